@@ -4,9 +4,11 @@ import { readTextIfPresent } from '../core/files.js';
 import type { Home } from '../core/home.js';
 import type { Environment } from '../core/runtime.js';
 import { parseEnvFile } from './dotenv.js';
+import { UNENFORCED } from './keys/key.js';
 import { parseSettings } from './parse.js';
 import { configuredSecrets } from './secrets.js';
 import type { Settings } from './settings.js';
+import { unenforcedVariables } from './unenforced.js';
 
 export interface Config {
   readonly settings: Settings;
@@ -32,22 +34,23 @@ export async function loadConfig(
   if (text === undefined && options.required) {
     throw new PosternError('config_missing', `There is no config file at ${home.configFile}. Check --config.`);
   }
-  const { settings, warnings } = parseSettings(text ?? '', home.configFile);
   const filledIn = Object.entries(envFile.values).filter(([name]) => !processEnv[name]);
   const env = { ...processEnv, ...Object.fromEntries(filledIn) };
+  const { settings, warnings } = parseSettings(text ?? '', home.configFile, env);
+  const unenforced = unenforcedVariables(env).map((name) => `${name} ${UNENFORCED}.`);
   return {
     settings,
     env,
     secrets: configuredSecrets(settings, envFile.values, processEnv),
     exists: text !== undefined,
-    warnings: [...warnings, ...envFile.warnings, ...unusedBackend(settings, env)],
+    warnings: [...warnings, ...envFile.warnings, ...overruledBackend(settings, env), ...unenforced],
   };
 }
 
-/** Hermes also takes its back end from this variable, and whoever set it believes that commands are confined. */
-function unusedBackend({ terminal }: Settings, { TERMINAL_ENV: named }: Environment): string[] {
-  if (!named || named.toLowerCase() === 'local' || terminal.backend !== 'local') return [];
-  return ['TERMINAL_ENV is ignored, so commands run unconfined on this machine. Set terminal.backend in the config.'];
+/** The config wins, as in Hermes, but whoever set the variable believes that commands are confined. */
+function overruledBackend({ terminal }: Settings, { TERMINAL_ENV: named }: Environment): string[] {
+  if (!named || named.trim().toLowerCase() === 'local' || terminal.backend !== 'local') return [];
+  return ['terminal.backend in the config overrules TERMINAL_ENV, so commands run unconfined on this machine.'];
 }
 
 async function loadEnvFile(file: string, env: Environment): Promise<{ values: Environment; warnings: string[] }> {

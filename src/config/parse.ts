@@ -1,8 +1,11 @@
 import { PosternError } from '../core/errors.js';
 import type { Json } from '../core/json.js';
-import { type Report, readKey } from './keys/key.js';
+import type { Environment } from '../core/runtime.js';
+import { type Report, readKey, UNENFORCED } from './keys/key.js';
 import { root } from './keys/root.js';
 import type { Settings } from './settings.js';
+import { terminalFromVariables, terminalVariable } from './terminal-variables.js';
+import { ROOM_LISTS, unenforcedKeys } from './unenforced.js';
 import { fromJson, type Path, parseYaml, type Value } from './yaml.js';
 
 const MOST_REMARKS = 20;
@@ -16,9 +19,15 @@ export interface Parsed {
  * Throws code `config_syntax` or `config_invalid`, so that nothing runs on defaults that the owner did not choose.
  * Only a fault inside one server's entry is let through, as that server's `problem`.
  */
-export function parseSettings(text: string, fileName: string): Parsed {
+export function parseSettings(text: string, fileName: string, env: Environment = {}): Parsed {
   const file = parseYaml(text, fileName);
-  return read(file.root, file.where);
+  const terminal = file.root.get('terminal') || new Map<string, Value>();
+  if (!(terminal instanceof Map)) return read(file.root, file.where);
+  const filled = terminalFromVariables(env, (key) => terminal.get(key));
+  for (const [key, value] of Object.entries(filled)) terminal.set(key, fromJson(value));
+  const where = (path: Path): string =>
+    path[0] === 'terminal' && Object.hasOwn(filled, path[1] ?? '') ? terminalVariable(`${path[1]}`) : file.where(path);
+  return read(file.root.set('terminal', terminal), where);
 }
 
 /** The same for settings that are not in a YAML file, such as an entry that is about to be saved. */
@@ -37,6 +46,9 @@ function read(value: Value, where: (path: Path) => string): Parsed {
     warn: (path, text) => warnings.length < MOST_REMARKS && warnings.push(describe(path, text)),
   };
   const settings = readKey(root, value, [], report);
+  for (const key of unenforcedKeys(value)) {
+    report.warn(key.split('.'), ROOM_LISTS[key] ? `is ignored. Set ${ROOM_LISTS[key]} in .env instead` : UNENFORCED);
+  }
   if (errors.length > 0) throw new PosternError('config_invalid', errors.join('\n'));
   return { settings, warnings };
 }

@@ -26,10 +26,8 @@ export function judgeAccess(
 ): Access {
   if (from.isBot) return { role: 'ignored', rule: 'bots are never answered' };
   const inGroup = room.type !== 'dm';
-  const channels = platform === 'discord' && inGroup ? listed(env, 'DISCORD_ALLOWED_CHANNELS') : [];
-  if (channels.length > 0 && !channels.includes(room.chatId) && !channels.includes('*')) {
-    return { role: 'ignored', rule: 'the channel is not in DISCORD_ALLOWED_CHANNELS' };
-  }
+  const closed = inGroup && whyClosed(env, platform, room);
+  if (closed) return { role: 'ignored', rule: closed };
   const lists = userLists(platform);
   const list = lists.find((name) => listed(env, name).includes(from.id));
   if (list && isNamedOwner(settings.gateway, platform, from.id)) return { role: 'owner', rule: list };
@@ -47,6 +45,14 @@ export function judgeAccess(
     platform === 'discord' && among('DISCORD_ALLOWED_ROLES', from.roles ?? []),
   ].find(Boolean);
   return rule ? { role: 'guest', rule } : { role: 'stranger', rule: `not in ${lists.join(' or ')}, and not paired` };
+}
+
+function whyClosed(env: Environment, platform: PlatformName, { chatId }: Room): string | undefined {
+  const names = (list: string): boolean => listed(env, list).some((id) => id === chatId || id === '*');
+  const allowed = variable(platform, platform === 'telegram' ? 'ALLOWED_CHATS' : 'ALLOWED_CHANNELS');
+  if (listed(env, allowed).length > 0 && !names(allowed)) return `the channel is not in ${allowed}`;
+  const ignored = 'DISCORD_IGNORED_CHANNELS';
+  return platform === 'discord' && names(ignored) ? `the channel is in ${ignored}` : undefined;
 }
 
 export function ownersOf({ env, settings }: AccessRules, platform: PlatformName): string[] {

@@ -195,7 +195,10 @@ describe('warnings', () => {
     ['mcp_servers: {a: {command: x, url: "http://a.test"}}', 'the url is used'],
     ['security: {firewall: true}', 'postern does not enforce it'],
     ['terminal: {backend: daytona}', 'terminal.backend (daytona) is a protection that postern does not enforce'],
-    ['hooks: {pre_tool_call: [{command: x}]}', 'hooks is a protection'],
+    ['hooks: {pre_tool_call: [{command: x}]}', 'hooks.pre_tool_call is a protection'],
+    ['memory: {write_approval: yes}', 'memory.write_approval is a protection'],
+    ['telegram: {allowed_chats: -5}', 'Set TELEGRAM_ALLOWED_CHATS'],
+    ['terminal: {backend: modal, container_disk: 51200}', 'is read as no limit'],
   ])('%s', (text, warning) => {
     expect(read(text).warnings).toEqual([expect.stringContaining(warning)]);
   });

@@ -152,11 +152,28 @@ describe('loading', () => {
     ]);
   });
 
-  test('warns where only TERMINAL_ENV names a back end', async () => {
-    const warnings = async (files) => (await loadConfig(homeWith(files), {})).warnings;
-    expect(await warnings({ '.env': 'TERMINAL_ENV=docker' })).toEqual([expect.stringContaining('run unconfined')]);
-    expect(await warnings({ '.env': 'TERMINAL_ENV=local' })).toEqual([]);
-    expect(await warnings({ '.env': 'TERMINAL_ENV=docker', 'config.yaml': 'terminal: {backend: docker}' })).toEqual([]);
+  test("Hermes' TERMINAL_ variables fill in what the config leaves blank", async () => {
+    const variables = {
+      TERMINAL_ENV: 'Docker',
+      TERMINAL_DOCKER_NETWORK: 'False',
+      TERMINAL_DOCKER_VOLUMES: '["/a:/b:ro"]',
+      TERMINAL_CONTAINER_DISK: '51200',
+    };
+    const load = (config, env = variables) => loadConfig(homeWith({ 'config.yaml': config }), env);
+    expect((await load('terminal:')).settings.terminal).toMatchObject({
+      backend: 'docker',
+      container: { network: false, volumes: ['/a:/b:ro'], diskMb: undefined },
+    });
+    expect((await loadConfig(homeWith({ '.env': 'TERMINAL_ENV=ssh' }), {})).settings.terminal.backend).toBe('ssh');
+    expect((await load('terminal: {env_type: modal}')).settings.terminal.backend).toBe('modal');
+    expect((await load('terminal: {backend: local}')).warnings).toContainEqual(expect.stringContaining('unconfined'));
+    await expect(load('', { TERMINAL_DOCKER_NETWORK: 'nope' })).rejects.toThrow(/^TERMINAL_DOCKER_NETWORK: .* must be/);
+  });
+
+  test("names each of Hermes' protective variables that has no effect", async () => {
+    const warnings = async (env) => (await loadConfig(homeWith({}), env)).warnings.map((text) => text.split(' ')[0]);
+    const set = { HERMES_WRITE_SAFE_ROOT: '/srv', TIRITH_FAIL_OPEN: 'false' };
+    expect([await warnings(set), await warnings({ TIRITH_FAIL_OPEN: 'true' })]).toEqual([Object.keys(set), []]);
   });
 
   test('a missing file is an error only where it was asked for', async () => {

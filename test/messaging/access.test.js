@@ -30,6 +30,11 @@ test.each(
     ['guest', 'discord', group, { DISCORD_ALLOWED_ROLES: '9' }],
     ['stranger', 'discord', group, { DISCORD_ALLOWED_CHANNELS: '-5' }],
     ['ignored', 'discord', group, { DISCORD_ALLOWED_USERS: '42', DISCORD_ALLOWED_CHANNELS: '6' }],
+    ['ignored', 'discord', group, { DISCORD_ALLOWED_USERS: '42', DISCORD_IGNORED_CHANNELS: '6,-5' }],
+    ['ignored', 'slack', group, { SLACK_ALLOWED_USERS: '42', SLACK_ALLOWED_CHANNELS: '6' }],
+    ['ignored', 'telegram', group, { TELEGRAM_ALLOWED_USERS: '42', TELEGRAM_ALLOWED_CHATS: '6' }],
+    ['owner', 'telegram', group, { TELEGRAM_ALLOWED_USERS: '42', TELEGRAM_ALLOWED_CHATS: '6,-5' }],
+    ['owner', 'telegram', dm, { TELEGRAM_ALLOWED_USERS: '42', TELEGRAM_ALLOWED_CHATS: '6' }],
   ].map(([role, platform, room, env, owners]) => ({ role, platform, room, env, owners })),
 )('$role on $platform with $env and owners $owners', ({ role, platform, room, env, owners }) => {
   expect(judgeAccess({ env, settings: { gateway: { owners } } }, { platform, from, room }, false).role).toBe(role);

@@ -53,8 +53,6 @@ export function preset<T>(kind: Kind<T>, value: Json, help: string, ...aliases: 
 export interface Strangers {
   /** Globs for Hermes' keys that mean nothing here. */
   readonly quiet?: readonly string[];
-  /** Hermes' protections that postern lacks, each with a test of whether the value switches it on. */
-  readonly unenforced?: Readonly<Record<string, (value: Value) => boolean>>;
   /** Sections below this one whose keys, found here, have lost their indentation. */
   readonly inner?: Readonly<Record<string, Kind<unknown>>>;
   /** Said of any other key that is no slip for one of ours. Without it, nothing is. */
@@ -76,8 +74,8 @@ export function section<K extends Keys>(keys: K, strangers: Strangers = {}): Kin
     read(value, path, report): Values<K> | undefined {
       if (!(value instanceof Map)) return undefined;
       const ours = Object.entries(keys).flatMap(([name, key]) => spellings(name, key));
-      for (const [name, item] of value) {
-        const remark = ours.includes(name) ? undefined : remarkOn(name, item, Object.keys(keys), strangers);
+      for (const name of value.keys()) {
+        const remark = ours.includes(name) ? undefined : remarkOn(name, Object.keys(keys), strangers);
         if (remark) report.warn([...path, name], remark);
       }
       const values = Object.entries(keys).map(([name, key]) => {
@@ -105,9 +103,7 @@ function spellings(name: string, key: Key<unknown>): string[] {
   return [name, ...(key.aliases ?? [])];
 }
 
-function remarkOn(name: string, value: Value, ours: readonly string[], strangers: Strangers): string | undefined {
-  const protection = Object.entries(strangers.unenforced ?? {}).find(([key]) => key === name)?.[1];
-  if (protection) return protection(value) ? UNENFORCED : undefined;
+function remarkOn(name: string, ours: readonly string[], strangers: Strangers): string | undefined {
   if (strangers.quiet?.some((glob) => matchesGlob(glob, name))) return undefined;
   const [home] = Object.entries(strangers.inner ?? {}).find(([, { keys = {} }]) => Object.hasOwn(keys, name)) ?? [];
   if (home) return `is ignored here. Indent it under ${home}`;

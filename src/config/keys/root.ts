@@ -97,10 +97,7 @@ const keys = {
 /** The whole of `config.yaml`. The reader, its warnings, the JSON Schema and the docs' tables all come from this. */
 export const root = preset(
   mapped(
-    section(keys, {
-      inner: { approvals, security },
-      unenforced: { hooks: (value) => value instanceof Map && value.has('pre_tool_call') },
-    }),
+    section(keys, { inner: { approvals, security } }),
     (values): Settings => ({
       model: values.model,
       providers: { ...values.custom_providers, ...values.providers },

@@ -10,6 +10,9 @@ const SYNONYMS = new Map([['apptainer', 'singularity']]);
 /** The image that Hermes uses, so that a config brought from there finds the same programs. */
 const IMAGE = 'nikolaik/python-nodejs:python3.11-nodejs20';
 
+/** Hermes writes this size for everyone, and goes without it wherever it cannot be had. So it is nobody's choice. */
+const HERMES_DISK_MB = 51_200;
+
 const DOMAIN = /^(?:(?:\*\.)?[a-z\d_-]+(?:\.[a-z\d_-]+)*|\[[a-f\d:]+\])(?::\d{1,5})?$/;
 
 const domain: Kind<string> = {
@@ -56,7 +59,7 @@ const keys = {
   backend: preset(
     mapped(text, (name) => SYNONYMS.get(name.toLowerCase()) ?? name.toLowerCase()),
     'local',
-    'Where commands run and files are kept: `local`, `native`, `docker`, `singularity`, `ssh` or `modal`.',
+    'Where commands run and files are kept: `local`, `native`, `docker`, `singularity`, `ssh` or `modal`. Else TERMINAL_ENV.',
     'env_type',
   ),
   cwd: optional(text, 'The folder in which commands start.'),
@@ -65,7 +68,7 @@ const keys = {
   sandbox: optional(confinement, 'What `native` may reach.'),
   container_cpu: optional(cores, 'Processors. Absent means 1 on `docker` and `modal`; 0 means no limit.'),
   container_memory: optional(count(0), 'Memory in MB. Absent means 5120 on `docker` and `modal`; 0 means no limit.'),
-  container_disk: optional(count(0), 'MB that a container may add to its image. Absent or 0 means no limit.'),
+  container_disk: optional(count(0), 'MB that a container may add to its image. Absent, 0 or 51200 means no limit.'),
   container_pids: optional(count(0), 'Processes. Absent means 256 on `docker`; 0 means no limit.'),
   container_persistent: preset(flag, true, "Keep a container's /workspace between runs, for each project."),
   docker_network: preset(flag, true, 'False cuts any kind of container off from the network.', 'container_network'),
@@ -107,6 +110,10 @@ export const terminal: Kind<TerminalSettings> = {
     if (values.sandbox && backend !== 'native') {
       report.warn([...path, 'sandbox'], `${UNENFORCED} on the ${backend} back end: it is for native`);
     }
+    if (values.container_disk === HERMES_DISK_MB && CONTAINERS.includes(backend)) {
+      const advice = 'Set it to 0, or to another size if you need a limit';
+      report.warn([...path, 'container_disk'], `is Hermes' default, and is read as no limit. ${advice}`);
+    }
     return settingsOf(values);
   },
 };
@@ -122,7 +129,7 @@ function settingsOf(values: Values<typeof keys>): TerminalSettings {
     container: {
       cpus: values.container_cpu,
       memoryMb: values.container_memory,
-      diskMb: values.container_disk,
+      diskMb: values.container_disk === HERMES_DISK_MB ? undefined : values.container_disk,
       pids: values.container_pids,
       persistent: values.container_persistent,
       network: values.docker_network,

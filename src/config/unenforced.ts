@@ -1,0 +1,37 @@
+import type { Environment } from '../core/runtime.js';
+import { Literal, type Value } from './yaml.js';
+
+/** Where Hermes' config can keep a bot to some rooms, and the variable that does so here. */
+export const ROOM_LISTS: Readonly<Record<string, string>> = {
+  'telegram.allowed_chats': 'TELEGRAM_ALLOWED_CHATS',
+  'discord.allowed_channels': 'DISCORD_ALLOWED_CHANNELS',
+  'discord.ignored_channels': 'DISCORD_IGNORED_CHANNELS',
+  'slack.allowed_channels': 'SLACK_ALLOWED_CHANNELS',
+};
+
+/** Hermes' protections that postern lacks. Each is off unless it is set. */
+const KEYS = [
+  ...['hooks.pre_tool_call', 'privacy.redact_pii', 'memory.write_approval', 'browser.restrict_evaluate'],
+  ...['tool_loop_guardrails.hard_stop_enabled', 'gateway.strict', 'telegram.allowed_topics'],
+  ...['telegram.ignored_threads', 'telegram.allow_admin_from', 'discord.allow_admin_from', 'slack.allow_admin_from'],
+  ...Object.keys(ROOM_LISTS),
+];
+const VARIABLES = ['HERMES_WRITE_SAFE_ROOT', 'TELEGRAM_ALLOWED_TOPICS', 'TELEGRAM_IGNORED_THREADS'];
+const OFF = /^(?:|false|no|off|0)$/i;
+
+/** Those that this config switches on, as `section.key`. */
+export function unenforcedKeys(config: Value): string[] {
+  const inside = (value: Value, name: string): Value => (value instanceof Map ? (value.get(name) ?? null) : null);
+  return KEYS.filter((path) => isOn(path.split('.').reduce(inside, config)));
+}
+
+export function unenforcedVariables(env: Environment): string[] {
+  const failsClosed = env.TIRITH_FAIL_OPEN && OFF.test(env.TIRITH_FAIL_OPEN);
+  return [...VARIABLES.filter((name) => env[name]), ...(failsClosed ? ['TIRITH_FAIL_OPEN'] : [])];
+}
+
+function isOn(value: Value): boolean {
+  if (value instanceof Map) return value.size > 0;
+  if (Array.isArray(value)) return value.length > 0;
+  return !OFF.test(value instanceof Literal ? value.text : (value ?? ''));
+}
