@@ -15,7 +15,7 @@ const common = {
   mainFields: ['module', 'main'],
   minify: !process.argv.includes('--readable'),
   legalComments: 'none',
-  external: ['better-sqlite3', 'koffi'],
+  external: ['better-sqlite3', 'koffi', 'pg-native'],
   // grammy brings in node-fetch, which would make current Node warn that its built-in punycode is deprecated.
   alias: { punycode: 'punycode.js/punycode.js' },
   define: { POSTERN_VERSION: JSON.stringify(manifest('.').version) },

@@ -19,7 +19,7 @@ const RESTRICTED = [
   [/^(node:)?child_process$/, ['sandbox']],
   [/^@opentelemetry\//, ['telemetry']],
   [/^undici$/, ['net']],
-  [/^(node:sqlite|better-sqlite3)$/, ['store']],
+  [/^(node:sqlite|better-sqlite3|pg)$/, ['store']],
 ];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');

@@ -29,6 +29,8 @@ export interface Settings extends StateSettings {
   readonly media: MediaSettings;
   readonly security: SecuritySettings;
   readonly gateway: GatewaySettings;
+  /** `store.url`. */
+  readonly storeUrl?: string;
   readonly retention: RetentionSettings;
   /** `catalog.folders` and `catalog.registry_url`. */
   readonly catalog: { readonly folders: readonly string[]; readonly registryUrl?: string };

@@ -16,6 +16,7 @@ import { createNet } from '../net/index.js';
 import { createRedactor } from '../policy/redact.js';
 import { openLocalPlace } from '../sandbox/local.js';
 import { openStore } from '../store/index.js';
+import { findStore } from './store-location.js';
 import type { Foundation, HostOptions } from './types.js';
 
 export interface Laid {
@@ -52,21 +53,26 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   apply(config, []);
   for (const text of config.warnings) notify({ level: 'warning', text });
 
-  const [store] = await Promise.all([options.store ?? openStore(home.storeFile), maskStoredSecrets(home, redactor)]);
   const place = openLocalPlace();
-  const net = createNet(config.env);
   const runCommand = createSecretCommands({ place, env: options.env, cwd: home.userHome, redactor });
+  const expandScope = (): ExpandScope => ({
+    env: config.env,
+    userHome: home.userHome,
+    workspace,
+    runCommand,
+    onSecret: redactor.add,
+  });
+  const opening = options.store ?? findStore({ home, config, expandScope, notify }).then(openStore);
+  const [store] = await Promise.all([opening, maskStoredSecrets(home, redactor)]).catch(async (error: unknown) => {
+    await place.close();
+    throw error;
+  });
+  const net = createNet(config.env);
   const foundation: Foundation = {
     get config(): Config {
       return config;
     },
-    expandScope: (): ExpandScope => ({
-      env: config.env,
-      userHome: home.userHome,
-      workspace,
-      runCommand,
-      onSecret: redactor.add,
-    }),
+    expandScope,
     places: findPlaces(home, workspace),
     clock: systemClock,
     home,

@@ -19,7 +19,7 @@ export function adoptionOf(database: Database): Adoption {
   return {
     has: async (id) => (await database.all('SELECT 1 FROM conversations WHERE id = ?', id)).length > 0,
     add: (past) =>
-      database.transaction(async (sql) => {
+      database.transaction(`conversation ${past.id}`, async (sql) => {
         const isNew = await sql.run(
           `INSERT INTO conversations (id, principal, workspace, title, created_at, updated_at, input_tokens,
              output_tokens, cached_tokens, summary, summarised) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)

@@ -50,7 +50,7 @@ export function approvalTable(database: Database, clock: Clock): Approvals {
     status: ApprovalStatus,
     answer?: { value: Approval; by: string },
   ): Promise<boolean> => {
-    const resolved = await database.transaction(async (sql) => {
+    const resolved = await database.transaction(`approval ${id}`, async (sql) => {
       const [row] = await sql.all<Row>(`${SELECT} WHERE id = ? AND status = 'pending'`, id);
       if (!row || (answer && toRecord(row, clock.now()).status !== 'pending')) return false;
       const changed = await sql.run(
@@ -74,7 +74,7 @@ export function approvalTable(database: Database, clock: Clock): Approvals {
 
   return {
     async open(request, asker) {
-      await database.transaction(async (sql) => {
+      await database.transaction(`approval ${request.id}`, async (sql) => {
         await sql.run(
           `INSERT INTO approvals
            (id, principal, conversation_id, through_client, holder, request, status, created_at, expires_at)

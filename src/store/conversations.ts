@@ -5,7 +5,7 @@ import { newId } from '../core/ids.js';
 import type { Message, Usage } from '../core/model.js';
 import { NO_USAGE } from '../core/usage.js';
 import { logEvent } from './events.js';
-import type { Database, Sql } from './sql.js';
+import type { Database, Sql, Transaction } from './sql.js';
 import { countSpoken, spokenText } from './transcripts.js';
 
 export interface ConversationInfo extends Usage {
@@ -60,11 +60,11 @@ export function conversationTable(database: Database, clock: Clock): Conversatio
         `SELECT id, principal, workspace, title, created_at AS "createdAt", updated_at AS "updatedAt",
            input_tokens AS "inputTokens", output_tokens AS "outputTokens", cached_tokens AS "cachedTokens",
            (SELECT COALESCE(MAX(place) + 1, 0) FROM messages WHERE conversation_id = conversations.id) AS messages
-         FROM conversations WHERE ? IN ('', workspace) AND ? IN ('', principal) AND (substr(id, 1, ?) = ? OR title = ?)
+         FROM conversations WHERE ? IN ('', workspace) AND ? IN ('', principal) AND (substr(id, 1, length(?)) = ? OR title = ?)
          ORDER BY updated_at DESC, id LIMIT ?`,
         workspace,
         principal,
-        idOrTitle.length,
+        idOrTitle,
         idOrTitle,
         idOrTitle,
         limit,
@@ -79,16 +79,18 @@ export function conversationTable(database: Database, clock: Clock): Conversatio
     },
     async claim(conversation) {
       const holder = newHolder();
-      const compaction = await database.transaction((sql) => take(sql, conversation, holder, clock.now()));
+      const compaction = await database.transaction(lockOf(conversation.id), (sql) =>
+        take(sql, conversation, holder, clock.now()),
+      );
       return { ...compaction, ...lease(database, clock, conversation, holder) };
     },
     isBusy: async (id) => isHeld(await standing(database, id), clock.now()),
     async post(conversation, message) {
-      await database.transaction((sql) => post(sql, conversation, message, clock.now()));
+      await database.transaction(lockOf(conversation.id), (sql) => post(sql, conversation, message, clock.now()));
       database.announce();
     },
     delete: (id) =>
-      database.transaction(async (sql) => {
+      database.transaction(lockOf(id), async (sql) => {
         await sql.run('DELETE FROM notes WHERE conversation_id = ?', id);
         await sql.run('DELETE FROM grants WHERE conversation_id = ?', id);
         await sql.run('DELETE FROM approvals WHERE conversation_id = ?', id);
@@ -96,6 +98,10 @@ export function conversationTable(database: Database, clock: Clock): Conversatio
         await sql.run('DELETE FROM conversations WHERE id = ?', id);
       }),
   };
+}
+
+function lockOf(id: string): string {
+  return `conversation ${id}`;
 }
 
 type Standing = Compaction & { holder: string | null; heldUntil: number };
@@ -109,7 +115,7 @@ function isHeld(row: Standing | undefined, now: number): boolean {
   return !!row?.holder && row.heldUntil > now && !hasDied(row.holder);
 }
 
-async function post(sql: Sql, conversation: NewConversation, message: Message, now: number): Promise<void> {
+async function post(sql: Transaction, conversation: NewConversation, message: Message, now: number): Promise<void> {
   const { id, principal, workspace, title } = conversation;
   await sql.run(
     `INSERT INTO conversations (id, principal, workspace, title, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?)
@@ -126,7 +132,12 @@ async function post(sql: Sql, conversation: NewConversation, message: Message, n
   );
 }
 
-async function insert(sql: Sql, { id, principal }: NewConversation, message: Message, now: number): Promise<void> {
+async function insert(
+  sql: Transaction,
+  { id, principal }: NewConversation,
+  message: Message,
+  now: number,
+): Promise<void> {
   const subject = newId();
   const spoken = spokenText(message) || null;
   await sql.run(
@@ -138,7 +149,7 @@ async function insert(sql: Sql, { id, principal }: NewConversation, message: Mes
 }
 
 /** Whether any message had been held back. */
-async function letGo(sql: Sql, conversation: NewConversation, holder: string, now: number): Promise<boolean> {
+async function letGo(sql: Transaction, conversation: NewConversation, holder: string, now: number): Promise<boolean> {
   const { id } = conversation;
   if (!(await sql.run('UPDATE conversations SET holder = NULL WHERE id = ? AND holder = ?', id, holder))) return false;
   const held = await sql.all<{ principal: string; body: string }>(
@@ -190,8 +201,8 @@ function lease(
   };
   let stopRenewing = clock.after(LEASE_MS / 3, renew);
 
-  const fenced = (usage: Usage, write: (sql: Sql) => Promise<unknown>): Promise<void> =>
-    database.transaction(async (sql) => {
+  const fenced = (usage: Usage, write: (sql: Transaction) => Promise<unknown>): Promise<void> =>
+    database.transaction(lockOf(id), async (sql) => {
       const held = await sql.run(
         `UPDATE conversations SET updated_at = ?, input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
            cached_tokens = cached_tokens + ? WHERE id = ? AND holder = ?`,
@@ -217,7 +228,8 @@ function lease(
       ),
     async release() {
       stopRenewing();
-      if (await database.transaction((sql) => letGo(sql, conversation, holder, clock.now()))) database.announce();
+      if (await database.transaction(lockOf(id), (sql) => letGo(sql, conversation, holder, clock.now())))
+        database.announce();
     },
   };
 }

@@ -1,6 +1,6 @@
 import { abortable, type Clock } from '../core/clock.js';
 import type { Destination } from '../core/sending.js';
-import type { Database, Sql } from './sql.js';
+import type { Database, Sql, Transaction } from './sql.js';
 
 /** `session_key` is empty for an approval outside any chat, and NULL for such a message, which no reader is given. */
 export function eventSchema(serialKey: string): string[] {
@@ -53,9 +53,13 @@ const SAFETY_POLL_MS = 2_000;
 const SELECT = `SELECT seq AS cursor, type, principal, conversation_id AS "conversationId",
   session_key AS "sessionKey", subject, created_at AS "createdAt" FROM events`;
 
-/** Call inside the transaction that makes the change, and `announce` after it. */
-export async function logEvent(sql: Sql, event: LoggedEvent, now: number): Promise<void> {
+/**
+ * Call late in the transaction that makes the change, and `announce` after it. The lock lasts until the commit, so no
+ * event can become visible after one with a greater cursor.
+ */
+export async function logEvent(sql: Transaction, event: LoggedEvent, now: number): Promise<void> {
   const { type, principal, conversationId, subject } = event;
+  await sql.lock('events');
   await sql.run(
     `INSERT INTO events (type, principal, conversation_id, session_key, subject, created_at)
      VALUES (?, ?, ?, COALESCE((SELECT session_key FROM chat_conversations WHERE conversation_id = ?), ?), ?, ?)`,

@@ -8,11 +8,10 @@ import { type Grants, grantTable } from './grants.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
 import { type MessagingStore, messagingTables } from './messaging/index.js';
-import { checkedVersion, migrate } from './migrations.js';
+import { openDatabase, type StoreLocation } from './open.js';
 import { type Pins, pinTable } from './pins.js';
 import { type Prune, pruning } from './retention.js';
 import { type Sampling, samplingTable } from './sampling.js';
-import { openSqlite } from './sqlite.js';
 import { type Kanban, kanbanTables } from './state/kanban.js';
 import { type Notes, noteTable } from './state/notes.js';
 import { type MessageSearch, messageSearch } from './state/search.js';
@@ -23,6 +22,8 @@ import { type Trusted, trustedTable } from './trusted.js';
 export type { Pin } from './pins.js';
 
 export interface Store extends MessagingStore {
+  /** The file, or the URL without its secrets. */
+  readonly name: string;
   readonly conversations: Conversations;
   readonly adoption: Adoption;
   readonly transcripts: Transcripts;
@@ -43,15 +44,10 @@ export interface Store extends MessagingStore {
   close(): Promise<void>;
 }
 
-export async function openStore(file: string, clock: Clock = systemClock): Promise<Store> {
-  const database = await openSqlite(file, async (sql) => void (await checkedVersion(sql, file)));
-  try {
-    await migrate(database, file);
-  } catch (error) {
-    await database.close();
-    throw error;
-  }
+export async function openStore(location: StoreLocation, clock: Clock = systemClock): Promise<Store> {
+  const { database, name } = await openDatabase(location);
   return {
+    name,
     conversations: conversationTable(database, clock),
     adoption: adoptionOf(database),
     transcripts: transcriptTable(database),

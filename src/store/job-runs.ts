@@ -83,7 +83,9 @@ export function jobRunTable(database: Database, clock: Clock): JobRuns {
     },
     async claim(job, progress) {
       const holder = newHolder();
-      const runId = await database.transaction((sql) => begin(sql, job, progress, { holder, now: clock.now() }));
+      const runId = await database.transaction(`job ${job.id}`, (sql) =>
+        begin(sql, job, progress, { holder, now: clock.now() }),
+      );
       if (!runId) return undefined;
       const extend = `UPDATE job_runs SET held_until = ? WHERE ${STILL_HELD}`;
       return {

@@ -101,7 +101,7 @@ export function jobTable(database: Database, clock: Clock): Jobs {
       return (await changed) > 0;
     },
     remove: (id) =>
-      database.transaction(async (sql) => {
+      database.transaction(`job ${id}`, async (sql) => {
         await sql.run('DELETE FROM grants WHERE principal = ?', jobPrincipalId(id));
         await sql.run('DELETE FROM jobs WHERE id = ?', id);
       }),

@@ -56,6 +56,7 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
     ...JOB_TABLES,
     ...JOB_RUN_TABLES,
   ],
+  () => ['CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)'],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;
@@ -76,7 +77,7 @@ export async function checkedVersion(sql: Sql, where: string): Promise<number> {
 
 export async function migrate(database: Database, where: string): Promise<void> {
   if ((await checkedVersion(database, where)) === STORE_VERSION) return;
-  await database.transaction(async (sql) => {
+  await database.transaction('migrations', async (sql) => {
     await sql.run('CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)');
     const done = await checkedVersion(sql, where);
     for (const [index, migration] of MIGRATIONS.entries()) {

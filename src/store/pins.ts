@@ -27,7 +27,7 @@ export function pinTable(database: Database, clock: Clock): Pins {
   const write =
     (onConflict: string): Pins['add'] =>
     (server, identity, pins) =>
-      database.transaction(async (sql) => {
+      database.transaction(`pins ${server}`, async (sql) => {
         for (const { tool, digest, definition, reviewed } of pins) {
           await sql.run(
             `INSERT INTO pins (server, identity, tool, digest, definition, reviewed, created_at)
@@ -67,7 +67,7 @@ export function pinTable(database: Database, clock: Clock): Pins {
       return rows.map((row) => row.identity);
     },
     removeServer: (server) =>
-      database.transaction(async (sql) => {
+      database.transaction(`pins ${server}`, async (sql) => {
         await sql.run('DELETE FROM pins WHERE server = ?', server);
         await sql.run('DELETE FROM grants WHERE server = ?', server);
       }),

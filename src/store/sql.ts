@@ -7,13 +7,30 @@ export interface Sql {
   run(statement: string, ...values: SqlValue[]): Promise<number>;
 }
 
+export interface Transaction extends Sql {
+  /** Takes one more lock, until the transaction ends. */
+  lock(name: string): Promise<void>;
+}
+
+/** A call that rejects with `store_away` did not reach the database, or its reply was lost: a write may have happened. */
 export interface Database extends Sql {
-  /** The column type of a key that grows in commit order. */
+  /** The column type of a key that grows in commit order among transactions that share a lock. */
   readonly serialKey: string;
-  /** `work` must use the `Sql` that it is given, and wait for nothing else. */
-  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /**
+   * Transactions with the same `lock` run one at a time, in all processes together. `work` must use the `Sql` that it
+   * is given and do nothing else, since it is run again where a broken connection undid it.
+   */
+  transaction<T>(lock: string, work: (sql: Transaction) => Promise<T>): Promise<T>;
   /** Wakes the `watch`ers of every process. */
   announce(): void;
   watch(onAnnounce: () => void): () => void;
   close(): Promise<void>;
+}
+
+/** A value as every database gives it back: PostgreSQL has no NUL in text, and our columns no fractions. */
+export function storable(value: SqlValue): SqlValue {
+  if (typeof value === 'string') return Buffer.from(value).toString().replaceAll('\0', '\uFFFD');
+  return value === null
+    ? null
+    : Math.round(Math.max(Math.min(value, Number.MAX_SAFE_INTEGER), Number.MIN_SAFE_INTEGER));
 }

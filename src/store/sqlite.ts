@@ -4,7 +4,7 @@ import { sleep } from '../core/clock.js';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
 import { makePrivateFolder } from '../core/files.js';
 import { createQueue } from '../core/queue.js';
-import type { Database, Sql, SqlValue } from './sql.js';
+import type { Database, Sql, SqlValue, Transaction } from './sql.js';
 import { type Driver, openDriver, type Statement } from './sqlite-driver.js';
 
 const BUSY_LIMIT_MS = 15_000;
@@ -35,7 +35,7 @@ export async function openSqlite(file: string, inspect: (sql: Sql) => Promise<vo
     serialKey: 'INTEGER PRIMARY KEY AUTOINCREMENT',
     all: (statement, ...values) => inTurn(() => direct.all(statement, ...values)),
     run: (statement, ...values) => inTurn(() => direct.run(statement, ...values)),
-    transaction: (work) => inTurn(() => transact(direct, work)),
+    transaction: (_lock, work) => inTurn(() => transact(direct, work)),
     ...bell(`${file}-bell`),
     close: () => inTurn(async () => void driver.close()),
   };
@@ -93,10 +93,11 @@ function isBusy(error: unknown): boolean {
   return (number & 0xff) === SQLITE_BUSY || (errorCode(error)?.startsWith('SQLITE_BUSY') ?? false);
 }
 
-async function transact<T>(sql: Sql, work: (sql: Sql) => Promise<T>): Promise<T> {
+/** SQLite has one writer at a time, which is every lock at once. */
+async function transact<T>(sql: Sql, work: (sql: Transaction) => Promise<T>): Promise<T> {
   await sql.run('BEGIN IMMEDIATE');
   try {
-    const result = await work(sql);
+    const result = await work({ ...sql, lock: async () => {} });
     await sql.run('COMMIT');
     return result;
   } catch (error) {

@@ -55,6 +55,14 @@ const catalogKeys = {
   registry_url: optional(text, 'Where `mcp search` looks, instead of the official MCP registry.'),
 };
 
+const storeKeys = {
+  url: optional(
+    text,
+    'A PostgreSQL database that several machines share, usually `${DATABASE_URL}`. Unset, it is `POSTERN_STORE_URL`, ' +
+      'or else the SQLite file `state.db` in the home.',
+  ),
+};
+
 const retentionKeys = {
   event_days: preset(count(0), 30, 'Days that an entry of the event log is kept. 0 keeps it for good.'),
   audit_days: preset(count(0), 90, 'Days that the record of a tool call is kept. 0 keeps it for good.'),
@@ -91,6 +99,7 @@ const keys = {
   ),
   timezone: optional(text, "The time zone of new jobs, such as `Europe/Berlin`. Unset, it is this machine's."),
   catalog: preset(section(catalogKeys), {}, 'Where servers are installed from.'),
+  store: preset(section(storeKeys), {}, 'Where conversations, approvals and jobs are kept.'),
   retention: preset(section(retentionKeys), {}, 'How long the store keeps its records.'),
 };
 
@@ -141,6 +150,7 @@ export const root = preset(
         strangers: values.unauthorized_dm_behavior,
       },
       catalog: { folders: values.catalog.folders, registryUrl: values.catalog.registry_url },
+      storeUrl: values.store.url,
       retention: {
         eventDays: values.retention.event_days,
         auditDays: values.retention.audit_days,

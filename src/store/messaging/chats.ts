@@ -71,7 +71,7 @@ export function chatTable(database: Database, clock: Clock): Chats {
     at: ({ platform, chatId, threadId = '' }) =>
       first('platform = ? AND chat_id = ? AND thread_id = ?', platform, chatId, threadId),
     touch: (chat, imported) =>
-      database.transaction(async (sql) => {
+      database.transaction(`chat ${chat.sessionKey}`, async (sql) => {
         await sql.run(
           `INSERT INTO chats (session_key, conversation_id, platform, chat_type, chat_id, thread_id, chat_name, user_id,
              user_name, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -89,7 +89,7 @@ export function chatTable(database: Database, clock: Clock): Chats {
         return row;
       }),
     restart: (sessionKey) =>
-      database.transaction(async (sql) => {
+      database.transaction(`chat ${sessionKey}`, async (sql) => {
         const update = 'UPDATE chats SET conversation_id = ?, updated_at = ? WHERE session_key = ?';
         await sql.run(update, newId(), clock.now(), sessionKey);
         await sql.run(REMEMBER, sessionKey);

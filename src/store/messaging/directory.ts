@@ -32,7 +32,7 @@ export function directoryTable(database: Database): Directory {
       return rows.map((row) => ({ ...row, target: targetOf(row) }));
     },
     add: (platform, rooms) =>
-      database.transaction(async (sql) => {
+      database.transaction(`directory ${platform}`, async (sql) => {
         for (const { chatId, threadId = '', type, name, workspace = '', server = '' } of rooms) {
           await sql.run(
             `INSERT INTO directory (platform, chat_id, thread_id, chat_type, name, workspace, server)

@@ -42,7 +42,7 @@ export function leaseTable(database: Database, clock: Clock): Leases {
   return {
     async take(name, detail) {
       const holder = newHolder();
-      const taken = await database.transaction(async (sql) => {
+      const taken = await database.transaction(`lease ${name}`, async (sql) => {
         const [row] = await sql.all<Row>(`${SELECT} WHERE name = ?`, name);
         if (row && isLive(row)) return 0;
         if (row) await sql.run('DELETE FROM leases WHERE holder = ? AND held_until = ?', row.holder, row.heldUntil);

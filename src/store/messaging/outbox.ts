@@ -88,7 +88,7 @@ const LOOK_AGAIN_MS = 200;
 export function outboxTable(database: Database, clock: Clock): Outbox {
   return {
     add: (batch, { platform, chatId, threadId = '' }, parcels) =>
-      database.transaction(async (sql) => {
+      database.transaction(lockOf({ platform, chatId }), async (sql) => {
         for (const [place, parcel] of parcels.entries()) {
           const added = await sql.run(
             `INSERT INTO outbox (id, batch, place, platform, chat_id, thread_id, body, status, created_at)
@@ -98,7 +98,7 @@ export function outboxTable(database: Database, clock: Clock): Outbox {
           if (!added) return;
         }
       }),
-    claim: (lane, holdMs) => database.transaction((sql) => claim(sql, lane, clock.now(), holdMs)),
+    claim: (lane, holdMs) => database.transaction(lockOf(lane), (sql) => claim(sql, lane, clock.now(), holdMs)),
     async settle({ id, holder, attempts }, settlement) {
       const again = settlement.status === 'queued' ? settlement : undefined;
       await database.run(
@@ -141,6 +141,10 @@ export function outboxTable(database: Database, clock: Clock): Outbox {
       await database.run('DELETE FROM outbox_pauses WHERE paused_until < ?', before);
     },
   };
+}
+
+function lockOf({ platform, chatId }: Lane): string {
+  return `outbox ${platform} ${chatId}`;
 }
 
 async function pausedUntil(sql: Sql, { platform, chatId }: Lane): Promise<number> {

@@ -66,8 +66,9 @@ export function pairingTable(database: Database, clock: Clock): Pairings {
         `SELECT ${REQUEST} FROM pairing_requests WHERE created_at > ? ORDER BY created_at`,
         clock.now() - HOUR_MS,
       ),
-    request: (request) => database.transaction((sql) => issueCode(sql, { ...request, createdAt: clock.now() })),
-    approve: (platform, code) => database.transaction((sql) => redeem(sql, platform, code, clock.now())),
+    request: (request) =>
+      database.transaction('pairings', (sql) => issueCode(sql, { ...request, createdAt: clock.now() })),
+    approve: (platform, code) => database.transaction('pairings', (sql) => redeem(sql, platform, code, clock.now())),
     clearPending: () => database.run('DELETE FROM pairing_requests'),
   };
 }

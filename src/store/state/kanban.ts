@@ -85,9 +85,9 @@ export function kanbanTables(database: Database, clock: Clock): Kanban {
   return {
     list: ({ board = '', id = '', status = '', assignee = '', holder = '', limit = 50 }) =>
       database.all<Card>(LIST, clock.now(), board, id, status, assignee, holder, limit),
-    create: (card) => database.transaction((sql) => create(sql, card, clock.now())),
+    create: (card) => database.transaction('cards', (sql) => create(sql, card, clock.now())),
     change: (card, change, { principal, kind, text }) =>
-      database.transaction(async (sql) => {
+      database.transaction('cards', async (sql) => {
         const { id, stage, holder, heldUntil, result, revision } = { ...card, ...change };
         const isCurrent = await sql.run(
           `UPDATE cards SET stage = ?, holder = ?, held_until = ?, result = ?, revision = revision + 1
@@ -101,7 +101,8 @@ export function kanbanTables(database: Database, clock: Clock): Kanban {
         );
         return true;
       }),
-    link: (parentId, childId, principal) => database.transaction((sql) => link(sql, parentId, childId, principal)),
+    link: (parentId, childId, principal) =>
+      database.transaction('cards', (sql) => link(sql, parentId, childId, principal)),
     links: async (id) => ({
       parents: await ids('SELECT parent_id AS id FROM card_links WHERE child_id = ?', id),
       children: await ids('SELECT child_id AS id FROM card_links WHERE parent_id = ?', id),
@@ -133,7 +134,7 @@ async function create(sql: Sql, card: NewCard, now: number): Promise<string> {
 async function link(sql: Sql, parentId: string, childId: string, principal: string): Promise<void> {
   const circle = await sql.all(
     `WITH RECURSIVE above (id) AS (
-       SELECT CAST(? AS TEXT) UNION SELECT parent_id FROM card_links JOIN above ON child_id = above.id)
+       SELECT id FROM cards WHERE id = ? UNION SELECT parent_id FROM card_links JOIN above ON child_id = above.id)
      SELECT id FROM above WHERE id = ?`,
     ...[parentId, childId],
   );

@@ -36,7 +36,7 @@ const SELECT = `SELECT c.id AS "conversationId", c.title, m.spoken_place AS plac
     m.created_at AS "createdAt"
   FROM conversations c JOIN messages m ON m.conversation_id = c.id WHERE c.principal = ? AND m.spoken_place >= 0`;
 
-/** SQLite's LIKE ignores the case of ASCII letters only. PostgreSQL needs ILIKE here. */
+/** LIKE ignores the case of ASCII letters only. */
 const HOLDS = "m.spoken LIKE ? ESCAPE '!'";
 
 export function messageSearch(database: Database): MessageSearch {

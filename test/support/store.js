@@ -1,0 +1,33 @@
+// With POSTERN_TEST_STORE=postgres, every test's store is a PostgreSQL database in place of its SQLite file.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { onTestFinished } from 'vitest';
+import { openStore } from '../../src/store/index.js';
+import { storeKey } from '../../src/store/key.js';
+import { postgresProgram, query, STORE_KEY } from './postgres.js';
+
+const server = process.env.POSTERN_TEST_POSTGRES;
+const made = new Set();
+
+export const onPostgres = server !== undefined;
+
+function databaseFor(file) {
+  const name = `home_${createHash('sha256').update(file).digest('hex').slice(0, 16)}`;
+  if (!made.has(name)) {
+    execFileSync(postgresProgram('psql'), [server, '-Xqc', `CREATE DATABASE ${name}`]);
+    made.add(name);
+    onTestFinished(() => query(server, `DROP DATABASE ${name} WITH (FORCE)`));
+  }
+  return server.replace(/[^/]*$/, name);
+}
+
+/** The variables that make the command use the store that `openStoreAt(file)` opens. */
+export const storeEnv = (file) =>
+  onPostgres ? { POSTERN_STORE_URL: databaseFor(file), POSTERN_STORE_KEY: STORE_KEY } : {};
+
+/** What `openStore` takes for a PostgreSQL database. */
+export const shared = (url, key = STORE_KEY) => ({ url, key: async () => storeKey(key) });
+
+export const storeAt = (file) => (onPostgres ? shared(databaseFor(file)) : file);
+
+export const openStoreAt = (file, clock) => openStore(storeAt(file), clock);
