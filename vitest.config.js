@@ -5,6 +5,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'slow' ? 'test/slow/**/*.test.js' : 'test/**/*.test.js'],
     exclude: mode === 'slow' ? [] : ['test/slow/**'],
+    globalSetup: ['test/support/store-server.js'],
     setupFiles: ['test/support/seed.js'],
     testTimeout: 60_000,
     hookTimeout: 60_000,

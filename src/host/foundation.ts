@@ -53,26 +53,22 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   apply(config, []);
   for (const text of config.warnings) notify({ level: 'warning', text });
 
+  const opening = options.store ?? findStore({ home, config, redactor, notify }).then(openStore);
+  const [store] = await Promise.all([opening, maskStoredSecrets(home, redactor)]);
   const place = openLocalPlace();
-  const runCommand = createSecretCommands({ place, env: options.env, cwd: home.userHome, redactor });
-  const expandScope = (): ExpandScope => ({
-    env: config.env,
-    userHome: home.userHome,
-    workspace,
-    runCommand,
-    onSecret: redactor.add,
-  });
-  const opening = options.store ?? findStore({ home, config, expandScope, notify }).then(openStore);
-  const [store] = await Promise.all([opening, maskStoredSecrets(home, redactor)]).catch(async (error: unknown) => {
-    await place.close();
-    throw error;
-  });
   const net = createNet(config.env);
+  const runCommand = createSecretCommands({ place, env: options.env, cwd: home.userHome, redactor });
   const foundation: Foundation = {
     get config(): Config {
       return config;
     },
-    expandScope,
+    expandScope: (): ExpandScope => ({
+      env: config.env,
+      userHome: home.userHome,
+      workspace,
+      runCommand,
+      onSecret: redactor.add,
+    }),
     places: findPlaces(home, workspace),
     clock: systemClock,
     home,

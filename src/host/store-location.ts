@@ -1,43 +1,54 @@
 import { parseEnvFile } from '../config/dotenv.js';
 import { editEnvFile } from '../config/env-file.js';
-import { type ExpandScope, expand } from '../config/expand.js';
+import { expand } from '../config/expand.js';
 import type { Config } from '../config/load.js';
 import type { Notice } from '../core/events.js';
 import { readTextIfPresent } from '../core/files.js';
 import type { Home } from '../core/home.js';
 import { withLock } from '../core/lock.js';
+import type { Redactor } from '../core/runtime.js';
+import { createSecretCommands } from '../credentials/command.js';
+import { openLocalPlace } from '../sandbox/local.js';
 import { KEY_VARIABLE, newKeyText, storeKey } from '../store/key.js';
 import type { SharedLocation, StoreLocation } from '../store/open.js';
 
 export interface StoreSetting {
   readonly home: Home;
   readonly config: Config;
-  expandScope(): ExpandScope;
+  readonly redactor: Redactor;
   notify(notice: Notice): void;
 }
 
 /** The database that `store.url` names, or else the home's own file. */
 export async function findStore(setting: StoreSetting): Promise<StoreLocation> {
-  const { config, home } = setting;
-  const template = config.settings.storeUrl;
-  const url =
-    template === undefined ? config.env.POSTERN_STORE_URL || undefined : await expand(template, setting.expandScope());
-  return url === undefined ? home.storeFile : sharedStore(url, setting);
+  const { settings, env } = setting.config;
+  const template = settings.storeUrl ?? (env.POSTERN_STORE_URL ? '${POSTERN_STORE_URL}' : undefined);
+  return template === undefined ? setting.home.storeFile : sharedStore(template, setting);
 }
 
-export function sharedStore(url: string, setting: StoreSetting): SharedLocation {
-  const { onSecret } = setting.expandScope();
-  if (url.includes('://')) onSecret?.(url);
+/** `template` is a URL, which may hold `${...}` references. */
+export async function sharedStore(template: string, setting: StoreSetting): Promise<SharedLocation> {
+  const url = await expandUrl(template, setting);
+  if (url.includes('://')) setting.redactor.add(url);
   return {
     url,
     async key(isFirst) {
       const text = setting.config.env[KEY_VARIABLE] || (await savedKey(setting, isFirst));
       if (!text) return undefined;
       const key = storeKey(text);
-      onSecret?.(text);
+      setting.redactor.add(text);
       return key;
     },
   };
+}
+
+async function expandUrl(template: string, { home, config: { env }, redactor }: StoreSetting): Promise<string> {
+  const place = openLocalPlace();
+  const { userHome } = home;
+  const runCommand = createSecretCommands({ place, env, cwd: userHome, redactor });
+  return expand(template, { env, userHome, workspace: userHome, runCommand, onSecret: redactor.add }).finally(() =>
+    place.close(),
+  );
 }
 
 /** Read again under the lock, since another process of this home may have made one since the config was read. */

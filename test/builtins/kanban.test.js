@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { kanbanWorker } from '../../src/builtins/kanban/worker.js';
-import { openStore } from '../../src/store/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 import { openStage, person } from './state/stage.js';
 
 async function openBoard() {

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { openStore } from '../../src/store/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { calling, done, scriptedUser } from '../support/chat.js';
 import { newUser, until } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 

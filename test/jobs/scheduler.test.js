@@ -5,9 +5,9 @@ import { draftChange, draftJob, draftResumption } from '../../src/jobs/draft.js'
 import { findJob, saveChange } from '../../src/jobs/records.js';
 import { runNow } from '../../src/jobs/run.js';
 import { hasScheduler, runDueJobs, runScheduler } from '../../src/jobs/scheduler.js';
-import { openStore } from '../../src/store/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, until } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const START = Date.parse('2027-01-04T00:00Z');

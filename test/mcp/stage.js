@@ -8,8 +8,8 @@ import { findHome } from '../../src/core/home.js';
 import { openMcpServers } from '../../src/mcp/index.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';
-import { openStore } from '../../src/store/index.js';
 import { scratch } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 
 export const tool = (name, more) => ({ name, description: `Runs ${name}.`, inputSchema: { type: 'object' }, ...more });
 export const text = (value) => ({ content: [{ type: 'text', text: value }] });

@@ -8,10 +8,10 @@ import { openPlatforms } from '../../src/messaging/platforms/index.js';
 import { afterFailure } from '../../src/messaging/retry.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';
-import { openStore } from '../../src/store/index.js';
 import { PLATFORMS, startPlatform } from '../fixtures/platforms/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, until, writeTree } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 
 const { signal } = new AbortController();
 

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { keepPruning } from '../../src/host/retention.js';
-import { openStore } from '../../src/store/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
+import { openStore } from '../support/store.js';
 
 const DAY_MS = 86_400_000;
 

@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { root } from './needs.js';
+import { storeEnv } from './store.js';
 
 export const bin = join(root, 'dist/postern.js');
 
@@ -48,6 +49,7 @@ export function newUser(config, extraEnv = {}) {
     HF_ENDPOINT: NOWHERE,
     POSTERN_OSV_URL: NOWHERE,
     POSTERN_REGISTRY_URL: NOWHERE,
+    ...storeEnv(join(home, 'state.db')),
     ...extraEnv,
   };
   const configure = (value) =>

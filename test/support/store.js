@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { onTestFinished } from 'vitest';
-import { openStore } from '../../src/store/index.js';
+import { openStore as open } from '../../src/store/index.js';
 import { storeKey } from '../../src/store/key.js';
 import { postgresProgram, query, STORE_KEY } from './postgres.js';
 
@@ -21,7 +21,7 @@ function databaseFor(file) {
   return server.replace(/[^/]*$/, name);
 }
 
-/** The variables that make the command use the store that `openStoreAt(file)` opens. */
+/** The variables that make the command use the store that `openStore(file)` opens. */
 export const storeEnv = (file) =>
   onPostgres ? { POSTERN_STORE_URL: databaseFor(file), POSTERN_STORE_KEY: STORE_KEY } : {};
 
@@ -30,4 +30,4 @@ export const shared = (url, key = STORE_KEY) => ({ url, key: async () => storeKe
 
 export const storeAt = (file) => (onPostgres ? shared(databaseFor(file)) : file);
 
-export const openStoreAt = (file, clock) => openStore(storeAt(file), clock);
+export const openStore = (file, clock) => open(storeAt(file), clock);

@@ -5,9 +5,9 @@ import { loadConfig } from '../../../src/config/load.js';
 import { findHome } from '../../../src/core/home.js';
 import { stateSteps } from '../../../src/manage/import/hermes/state/index.js';
 import { readMessages } from '../../../src/manage/import/hermes/state/messages.js';
-import { openStore } from '../../../src/store/index.js';
 import { openDriver } from '../../../src/store/sqlite-driver.js';
 import { scratch, writeTree } from '../../support/postern.js';
+import { openStore } from '../../support/store.js';
 import { fingerprint } from '../../support/tree.js';
 
 function stage(files, settings = {}) {

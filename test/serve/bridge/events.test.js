@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openStore } from '../../../src/store/index.js';
 import { until } from '../../support/postern.js';
+import { openStore } from '../../support/store.js';
 import { newWorld } from './setup.js';
 
 test('messages and approvals come in order, and nothing said outside a chat', async () => {

@@ -6,8 +6,10 @@ import { errorMessage } from '../../../../core/errors.js';
 import { readTextIfPresent } from '../../../../core/files.js';
 import type { Home } from '../../../../core/home.js';
 import type { JsonObject } from '../../../../core/json.js';
+import { findStore } from '../../../../host/store-location.js';
 import { createRedactor } from '../../../../policy/redact.js';
 import { openStore, type Store } from '../../../../store/index.js';
+import type { StoreLocation } from '../../../../store/open.js';
 import type { Step } from '../step.js';
 import { conversationParts } from './conversations.js';
 import { jobParts } from './jobs.js';
@@ -24,16 +26,17 @@ export async function stateSteps(hermes: Home, settings: JsonObject, home: Home,
     ...(await orWhyNot('pairings', pairingParts(hermes, store))),
     ...(await orWhyNot('jobs', jobParts(hermes, store, { settings, variables }))),
   ];
-  // Planning writes nothing, not even an empty store.
-  const parts = await (existsSync(home.storeFile) ? withStore(home, plan) : plan());
-  return parts.map(({ text, save }) => ({ text, apply: save && (() => withStore(home, save)) }));
+  // Planning does not make an empty SQLite file.
+  const location = await findStore({ home, config, redactor, notify: () => {} });
+  const parts = await (location === home.storeFile && !existsSync(location) ? plan() : withStore(location, plan));
+  return parts.map(({ text, save }) => ({ text, apply: save && (() => withStore(location, save)) }));
 }
 
 function orWhyNot(what: string, parts: Promise<Part[]>): Promise<Part[]> {
   return parts.catch((error: unknown) => [{ text: `${what} are not brought: ${errorMessage(error)}` }]);
 }
 
-async function withStore<T>(home: Home, work: (store: Store) => Promise<T>): Promise<T> {
-  const store = await openStore(home.storeFile);
+async function withStore<T>(location: StoreLocation, work: (store: Store) => Promise<T>): Promise<T> {
+  const store = await openStore(location);
   return work(store).finally(() => store.close());
 }
