@@ -1,3 +1,4 @@
+import { timeLimit } from '../core/deadline.js';
 import type { Finding } from '../core/findings.js';
 import { type Model, replyText } from '../core/model.js';
 import { askModel } from '../core/reply.js';
@@ -29,7 +30,7 @@ export async function passesReview(model: () => Promise<Model>, review: Review, 
     const reply = await askModel(
       await model(),
       { system, messages: [{ role: 'user', content: [{ type: 'text', text }] }], tools: [] },
-      AbortSignal.any([signal, AbortSignal.timeout(TIME_LIMIT_MS)]),
+      AbortSignal.any([signal, timeLimit(TIME_LIMIT_MS)]),
     );
     return reply.stop === 'end' && /^\W*approve[\s*.`]*$/i.test(replyText(reply.message));
   } catch {

@@ -1,3 +1,4 @@
+import { timeLimit } from '../core/deadline.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { takeMedia } from '../core/sending.js';
 import { clip } from '../core/text.js';
@@ -39,7 +40,7 @@ export async function carryOut(kit: JobKit, job: Job, lease: RunLease, signal: A
   // Whoever took the run away has recorded it and told the owner.
   if (!(await lease.end({ ...ending, output: clip(ending.output, MAX_RECORDED_CHARS) })))
     return { ...run, ...INTERRUPTED };
-  if (run.status !== 'ok') await tellOwner(kit, job, run, signal.aborted ? AbortSignal.timeout(LAST_WORD_MS) : signal);
+  if (run.status !== 'ok') await tellOwner(kit, job, run, signal.aborted ? timeLimit(LAST_WORD_MS) : signal);
   for (const id of await kit.store.jobRuns.prune(job.id, KEPT_RUNS)) await kit.deleteConversation(id);
   return run;
 }

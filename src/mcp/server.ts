@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { expandEndpoint } from '../config/expand.js';
 import type { Endpoint, ServerSettings } from '../config/settings.js';
 import { abortable } from '../core/clock.js';
+import { within } from '../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
 import type { CallContext } from '../core/tools.js';
 import { createConnection } from './connection/index.js';
@@ -105,7 +106,7 @@ export class Server {
 
   /** Waits for the first attempt to connect, if one is under way, but no longer than the limit. */
   async awaitStart(limitMs: number): Promise<void> {
-    if (this.#starting) await this.#within(limitMs, this.#starting.done);
+    if (this.#starting) await within(this.#starting.done, limitMs, undefined, this.#options.clock);
   }
 
   /** Brings the tools up to date for a model's next step. A server that is slow to list delays one step, briefly. */
@@ -113,7 +114,7 @@ export class Server {
     const links = this.connections.all();
     if (links.length > 0 && !this.#refreshOverdue) {
       const refreshed = Promise.allSettled(links.map((link) => link.settled(this.#ended.signal)));
-      if (!(await this.#within(REFRESH_LIMIT_MS, refreshed))) {
+      if (!(await within(refreshed, REFRESH_LIMIT_MS, undefined, this.#options.clock))) {
         this.#refreshOverdue = true;
         void refreshed.then(() => {
           this.#refreshOverdue = false;
@@ -153,15 +154,6 @@ export class Server {
     this.#ended.abort(new PosternError('server_closed', `${this.#settings.name}: the server has been shut down.`));
     await this.connections.close(options);
     await this.knowledge.saved();
-  }
-
-  /** Whether the work ended in time. */
-  async #within(limitMs: number, work: Promise<unknown>): Promise<boolean> {
-    let cancel = (): void => {};
-    const limit = new Promise<boolean>((resolve) => {
-      cancel = this.#options.clock.after(Math.max(0, limitMs), () => resolve(false));
-    });
-    return Promise.race([work.then(() => true), limit]).finally(cancel);
   }
 
   #warnOfFailure(error: unknown): void {

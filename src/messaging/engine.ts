@@ -1,11 +1,11 @@
 import type { Clock } from '../core/clock.js';
+import { within } from '../core/deadline.js';
 import { PosternError } from '../core/errors.js';
 import type { Home } from '../core/home.js';
 import { newId } from '../core/ids.js';
 import { type Button, type OutgoingFile, PlatformError, type Platforms } from '../core/platform.js';
 import type { Log, Redactor } from '../core/runtime.js';
 import { type Delivery, type Destination, type Sender, type SendRequest, targetOf } from '../core/sending.js';
-import { within } from '../sandbox/run.js';
 import type { Store } from '../store/index.js';
 import type { Parcel, ParcelState } from '../store/messaging/outbox.js';
 import type { AccessRules } from './access.js';

@@ -1,3 +1,4 @@
+import { timeLimit } from '../core/deadline.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { isPlatformName, PLATFORM_NAMES, type PlatformName, type Platforms } from '../core/platform.js';
 import type { Log } from '../core/runtime.js';
@@ -55,7 +56,7 @@ async function byName(options: TargetOptions, platform: PlatformName, name: stri
     [entry.name, `${entry.server}/${entry.name}`].some((known) => known.toLowerCase() === wanted);
   let entries = await options.directory.list(platform);
   if (!entries.some(fits)) {
-    await refreshDirectory(options, platform, AbortSignal.timeout(LOOK_UP_LIMIT_MS));
+    await refreshDirectory(options, platform, timeLimit(LOOK_UP_LIMIT_MS));
     entries = await options.directory.list(platform);
   }
   const all = entries.filter(fits);
@@ -97,7 +98,7 @@ export async function findHomes(options: TargetOptions): Promise<Destination[]> 
 
 async function directChat(platforms: Platforms, platform: PlatformName, userId: string): Promise<Destination> {
   const adapter = await platforms.open(platform);
-  return { platform, ...(await adapter.directChat(userId, AbortSignal.timeout(LOOK_UP_LIMIT_MS))) };
+  return { platform, ...(await adapter.directChat(userId, timeLimit(LOOK_UP_LIMIT_MS))) };
 }
 
 function destinationOf({ platform, chatId, threadId }: DirectoryEntry): Destination {

@@ -1,7 +1,7 @@
+import { withinTime } from '../core/deadline.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { Environment, Fetch } from '../core/runtime.js';
 import { printable } from '../core/text.js';
-import { withDeadline } from './deadline.js';
 import { DEFAULT_WEIGHTS } from './local/source.js';
 import { OLLAMA, ollamaUrl, PROVIDERS } from './providers.js';
 
@@ -32,7 +32,7 @@ export async function modelsAtHand(surroundings: Surroundings): Promise<ModelAtH
 export async function bestOllamaModel(baseUrl: string, { fetch, signal }: Surroundings): Promise<string | undefined> {
   const ask = async (path: string, init?: RequestInit): Promise<JsonObject> => {
     try {
-      const answer = await withDeadline(OLLAMA_WAIT_MS, signal, async (limit) =>
+      const answer = await withinTime({ ms: OLLAMA_WAIT_MS, signal }, async (limit) =>
         (await fetch(baseUrl.replace(/\/v1$/, path), { ...init, signal: limit })).json(),
       );
       return isJsonObject(answer) ? answer : {};

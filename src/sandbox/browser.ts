@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { delimiter } from 'node:path';
+import { within } from '../core/deadline.js';
 import type { Environment } from '../core/runtime.js';
 import { CHILD_MARKER } from '../core/sandbox.js';
 import { commandEnvironment } from './env.js';
 import { findProgram } from './programs.js';
-import { within } from './run.js';
 
 /** An opener exits at once. A program that still runs after this long is the browser itself. */
 const VERDICT_MS = 1000;

@@ -1,6 +1,8 @@
 import type { Readable } from 'node:stream';
-import { abortable, systemClock } from '../core/clock.js';
+import { within } from '../core/deadline.js';
 import type { Child, Exit, Place, SpawnRequest } from '../core/sandbox.js';
+
+export { within };
 
 export interface RunOptions {
   readonly timeoutMs: number;
@@ -38,20 +40,6 @@ export async function runProgram(
   }
   const ending = exit ?? (await within(child.exited, GRACE_MS)) ?? { code: null, signal: null };
   return { ...ending, stdout: stdout(), stderr: stderr(), timedOut: !exit };
-}
-
-/** The value of `work`, or undefined once `ms` have passed. Rejects when the signal fires. */
-export async function within<T>(work: Promise<T>, ms: number, signal?: AbortSignal): Promise<T | undefined> {
-  let cancel = (): void => {};
-  const late = new Promise<undefined>((resolve) => {
-    cancel = systemClock.after(ms, () => resolve(undefined));
-  });
-  try {
-    const first = Promise.race([work, late]);
-    return await (signal ? abortable(first, signal) : first);
-  } finally {
-    cancel();
-  }
 }
 
 /** After an exit, waits for the output that is still in the pipes, but not for a descendant that holds them open. */

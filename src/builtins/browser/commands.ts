@@ -1,9 +1,9 @@
 import type { Frame, Locator, Page } from 'playwright-core';
 import { sleep } from '../../core/clock.js';
+import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import { type JsonObject, parseJson } from '../../core/json.js';
 import { clip, oneLine } from '../../core/text.js';
-import { within } from '../../sandbox/run.js';
 import { badArguments, optionalText, requiredText } from '../arguments.js';
 import type { Session } from './session.js';
 import { snapshot } from './snapshot.js';

@@ -7,7 +7,8 @@ import { requiredText } from '../arguments.js';
 import { refuseSecrets, webAddress } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
 import { keepMedia } from '../outside/media.js';
-import { redactedResult, withDeadline } from '../outside/service.js';
+import { withDeadline } from '../outside/service.js';
+import { redactedResult } from '../results.js';
 import type { ToolWorker } from '../source.js';
 import { analyze } from '../vision/analyze.js';
 import { COMMANDS, navigate } from './commands.js';
@@ -46,7 +47,10 @@ async function run(name: string, args: JsonObject, call: Call): Promise<ToolResu
     const fields = await (url ? navigate(session, url) : COMMANDS[name]?.(session, args));
     const refusals = session.failures.splice(0).filter(({ error }) => error.code === 'address_refused');
     const refused = [...new Set(refusals.map(({ error }) => error.message))].slice(0, MAX_REFUSALS);
-    return redactedResult({ success: true, ...fields, ...(refused.length > 0 && { refused_requests: refused }) }, kit);
+    return redactedResult(
+      { success: true, ...fields, ...(refused.length > 0 && { refused_requests: refused }) },
+      kit.redactor,
+    );
   });
 }
 

@@ -1,8 +1,9 @@
+import { within } from '../../core/deadline.js';
 import { sha256 } from '../../core/ids.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Child } from '../../core/sandbox.js';
 import type { Action, CallContext, Plan } from '../../core/tools.js';
-import { drained, within } from '../../sandbox/run.js';
+import { drained } from '../../sandbox/run.js';
 import { badArguments, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
 import { locate } from '../paths.js';

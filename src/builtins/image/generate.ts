@@ -7,7 +7,8 @@ import { refuseSecrets, webAddress } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
 import { asImage, type Image, keepMedia, planImage } from '../outside/media.js';
 import { serviceAccess } from '../outside/openai.js';
-import { callService, redactedResult, replyObject } from '../outside/service.js';
+import { callService, replyObject } from '../outside/service.js';
+import { redactedResult } from '../results.js';
 
 type Order = { prompt: string; size: string };
 
@@ -29,7 +30,10 @@ export async function planGenerate(args: JsonObject, context: CallContext, kit: 
     async run() {
       const images = await Promise.all(inputs.map(({ load }) => load()));
       const drawn = await draw({ prompt, size: SIZES[shape] ?? 'auto' }, images, context.signal, kit);
-      return redactedResult({ success: true, image: await keepMedia(drawn.bytes, extensionOf(drawn), kit) }, kit);
+      return redactedResult(
+        { success: true, image: await keepMedia(drawn.bytes, extensionOf(drawn), kit) },
+        kit.redactor,
+      );
     },
   };
 }

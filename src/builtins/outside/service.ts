@@ -1,10 +1,9 @@
 import { abortable, type Clock } from '../../core/clock.js';
-import type { ToolResult } from '../../core/content.js';
+import { withinTime } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject, mapStrings, parseJson } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
 import { boundedBytes } from '../../net/body.js';
-import { jsonResult } from '../results.js';
 import type { OutsideKit } from './kit.js';
 
 export type Limit = { what: string; ms: number; setting?: string };
@@ -32,11 +31,9 @@ export async function withDeadline<T>(
   clock: Clock,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const late = new AbortController();
   const message = `${what} did not answer in ${ms / 1000} s${setting ? ` (${setting})` : ''}.`;
-  const cancel = clock.after(ms, () => late.abort(new PosternError('timeout', message)));
-  const signal = AbortSignal.any([caller, late.signal]);
-  return abortable(work(signal), signal).finally(cancel);
+  const error = (): Error => new PosternError('timeout', message);
+  return withinTime({ clock, ms, signal: caller, error }, (signal) => abortable(work(signal), signal));
 }
 
 /** The body of a successful reply from a service that the owner has set up. Nothing is retried, since calls cost money. */
@@ -70,9 +67,4 @@ export function replyObject(bytes: Buffer, service: string): JsonObject {
   const reply = parseJson(bytes.toString());
   if (isJsonObject(reply)) return reply;
   throw new PosternError('service_failed', `${service} did not answer with JSON. Check its address.`);
-}
-
-export function redactedResult(fields: JsonObject, { redactor }: OutsideKit): ToolResult {
-  const masked = mapStrings(fields, (text) => redactor.redact(text));
-  return jsonResult(isJsonObject(masked) ? masked : {});
 }

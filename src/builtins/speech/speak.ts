@@ -8,8 +8,9 @@ import { refuseSecrets } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
 import { keepMedia } from '../outside/media.js';
 import { serviceAccess } from '../outside/openai.js';
-import { callService, redactedResult } from '../outside/service.js';
+import { callService } from '../outside/service.js';
 import { locate, plainly, revisit } from '../paths.js';
+import { redactedResult } from '../results.js';
 import { chooseSpeaker } from './choice.js';
 import { speakHere } from './system.js';
 
@@ -32,7 +33,8 @@ export async function planSpeech(args: JsonObject, context: CallContext, kit: Ou
     speaker.provider === 'system'
       ? speakHere(speaker.program, speech, context.signal, kit)
       : speakHosted(speech, context.signal, kit);
-  const report = (path: string): ToolResult => redactedResult({ success: true, file_path: path, provider }, kit);
+  const report = (path: string): ToolResult =>
+    redactedResult({ success: true, file_path: path, provider }, kit.redactor);
   if (!output) return { actions: [], run: async () => report(await keepMedia(await record(), speech.extension, kit)) };
 
   if (context.principal.scope.toolsets?.includes('file') === false) {

@@ -1,8 +1,9 @@
 import { constants } from 'node:os';
 import type { Writable } from 'node:stream';
+import { within } from '../../core/deadline.js';
 import { errorCode, PosternError } from '../../core/errors.js';
 import type { Backend, Child, Exit } from '../../core/sandbox.js';
-import { drained, within } from '../../sandbox/run.js';
+import { drained } from '../../sandbox/run.js';
 import { createTranscript, type Transcript } from './transcript.js';
 
 export interface JobRequest {

@@ -1,8 +1,8 @@
+import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
 import type { Action, CallContext, Plan } from '../../core/tools.js';
-import { within } from '../../sandbox/run.js';
 import { badArguments, optionalCount, optionalText, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
 import { clipped, fitting, resultRoom } from '../results.js';

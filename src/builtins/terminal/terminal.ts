@@ -1,8 +1,8 @@
+import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
 import type { JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
-import { within } from '../../sandbox/run.js';
 import { badArguments, optionalText, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
 import { locate, revisit } from '../paths.js';

@@ -7,7 +7,7 @@ import { badArguments, optionalCount } from '../arguments.js';
 import { type Download, download } from '../outside/download.js';
 import { webAddress } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
-import { redactedResult } from '../outside/service.js';
+import { redactedResult } from '../results.js';
 import { decodePage } from './charset.js';
 import { type Convert, createConverter } from './convert/index.js';
 import type { Page } from './convert/types.js';
@@ -37,7 +37,10 @@ export async function extract(args: JsonObject, signal: AbortSignal, kit: Outsid
   const results = await Promise.all(
     urls.map((url) => read(url).catch((error): JsonObject => ({ url: oneLine(url, 300), error: errorMessage(error) }))),
   );
-  return { ...redactedResult({ results }, kit), ...(results.every(({ error }) => error) && { isError: true }) };
+  return {
+    ...redactedResult({ results }, kit.redactor),
+    ...(results.every(({ error }) => error) && { isError: true }),
+  };
 }
 
 /** Servers often name the wrong type, so the bytes have a say. */

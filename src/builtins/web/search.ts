@@ -6,7 +6,8 @@ import { oneLine } from '../../core/text.js';
 import { badArguments, optionalCount, optionalText, requiredText } from '../arguments.js';
 import { refuseSecrets } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
-import { callService, redactedResult, replyObject, type ServiceRequest } from '../outside/service.js';
+import { callService, replyObject, type ServiceRequest } from '../outside/service.js';
+import { redactedResult } from '../results.js';
 import { chooseEngine, type EngineName } from './choice.js';
 
 type Query = { query: string; limit: number; access: string; web: WebSettings };
@@ -82,7 +83,7 @@ export async function search(args: JsonObject, signal: AbortSignal, kit: Outside
       description: oneLine(optionalText(hit, 'description') ?? optionalText(hit, 'content') ?? '', 1000),
       position: at + 1,
     }));
-  return redactedResult({ success: true, data: { web: found } }, kit);
+  return redactedResult({ success: true, data: { web: found } }, kit.redactor);
 }
 
 function listed(value: Json | undefined): Json[] {

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { pathToFileURL } from 'node:url';
 import type { Content } from '../../core/content.js';
+import { timeLimit } from '../../core/deadline.js';
 import { errorMessage } from '../../core/errors.js';
 import { imageType } from '../../core/images.js';
 import type { RemoteFile } from '../../core/platform.js';
@@ -32,7 +33,7 @@ export async function contentOf(station: Station, { message }: Visit, signal: Ab
 }
 
 async function fetchFile({ host, platform }: Station, file: RemoteFile, signal: AbortSignal): Promise<Content[]> {
-  const limited = AbortSignal.any([signal, AbortSignal.timeout(DOWNLOAD_LIMIT_MS)]);
+  const limited = AbortSignal.any([signal, timeLimit(DOWNLOAD_LIMIT_MS)]);
   const data = Buffer.from(await platform.download(file, MAX_FILE_BYTES, limited));
   const name = oneLine(file.name, 100);
   const picture = imageType(data);

@@ -1,4 +1,5 @@
 import { expandKnown } from '../../config/expand.js';
+import { timeLimit } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, parseJson } from '../../core/json.js';
 import type { Host } from '../../host.js';
@@ -45,7 +46,7 @@ export async function findInRegistry(
 
 /** Undefined for a 404. */
 async function get(host: RegistryHost, path: string, signal: AbortSignal): Promise<JsonObject | undefined> {
-  const limit = AbortSignal.timeout(REQUEST_LIMIT_MS);
+  const limit = timeLimit(REQUEST_LIMIT_MS);
   try {
     const response = await host.net.fetch(`${addressOf(host)}/v0.1/servers${path}`, {
       headers: { accept: 'application/json' },

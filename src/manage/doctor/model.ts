@@ -1,3 +1,4 @@
+import { timeLimit } from '../../core/deadline.js';
 import { errorCode, errorMessage } from '../../core/errors.js';
 import type { Model } from '../../core/model.js';
 import type { Host } from '../../host.js';
@@ -29,7 +30,7 @@ export async function checkModel(host: Host, { offline, signal }: CheckOptions):
 
 /** Why the model gave no answer at the first try, if so. */
 async function askOnce(model: Model, signal: AbortSignal): Promise<string | undefined> {
-  const limit = AbortSignal.timeout(ANSWER_LIMIT_MS);
+  const limit = timeLimit(ANSWER_LIMIT_MS);
   const events = model.stream(
     {
       system: 'Answer in one word.',

@@ -1,3 +1,4 @@
+import { timeLimit } from '../../core/deadline.js';
 import { errorMessage } from '../../core/errors.js';
 import { counted } from '../../core/text.js';
 import type { Host } from '../../host.js';
@@ -25,7 +26,7 @@ async function checkBackend(host: Host, { offline, signal }: CheckOptions): Prom
   const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
   if (terminal.backend === 'local') return verdicts.ok('commands run on this machine, unconfined');
   if (offline) return verdicts.ok('was not opened');
-  const limit = AbortSignal.timeout(OPEN_LIMIT_MS);
+  const limit = timeLimit(OPEN_LIMIT_MS);
   try {
     const around = {
       local: place,

@@ -1,5 +1,6 @@
 import type { HttpEndpoint, StdioEndpoint } from '../../config/settings.js';
 import { abortable } from '../../core/clock.js';
+import { withinTime } from '../../core/deadline.js';
 import { errorCode, PosternError } from '../../core/errors.js';
 import { openLogFile } from '../../core/log.js';
 import { connectFailure, HttpError, seconds } from './errors.js';
@@ -8,7 +9,6 @@ import { openStdio } from './links/stdio.js';
 import { chooseGreetings } from './revisions.js';
 import { chooseRoots } from './roots.js';
 import type { Session } from './session/session.js';
-import { withinTime } from './time-limit.js';
 import type { ConnectionOptions, Remembered } from './types.js';
 
 interface Attempt<Caller> {

@@ -1,5 +1,6 @@
 import type { StdioEndpoint } from '../../config/settings.js';
 import { abortable, type Clock } from '../../core/clock.js';
+import { timeLimit } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import type { Notice } from '../../core/events.js';
 import type { Home } from '../../core/home.js';
@@ -82,7 +83,7 @@ async function answerFor(found: Package, lookup: Lookup, signal: AbortSignal): P
 async function ask(found: Package, lookup: Lookup, signal: AbortSignal): Promise<Answer> {
   const { fetch, address, verdicts, clock } = lookup;
   try {
-    const bounded = AbortSignal.any([signal, AbortSignal.timeout(QUERY_LIMIT_MS)]);
+    const bounded = AbortSignal.any([signal, timeLimit(QUERY_LIMIT_MS)]);
     const malware = await malwareRecords(found, { fetch, address, signal: bounded });
     await Promise.all([verdicts.set(found, { at: clock.now(), malware }), verdicts.delete('outage')]);
     return { malware };

@@ -1,4 +1,5 @@
 import type { OAuthSettings } from '../../config/settings.js';
+import { timeLimit } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import { asText, asTexts } from '../../credentials/stored.js';
 import type { Tokens } from '../../credentials/tokens.js';
@@ -33,7 +34,7 @@ export async function logIn(unattended: Account, ui: LoginUi, options: LoginOpti
 
 /** Asks the authority to end the login (RFC 7009), and says whether it did. */
 export async function revoke(unhurried: Account): Promise<boolean> {
-  const account = { ...unhurried, signal: AbortSignal.timeout(REVOKE_LIMIT_MS) };
+  const account = { ...unhurried, signal: timeLimit(REVOKE_LIMIT_MS) };
   const tokens = await readBoundTokens(account);
   const authority = parseAuthority(await account.files.readMetadata());
   const address = asText(authority?.metadata.revocation_endpoint);

@@ -1,5 +1,6 @@
 import type { SamplingSettings, ServerSettings } from '../../config/settings.js';
 import { abortable } from '../../core/clock.js';
+import { withinTime } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { type Model, type ModelRequest, type Reply, replyCalls } from '../../core/model.js';
@@ -83,13 +84,17 @@ export function createSampler({ name: server, sampling }: ServerSettings, servic
     counts: () => ({ ...counts }),
     async answer(params, caller, cancelled, key) {
       count('requests');
-      const deadline = new AbortController();
-      const late = refusal(`the model took more than ${sampling.timeoutMs / 1000} s (timeout)`);
-      const cancelTimer = clock.after(sampling.timeoutMs, () => deadline.abort(late));
-      const signal = AbortSignal.any([cancelled, deadline.signal, ...(caller ? [caller.signal] : [])]);
+      const limit = {
+        clock,
+        ms: sampling.timeoutMs,
+        signal: caller ? AbortSignal.any([cancelled, caller.signal]) : cancelled,
+        error: () => refusal(`the model took more than ${sampling.timeoutMs / 1000} s (timeout)`),
+      };
       try {
         const relay = caller?.relay;
-        return await abortable(relay ? passOn(params, relay, signal, key) : sample(params, caller, signal), signal);
+        return await withinTime(limit, (signal) =>
+          abortable(relay ? passOn(params, relay, signal, key) : sample(params, caller, signal), signal),
+        );
       } catch (error) {
         count('errors');
         const text = `${server} asked for the model and got no answer. ${errorMessage(error)}`;
@@ -97,8 +102,6 @@ export function createSampler({ name: server, sampling }: ServerSettings, servic
         if (caller && !caller.signal.aborted) caller.emit({ type: 'notice', level: 'warning', text });
         // A provider's error can name an account or an address, which is none of the server's business.
         throw error instanceof PosternError && error.code.startsWith('sampling_') ? error : refusal('the model failed');
-      } finally {
-        cancelTimer();
       }
     },
   };

@@ -4,10 +4,10 @@ import { open, rename, rm, stat, truncate } from 'node:fs/promises';
 import { dirname, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { abortable, sleep } from '../../core/clock.js';
+import { withinTime } from '../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import { makePrivateFolder } from '../../core/files.js';
 import { isJsonObject } from '../../core/json.js';
-import { withDeadline } from '../deadline.js';
 import type { ModelOptions } from '../options.js';
 import type { HubFile } from './source.js';
 
@@ -28,7 +28,7 @@ export async function lookUp(file: HubFile, options: Options): Promise<Listing> 
   let entries: unknown;
   try {
     const path = `api/models/${file.repository}/tree/main${folder}`;
-    entries = await withDeadline(SILENCE_LIMIT_MS, options.signal, async (signal) =>
+    entries = await withinTime({ ms: SILENCE_LIMIT_MS, signal: options.signal }, async (signal) =>
       (await get(path, {}, { ...options, signal })).json(),
     );
   } catch (error) {

@@ -1,9 +1,9 @@
 import { Readable, Writable } from 'node:stream';
 import type { ContainerSettings, TerminalSettings } from '../../config/settings.js';
 import { abortable } from '../../core/clock.js';
+import { timeLimit, within } from '../../core/deadline.js';
 import { errorMessage } from '../../core/errors.js';
 import type { Backend, Child, Exit } from '../../core/sandbox.js';
-import { within } from '../run.js';
 import { failure } from '../shell/launch.js';
 import { openShellPlace } from '../shell/place.js';
 import {
@@ -78,7 +78,7 @@ async function start({ container, modalImage }: TerminalSettings, around: Surrou
   }
   const creating = create(client, container, modalImage, projectKey(around));
   try {
-    return await abortable(creating, AbortSignal.any([around.signal, AbortSignal.timeout(IMAGE_LIMIT_MS)]));
+    return await abortable(creating, AbortSignal.any([around.signal, timeLimit(IMAGE_LIMIT_MS)]));
   } catch (error) {
     creating.then(terminate, () => {});
     around.signal.throwIfAborted();

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import type { SshSettings } from '../../config/settings.js';
+import { within } from '../../core/deadline.js';
 import { expandTilde } from '../../core/home.js';
 import { newId } from '../../core/ids.js';
 import type { Backend, Child } from '../../core/sandbox.js';
-import { runProgram, within } from '../run.js';
+import { runProgram } from '../run.js';
 import { makeScratch } from '../scratch.js';
 import { type Carrier, failure, launch } from '../shell/launch.js';
 import { DEFINE_END, openShellPlace } from '../shell/place.js';

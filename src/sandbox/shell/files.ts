@@ -1,9 +1,10 @@
+import { within } from '../../core/deadline.js';
 import { errorCode, PosternError } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
 import { createQueue } from '../../core/queue.js';
 import type { Child, FileFacts, FileKind, Files, FolderEntry, Place } from '../../core/sandbox.js';
 import { oneLine, printable } from '../../core/text.js';
-import { runProgram, within } from '../run.js';
+import { runProgram } from '../run.js';
 import { READERS, WRITER } from './file-scripts.js';
 import { quoteAll } from './quote.js';
 

@@ -1,7 +1,7 @@
+import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
 import type { Child, Place, SpawnRequest } from '../../core/sandbox.js';
-import { within } from '../run.js';
 import { shellFiles } from './files.js';
 import { type Carrier, launch } from './launch.js';
 

@@ -1,8 +1,8 @@
+import { within } from '../../../core/deadline.js';
 import { errorMessage, PosternError } from '../../../core/errors.js';
 import { counted } from '../../../core/text.js';
 import type { Host } from '../../../host.js';
 import { type LoginOptions, login, loginReports, logout } from '../../../manage/login.js';
-import { within } from '../../../sandbox/run.js';
 import type { Invocation } from '../../command.js';
 import { type TerminalOptions, terminalLoginUi } from './terminal.js';
 

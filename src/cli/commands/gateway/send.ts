@@ -1,5 +1,6 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { timeLimit } from '../../../core/deadline.js';
 import { PosternError } from '../../../core/errors.js';
 import { expandTilde } from '../../../core/home.js';
 import { isPlatformName, PLATFORM_NAMES } from '../../../core/platform.js';
@@ -71,7 +72,7 @@ async function list(invocation: Invocation, only: string | undefined, flags: Sen
   const unlisted = engine.platforms.configured.filter(
     (name) => (only ?? name) === name && !stored.some(({ platform }) => platform === name),
   );
-  const signal = AbortSignal.any([invocation.signal, AbortSignal.timeout(LIST_LIMIT_MS)]);
+  const signal = AbortSignal.any([invocation.signal, timeLimit(LIST_LIMIT_MS)]);
   await Promise.all(unlisted.map((name) => refreshDirectory(engine.targets, name, signal)));
 
   const entries = await host.store.directory.list(only);

@@ -1,4 +1,5 @@
 import { editEnvFile } from '../../../config/env-file.js';
+import { timeLimit } from '../../../core/deadline.js';
 import { errorMessage, PosternError } from '../../../core/errors.js';
 import { PLATFORM_NAMES, type PlatformName } from '../../../core/platform.js';
 import type { Host } from '../../../host.js';
@@ -79,7 +80,7 @@ async function check(
       { ...host.config.env, ...tokens },
       { fetch: host.net.fetch, clock: host.clock, log: host.log },
     );
-    return await (await platforms.open(name)).account(AbortSignal.any([signal, AbortSignal.timeout(CHECK_LIMIT_MS)]));
+    return await (await platforms.open(name)).account(AbortSignal.any([signal, timeLimit(CHECK_LIMIT_MS)]));
   } catch (cause) {
     throw new PosternError('token_unchecked', `Nothing was saved. ${errorMessage(cause)}`, { cause });
   }

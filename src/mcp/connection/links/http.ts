@@ -1,9 +1,9 @@
 import { SSEClientTransport, SseError, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../../config/settings.js';
+import { waitAtMost } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import type { Fetch } from '../../../core/runtime.js';
 import { linkLost, NotSent } from '../errors.js';
-import { waitAtMost } from '../time-limit.js';
 import type { ConnectionOptions } from '../types.js';
 import { guardFetch } from './guard.js';
 import type { Link, Listener } from './link.js';

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { finished } from 'node:stream/promises';
 import type { StdioEndpoint } from '../../../config/settings.js';
+import { waitAtMost } from '../../../core/deadline.js';
 import type { Child, Exit } from '../../../core/sandbox.js';
 import { serverEnvironment } from '../../../sandbox/env.js';
 import { linkLost, NotSent } from '../errors.js';
-import { waitAtMost } from '../time-limit.js';
 import type { ConnectionOptions } from '../types.js';
 import { MAX_MESSAGE_BYTES } from './lines.js';
 import type { Link, Listener } from './link.js';

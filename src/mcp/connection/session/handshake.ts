@@ -1,6 +1,6 @@
+import { withinTime } from '../../../core/deadline.js';
 import { errorCode, PosternError } from '../../../core/errors.js';
 import type { Greeting } from '../revisions.js';
-import { withinTime } from '../time-limit.js';
 import type { ConnectionOptions } from '../types.js';
 import { Peer, type PeerSetup } from './peer.js';
 

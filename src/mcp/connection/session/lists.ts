@@ -1,10 +1,10 @@
 import { sleep } from '../../../core/clock.js';
+import { withinTime } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import { HUBS_BEHIND } from '../../../core/hubs.js';
 import type { Json, JsonObject } from '../../../core/json.js';
 import { RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
-import { withinTime } from '../time-limit.js';
 import type { ConnectionOptions, Offer } from '../types.js';
 import { readPages } from './pages.js';
 import { findMirrored, paramHeaders } from './param-headers.js';

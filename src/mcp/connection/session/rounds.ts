@@ -1,8 +1,8 @@
 import { type Clock, sleep } from '../../../core/clock.js';
+import { timeLimit, waitAtMost } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
 import { HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
-import { waitAtMost } from '../time-limit.js';
 import type { Call } from './call.js';
 import { asObject, type Peer } from './peer.js';
 import type { Questions } from './questions.js';
@@ -108,7 +108,7 @@ async function follow<Caller>(started: Exchange<Caller>, created: JsonObject): P
     }
   } catch (error) {
     if (call.signal.aborted) {
-      await waitAtMost(CANCEL_MS, peer.send('tasks/cancel', { taskId }, { signal: AbortSignal.timeout(10_000) }));
+      await waitAtMost(CANCEL_MS, peer.send('tasks/cancel', { taskId }, { signal: timeLimit(10_000) }));
     }
     throw error;
   }

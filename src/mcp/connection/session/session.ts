@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { abortable } from '../../../core/clock.js';
+import { withinTime } from '../../../core/deadline.js';
 import { errorCode, PosternError } from '../../../core/errors.js';
 import type { JsonObject } from '../../../core/json.js';
 import { closedError, detailOf, HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { Greeting } from '../revisions.js';
-import { withinTime } from '../time-limit.js';
 import type { ConnectionOptions, Offer, RequestOptions } from '../types.js';
 import { Call } from './call.js';
 import { shakeHands } from './handshake.js';
