@@ -1,8 +1,9 @@
+import { storesAtRest } from './store.js';
+
 /** A `Clock` that moves only when told. */
 export function fakeClock(start = 1_000_000) {
   let now = start;
   const timers = new Set();
-  const settle = () => new Promise((resolve) => setImmediate(resolve));
   return {
     now: () => now,
     after(ms, run) {
@@ -14,7 +15,7 @@ export function fakeClock(start = 1_000_000) {
     async advance(ms) {
       const end = now + ms;
       for (;;) {
-        await settle();
+        await storesAtRest();
         const [next] = [...timers].filter((timer) => timer.at <= end).sort((a, b) => a.at - b.at);
         if (!next) break;
         timers.delete(next);
