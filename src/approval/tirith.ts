@@ -4,7 +4,7 @@ import { errorCode, errorMessage } from '../core/errors.js';
 import type { Notice } from '../core/events.js';
 import type { Finding } from '../core/findings.js';
 import { expandTilde } from '../core/home.js';
-import { isJsonObject, type Json, parseJson } from '../core/json.js';
+import { asObject, isJsonObject, type Json, parseJson } from '../core/json.js';
 import type { Environment } from '../core/runtime.js';
 import type { Place } from '../core/sandbox.js';
 import { oneLine, printable } from '../core/text.js';
@@ -75,7 +75,7 @@ function readVerdict({ code, signal, stdout, timedOut }: RunResult, timeoutMs: n
 }
 
 function toFinding(item: Json): Finding {
-  const { rule_id: id, title } = isJsonObject(item) ? item : {};
+  const { rule_id: id, title } = asObject(item);
   const text = (value: Json | undefined, fallback: string): string =>
     typeof value === 'string' && value !== '' ? oneLine(printable(value), 200) : fallback;
   return { rule: `tirith:${text(id, 'unnamed')}`, reason: `Tirith: ${text(title, 'no reason given')}`, level: 'ask' };

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from './json.js';
+import { asObject, isJsonObject, type JsonObject } from './json.js';
 
 /** The span that some work belongs under, as W3C Trace Context spells it. */
 export interface Trace {
@@ -24,6 +24,6 @@ export function traceOf({ _meta }: JsonObject): Trace | undefined {
 export function withTrace(params: JsonObject, trace: Trace | undefined): JsonObject {
   if (!trace) return params;
   const { traceparent, tracestate } = trace;
-  const others = isJsonObject(params._meta) ? params._meta : {};
+  const others = asObject(params._meta);
   return { ...params, _meta: { ...others, traceparent, ...(tracestate && { tracestate }) } };
 }

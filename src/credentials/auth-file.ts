@@ -1,9 +1,9 @@
 import { ignoreSecrets } from '../config/env-file.js';
 import { PosternError } from '../core/errors.js';
 import type { Home } from '../core/home.js';
-import { isJsonObject, type JsonObject } from '../core/json.js';
+import { asObject, asObjects, asText, asTexts, isJsonObject, type JsonObject } from '../core/json.js';
 import { withLock } from '../core/lock.js';
-import { asObject, asText, asTexts, readStored, refuseNewer, writeStored } from './stored.js';
+import { readStored, refuseNewer, writeStored } from './stored.js';
 
 const VERSION = 1;
 
@@ -55,7 +55,7 @@ function interpret(document: JsonObject): AuthFile {
   const suppressed = Object.entries(asObject(document.suppressed_sources));
   return {
     activeProvider: asText(document.active_provider),
-    pools: new Map(pools.map(([name, pool]) => [name, Array.isArray(pool) ? pool.filter(isJsonObject) : []])),
+    pools: new Map(pools.map(([name, pool]) => [name, asObjects(pool)])),
     // Hermes has also written a map whose keys are the sources.
     suppressed: new Map(
       suppressed.map(([name, list]) => [name, isJsonObject(list) ? Object.keys(list) : asTexts(list)]),

@@ -1,9 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../core/home.js';
+import { asObject } from '../core/json.js';
 import type { Redactor } from '../core/runtime.js';
 import { readAuthFile } from './auth-file.js';
-import { asObject, readStored } from './stored.js';
+import { readStored } from './stored.js';
 import { maskSecrets } from './tokens.js';
 
 /** Masks every saved key and token, also those that this run has no use for. Whoever needs a bad file reports it. */

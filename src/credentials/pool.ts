@@ -1,8 +1,8 @@
 import { PosternError } from '../core/errors.js';
 import { sha256 } from '../core/ids.js';
 import type { JsonObject } from '../core/json.js';
+import { asNumber, asText } from '../core/json.js';
 import type { AuthFile } from './auth-file.js';
-import { asNumber, asText } from './stored.js';
 
 export type EnvKey = { readonly name: string; readonly value: string };
 

@@ -1,24 +1,8 @@
 import { PosternError } from '../core/errors.js';
 import { readTextIfPresent, writeAtomic } from '../core/files.js';
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../core/json.js';
+import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../core/json.js';
 
-/** A field that is a non-empty string. Servers and other programs write `null` or `""` for an absent one. */
-export function asText(value: Json | undefined): string | undefined {
-  return typeof value === 'string' && value !== '' ? value : undefined;
-}
-
-export function asNumber(value: Json | undefined): number | undefined {
-  const number = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
-  return typeof number === 'number' && Number.isFinite(number) ? number : undefined;
-}
-
-export function asTexts(value: Json | undefined): string[] {
-  return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];
-}
-
-export function asObject(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
-}
+export { asNumber, asObject, asText, asTexts } from '../core/json.js';
 
 /** Undefined for a missing or blank file, and `damaged` for one that holds no JSON object. */
 export async function readStored(path: string): Promise<JsonObject | 'damaged' | undefined> {

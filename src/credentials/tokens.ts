@@ -5,9 +5,10 @@ import { ignoreSecrets } from '../config/env-file.js';
 import type { Home } from '../core/home.js';
 import { sha256 } from '../core/ids.js';
 import type { JsonObject } from '../core/json.js';
+import { asNumber, asObject, asText } from '../core/json.js';
 import { withLock } from '../core/lock.js';
 import type { Redactor } from '../core/runtime.js';
-import { asNumber, asObject, asText, readStored, refuseNewer, writeStored } from './stored.js';
+import { readStored, refuseNewer, writeStored } from './stored.js';
 
 const VERSION = 1;
 const SUFFIXES = {

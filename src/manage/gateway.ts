@@ -1,8 +1,8 @@
 import { sleep } from '../core/clock.js';
 import { PosternError } from '../core/errors.js';
 import { isOnThisMachine, processOf } from '../core/holder.js';
+import { asText } from '../core/json.js';
 import { PLATFORM_NAMES, type PlatformName } from '../core/platform.js';
-import { asText } from '../credentials/stored.js';
 import type { Host } from '../host.js';
 import { ownersOf, variable } from '../messaging/access.js';
 

@@ -1,5 +1,5 @@
 import { withinTime } from '../core/deadline.js';
-import { isJsonObject, type JsonObject } from '../core/json.js';
+import { asObject, asObjects, type JsonObject } from '../core/json.js';
 import type { Environment, Fetch } from '../core/runtime.js';
 import { printable } from '../core/text.js';
 import { DEFAULT_WEIGHTS } from './local/source.js';
@@ -35,16 +35,14 @@ export async function bestOllamaModel(baseUrl: string, { fetch, signal }: Surrou
       const answer = await withinTime({ ms: OLLAMA_WAIT_MS, signal }, async (limit) =>
         (await fetch(baseUrl.replace(/\/v1$/, path), { ...init, signal: limit })).json(),
       );
-      return isJsonObject(answer) ? answer : {};
+      return asObject(answer);
     } catch {
       signal.throwIfAborted();
       return {};
     }
   };
   const { models } = await ask('/api/tags');
-  const largestFirst = (Array.isArray(models) ? models : [])
-    .filter(isJsonObject)
-    .sort((a, b) => Number(b.size) - Number(a.size));
+  const largestFirst = asObjects(models).sort((a, b) => Number(b.size) - Number(a.size));
   for (const { name } of largestFirst.slice(0, MAX_MODELS_ASKED)) {
     if (typeof name !== 'string' || name.includes('embed')) continue;
     const { capabilities } = await ask('/api/show', { method: 'POST', body: JSON.stringify({ model: name }) });

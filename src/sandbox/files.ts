@@ -11,7 +11,7 @@ const CAREFULLY = (constants.O_NONBLOCK ?? 0) | (constants.O_NOFOLLOW ?? 0);
 
 export const localFiles: Files = { resolve: (path) => follow(path, MAX_LINKS), facts, list, read, write, remove };
 
-function ifAbsent(error: unknown): undefined {
+export function ifAbsent(error: unknown): undefined {
   if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
   throw error;
 }

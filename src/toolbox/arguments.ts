@@ -1,5 +1,6 @@
 import { PosternError } from '../core/errors.js';
 import {
+  asObject,
   canonicalJson,
   isJsonObject,
   isLongInteger,
@@ -76,7 +77,7 @@ function fitOwnKeywords(given: Json, schema: JsonObject, path: string, walk: Wal
 }
 
 function fitObject(value: JsonObject, schema: JsonObject, path: string, walk: Walk, depth: number): Fit {
-  const properties = isJsonObject(schema.properties) ? schema.properties : {};
+  const properties = asObject(schema.properties);
   const required = listed(schema.required).filter((key) => typeof key === 'string');
   const pathOf = (key: string): string => (path ? `${path}.${key}` : key);
   const hasDefault = (property: Json | undefined): boolean => isJsonObject(property) && 'default' in property;

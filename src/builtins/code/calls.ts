@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { contentText } from '../../core/content.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, parseJson } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, parseJson } from '../../core/json.js';
 import type { CallContext, CallReport, Tool, Toolbox } from '../../core/tools.js';
 
 /** The built-ins that a script may call, beside every MCP tool. */
@@ -11,7 +11,7 @@ const MAX_REQUEST_CHARS = 32 * 1024 * 1024;
 /** Each function of a script, with its parameters in the order in which they can be given without names. */
 export function functionsFor(tools: readonly Tool[]): Record<string, string[]> {
   const parameters = ({ inputSchema: { properties, required } }: Tool): string[] => {
-    const names = Object.keys(isJsonObject(properties) ? properties : {});
+    const names = Object.keys(asObject(properties));
     const isRequired = (name: string): boolean => Array.isArray(required) && required.includes(name);
     return names.sort((a, b) => Number(isRequired(b)) - Number(isRequired(a)));
   };

@@ -1,5 +1,5 @@
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { asObjects, type JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
 import { badArguments, optionalText, requiredText } from '../arguments.js';
 import { download } from '../outside/download.js';
@@ -47,7 +47,7 @@ async function draw(order: Order, inputs: readonly Image[], signal: AbortSignal,
       ? { path: '/images/edits', body: formOf(fields, inputs) }
       : { path: '/images/generations', body: fields };
   const { data } = replyObject(await callService({ ...access, ...request }, signal, kit), access.service);
-  const [first = {}] = Array.isArray(data) ? data.filter(isJsonObject) : [];
+  const [first = {}] = asObjects(data);
   const [encoded, url] = [optionalText(first, 'b64_json'), optionalText(first, 'url')];
   if (encoded) return asImage(Buffer.from(encoded, 'base64'), 'The reply');
   if (url) return asImage((await download(webAddress(url, kit), 'image/*', signal, kit)).bytes, 'The reply');

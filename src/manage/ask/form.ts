@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
 import type { InputAnswer, InputRequest } from '../../core/prompter.js';
 import { oneLine, visible } from '../../core/text.js';
 import { fieldProblem } from '../../mcp/requests/form.js';
@@ -36,7 +36,7 @@ export async function askInput(
 
 async function fillIn(dialogue: Dialogue, schema: JsonObject, signal: AbortSignal): Promise<JsonObject | undefined> {
   const answers: [string, Json][] = [];
-  for (const [name, field] of Object.entries(isJsonObject(schema.properties) ? schema.properties : {})) {
+  for (const [name, field] of Object.entries(asObject(schema.properties))) {
     if (!isJsonObject(field)) continue;
     const required = Array.isArray(schema.required) && schema.required.includes(name);
     const options = choicesOf(field).map(({ title }, at) => `${at + 1}. ${oneLine(title, 200)}`);

@@ -1,7 +1,7 @@
 import { isSecretName, variableName } from '../../config/secrets.js';
 import { escapeTemplate } from '../../config/template.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, asObjects, type Json, type JsonObject } from '../../core/json.js';
 import { withoutBlanks } from '../servers/add.js';
 import type { CatalogEntry } from './entries.js';
 import type { Variable } from './manifest.js';
@@ -19,16 +19,16 @@ const PINNED_IMAGE = /^\w[\w./:-]*(?::(?!latest$)[\w.-]+|@sha256:[\da-f]{64})$/;
 
 /** One item of the registry's answer as a catalog entry. Undefined for a deleted or nameless one. */
 export function entryFromListing(listing: Json | undefined): CatalogEntry | undefined {
-  const server = objectOf(objectOf(listing).server);
-  const { status } = objectOf(objectOf(objectOf(listing)._meta)['io.modelcontextprotocol.registry/official']);
+  const server = asObject(asObject(listing).server);
+  const { status } = asObject(asObject(asObject(listing)._meta)['io.modelcontextprotocol.registry/official']);
   const name = textOf(server.name);
   if (!REGISTRY_NAME.test(name) || status === 'deleted') return undefined;
   const description = `${status === 'deprecated' ? '(deprecated) ' : ''}${textOf(server.description)}`;
 
   const inputs = new Inputs(name);
-  const remotes = objectsOf(server.remotes).filter(({ url }) => /^https?:\/\//.test(textOf(url)));
+  const remotes = asObjects(server.remotes).filter(({ url }) => /^https?:\/\//.test(textOf(url)));
   const remote = remotes.find(({ type }) => type === 'streamable-http') ?? remotes.find(({ type }) => type === 'sse');
-  const local = objectsOf(server.packages).find((found) => launcherOf(found));
+  const local = asObjects(server.packages).find((found) => launcherOf(found));
   const endpoint = remote ? remoteEndpoint(remote, inputs) : local && localEndpoint(local, inputs);
   if (!endpoint) {
     const why = `${name} has no address, and no npm, PyPI or container package of an exact version. Follow its own docs with: postern mcp add`;
@@ -41,7 +41,7 @@ export function entryFromListing(listing: Json | undefined): CatalogEntry | unde
     manifest: {
       name: localName(name),
       description,
-      source: textOf(objectOf(server.repository).url) || textOf(server.websiteUrl) || undefined,
+      source: textOf(asObject(server.repository).url) || textOf(server.websiteUrl) || undefined,
       keywords: [textOf(server.title)],
       endpoint: withoutBlanks(endpoint),
       auth: variables.some(({ secret, required }) => secret && required) ? 'api_key' : 'none',
@@ -68,7 +68,7 @@ function remoteEndpoint(remote: JsonObject, inputs: Inputs): JsonObject {
 
 function launcherOf(found: JsonObject): { command: readonly string[]; target: string } | undefined {
   const [type, identifier, version] = [found.registryType, textOf(found.identifier), textOf(found.version)];
-  if ((objectOf(found.transport).type ?? 'stdio') !== 'stdio') return undefined;
+  if ((asObject(found.transport).type ?? 'stdio') !== 'stdio') return undefined;
   if (type === 'oci') {
     const target = [identifier, `${identifier}:${version}`].find((image) => PINNED_IMAGE.test(image));
     return target ? { command: ['docker', 'run', '-i', '--rm'], target } : undefined;
@@ -113,13 +113,13 @@ class Inputs {
   }
 
   named(list: Json | undefined, legal: RegExp): Record<string, string> {
-    const inputs = objectsOf(list).filter(({ name }) => legal.test(textOf(name)));
+    const inputs = asObjects(list).filter(({ name }) => legal.test(textOf(name)));
     return Object.fromEntries(inputs.map((input) => [input.name, this.#value(input, textOf(input.name))]));
   }
 
   /** An optional argument with no fixed value is left to the server's own default. */
   words(list: Json | undefined): string[] {
-    return objectsOf(list).flatMap((input, index) => {
+    return asObjects(list).flatMap((input, index) => {
       if (input.value === undefined && input.isRequired !== true) return [];
       const flag = input.type === 'named' ? [escapeTemplate(textOf(input.name))] : [];
       if (input.value === undefined && input.format === 'boolean') return flag;
@@ -129,10 +129,10 @@ class Inputs {
 
   /** Fills in `{name}`. Listings often leave the name undeclared, and mean the same by it. */
   fill(template: string, input: JsonObject, required: boolean): string {
-    const declared = objectOf(input.variables);
+    const declared = asObject(input.variables);
     const pieces = template.split(/\$?\{([\w-]+)\}/).map((piece, index) => {
       if (index % 2 === 0) return escapeTemplate(piece);
-      const own = objectOf(declared[piece]);
+      const own = asObject(declared[piece]);
       return this.#ask({ isSecret: input.isSecret, ...own, isRequired: required || own.isRequired }, piece);
     });
     // A `$` left before a reference would escape it.
@@ -160,12 +160,4 @@ class Inputs {
 
 function textOf(value: Json | undefined): string {
   return value === null || value === undefined || typeof value === 'object' ? '' : String(value);
-}
-
-function objectOf(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
-}
-
-function objectsOf(value: Json | undefined): JsonObject[] {
-  return Array.isArray(value) ? value.filter(isJsonObject) : [];
 }

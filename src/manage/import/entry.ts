@@ -1,7 +1,6 @@
 import { mapStrings } from '../../config/expand.js';
 import { splitWords } from '../../config/template.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
-import { asNumber, asObject, asText } from '../../credentials/stored.js';
+import { asNumber, asObject, asText, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import type { Client } from './clients.js';
 import { type Origin, translatePlaceholders } from './placeholders.js';
 

@@ -5,7 +5,7 @@ import { mapStrings } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { escapeTemplate } from '../../config/template.js';
 import { sha256 } from '../../core/ids.js';
-import { asText } from '../../credentials/stored.js';
+import { asText } from '../../core/json.js';
 import type { Trusted } from '../../store/trusted.js';
 import { onOneLine, readEntry, refusalOf } from './check.js';
 import { parseDocument, readSmallFile } from './document.js';

@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { counted, matchesGlob } from '../../core/text.js';
-import { asObject } from '../../credentials/stored.js';
 import { type Client, PROJECT_FILES } from './clients.js';
 import { type Document, parseDocument, readSmallFile } from './document.js';
 import { translateEntry } from './entry.js';

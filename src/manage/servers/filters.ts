@@ -1,5 +1,5 @@
 import type { ServerSettings } from '../../config/settings.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { asObject, type JsonObject } from '../../core/json.js';
 import type { Inspection, ToolDetail } from '../../mcp/types.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
 
@@ -61,7 +61,7 @@ export function filterWithSwitch(
 
 /** An entry with this filter, and with the rest of its `tools` as they were. */
 export function withFilter({ tools: before, ...entry }: JsonObject, { include, exclude }: Filter): JsonObject {
-  const { include: _include, exclude: _exclude, ...rest } = isJsonObject(before) ? before : {};
+  const { include: _include, exclude: _exclude, ...rest } = asObject(before);
   const tools = {
     ...rest,
     ...(include && { include: [...include] }),

@@ -2,7 +2,7 @@ import { isHttpsUrl } from '@modelcontextprotocol/client';
 import type { OAuthSettings } from '../../config/settings.js';
 import type { PosternError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
-import { asNumber, asObject, asText, asTexts } from '../../credentials/stored.js';
+import { asNumber, asObject, asText, asTexts } from '../../core/json.js';
 import { loginFailed, sameIssuer } from './account.js';
 import type { Authority } from './discovery.js';
 import { describeError, isLoopback, isTransient, request, unavailable } from './http.js';

@@ -1,5 +1,5 @@
 import { selectClientAuthMethod } from '@modelcontextprotocol/client';
-import { asText, asTexts } from '../../credentials/stored.js';
+import { asText, asTexts } from '../../core/json.js';
 import { parseTokens, type Tokens } from '../../credentials/tokens.js';
 import { bindingUrl } from './account.js';
 import type { Client } from './client.js';

@@ -1,7 +1,6 @@
 import { errorMessage, PosternError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject, parseJson } from '../../core/json.js';
+import { asObject, asText, type JsonObject, parseJson } from '../../core/json.js';
 import { oneLine, printable } from '../../core/text.js';
-import { asText } from '../../credentials/stored.js';
 import { maskSecrets } from '../../credentials/tokens.js';
 import { loginFailed } from './account.js';
 import type { Account } from './types.js';
@@ -44,7 +43,7 @@ export function request(account: Account, address: string, init: RequestInit = {
   return withinTime(account, address, async (signal) => {
     const response = await send(account, address, { ...init, signal });
     const parsed = parseJson(await readText(response));
-    const body = isJsonObject(parsed) ? parsed : {};
+    const body = asObject(parsed);
     maskSecrets(body, account.redactor);
     return { status: response.status, ok: response.ok, headers: response.headers, body };
   });

@@ -1,7 +1,7 @@
 import type { OAuthSettings } from '../../config/settings.js';
 import { timeLimit } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
-import { asText, asTexts } from '../../credentials/stored.js';
+import { asText, asTexts } from '../../core/json.js';
 import type { Tokens } from '../../credentials/tokens.js';
 import { commandFor, loginFailed, readBoundTokens, sameIssuer } from './account.js';
 import { browserFlow } from './browser.js';

@@ -1,4 +1,4 @@
-import { asText } from '../../credentials/stored.js';
+import { asText } from '../../core/json.js';
 import type { Tokens } from '../../credentials/tokens.js';
 import { bindingUrl, loginFailed, needsLogin, readBoundTokens, sameIssuer } from './account.js';
 import type { Challenge } from './challenge.js';

@@ -2,7 +2,7 @@ import type { ServerSettings } from '../../config/settings.js';
 import { abortable, type Clock } from '../../core/clock.js';
 import { errorMessage } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type JsonObject } from '../../core/json.js';
 import type { InputAnswer, InputRequest, Prompter } from '../../core/prompter.js';
 import { canElicit, type Relay } from '../../core/relay.js';
 import type { Log } from '../../core/runtime.js';
@@ -66,7 +66,7 @@ function clientPrompter(relay: Relay, key: string | undefined): Pick<Prompter, '
           ? { mode: 'url', message, url: request.url, elicitationId: newId() }
           : { message, requestedSchema: request.schema };
       const { action, content } = await relay.ask('elicitation/create', params, signal, key);
-      if (action === 'accept') return { action, content: isJsonObject(content) ? content : {} };
+      if (action === 'accept') return { action, content: asObject(content) };
       return { action: action === 'cancel' ? 'cancel' : 'decline' };
     },
   };

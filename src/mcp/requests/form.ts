@@ -1,5 +1,5 @@
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 
 const FORMATS: Readonly<Record<string, (text: string) => boolean>> = {
   email: (text) => /^[^\s@]+@[^\s@]+$/.test(text),
@@ -10,9 +10,9 @@ const FORMATS: Readonly<Record<string, (text: string) => boolean>> = {
 
 /** The answers to an elicitation form, with defaults filled in and anything not asked for left out. Throws if unfit. */
 export function completeForm({ properties, required }: JsonObject, answers: JsonObject): JsonObject {
-  const fields = Object.entries(isJsonObject(properties) ? properties : {});
+  const fields = Object.entries(asObject(properties));
   const filled = fields.flatMap(([name, schema]): [string, Json][] => {
-    const field = isJsonObject(schema) ? schema : {};
+    const field = asObject(schema);
     const given = Object.hasOwn(answers, name) ? answers[name] : undefined;
     const value = given ?? field.default ?? undefined;
     const missing = Array.isArray(required) && required.includes(name) ? 'is required' : undefined;
@@ -37,7 +37,7 @@ export function fieldProblem(field: JsonObject, value: Json): string | undefined
       return rangeProblem(value, field.minimum, field.maximum, '');
     case 'array': {
       if (!Array.isArray(value)) return 'must be a list';
-      const items = isJsonObject(field.items) ? field.items : {};
+      const items = asObject(field.items);
       const problems = value.map((item) => fieldProblem(items, item));
       return problems.find(Boolean) ?? rangeProblem(value.length, field.minItems, field.maxItems, ' items long');
     }

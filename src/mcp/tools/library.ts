@@ -1,5 +1,5 @@
 import { type Content, type ToolResult, textResult } from '../../core/content.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import type { Survey } from '../survey.js';
 import type { Definition } from './definition.js';
 import { asText, readContent, readResource } from './result.js';
@@ -116,7 +116,7 @@ async function readResourceContents({ uri }: JsonObject, access: LibraryAccess):
 
 /** The messages' blocks in order. Where more than the user speaks, a line names each speaker. */
 async function getPrompt({ name, arguments: given }: JsonObject, access: LibraryAccess): Promise<ToolResult> {
-  const pairs = Object.entries(isJsonObject(given) ? given : {});
+  const pairs = Object.entries(asObject(given));
   const args = Object.fromEntries(pairs.map(([key, value]) => [key, asText(value ?? '')]));
   const result = await access.request('prompts/get', { name, arguments: args });
   const messages = [result.messages].flat().filter(isJsonObject);

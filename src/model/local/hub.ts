@@ -7,7 +7,7 @@ import { abortable, sleep } from '../../core/clock.js';
 import { withinTime } from '../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import { makePrivateFolder } from '../../core/files.js';
-import { isJsonObject } from '../../core/json.js';
+import { asObjects, isJsonObject } from '../../core/json.js';
 import type { ModelOptions } from '../options.js';
 import type { HubFile } from './source.js';
 
@@ -35,7 +35,7 @@ export async function lookUp(file: HubFile, options: Options): Promise<Listing> 
     options.signal.throwIfAborted();
     throw failed(file, errorMessage(error), options);
   }
-  const entry = (Array.isArray(entries) ? entries : []).filter(isJsonObject).find(({ path }) => path === file.path);
+  const entry = asObjects(entries).find(({ path }) => path === file.path);
   const { oid, size } = isJsonObject(entry?.lfs) ? entry.lfs : {};
   if (typeof oid !== 'string' || typeof size !== 'number')
     throw failed(file, 'it is not listed with a checksum', options);

@@ -1,5 +1,5 @@
 import { unescape as unescapeUri } from 'node:querystring';
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { type Budget, withinBudget } from './budget.js';
 import { plainKeywords, type TypeName, typesOf } from './keywords.js';
 
@@ -36,7 +36,7 @@ function visit(node: Json | undefined, outer: Walk): Schema {
   if (!isJsonObject(node)) return typeof node === 'string' ? outline({ type: node }) : {};
   if (outer.depth >= outer.budget.maxDepth || outer.budget.spent) return outline(node);
   const keywords = plainKeywords(node);
-  outer.budget.charge({ ...keywords, names: Object.keys(isJsonObject(node.properties) ? node.properties : {}) });
+  outer.budget.charge({ ...keywords, names: Object.keys(asObject(node.properties)) });
   const walk = { ...outer, depth: outer.depth + 1 };
   const branches = [node.anyOf, node.oneOf].find(Array.isArray)?.map((branch) => visit(branch, walk)) ?? [];
   const parts = [
@@ -59,7 +59,7 @@ function outline(node: JsonObject): Schema {
 }
 
 function members(node: JsonObject, walk: Walk): Schema {
-  const entries = Object.entries(isJsonObject(node.properties) ? node.properties : {}).filter(([, v]) => v !== false);
+  const entries = Object.entries(asObject(node.properties)).filter(([, v]) => v !== false);
   const required = new Set([
     ...(Array.isArray(node.required) ? node.required.filter((name) => typeof name === 'string') : []),
     // Draft 3 marked a property as required inside the property itself.

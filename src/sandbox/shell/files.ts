@@ -1,9 +1,10 @@
 import { within } from '../../core/deadline.js';
-import { errorCode, PosternError } from '../../core/errors.js';
+import { PosternError } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
 import { createQueue } from '../../core/queue.js';
 import type { Child, FileFacts, FileKind, Files, FolderEntry, Place } from '../../core/sandbox.js';
 import { oneLine, printable } from '../../core/text.js';
+import { ifAbsent } from '../files.js';
 import { runProgram } from '../run.js';
 import { READERS, WRITER } from './file-scripts.js';
 import { quoteAll } from './quote.js';
@@ -102,11 +103,6 @@ function fault(path: string, said: string): PosternError {
   const words = said.trim();
   const code = FAULTS.find(([pattern]) => pattern.test(words))?.[1] ?? 'file_unusable';
   return new PosternError(code, `Cannot use ${path}: ${oneLine(printable(words), 300) || 'no answer came'}.`);
-}
-
-function ifAbsent(error: unknown): undefined {
-  if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
-  throw error;
 }
 
 function parseFacts(reply: Buffer): FileFacts {

@@ -1,6 +1,6 @@
 import { abortable } from '../../core/clock.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type JsonObject } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
 import { RpcError } from '../../mcp/connection/errors.js';
 import { LEGACY_REVISIONS } from '../../mcp/connection/revisions.js';
@@ -8,7 +8,7 @@ import type { ListKind, Outlet } from '../types.js';
 import { answer, capabilitiesOf, type Served, unknownResource } from './methods.js';
 import { questionFor } from './older.js';
 import { LOG_LEVELS, reportsOn } from './reports.js';
-import { CODES, type Line, notification, objectOf, type Request, SERVER_INFO, textParam } from './wire.js';
+import { CODES, type Line, notification, type Request, SERVER_INFO, textParam } from './wire.js';
 
 export const MAX_SUBSCRIPTIONS = 1_000;
 
@@ -66,7 +66,7 @@ export class LegacyEra implements Outlet {
 
   #greet({ protocolVersion, capabilities }: JsonObject): JsonObject {
     this.#revision = LEGACY_REVISIONS.find((revision) => revision === protocolVersion) ?? LEGACY_REVISIONS[0];
-    this.#capabilities = objectOf(capabilities);
+    this.#capabilities = asObject(capabilities);
     this.#greeted = true;
     return {
       protocolVersion: this.#revision,
@@ -114,7 +114,7 @@ export class LegacyEra implements Outlet {
     try {
       const { result, error } = await abortable(replied, signal);
       if (isJsonObject(result)) return result;
-      throw new PosternError('client_refused', `the client refused: ${oneLine(String(objectOf(error).message), 300)}`);
+      throw new PosternError('client_refused', `the client refused: ${oneLine(String(asObject(error).message), 300)}`);
     } finally {
       signal.removeEventListener('abort', withdraw);
       this.#asked.delete(id);

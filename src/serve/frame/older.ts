@@ -1,7 +1,6 @@
 import { contentText, type ToolResult } from '../../core/content.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { readContent } from '../../mcp/tools/result.js';
-import { objectOf } from './wire.js';
 
 /** The revision that brought each kind of block. Revisions are dates, so they compare as text. */
 const BLOCK_SINCE: Readonly<Record<string, string>> = { audio: '2025-03-26', resource_link: '2025-06-18' };
@@ -26,7 +25,7 @@ export function promptFor(revision: string, { description, messages }: JsonObjec
   const fitted = [messages ?? []].flat().filter(isJsonObject);
   return {
     description,
-    messages: fitted.map(({ role, content }) => ({ role, content: blockFor(revision, objectOf(content)) })),
+    messages: fitted.map(({ role, content }) => ({ role, content: blockFor(revision, asObject(content)) })),
   };
 }
 
@@ -34,14 +33,14 @@ export function promptFor(revision: string, { description, messages }: JsonObjec
 export function questionFor(revision: string, params: JsonObject): JsonObject {
   const schema = params.requestedSchema;
   if (revision >= TITLED_CHOICES_SINCE || !isJsonObject(schema)) return params;
-  const fields = Object.entries(objectOf(schema.properties)).map(([name, field]) => [name, withEnum(field)]);
+  const fields = Object.entries(asObject(schema.properties)).map(([name, field]) => [name, withEnum(field)]);
   return { ...params, requestedSchema: { ...schema, properties: Object.fromEntries(fields) } };
 }
 
 function withEnum(field: Json | undefined): Json | undefined {
-  const { oneOf, ...rest } = objectOf(field);
+  const { oneOf, ...rest } = asObject(field);
   if (!Array.isArray(oneOf)) return field;
-  const choices = oneOf.map(objectOf);
+  const choices = oneOf.map(asObject);
   return {
     ...rest,
     enum: choices.map((choice) => choice.const ?? ''),

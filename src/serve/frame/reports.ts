@@ -1,6 +1,7 @@
 import type { Json } from '../../core/json.js';
+import { asObject } from '../../core/json.js';
 import type { Exchange } from '../types.js';
-import { type Line, notification, objectOf, type Request } from './wire.js';
+import { type Line, notification, type Request } from './wire.js';
 
 export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 
@@ -10,7 +11,7 @@ export function reportsOn(
   line: Line,
   logLevel: Json | undefined,
 ): Pick<Exchange, 'progress' | 'log'> {
-  const { progressToken } = objectOf(params._meta);
+  const { progressToken } = asObject(params._meta);
   const least = LOG_LEVELS.indexOf(String(logLevel));
   return {
     progress({ progress, total, message }) {

@@ -1,14 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.js';
 import { newId } from '../../core/ids.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import type { Redactor } from '../../core/runtime.js';
 import { oneLine } from '../../core/text.js';
 import type { Permissions } from '../scope.js';
 import type { Offering, Outlet, Service } from '../types.js';
 import { LegacyEra } from './legacy.js';
 import { StatelessEra } from './stateless.js';
-import { CODES, failure, idOf, isStateless, type Line, objectOf, type Request, refusal } from './wire.js';
+import { CODES, failure, idOf, isStateless, type Line, type Request, refusal } from './wire.js';
 
 const MAX_RUNNING = 1_000;
 
@@ -85,7 +85,7 @@ export class Session {
 
   async #receiveOne(message: Json, line: Line): Promise<JsonObject | undefined> {
     const id = idOf(message);
-    const fields = objectOf(message);
+    const fields = asObject(message);
     const { method } = fields;
     const params = fields.params ?? {};
     if (this.gone.aborted) return undefined;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { abortable, type Clock } from '../../core/clock.js';
 import { newId } from '../../core/ids.js';
-import { canonicalJson, isJsonObject, type JsonObject } from '../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type JsonObject } from '../../core/json.js';
 import { RpcError } from '../../mcp/connection/errors.js';
 import { STATELESS_REVISION } from '../../mcp/connection/revisions.js';
 import type { ListKind } from '../types.js';
@@ -9,7 +9,7 @@ import { MAX_SUBSCRIPTIONS } from './legacy.js';
 import { answer, capabilitiesOf, type Served } from './methods.js';
 import { reportsOn } from './reports.js';
 import { Rounds } from './rounds.js';
-import { CODES, type Line, META, notification, objectOf, type Request, SERVER_INFO } from './wire.js';
+import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './wire.js';
 
 const PARKED_LIMIT_MS = 10 * 60_000;
 const MAX_PARKED = 256;
@@ -38,7 +38,7 @@ export class StatelessEra {
   async answer(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
     const result = await this.#dispatch(request, line, signal);
     const isCacheable = CACHEABLE.test(request.method) && result.resultType === undefined;
-    const _meta = { ...objectOf(result._meta), [META.serverInfo]: SERVER_INFO };
+    const _meta = { ...asObject(result._meta), [META.serverInfo]: SERVER_INFO };
     return { resultType: 'complete', ...result, ...(isCacheable && NO_CACHE), _meta };
   }
 
@@ -59,7 +59,7 @@ export class StatelessEra {
     const { method, params } = request;
     const { service, offering } = this.#served;
     if (service.legacyOnly) throw new RpcError(CODES.unknownMethod, 'Method not found. Begin with initialize.');
-    const meta = objectOf(params._meta);
+    const meta = asObject(params._meta);
     const capabilities = readEnvelope(meta);
     if (method === 'subscriptions/listen') return this.#listen(request, line, signal);
     if (method === 'server/discover') {
@@ -104,7 +104,7 @@ export class StatelessEra {
   async #listen({ id, params }: Request, line: Line, signal: AbortSignal): Promise<never> {
     const { offering } = this.#served;
     const asked = params.notifications;
-    const wanted = [objectOf(asked).resourceSubscriptions].flat().filter((uri) => typeof uri === 'string');
+    const wanted = [asObject(asked).resourceSubscriptions].flat().filter((uri) => typeof uri === 'string');
     if (!isJsonObject(asked) || wanted.length > MAX_SUBSCRIPTIONS) {
       const message = `notifications must be an object, with at most ${MAX_SUBSCRIPTIONS} resourceSubscriptions.`;
       throw new RpcError(CODES.invalidParams, message);

@@ -1,5 +1,5 @@
 import { errorMessage } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject, mapStrings } from '../../core/json.js';
+import { asObject, type Json, type JsonObject, mapStrings } from '../../core/json.js';
 import type { Redactor } from '../../core/runtime.js';
 import { VERSION } from '../../core/version.js';
 import { RpcError } from '../../mcp/connection/errors.js';
@@ -40,18 +40,14 @@ export interface Line {
   readonly closed?: AbortSignal;
 }
 
-export function objectOf(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
-}
-
 export function idOf(message: Json | undefined): RequestId | undefined {
-  const { id } = objectOf(message);
+  const { id } = asObject(message);
   return typeof id === 'string' || typeof id === 'number' ? id : undefined;
 }
 
 /** Whether a message is of the revision without a session. */
 export function isStateless({ method, params }: JsonObject): boolean {
-  return method === 'server/discover' || META.revision in objectOf(objectOf(params)._meta);
+  return method === 'server/discover' || META.revision in asObject(asObject(params)._meta);
 }
 
 export function notification(method: string, params: JsonObject): JsonObject {

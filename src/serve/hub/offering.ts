@@ -1,9 +1,10 @@
 import type { ToolResult } from '../../core/content.js';
 import { sha256 } from '../../core/ids.js';
 import type { JsonObject } from '../../core/json.js';
+import { asObject } from '../../core/json.js';
 import type { Host } from '../../host.js';
 import { RpcError } from '../../mcp/connection/errors.js';
-import { CODES, objectOf } from '../frame/wire.js';
+import { CODES } from '../frame/wire.js';
 import type { Client, Exchange, ListKind, Offering, Outlet, ToolDefinition } from '../types.js';
 import type { Catalog, HubPrompt, HubTool } from './catalog.js';
 import { ClientDoor } from './door.js';
@@ -133,7 +134,7 @@ export class HubOffering {
 
   /** Many servers cannot complete, and the hub says for all that it can. So a failure is no suggestion. */
   async #complete({ ref, argument, context }: JsonObject, exchange: Exchange): Promise<JsonObject | undefined> {
-    const { type, name, uri } = objectOf(ref);
+    const { type, name, uri } = asObject(ref);
     const prompt = type === 'ref/prompt' ? this.#prompts().get(String(name)) : undefined;
     const place = type === 'ref/resource' ? await this.#resources.locate(String(uri), exchange) : undefined;
     const server = prompt?.server ?? place?.server;

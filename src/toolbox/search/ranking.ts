@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../../core/json.js';
+import { asObject, isJsonObject, type Json } from '../../core/json.js';
 import type { ToolSpec } from '../../core/model.js';
 import { createLanguage, type Language } from './terms.js';
 
@@ -96,7 +96,7 @@ export class ToolIndex<T extends Searchable> {
 function parameterText(schema: Json | undefined, depth: number): string {
   if (!isJsonObject(schema) || depth < 0) return '';
   const own = [schema.description, schema.enum].flat().filter((text) => typeof text === 'string');
-  const properties = Object.entries(isJsonObject(schema.properties) ? schema.properties : {});
+  const properties = Object.entries(asObject(schema.properties));
   const inner = properties.map(([name, property]) => `${name} ${parameterText(property, depth - 1)}`);
   return [...own, ...inner, parameterText(schema.items, depth - 1)].join(' ');
 }

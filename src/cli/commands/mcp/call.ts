@@ -1,14 +1,13 @@
-import { addAbortSignal } from 'node:stream';
 import { PosternError } from '../../../core/errors.js';
 import type { HostEvent } from '../../../core/events.js';
-import { decodeText } from '../../../core/files.js';
 import { isJsonObject, type JsonObject, parseJsonExactly } from '../../../core/json.js';
 import { oneLine } from '../../../core/text.js';
 import { callServerTool, resultText } from '../../../manage/call.js';
 import type { Invocation } from '../../command.js';
+import { readStdin } from '../../stdin.js';
 import { withLogin } from './with-login.js';
 
-const MAX_INPUT_BYTES = 64 * 1024 * 1024;
+const MAX_INPUT_MEBIBYTES = 64;
 
 interface Request {
   readonly server: string;
@@ -43,21 +42,10 @@ function readPair(pair: string): [string, string] {
 
 async function readInput(input: string | undefined, signal: AbortSignal): Promise<JsonObject> {
   if (input === undefined) return {};
-  const text = input === '-' ? await readStdin(signal) : input;
+  const text = input === '-' ? await readStdin(MAX_INPUT_MEBIBYTES, signal) : input;
   const value = parseJsonExactly(text.trim());
   if (isJsonObject(value)) return value;
   throw new PosternError('usage', `--input must be a JSON object, such as {"path": "."}. Got: ${oneLine(text, 80)}`);
-}
-
-async function readStdin(signal: AbortSignal): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of addAbortSignal(signal, process.stdin)) {
-    size += chunk.length;
-    if (size > MAX_INPUT_BYTES) throw new PosternError('usage', '--input is larger than 64 MiB.');
-    chunks.push(chunk);
-  }
-  return decodeText(Buffer.concat(chunks));
 }
 
 function show(event: HostEvent, { tell }: Invocation): void {

@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { isJsonObject, type Json, type JsonObject, parseJsonExactly } from '../../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, parseJsonExactly } from '../../../core/json.js';
 import { visible } from '../../../core/text.js';
 import { useAction } from '../api.js';
 import { Form, Problem } from './basics.js';
@@ -74,8 +74,8 @@ function Control({ field, name }: { field: Field; name: string }): JSX.Element {
 }
 
 function fieldsOf({ properties, required }: JsonObject): Field[] {
-  return Object.entries(isJsonObject(properties) ? properties : {}).map(([name, given]) => {
-    const schema = isJsonObject(given) ? given : {};
+  return Object.entries(asObject(properties)).map(([name, given]) => {
+    const schema = asObject(given);
     const branches = [schema, ...[schema.anyOf ?? schema.oneOf ?? []].flat().filter(isJsonObject)];
     const types = branches.flatMap<Json>(({ type }) => type ?? []).filter((type) => type !== 'null');
     const only = (...allowed: Json[]): boolean => types.length > 0 && types.every((type) => allowed.includes(type));

@@ -7,10 +7,9 @@ import { TextDraft } from '../../../config/source/draft.js';
 import { errorMessage } from '../../../core/errors.js';
 import { readTextIfPresent } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
 import { PLATFORM_NAMES } from '../../../core/platform.js';
 import type { Environment } from '../../../core/runtime.js';
-import { asObject } from '../../../credentials/stored.js';
 import { knownProvider } from '../../../model/providers.js';
 import type { Step } from './step.js';
 

@@ -3,12 +3,13 @@ import { withinTime } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import { HUBS_BEHIND } from '../../../core/hubs.js';
 import type { Json, JsonObject } from '../../../core/json.js';
+import { asObject } from '../../../core/json.js';
 import { RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { ConnectionOptions, Offer } from '../types.js';
 import { readPages } from './pages.js';
 import { findMirrored, paramHeaders } from './param-headers.js';
-import { asObject, isUnknownMethod, type Peer } from './peer.js';
+import { isUnknownMethod, type Peer } from './peer.js';
 
 export type ListKind = 'tools' | 'prompts';
 type Host = Pick<ConnectionOptions<unknown>, 'server' | 'clock' | 'log' | 'notify' | 'onOffer'>;

@@ -11,7 +11,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { abortable } from '../../../core/clock.js';
 import { errorMessage, PosternError } from '../../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { asObject, type Json, type JsonObject } from '../../../core/json.js';
 import { VERSION } from '../../../core/version.js';
 import { linkLost, METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
@@ -27,7 +27,7 @@ const UNSEAL: StandardSchemaV1<unknown, JsonObject> = {
   '~standard': {
     version: 1,
     vendor: 'postern',
-    validate: (sealed) => ({ value: isJsonObject(sealed) && isJsonObject(sealed.result) ? sealed.result : {} }),
+    validate: (sealed) => ({ value: asObject(asObject(sealed).result) }),
   },
 };
 
@@ -177,10 +177,6 @@ function clientOptions({ protocol, capabilities }: PeerSetup, stateless: boolean
   // The first is the one offered. A server may answer with any of them.
   const offered = LEGACY_REVISIONS.filter((revision) => revision === protocol);
   return { capabilities, supportedProtocolVersions: [...new Set([...offered, ...LEGACY_REVISIONS, '2024-10-07'])] };
-}
-
-export function asObject(value: unknown): JsonObject {
-  return isJsonObject(value) ? value : {};
 }
 
 export function isUnknownMethod(error: unknown): boolean {

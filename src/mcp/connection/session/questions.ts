@@ -2,13 +2,12 @@ import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { ClientCapabilities } from '@modelcontextprotocol/client';
 import { abortable } from '../../../core/clock.js';
-import { isJsonObject, type JsonObject } from '../../../core/json.js';
+import { asObject, isJsonObject, type JsonObject } from '../../../core/json.js';
 import { canElicit, type Relay } from '../../../core/relay.js';
 import { METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { rootsWithin } from '../roots.js';
 import type { ConnectionOptions } from '../types.js';
 import type { Call } from './call.js';
-import { asObject } from './peer.js';
 
 /** Questions stop a call's clock, so without a limit a server could keep a call open for ever. */
 const MAX_PER_CALL = 100;

@@ -1,10 +1,10 @@
 import { type Clock, sleep } from '../../../core/clock.js';
 import { timeLimit, waitAtMost } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
 import { HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Call } from './call.js';
-import { asObject, type Peer } from './peer.js';
+import type { Peer } from './peer.js';
 import type { Questions } from './questions.js';
 
 /** All that it takes to bring one call to its result. */

@@ -3,6 +3,7 @@ import { abortable } from '../../../core/clock.js';
 import { withinTime } from '../../../core/deadline.js';
 import { errorCode, PosternError } from '../../../core/errors.js';
 import type { JsonObject } from '../../../core/json.js';
+import { asObject } from '../../../core/json.js';
 import { closedError, detailOf, HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { Greeting } from '../revisions.js';
@@ -10,7 +11,7 @@ import type { ConnectionOptions, Offer, RequestOptions } from '../types.js';
 import { Call } from './call.js';
 import { shakeHands } from './handshake.js';
 import { Lists } from './lists.js';
-import { asObject, type Peer, type PeerSetup } from './peer.js';
+import type { Peer, PeerSetup } from './peer.js';
 import { Questions } from './questions.js';
 import { complete } from './rounds.js';
 

@@ -1,12 +1,10 @@
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
+import { asObject, asObjects, isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
 import type { CallPart, Reply, ReplyPart, Usage } from '../../../core/model.js';
 import { Failure, providerFailure } from '../failure.js';
 import type { Delta } from '../wire.js';
 
 const MAX_CALLS = 512;
 
-const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
-const objectsOf = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.filter(isJsonObject) : []);
 const textOf = (value: Json | undefined): string => (typeof value === 'string' ? value : '');
 const countOf = (value: Json | undefined): number => (typeof value === 'number' && value > 0 ? value : 0);
 
@@ -22,18 +20,18 @@ export class Draft {
   readonly #returned: JsonObject = {};
 
   *add(chunk: JsonObject): Generator<Delta> {
-    const [choice = {}] = objectsOf(chunk.choices);
+    const [choice = {}] = asObjects(chunk.choices);
     if (chunk.error || choice.error || choice.finish_reason === 'error') {
       throw providerFailure(undefined, JSON.stringify(chunk.error ? chunk : choice));
     }
     if (isJsonObject(chunk.usage)) this.#usage = usageOf(chunk.usage);
     this.finishReason ||= textOf(choice.finish_reason);
 
-    const delta = objectOf(choice.delta ?? choice.message);
+    const delta = asObject(choice.delta ?? choice.message);
     this.#keepReasoning(delta);
-    for (const piece of objectsOf(delta.tool_calls)) this.#addToCall(piece);
+    for (const piece of asObjects(delta.tool_calls)) this.#addToCall(piece);
     const reasoning = textOf(delta.reasoning_content) || textOf(delta.reasoning);
-    const text = [...objectsOf(delta.content).map((part) => part.text), delta.content, delta.refusal]
+    const text = [...asObjects(delta.content).map((part) => part.text), delta.content, delta.refusal]
       .map(textOf)
       .join('');
     this.#reasoning += reasoning;
@@ -62,15 +60,15 @@ export class Draft {
     for (const field of ['reasoning_content', 'reasoning']) {
       if (typeof delta[field] === 'string') kept[field] = textOf(kept[field]) + delta[field];
     }
-    for (const detail of objectsOf(delta.reasoning_details)) {
-      kept.reasoning_details = withDetail(objectsOf(kept.reasoning_details), detail);
+    for (const detail of asObjects(delta.reasoning_details)) {
+      kept.reasoning_details = withDetail(asObjects(kept.reasoning_details), detail);
     }
     if (isJsonObject(delta.extra_content))
-      kept.extra_content = { ...objectOf(kept.extra_content), ...delta.extra_content };
+      kept.extra_content = { ...asObject(kept.extra_content), ...delta.extra_content };
   }
 
   #addToCall(piece: JsonObject): void {
-    const { name, arguments: args } = objectOf(piece.function);
+    const { name, arguments: args } = asObject(piece.function);
     const id = textOf(piece.id);
     let call = piece.index === undefined ? this.#calls.at(-1) : this.#callAt.get(piece.index);
     // Some endpoints number no calls, or give them all the same number, and some give no ids.
@@ -103,6 +101,6 @@ function usageOf(usage: JsonObject): Usage {
   return {
     inputTokens: countOf(usage.prompt_tokens),
     outputTokens: countOf(usage.completion_tokens),
-    cachedTokens: countOf(objectOf(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens),
+    cachedTokens: countOf(asObject(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens),
   };
 }

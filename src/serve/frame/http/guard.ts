@@ -1,8 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Clock } from '../../../core/clock.js';
 import type { JsonObject } from '../../../core/json.js';
+import { asObject } from '../../../core/json.js';
 import { Refused } from '../../../net/inbound.js';
-import { META, objectOf } from '../wire.js';
+import { META } from '../wire.js';
 
 const MINUTE_MS = 60_000;
 
@@ -24,10 +25,10 @@ export function rateLimit(perMinute: number, clock: Clock): () => void {
 
 /** The header that disagrees with a stateless request. A proxy may have decided by the headers alone. */
 export function mismatchedHeader(headers: IncomingHttpHeaders, message: JsonObject): string | undefined {
-  const { _meta, name, uri } = objectOf(message.params);
+  const { _meta, name, uri } = asObject(message.params);
   const named = { 'tools/call': name, 'prompts/get': name, 'resources/read': uri }[String(message.method)];
   const expected = {
-    'mcp-protocol-version': objectOf(_meta)[META.revision],
+    'mcp-protocol-version': asObject(_meta)[META.revision],
     'mcp-method': message.id === undefined ? undefined : message.method,
     'mcp-name': named,
   };

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Clock } from '../../../core/clock.js';
-import { type Json, type JsonObject, parseJsonExactly } from '../../../core/json.js';
+import { asObject, type Json, type JsonObject, parseJsonExactly } from '../../../core/json.js';
 import { LEGACY_REVISIONS, STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
 import { Refused, readBody } from '../../../net/inbound.js';
-import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, objectOf, refusal } from '../wire.js';
+import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, refusal } from '../wire.js';
 import { mismatchedHeader } from './guard.js';
 import type { Holder } from './holder.js';
 import { Reply, sendJson } from './reply.js';
@@ -40,7 +40,7 @@ async function post(visit: Visit, sessionId: string | undefined): Promise<void> 
   const message = parseJsonExactly(await readBody(request, MAX_REQUEST_BYTES));
   if (message === undefined) return sendJson(response, 400, refusal(undefined, CODES.parse, 'The body is not JSON.'));
   const revision = request.headers['mcp-protocol-version'];
-  const fields = objectOf(message);
+  const fields = asObject(message);
   const isGreeting = fields.method === 'initialize';
   if (isStateless(fields) || (revision === STATELESS_REVISION && !isGreeting)) return postStateless(visit, fields);
   if (!isGreeting && revision !== undefined && !LEGACY_REVISIONS.some((known) => known === revision))
@@ -70,5 +70,5 @@ async function postStateless({ request, response, holder, clock }: Visit, messag
 }
 
 function codeOf(answer: Json): Json | undefined {
-  return objectOf(objectOf(answer).error).code;
+  return asObject(asObject(answer).error).code;
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Home } from '../../../../core/home.js';
 import { sha256 } from '../../../../core/ids.js';
-import { type Json, type JsonObject, parseJson } from '../../../../core/json.js';
+import { asObject, type Json, type JsonObject, parseJson } from '../../../../core/json.js';
 import {
   type ChatType,
   isPlatformName,
@@ -11,7 +11,6 @@ import {
 } from '../../../../core/platform.js';
 import { targetOf } from '../../../../core/sending.js';
 import { counted, oneLine } from '../../../../core/text.js';
-import { asObject } from '../../../../credentials/stored.js';
 import type { Query } from '../../../../store/foreign.js';
 import type { Store } from '../../../../store/index.js';
 import type { Chat } from '../../../../store/messaging/chats.js';

@@ -2,10 +2,18 @@ import { join } from 'node:path';
 import { errorMessage } from '../../../../core/errors.js';
 import type { Home } from '../../../../core/home.js';
 import { sha256 } from '../../../../core/ids.js';
-import { canonicalJson, isJsonObject, type JsonObject } from '../../../../core/json.js';
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asText,
+  asTexts,
+  canonicalJson,
+  isJsonObject,
+  type JsonObject,
+} from '../../../../core/json.js';
 import type { Environment } from '../../../../core/runtime.js';
 import { oneLine } from '../../../../core/text.js';
-import { asNumber, asObject, asText, asTexts } from '../../../../credentials/stored.js';
 import { deliveryText } from '../../../../jobs/describe.js';
 import { checkedPrompt, jobName } from '../../../../jobs/draft.js';
 import { nextTime } from '../../../../jobs/schedule/next.js';
@@ -27,7 +35,7 @@ export async function jobParts(hermes: Home, store: Store | undefined, around: S
   const file = await readJsonFile(join(hermes.root, 'cron', 'jobs.json'));
   const listed = isJsonObject(file) ? file.jobs : file;
   const present = new Set((await store?.jobs.list())?.map(({ id }) => id));
-  return (Array.isArray(listed) ? listed : []).filter(isJsonObject).flatMap((raw): Part[] => {
+  return asObjects(listed).flatMap((raw): Part[] => {
     const given = idText(raw.id);
     const id = /^\w{1,64}$/.test(given) ? given : sha256(given || canonicalJson(raw)).slice(0, 12);
     if (present.has(id)) return [];

@@ -1,9 +1,8 @@
 import { type Content, errorResult } from '../../../../core/content.js';
 import { newId } from '../../../../core/ids.js';
-import { type Json, mapStrings, parseJson } from '../../../../core/json.js';
+import { asObject, asText, type Json, mapStrings, parseJson } from '../../../../core/json.js';
 import type { CallPart, Message, ReplyPart } from '../../../../core/model.js';
 import type { Redactor } from '../../../../core/runtime.js';
-import { asObject, asText } from '../../../../credentials/stored.js';
 import type { PastConversation } from '../../../../store/adoption.js';
 import { idText, instantOf } from './part.js';
 

@@ -1,9 +1,9 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../../../../core/home.js';
+import { asObject } from '../../../../core/json.js';
 import { isPlatformName } from '../../../../core/platform.js';
 import { counted, oneLine } from '../../../../core/text.js';
-import { asObject } from '../../../../credentials/stored.js';
 import type { Store } from '../../../../store/index.js';
 import type { Pairing } from '../../../../store/messaging/pairings.js';
 import { idText, instantOf, type Part, readJsonFile } from './part.js';

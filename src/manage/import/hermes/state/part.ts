@@ -1,7 +1,7 @@
 import { errorMessage } from '../../../../core/errors.js';
 import { readTextIfPresent } from '../../../../core/files.js';
 import type { Json } from '../../../../core/json.js';
-import { asNumber } from '../../../../credentials/stored.js';
+import { asNumber } from '../../../../core/json.js';
 import type { Store } from '../../../../store/index.js';
 
 /** A step of the import that writes to the store. One without `save` only says what is not brought. */
