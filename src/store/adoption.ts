@@ -1,7 +1,7 @@
 import { newId } from '../core/ids.js';
 import type { Message } from '../core/model.js';
 import type { Compaction, ConversationInfo } from './conversations.js';
-import type { Database } from './sql.js';
+import type { SealedDatabase } from './seals.js';
 import { spokenText } from './transcripts.js';
 
 /** A conversation that took place in another program. */
@@ -15,28 +15,33 @@ export interface Adoption {
   add(conversation: PastConversation): Promise<void>;
 }
 
-export function adoptionOf(database: Database): Adoption {
+export function adoptionOf(database: SealedDatabase): Adoption {
   return {
     has: async (id) => (await database.all('SELECT 1 FROM conversations WHERE id = ?', id)).length > 0,
     add: (past) =>
       database.transaction(`conversation ${past.id}`, async (sql) => {
-        const isNew = await sql.run(
-          `INSERT INTO conversations (id, principal, workspace, title, created_at, updated_at, input_tokens,
-             output_tokens, cached_tokens, summary, summarised) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-           ON CONFLICT DO NOTHING`,
-          ...[past.id, past.principal, past.workspace, past.title, past.createdAt, past.updatedAt],
-          ...[past.inputTokens, past.outputTokens, past.cachedTokens, past.summary, past.summarised],
+        const { id, principal, workspace, title, createdAt, updatedAt, summary, summarised } = past;
+        const { inputTokens, outputTokens, cachedTokens } = past;
+        const row = { id, principal, workspace, title, createdAt, updatedAt, summary, summarised };
+        const isNew = await sql.insert(
+          'conversations',
+          { ...row, inputTokens, outputTokens, cachedTokens },
+          'ON CONFLICT DO NOTHING',
         );
         if (!isNew) return;
         let spokenSoFar = 0;
         for (const [place, { message, createdAt }] of past.messages.entries()) {
           const spoken = spokenText(message) || null;
-          await sql.run(
-            `INSERT INTO messages (conversation_id, place, id, role, body, created_at, spoken, spoken_place)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-            ...[past.id, place, newId(), message.role, JSON.stringify(message), createdAt],
-            ...[spoken, spoken && spokenSoFar++],
-          );
+          await sql.insert('messages', {
+            conversationId: id,
+            place,
+            id: newId(),
+            role: message.role,
+            body: JSON.stringify(message),
+            createdAt,
+            spoken,
+            spokenPlace: spoken && spokenSoFar++,
+          });
         }
       }),
   };

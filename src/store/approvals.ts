@@ -2,7 +2,7 @@ import type { Clock } from '../core/clock.js';
 import { hasDied, newHolder } from '../core/holder.js';
 import type { Approval, ApprovalRequest } from '../core/prompter.js';
 import { logEvent } from './events.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase, SealedSql } from './seals.js';
 
 /** `withdrawn`: the call was cancelled, or its process is gone. */
 export type ApprovalStatus = 'pending' | 'allowed' | 'denied' | 'expired' | 'withdrawn';
@@ -24,6 +24,7 @@ export interface Approvals {
     request: ApprovalRequest,
     asker: Pick<ApprovalRecord, 'principal' | 'conversationId' | 'expiresAt'> & { throughClient?: boolean },
   ): Promise<void>;
+  /** Undefined too for one that was changed without the store's key. */
   get(id: string): Promise<ApprovalRecord | undefined>;
   /** Oldest first. */
   pending(): Promise<ApprovalRecord[]>;
@@ -35,65 +36,62 @@ export interface Approvals {
 }
 
 type Row = Omit<ApprovalRecord, keyof ApprovalRequest | 'answer' | 'throughClient'> & {
+  id: string;
   throughClient: number;
   request: string;
   answer: string | null;
   holder: string;
 };
 
-const SELECT = `SELECT request, principal, conversation_id AS "conversationId", status, answer, holder,
+const SELECT = `SELECT id, seal, request, principal, conversation_id AS "conversationId", status, answer, holder,
   through_client AS "throughClient", answered_by AS "answeredBy", created_at AS "createdAt", expires_at AS "expiresAt" FROM approvals`;
 
-export function approvalTable(database: Database, clock: Clock): Approvals {
+export function approvalTable(database: SealedDatabase, clock: Clock): Approvals {
   const resolve = async (
     id: string,
     status: ApprovalStatus,
     answer?: { value: Approval; by: string },
   ): Promise<boolean> => {
     const resolved = await database.transaction(`approval ${id}`, async (sql) => {
-      const [row] = await sql.all<Row>(`${SELECT} WHERE id = ? AND status = 'pending'`, id);
-      if (!row || (answer && toRecord(row, clock.now()).status !== 'pending')) return false;
-      const changed = await sql.run(
-        "UPDATE approvals SET status = ?, answer = ?, answered_by = ? WHERE id = ? AND status = 'pending'",
-        status,
-        answer ? JSON.stringify(answer.value) : null,
-        answer?.by ?? null,
-        id,
-      );
+      const row = await find(sql, id);
+      if (row?.status !== 'pending' || (answer && toRecord(row, clock.now()).status !== 'pending')) return false;
+      const ending = { status, answer: answer ? JSON.stringify(answer.value) : null, answeredBy: answer?.by ?? null };
+      const changed = await sql.update('approvals', { id, status: 'pending' }, ending);
       if (changed) await logEvent(sql, { ...row, type: 'approval_resolved', subject: id }, clock.now());
-      return changed > 0;
+      return changed;
     });
     if (resolved) database.announce();
     return resolved;
   };
 
   const unresolved = async (): Promise<ApprovalRecord[]> => {
-    const rows = await database.all<Row>(`${SELECT} WHERE status = 'pending' ORDER BY created_at`);
-    return rows.map((row) => toRecord(row, clock.now()));
+    const rows = await database.all<Sealed<Row>>(`${SELECT} WHERE status = 'pending' ORDER BY created_at`);
+    return database.genuine('approvals', { status: 'pending' }, rows).map((row) => toRecord(row, clock.now()));
   };
 
   return {
     async open(request, asker) {
       await database.transaction(`approval ${request.id}`, async (sql) => {
-        await sql.run(
-          `INSERT INTO approvals
-           (id, principal, conversation_id, through_client, holder, request, status, created_at, expires_at)
-           VALUES (?, ?, ?, ?, ?, ?, 'pending', ?, ?)`,
-          request.id,
-          asker.principal,
-          asker.conversationId,
-          asker.throughClient ? 1 : 0,
-          newHolder(),
-          JSON.stringify(request),
-          clock.now(),
-          asker.expiresAt,
-        );
+        const { principal, conversationId, expiresAt } = asker;
+        await sql.insert('approvals', {
+          id: request.id,
+          request: JSON.stringify(request),
+          principal,
+          conversationId,
+          expiresAt,
+          throughClient: asker.throughClient ? 1 : 0,
+          holder: newHolder(),
+          createdAt: clock.now(),
+          status: 'pending',
+          answer: null,
+          answeredBy: null,
+        });
         await logEvent(sql, { ...asker, type: 'approval_requested', subject: request.id }, clock.now());
       });
       database.announce();
     },
     async get(id) {
-      const [row] = await database.all<Row>(`${SELECT} WHERE id = ?`, id);
+      const row = await find(database, id);
       return row && toRecord(row, clock.now());
     },
     pending: async () => (await unresolved()).filter(({ status }) => status === 'pending'),
@@ -103,6 +101,10 @@ export function approvalTable(database: Database, clock: Clock): Approvals {
       for (const { id, status } of await unresolved()) if (status !== 'pending') await resolve(id, status);
     },
   };
+}
+
+async function find(sql: SealedSql, id: string): Promise<Row | undefined> {
+  return sql.genuine('approvals', { id }, await sql.all<Sealed<Row>>(`${SELECT} WHERE id = ?`, id))[0];
 }
 
 /** A row still says `pending` when its process died or slept through the deadline. */

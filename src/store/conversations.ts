@@ -5,8 +5,10 @@ import { newId } from '../core/ids.js';
 import type { Message, Usage } from '../core/model.js';
 import { NO_USAGE } from '../core/usage.js';
 import { logEvent } from './events.js';
-import type { Database, Sql, Transaction } from './sql.js';
-import { countSpoken, spokenText } from './transcripts.js';
+import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction, Values } from './seals.js';
+import { selection } from './seals.js';
+import type { Sql } from './sql.js';
+import { countMessages, countSpoken, spokenText } from './transcripts.js';
 
 export interface ConversationInfo extends Usage {
   readonly id: string;
@@ -53,11 +55,11 @@ export interface Conversations {
 
 const LEASE_MS = 60_000;
 
-export function conversationTable(database: Database, clock: Clock): Conversations {
+export function conversationTable(database: SealedDatabase, clock: Clock): Conversations {
   return {
-    list: ({ workspace = '', principal = '', idOrTitle = '', limit = 50 } = {}) =>
-      database.all<ConversationInfo>(
-        `SELECT id, principal, workspace, title, created_at AS "createdAt", updated_at AS "updatedAt",
+    async list({ workspace = '', principal = '', idOrTitle = '', limit = 50 } = {}) {
+      const rows = await database.all<Sealed<ConversationInfo & Compaction>>(
+        `SELECT ${selection('conversations')}, created_at AS "createdAt", updated_at AS "updatedAt",
            input_tokens AS "inputTokens", output_tokens AS "outputTokens", cached_tokens AS "cachedTokens",
            (SELECT COALESCE(MAX(place) + 1, 0) FROM messages WHERE conversation_id = conversations.id) AS messages
          FROM conversations WHERE ? IN ('', workspace) AND ? IN ('', principal) AND (substr(id, 1, length(?)) = ? OR title = ?)
@@ -68,14 +70,22 @@ export function conversationTable(database: Database, clock: Clock): Conversatio
         idOrTitle,
         idOrTitle,
         limit,
-      ),
-    async messages(id, from = 0) {
-      const rows = await database.all<{ body: string }>(
-        'SELECT body FROM messages WHERE conversation_id = ? AND place >= ? ORDER BY place',
-        id,
+      );
+      return database
+        .genuine('conversations', { ...(workspace && { workspace }), ...(principal && { principal }) }, rows)
+        .map(({ summary: _summary, summarised: _summarised, ...info }) => info);
+    },
+    async messages(conversationId, from = 0) {
+      const rows = await database.all<Sealed<{ place: number; id: string; body: string }>>(
+        'SELECT place, id, body, seal FROM messages WHERE conversation_id = ? AND place >= ? ORDER BY place',
+        conversationId,
         from,
       );
-      return rows.map((row) => JSON.parse(row.body) as Message);
+      const genuine = database.genuine('messages', { conversationId }, rows);
+      // What is left out can change the meaning of the rest.
+      const isWhole = genuine.every(({ place }, index) => place === Math.max(from, 0) + index);
+      if (!isWhole || genuine.length < rows.length) throw tampered(conversationId);
+      return genuine.map((row) => JSON.parse(row.body) as Message);
     },
     async claim(conversation) {
       const holder = newHolder();
@@ -104,10 +114,17 @@ function lockOf(id: string): string {
   return `conversation ${id}`;
 }
 
-type Standing = Compaction & { holder: string | null; heldUntil: number };
+function tampered(id: string): PosternError {
+  return new PosternError(
+    'store_tampered',
+    `Conversation ${id} was changed in the database by something other than postern, so it is not used. Start a new one.`,
+  );
+}
+
+type Standing = Sealed<NewConversation & Compaction & { holder: string | null; heldUntil: number }>;
 
 async function standing(sql: Sql, id: string): Promise<Standing | undefined> {
-  const select = 'SELECT summary, summarised, holder, held_until AS "heldUntil" FROM conversations WHERE id = ?';
+  const select = `SELECT ${selection('conversations')}, holder, held_until AS "heldUntil" FROM conversations WHERE id = ?`;
   return (await sql.all<Standing>(select, id))[0];
 }
 
@@ -115,79 +132,86 @@ function isHeld(row: Standing | undefined, now: number): boolean {
   return !!row?.holder && row.heldUntil > now && !hasDied(row.holder);
 }
 
-async function post(sql: Transaction, conversation: NewConversation, message: Message, now: number): Promise<void> {
-  const { id, principal, workspace, title } = conversation;
-  await sql.run(
-    `INSERT INTO conversations (id, principal, workspace, title, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?)
-     ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at`,
-    ...[id, principal, workspace, title, now, now],
+function newRow({ id, principal, workspace, title }: NewConversation, now: number): Fields<'conversations'> & Values {
+  return { id, principal, workspace, title, summary: null, summarised: 0, createdAt: now, updatedAt: now };
+}
+
+async function post(
+  sql: SealedTransaction,
+  conversation: NewConversation,
+  message: Message,
+  now: number,
+): Promise<void> {
+  const { id, principal } = conversation;
+  await sql.insert(
+    'conversations',
+    newRow(conversation, now),
+    'ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at',
   );
   // A holder that has died may have left a call without its result, and nothing may come between the two.
   if (!(await standing(sql, id))?.holder) return insert(sql, conversation, message, now);
-  await sql.run(
-    'INSERT INTO held_messages (conversation_id, principal, body) VALUES (?, ?, ?)',
-    id,
-    principal,
-    JSON.stringify(message),
-  );
+  await sql.insert('held_messages', { conversationId: id, principal, body: JSON.stringify(message) });
 }
 
 async function insert(
-  sql: Transaction,
+  sql: SealedTransaction,
   { id, principal }: NewConversation,
   message: Message,
   now: number,
 ): Promise<void> {
   const subject = newId();
   const spoken = spokenText(message) || null;
-  await sql.run(
-    `INSERT INTO messages (conversation_id, place, id, role, created_at, spoken_place, spoken, body)
-     SELECT ?, COALESCE(MAX(place) + 1, 0), ?, ?, ?, ?, ?, ? FROM messages WHERE conversation_id = ?`,
-    ...[id, subject, message.role, now, spoken && (await countSpoken(sql, id)), spoken, JSON.stringify(message), id],
-  );
+  await sql.insert('messages', {
+    conversationId: id,
+    place: await countMessages(sql, id),
+    id: subject,
+    role: message.role,
+    createdAt: now,
+    spokenPlace: spoken && (await countSpoken(sql, id)),
+    spoken,
+    body: JSON.stringify(message),
+  });
   if (spoken) await logEvent(sql, { type: 'message', principal, conversationId: id, subject }, now);
 }
 
 /** Whether any message had been held back. */
-async function letGo(sql: Transaction, conversation: NewConversation, holder: string, now: number): Promise<boolean> {
+async function letGo(
+  sql: SealedTransaction,
+  conversation: NewConversation,
+  holder: string,
+  now: number,
+): Promise<boolean> {
   const { id } = conversation;
   if (!(await sql.run('UPDATE conversations SET holder = NULL WHERE id = ? AND holder = ?', id, holder))) return false;
-  const held = await sql.all<{ principal: string; body: string }>(
-    'SELECT principal, body FROM held_messages WHERE conversation_id = ? ORDER BY seq',
+  const held = await sql.all<Sealed<{ principal: string; body: string }>>(
+    'SELECT principal, body, seal FROM held_messages WHERE conversation_id = ? ORDER BY seq',
     id,
   );
-  for (const { principal, body } of held)
+  for (const { principal, body } of sql.genuine('held_messages', { conversationId: id }, held))
     await insert(sql, { ...conversation, principal }, JSON.parse(body) as Message, now);
   return held.length > 0 && (await sql.run('DELETE FROM held_messages WHERE conversation_id = ?', id)) > 0;
 }
 
-async function take(sql: Sql, conversation: NewConversation, holder: string, now: number): Promise<Compaction> {
-  const { id, principal, workspace, title } = conversation;
+async function take(sql: SealedSql, conversation: NewConversation, holder: string, now: number): Promise<Compaction> {
+  const { id } = conversation;
   const row = await standing(sql, id);
+  if (row && sql.genuine('conversations', { id }, [row]).length === 0) throw tampered(id);
   if (isHeld(row, now)) {
     throw new PosternError(
       'conversation_busy',
       `A turn of conversation ${id} is still running. Wait for it to end, or start a new conversation.`,
     );
   }
-  await sql.run(
-    `INSERT INTO conversations (id, principal, workspace, title, created_at, updated_at, holder, held_until)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-     ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until`,
-    id,
-    principal,
-    workspace,
-    title,
-    now,
-    now,
-    holder,
-    now + LEASE_MS,
+  await sql.insert(
+    'conversations',
+    { ...newRow(conversation, now), holder, heldUntil: now + LEASE_MS },
+    'ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until',
   );
   return { summary: row?.summary ?? null, summarised: row?.summarised ?? 0 };
 }
 
 function lease(
-  database: Database,
+  database: SealedDatabase,
   clock: Clock,
   conversation: NewConversation,
   holder: string,
@@ -201,7 +225,7 @@ function lease(
   };
   let stopRenewing = clock.after(LEASE_MS / 3, renew);
 
-  const fenced = (usage: Usage, write: (sql: Transaction) => Promise<unknown>): Promise<void> =>
+  const fenced = (usage: Usage, write: (sql: SealedTransaction) => Promise<unknown>): Promise<void> =>
     database.transaction(lockOf(id), async (sql) => {
       const held = await sql.run(
         `UPDATE conversations SET updated_at = ?, input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
@@ -223,9 +247,9 @@ function lease(
       if (spokenText(message)) database.announce();
     },
     compact: ({ summary, summarised }, usage) =>
-      fenced(usage, (sql) =>
-        sql.run('UPDATE conversations SET summary = ?, summarised = ? WHERE id = ?', summary, summarised, id),
-      ),
+      fenced(usage, async (sql) => {
+        if (!(await sql.update('conversations', { id }, { summary, summarised }))) throw tampered(id);
+      }),
     async release() {
       stopRenewing();
       if (await database.transaction(lockOf(id), (sql) => letGo(sql, conversation, holder, clock.now())))

@@ -1,6 +1,9 @@
 import { abortable, type Clock } from '../core/clock.js';
 import type { Destination } from '../core/sending.js';
-import type { Database, Sql, Transaction } from './sql.js';
+import { sessionKeyOf } from './messaging/chats.js';
+import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction } from './seals.js';
+import { selection } from './seals.js';
+import type { Sql } from './sql.js';
 
 /** `session_key` is empty for an approval outside any chat, and NULL for such a message, which no reader is given. */
 export function eventSchema(serialKey: string): string[] {
@@ -50,30 +53,40 @@ export interface Events {
 
 const SAFETY_POLL_MS = 2_000;
 
-const SELECT = `SELECT seq AS cursor, type, principal, conversation_id AS "conversationId",
+type Row = Sealed<StoredEvent>;
+
+const SELECT = `SELECT seq AS cursor, seal, type, principal, conversation_id AS "conversationId",
   session_key AS "sessionKey", subject, created_at AS "createdAt" FROM events`;
 
 /**
  * Call late in the transaction that makes the change, and `announce` after it. The lock lasts until the commit, so no
  * event can become visible after one with a greater cursor.
  */
-export async function logEvent(sql: Transaction, event: LoggedEvent, now: number): Promise<void> {
+export async function logEvent(sql: SealedTransaction, event: LoggedEvent, now: number): Promise<void> {
   const { type, principal, conversationId, subject } = event;
+  const sessionKey = (await sessionKeyOf(sql, conversationId)) ?? (type === 'message' ? null : '');
   await sql.lock('events');
-  await sql.run(
-    `INSERT INTO events (type, principal, conversation_id, session_key, subject, created_at)
-     VALUES (?, ?, ?, COALESCE((SELECT session_key FROM chat_conversations WHERE conversation_id = ?), ?), ?, ?)`,
-    ...[type, principal, conversationId, conversationId, type === 'message' ? null : '', subject, now],
-  );
+  await sql.insert('events', { type, principal, conversationId, sessionKey, subject, createdAt: now });
 }
 
-export function eventLog(database: Database, clock: Clock): Events {
+export function eventLog(database: SealedDatabase, clock: Clock): Events {
   return {
     head: () => head(database),
-    after: (cursor, limit, filter = {}) =>
-      filter.chats
-        ? mergeChats(database, cursor, limit, filter)
-        : database.all(`${SELECT} WHERE ${readable(filter)} AND seq > ? ORDER BY seq LIMIT ?`, cursor, limit),
+    async after(cursor, limit, filter = {}) {
+      // Forged rows must not hide those behind them.
+      for (let from = cursor; ; ) {
+        const rows = filter.chats
+          ? await mergeChats(database, from, limit, filter)
+          : await database.all<Row>(
+              `${SELECT} WHERE ${readable(filter)} AND seq > ? ORDER BY seq LIMIT ?`,
+              from,
+              limit,
+            );
+        const [events, last] = [database.genuine('events', {}, rows), rows.at(-1)];
+        if (events.length > 0 || !last) return events;
+        from = last.cursor;
+      }
+    },
     async latest(filter = {}) {
       const newest = filter.chats
         ? (await chatEnds(database, 0, 'DESC', filter)).at(-1)
@@ -109,33 +122,33 @@ function readable({ messagesOnly }: EventFilter): string {
 
 /** The first or last event past a cursor of each chat that has one, oldest first. */
 async function chatEnds(
-  sql: Sql,
+  sql: SealedSql,
   after: number,
   order: 'ASC' | 'DESC',
   filter: EventFilter,
 ): Promise<(ChatAddress & { cursor: number })[]> {
-  const ends = await sql.all<ChatAddress & { cursor: number }>(
+  const ends = await sql.all<Sealed<Fields<'chats'> & ChatAddress & { cursor: number }>>(
     `SELECT * FROM (
-       SELECT session_key AS "sessionKey", platform, chat_id AS "chatId", thread_id AS "threadId",
+       SELECT ${selection('chats')},
          (SELECT seq FROM events WHERE session_key = chats.session_key AND ${readable(filter)} AND seq > ?
           ORDER BY seq ${order} LIMIT 1) AS cursor
        FROM chats) AS ends
      WHERE cursor IS NOT NULL ORDER BY cursor`,
     after,
   );
-  return ends.filter((chat) => filter.chats?.(chat));
+  return sql.genuine('chats', {}, ends).filter((chat) => filter.chats?.(chat));
 }
 
 /** All its queries stop at one cursor, or an event logged between two of them could be passed over. */
-async function mergeChats(sql: Sql, after: number, limit: number, filter: EventFilter): Promise<StoredEvent[]> {
+async function mergeChats(sql: SealedSql, after: number, limit: number, filter: EventFilter): Promise<Row[]> {
   let through = await head(sql);
-  let events: StoredEvent[] = [];
+  let events: Row[] = [];
   if (through <= after) return events;
   const firsts = await chatEnds(sql, after, 'ASC', filter);
   through = Math.min(through, firsts[limit - 1]?.cursor ?? through);
   for (const { sessionKey, cursor } of firsts) {
     if (cursor > through) break;
-    const more = await sql.all<StoredEvent>(
+    const more = await sql.all<Row>(
       `${SELECT} WHERE session_key = ? AND ${readable(filter)} AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
       ...[sessionKey, after, through, limit],
     );

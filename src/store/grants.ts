@@ -1,6 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import { newId } from '../core/ids.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
+import { selection } from './seals.js';
 
 export interface Grant {
   readonly id: string;
@@ -21,35 +22,26 @@ export interface Grants {
   revoke(id: string): Promise<void>;
 }
 
-export function grantTable(database: Database, clock: Clock): Grants {
+const SELECT = `SELECT ${selection('grants')}, created_at AS "createdAt" FROM grants`;
+
+export function grantTable(database: SealedDatabase, clock: Clock): Grants {
   return {
     async add({ principal, subject, label, conversationId, server }) {
-      await database.run(
-        `INSERT INTO grants (id, principal, subject, label, conversation_id, server, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?)`,
-        newId(),
-        principal,
-        subject,
-        label,
-        conversationId,
-        server,
-        clock.now(),
-      );
+      const row = { id: newId(), principal, subject, label, conversationId, server, createdAt: clock.now() };
+      await database.insert('grants', row);
     },
     async covers(subject, principal, conversationId) {
-      const rows = await database.all(
-        'SELECT id FROM grants WHERE subject = ? AND principal = ? AND (conversation_id IS NULL OR conversation_id = ?)',
+      const rows = await database.all<Sealed<Grant>>(
+        `${SELECT} WHERE subject = ? AND principal = ? AND (conversation_id IS NULL OR conversation_id = ?)`,
         subject,
         principal,
         conversationId,
       );
-      return rows.length > 0;
+      const grants = database.genuine('grants', { subject, principal }, rows);
+      return grants.some((grant) => [null, conversationId].includes(grant.conversationId));
     },
-    list: () =>
-      database.all<Grant>(
-        `SELECT id, principal, subject, label, conversation_id AS "conversationId", server, created_at AS "createdAt"
-         FROM grants ORDER BY created_at`,
-      ),
+    list: async () =>
+      database.genuine('grants', {}, await database.all<Sealed<Grant>>(`${SELECT} ORDER BY created_at`)),
     revoke: async (id) => void (await database.run('DELETE FROM grants WHERE id = ?', id)),
   };
 }

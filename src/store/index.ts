@@ -4,6 +4,7 @@ import { type Approvals, approvalTable } from './approvals.js';
 import { type Audit, auditTable } from './audit.js';
 import { type Conversations, conversationTable } from './conversations.js';
 import { type Events, eventLog } from './events.js';
+import { type Forgeries, forgeries } from './forgeries.js';
 import { type Grants, grantTable } from './grants.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
@@ -12,6 +13,7 @@ import { openDatabase, type StoreLocation } from './open.js';
 import { type Pins, pinTable } from './pins.js';
 import { type Prune, pruning } from './retention.js';
 import { type Sampling, samplingTable } from './sampling.js';
+import { sealing } from './seals.js';
 import { type Kanban, kanbanTables } from './state/kanban.js';
 import { type Notes, noteTable } from './state/notes.js';
 import { type MessageSearch, messageSearch } from './state/search.js';
@@ -41,11 +43,19 @@ export interface Store extends MessagingStore {
   readonly jobRuns: JobRuns;
   readonly tokens: Tokens;
   readonly prune: Prune;
+  /** Only a shared store has seals. */
+  readonly forgeries?: Forgeries;
   close(): Promise<void>;
 }
 
-export async function openStore(location: StoreLocation, clock: Clock = systemClock): Promise<Store> {
-  const { database, name } = await openDatabase(location);
+/** `warn` is told of each row that was written without the store's key. */
+export async function openStore(
+  location: StoreLocation,
+  clock: Clock = systemClock,
+  warn: (text: string) => void = () => {},
+): Promise<Store> {
+  const { database: plain, name, key } = await openDatabase(location);
+  const database = sealing(plain, key, warn);
   return {
     name,
     conversations: conversationTable(database, clock),
@@ -66,6 +76,7 @@ export async function openStore(location: StoreLocation, clock: Clock = systemCl
     jobRuns: jobRunTable(database, clock),
     ...messagingTables(database, clock),
     prune: pruning(database, clock),
+    forgeries: key && forgeries(plain, key),
     close: () => database.close(),
   };
 }

@@ -3,7 +3,7 @@ import { hasDied, newHolder } from '../core/holder.js';
 import { newId } from '../core/ids.js';
 import type { Delivery } from '../core/sending.js';
 import type { Job, JobProgress } from './jobs.js';
-import type { Database, Sql } from './sql.js';
+import type { SealedDatabase, SealedTransaction } from './seals.js';
 
 export const JOB_RUN_TABLES: readonly string[] = [
   `CREATE TABLE job_runs (
@@ -69,7 +69,7 @@ const STILL_HELD = "id = ? AND holder = ? AND status = 'running'";
 
 type Row = Omit<JobRun, keyof RunReport> & { report: string };
 
-export function jobRunTable(database: Database, clock: Clock): JobRuns {
+export function jobRunTable(database: SealedDatabase, clock: Clock): JobRuns {
   const end = async (runId: string, holder: string, { status, ...report }: RunEnding): Promise<boolean> =>
     (await database.run(
       `UPDATE job_runs SET status = ?, report = ?, ended_at = ? WHERE ${STILL_HELD}`,
@@ -117,19 +117,18 @@ export function jobRunTable(database: Database, clock: Clock): JobRuns {
 }
 
 async function begin(
-  sql: Sql,
+  sql: SealedTransaction,
   job: Job,
   progress: JobProgress | undefined,
   { holder, now }: { holder: string; now: number },
 ): Promise<string | undefined> {
   const { nextRunAt, completed } = progress ?? job;
+  const { revision, claims } = job;
+  if ((await sql.all("SELECT 1 FROM job_runs WHERE job_id = ? AND status = 'running'", job.id)).length > 0)
+    return undefined;
   // Every claim raises `claims`, so of two that read the same row only one matches, at any isolation level.
-  const won = await sql.run(
-    `UPDATE jobs SET claims = claims + 1, next_run_at = ?, completed = ? WHERE id = ? AND revision = ? AND claims = ?
-       AND NOT EXISTS (SELECT 1 FROM job_runs WHERE job_id = jobs.id AND status = 'running')`,
-    ...[nextRunAt, completed, job.id, job.revision, job.claims],
-  );
-  if (!won) return undefined;
+  if (!(await sql.update('jobs', { id: job.id, revision, claims }, { claims: claims + 1, nextRunAt, completed })))
+    return undefined;
   const id = newId();
   await sql.run(
     `INSERT INTO job_runs (id, job_id, place, status, report, due_at, started_at, holder, held_until)

@@ -1,5 +1,5 @@
 import type { Clock } from '../core/clock.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
 
 export const JOB_TABLES: readonly string[] = [
   `CREATE TABLE jobs (
@@ -72,34 +72,40 @@ export function jobPrincipalId(jobId: string): string {
   return `job:${jobId}`;
 }
 
-const SELECT = `SELECT id, definition, made_by AS "madeBy", paused, next_run_at AS "nextRunAt", completed, revision,
+const SELECT = `SELECT id, seal, definition, made_by AS "madeBy", paused, next_run_at AS "nextRunAt", completed, revision,
   claims, created_at AS "createdAt" FROM jobs`;
 
 type Row = Omit<Job, 'definition' | 'paused'> & { definition: string; paused: number };
 
-export function jobTable(database: Database, clock: Clock): Jobs {
+export function jobTable(database: SealedDatabase, clock: Clock): Jobs {
   const select = async (rest: string, ...values: number[]): Promise<Job[]> =>
-    (await database.all<Row>(`${SELECT} ${rest}`, ...values)).map(fromRow);
+    database.genuine('jobs', {}, await database.all<Sealed<Row>>(`${SELECT} ${rest}`, ...values)).map(fromRow);
   return {
     list: () => select('ORDER BY created_at, id'),
-    due: () => select('WHERE paused = 0 AND next_run_at <= ? ORDER BY next_run_at, id', clock.now()),
-    add: async ({ id, definition, madeBy, paused, nextRunAt, completed }) =>
-      (await database.run(
-        `INSERT INTO jobs (id, definition, made_by, paused, next_run_at, completed, revision, claims, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING`,
-        ...[id, JSON.stringify(definition), madeBy, Number(paused), nextRunAt, completed, clock.now()],
-      )) > 0,
-    async change({ id, revision, claims }, { definition, paused, progress }) {
-      const update = 'UPDATE jobs SET definition = ?, paused = ?, revision = revision + 1';
-      const values = [JSON.stringify(definition), Number(paused)];
-      const changed = progress
-        ? database.run(
-            `${update}, next_run_at = ?, completed = ? WHERE id = ? AND revision = ? AND claims = ?`,
-            ...[...values, progress.nextRunAt, progress.completed, id, revision, claims],
-          )
-        : database.run(`${update} WHERE id = ? AND revision = ?`, ...values, id, revision);
-      return (await changed) > 0;
+    async due() {
+      const now = clock.now();
+      const jobs = await select('WHERE paused = 0 AND next_run_at <= ? ORDER BY next_run_at, id', now);
+      // The values are sealed, and the database's choice of rows is not.
+      return jobs.filter(({ paused, nextRunAt }) => !paused && nextRunAt !== null && nextRunAt <= now);
     },
+    async add({ id, definition, madeBy, paused, nextRunAt, completed }) {
+      const row = { id, definition: JSON.stringify(definition), madeBy, paused: Number(paused), nextRunAt, completed };
+      const counts = { revision: 0, claims: 0, createdAt: clock.now() };
+      return (await database.insert('jobs', { ...row, ...counts }, 'ON CONFLICT DO NOTHING')) > 0;
+    },
+    change: ({ id, revision, claims }, { definition, paused, progress }) =>
+      database.transaction(`job ${id}`, (sql) =>
+        sql.update(
+          'jobs',
+          { id, revision, ...(progress && { claims }) },
+          {
+            definition: JSON.stringify(definition),
+            paused: Number(paused),
+            revision: revision + 1,
+            ...(progress && { nextRunAt: progress.nextRunAt, completed: progress.completed }),
+          },
+        ),
+      ),
     remove: (id) =>
       database.transaction(`job ${id}`, async (sql) => {
         await sql.run('DELETE FROM grants WHERE principal = ?', jobPrincipalId(id));

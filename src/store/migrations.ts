@@ -57,6 +57,13 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
     ...JOB_RUN_TABLES,
   ],
   () => ['CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)'],
+  () => [
+    ...`approvals grants trusted pins tokens jobs pairings pairing_requests inbox outbox chats chat_conversations
+      directory conversations messages held_messages events notes cards card_events`
+      .split(/\s+/)
+      .map((table) => `ALTER TABLE ${table} ADD COLUMN seal TEXT`),
+    'ALTER TABLE messages ADD COLUMN spoken_seal TEXT',
+  ],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;

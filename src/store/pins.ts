@@ -1,6 +1,6 @@
 import type { Clock } from '../core/clock.js';
 import type { JsonObject } from '../core/json.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
 
 /** A tool's definition as it was first seen, or last accepted. */
 export interface Pin {
@@ -23,41 +23,39 @@ export interface Pins {
   removeServer(server: string): Promise<void>;
 }
 
-export function pinTable(database: Database, clock: Clock): Pins {
+/** Stands for a forged pin, and matches no tool. With no pin at all, the tool would be pinned anew as it now is. */
+export const BLANK_PIN = { digest: '', definition: '{}', reviewed: 0 } as const;
+
+export function pinTable(database: SealedDatabase, clock: Clock): Pins {
   const write =
     (onConflict: string): Pins['add'] =>
     (server, identity, pins) =>
       database.transaction(`pins ${server}`, async (sql) => {
         for (const { tool, digest, definition, reviewed } of pins) {
-          await sql.run(
-            `INSERT INTO pins (server, identity, tool, digest, definition, reviewed, created_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (server, identity, tool) ${onConflict}`,
-            server,
-            identity,
-            tool,
-            digest,
-            JSON.stringify(definition),
-            Number(reviewed),
-            clock.now(),
+          const row = { server, identity, tool, digest, definition: JSON.stringify(definition) };
+          await sql.insert(
+            'pins',
+            { ...row, reviewed: Number(reviewed), createdAt: clock.now() },
+            `ON CONFLICT (server, identity, tool) ${onConflict}`,
           );
         }
       });
   return {
     async list(server, identity) {
-      const rows = await database.all<{ tool: string; digest: string; definition: string; reviewed: number }>(
-        'SELECT tool, digest, definition, reviewed FROM pins WHERE server = ? AND identity = ? ORDER BY tool',
+      const rows = await database.all<Sealed<{ tool: string; digest: string; definition: string; reviewed: number }>>(
+        'SELECT tool, digest, definition, reviewed, seal FROM pins WHERE server = ? AND identity = ? ORDER BY tool',
         server,
         identity,
       );
-      return rows.map((row) => ({
-        ...row,
-        definition: JSON.parse(row.definition) as JsonObject,
-        reviewed: row.reviewed === 1,
-      }));
+      return rows.map((row) => {
+        const { digest, definition, reviewed } = database.genuine('pins', { server, identity }, [row])[0] ?? BLANK_PIN;
+        return { tool: row.tool, digest, definition: JSON.parse(definition) as JsonObject, reviewed: reviewed === 1 };
+      });
     },
     add: write('DO NOTHING'),
     accept: write(
-      'DO UPDATE SET digest = excluded.digest, definition = excluded.definition, reviewed = excluded.reviewed',
+      `DO UPDATE SET digest = excluded.digest, definition = excluded.definition, reviewed = excluded.reviewed,
+         seal = excluded.seal`,
     ),
     async identities(server) {
       const rows = await database.all<{ identity: string }>(

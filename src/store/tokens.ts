@@ -1,6 +1,6 @@
 import type { ClientScope } from '../core/clients.js';
 import type { Clock } from '../core/clock.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
 
 /** A bearer token of `mcp serve --http`. Only its digest is kept. */
 export interface TokenRecord {
@@ -28,18 +28,23 @@ export const TOKEN_SCHEMA = `CREATE TABLE tokens (
 
 type Row = Omit<TokenRecord, 'scope'> & { scope: string };
 
-const SELECT = 'SELECT id, name, digest, scope, created_at AS "createdAt" FROM tokens';
+const SELECT = 'SELECT id, seal, name, digest, scope, created_at AS "createdAt" FROM tokens';
 
-export function tokenTable(database: Database, clock: Clock): Tokens {
+export function tokenTable(database: SealedDatabase, clock: Clock): Tokens {
   const toRecord = (row: Row): TokenRecord => ({ ...row, scope: JSON.parse(row.scope) as ClientScope });
   return {
     async add({ id, name, digest, scope }) {
-      const insert = `INSERT INTO tokens (id, name, digest, scope, created_at) VALUES (?, ?, ?, ?, ?)
-        ON CONFLICT (name) DO NOTHING`;
-      return (await database.run(insert, id, name, digest, JSON.stringify(scope), clock.now())) > 0;
+      const row = { id, name, digest, scope: JSON.stringify(scope), createdAt: clock.now() };
+      return (await database.insert('tokens', row, 'ON CONFLICT (name) DO NOTHING')) > 0;
     },
-    find: async (digest) => (await database.all<Row>(`${SELECT} WHERE digest = ?`, digest)).map(toRecord)[0],
-    list: async () => (await database.all<Row>(`${SELECT} ORDER BY created_at, name`)).map(toRecord),
+    async find(digest) {
+      const rows = await database.all<Sealed<Row>>(`${SELECT} WHERE digest = ?`, digest);
+      return database.genuine('tokens', { digest }, rows).map(toRecord)[0];
+    },
+    async list() {
+      const rows = await database.all<Sealed<Row>>(`${SELECT} ORDER BY created_at, name`);
+      return database.genuine('tokens', {}, rows).map(toRecord);
+    },
     async remove(name) {
       const removed = await database.run('DELETE FROM tokens WHERE name = ?', name);
       database.announce();

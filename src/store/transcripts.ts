@@ -1,6 +1,8 @@
 import type { Content } from '../core/content.js';
 import { type Message, replyText } from '../core/model.js';
-import type { Database, Sql } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
+import { selection } from './seals.js';
+import type { Sql } from './sql.js';
 
 /** A message that a person in the conversation would see. */
 export interface Spoken {
@@ -18,27 +20,39 @@ export interface Transcripts {
   whole(id: string): Promise<{ conversationId: string; message: Message } | undefined>;
 }
 
-const SELECT = 'SELECT id, role, spoken AS text, created_at AS "createdAt" FROM messages';
+type Row = Sealed<Omit<Spoken, 'text'> & { conversationId: string; spoken: string; spokenPlace: number }>;
 
-export function transcriptTable(database: Database): Transcripts {
+const SELECT = `SELECT ${selection('spoken')} FROM messages`;
+
+export function transcriptTable(database: SealedDatabase): Transcripts {
+  const genuine = (asked: { id: string } | { conversationId: string }, rows: readonly Row[]): Spoken[] =>
+    database
+      .genuine('spoken', asked, rows)
+      .map(({ id, role, spoken, createdAt }) => ({ id, role, text: spoken, createdAt }));
   return {
     async recent(conversationId, limit) {
       const total = await countSpoken(database, conversationId);
-      const messages = await database.all<Spoken>(
+      const rows = await database.all<Row>(
         `${SELECT} WHERE conversation_id = ? AND spoken_place >= ? AND spoken_place < ? ORDER BY spoken_place`,
         ...[conversationId, total - limit, total],
       );
-      return { messages, total };
+      return { messages: genuine({ conversationId }, rows), total };
     },
-    get: async (id) => (await database.all<Spoken>(`${SELECT} WHERE id = ? AND spoken IS NOT NULL`, id))[0],
+    get: async (id) => genuine({ id }, await database.all<Row>(`${SELECT} WHERE id = ? AND spoken IS NOT NULL`, id))[0],
     async whole(id) {
-      const [row] = await database.all<{ conversationId: string; body: string }>(
-        'SELECT conversation_id AS "conversationId", body FROM messages WHERE id = ? AND spoken IS NOT NULL',
+      const rows = await database.all<Sealed<{ conversationId: string; place: number; body: string }>>(
+        `SELECT ${selection('messages')} FROM messages WHERE id = ? AND spoken IS NOT NULL`,
         id,
       );
+      const [row] = database.genuine('messages', { id }, rows);
       return row && { conversationId: row.conversationId, message: JSON.parse(row.body) as Message };
     },
   };
+}
+
+export async function countMessages(sql: Sql, conversationId: string): Promise<number> {
+  const select = 'SELECT MAX(place) AS last FROM messages WHERE conversation_id = ?';
+  return ((await sql.all<{ last: number | null }>(select, conversationId))[0]?.last ?? -1) + 1;
 }
 
 /** Spoken messages are numbered from 0, so that counting them is one look-up. */

@@ -1,5 +1,5 @@
 import type { Clock } from '../core/clock.js';
-import type { Database } from './sql.js';
+import type { Sealed, SealedDatabase } from './seals.js';
 
 /** File contents that the owner has said yes to, by digest. */
 export interface Trusted {
@@ -9,18 +9,20 @@ export interface Trusted {
   revoke(digest: string): Promise<void>;
 }
 
-export function trustedTable(database: Database, clock: Clock): Trusted {
+type Row = Sealed<{ digest: string; path: string }>;
+
+const SELECT = 'SELECT digest, path, seal FROM trusted';
+
+export function trustedTable(database: SealedDatabase, clock: Clock): Trusted {
+  const has: Trusted['has'] = async (digest) =>
+    database.genuine('trusted', { digest }, await database.all<Row>(`${SELECT} WHERE digest = ?`, digest)).length > 0;
   return {
-    has: async (digest) => (await database.all('SELECT path FROM trusted WHERE digest = ?', digest)).length > 0,
+    has,
     async add(digest, path) {
-      await database.run(
-        'INSERT INTO trusted (digest, path, created_at) VALUES (?, ?, ?) ON CONFLICT (digest) DO NOTHING',
-        digest,
-        path,
-        clock.now(),
-      );
+      const overForgery = 'ON CONFLICT (digest) DO UPDATE SET path = excluded.path, seal = excluded.seal';
+      if (!(await has(digest))) await database.insert('trusted', { digest, path, createdAt: clock.now() }, overForgery);
     },
-    list: () => database.all('SELECT digest, path FROM trusted ORDER BY created_at'),
+    list: async () => database.genuine('trusted', {}, await database.all<Row>(`${SELECT} ORDER BY created_at`)),
     revoke: async (digest) => void (await database.run('DELETE FROM trusted WHERE digest = ?', digest)),
   };
 }

@@ -2,7 +2,8 @@ import type { Clock } from '../../core/clock.js';
 import { newId } from '../../core/ids.js';
 import type { ChatType, PlatformName } from '../../core/platform.js';
 import type { Destination } from '../../core/sending.js';
-import type { Database } from '../sql.js';
+import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
+import { equations } from '../seals.js';
 
 export const CHAT_TABLES: readonly string[] = [
   `CREATE TABLE chats (
@@ -52,47 +53,63 @@ export interface Chats {
 
 const SELECT = `SELECT session_key AS "sessionKey", conversation_id AS "conversationId", platform,
   chat_type AS "chatType", chat_id AS "chatId", thread_id AS "threadId", chat_name AS "chatName", user_id AS "userId",
-  user_name AS "userName", chats.created_at AS "createdAt",
+  user_name AS "userName", chats.seal, chats.created_at AS "createdAt",
   CASE WHEN c.updated_at > chats.updated_at THEN c.updated_at ELSE chats.updated_at END AS "updatedAt",
   COALESCE(input_tokens, 0) AS "inputTokens", COALESCE(output_tokens, 0) AS "outputTokens"
   FROM chats LEFT JOIN conversations c ON c.id = conversation_id`;
 const NEWEST_FIRST = 'ORDER BY "updatedAt" DESC, session_key';
-const REMEMBER = `INSERT INTO chat_conversations (conversation_id, session_key)
-  SELECT conversation_id, session_key FROM chats WHERE session_key = ? ON CONFLICT DO NOTHING`;
 
-export function chatTable(database: Database, clock: Clock): Chats {
-  const first = async (where: string, ...values: string[]): Promise<Chat | undefined> =>
-    (await database.all<Chat>(`${SELECT} WHERE ${where} ${NEWEST_FIRST} LIMIT 1`, ...values))[0];
+export function chatTable(database: SealedDatabase, clock: Clock): Chats {
+  const get: Chats['get'] = async (sessionKey) => (await find(database, { sessionKey }))[0];
   return {
-    list: (platform) => database.all<Chat>(`${SELECT} WHERE ? IN ('', platform) ${NEWEST_FIRST}`, platform ?? ''),
-    get: (sessionKey) => first('session_key = ?', sessionKey),
-    ofConversation: (id) =>
-      first('session_key = (SELECT session_key FROM chat_conversations WHERE conversation_id = ?)', id),
-    at: ({ platform, chatId, threadId = '' }) =>
-      first('platform = ? AND chat_id = ? AND thread_id = ?', platform, chatId, threadId),
-    touch: (chat, imported) =>
-      database.transaction(`chat ${chat.sessionKey}`, async (sql) => {
-        await sql.run(
-          `INSERT INTO chats (session_key, conversation_id, platform, chat_type, chat_id, thread_id, chat_name, user_id,
-             user_name, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-           ON CONFLICT (session_key) DO UPDATE SET
-             chat_name = COALESCE(NULLIF(excluded.chat_name, ''), chats.chat_name),
-             user_id = COALESCE(NULLIF(excluded.user_id, ''), chats.user_id),
-             user_name = COALESCE(NULLIF(excluded.user_name, ''), chats.user_name)`,
-          ...[chat.sessionKey, imported?.conversationId ?? newId(), chat.platform, chat.chatType, chat.chatId],
-          ...[chat.threadId, chat.chatName, chat.userId, chat.userName],
-          ...[imported?.createdAt ?? clock.now(), imported?.updatedAt ?? clock.now()],
-        );
-        await sql.run(REMEMBER, chat.sessionKey);
-        const [row] = await sql.all<Chat>(`${SELECT} WHERE session_key = ?`, chat.sessionKey);
-        if (!row) throw new Error(`The chat ${chat.sessionKey} was not stored.`);
-        return row;
+    list: (platform) => find(database, platform ? { platform } : {}),
+    get,
+    async ofConversation(id) {
+      const sessionKey = await sessionKeyOf(database, id);
+      return sessionKey === undefined ? undefined : get(sessionKey);
+    },
+    at: async ({ platform, chatId, threadId = '' }) => (await find(database, { platform, chatId, threadId }))[0],
+    touch: ({ sessionKey, platform, chatType, chatId, threadId, chatName, userId, userName }, imported) =>
+      database.transaction(`chat ${sessionKey}`, async (sql) => {
+        const [known] = await find(sql, { sessionKey });
+        if (known) {
+          const names = {
+            chatName: chatName || known.chatName,
+            userId: userId || known.userId,
+            userName: userName || known.userName,
+          };
+          const update = `UPDATE chats SET ${equations(names).join(', ')} WHERE session_key = ?`;
+          await sql.run(update, ...Object.values(names), sessionKey);
+          return { ...known, ...names };
+        }
+        // A forged row gives way, and the chat starts a new conversation.
+        await sql.run('DELETE FROM chats WHERE session_key = ?', sessionKey);
+        const { conversationId = newId(), createdAt = clock.now(), updatedAt = clock.now() } = imported ?? {};
+        const place = { sessionKey, conversationId, platform, chatType, chatId, threadId };
+        await sql.insert('chats', { ...place, chatName, userId, userName, createdAt, updatedAt });
+        await sql.insert('chat_conversations', { conversationId, sessionKey }, 'ON CONFLICT DO NOTHING');
+        const [made] = await find(sql, { sessionKey });
+        if (!made) throw new Error(`The chat ${sessionKey} was not stored.`);
+        return made;
       }),
     restart: (sessionKey) =>
       database.transaction(`chat ${sessionKey}`, async (sql) => {
-        const update = 'UPDATE chats SET conversation_id = ?, updated_at = ? WHERE session_key = ?';
-        await sql.run(update, newId(), clock.now(), sessionKey);
-        await sql.run(REMEMBER, sessionKey);
+        const conversationId = newId();
+        if (await sql.update('chats', { sessionKey }, { conversationId, updatedAt: clock.now() }))
+          await sql.insert('chat_conversations', { conversationId, sessionKey });
       }),
   };
+}
+
+/** The chat in which a conversation takes or took place. */
+export async function sessionKeyOf(sql: SealedSql, conversationId: string): Promise<string | undefined> {
+  const select = 'SELECT session_key AS "sessionKey", seal FROM chat_conversations WHERE conversation_id = ?';
+  const rows = await sql.all<Sealed<{ sessionKey: string }>>(select, conversationId);
+  return sql.genuine('chat_conversations', { conversationId }, rows)[0]?.sessionKey;
+}
+
+async function find(sql: SealedSql, asked: Partial<Fields<'chats'>>): Promise<Chat[]> {
+  const where = ['1 = 1', ...equations(asked)].join(' AND ');
+  const rows = await sql.all<Sealed<Chat>>(`${SELECT} WHERE ${where} ${NEWEST_FIRST}`, ...Object.values(asked));
+  return sql.genuine('chats', asked, rows);
 }

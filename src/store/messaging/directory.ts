@@ -1,6 +1,8 @@
+import { canonicalJson } from '../../core/json.js';
 import type { ChatType, PlatformName, Room } from '../../core/platform.js';
 import { targetOf } from '../../core/sending.js';
-import type { Database } from '../sql.js';
+import type { Sealed, SealedDatabase } from '../seals.js';
+import { selection } from '../seals.js';
 
 export const DIRECTORY_TABLES: readonly string[] = [
   `CREATE TABLE directory (
@@ -21,27 +23,37 @@ export interface Directory {
   add(platform: PlatformName, rooms: readonly Room[]): Promise<void>;
 }
 
-export function directoryTable(database: Database): Directory {
+type Row = Sealed<Omit<DirectoryEntry, 'target' | 'type'> & { chatType: ChatType }>;
+
+const SELECT = `SELECT ${selection('directory')} FROM directory`;
+const REPLACE = `ON CONFLICT (platform, chat_id, thread_id) DO UPDATE SET chat_type = excluded.chat_type,
+  name = excluded.name, workspace = excluded.workspace, server = excluded.server, seal = excluded.seal`;
+
+export function directoryTable(database: SealedDatabase): Directory {
   return {
     async list(platform) {
-      const rows = await database.all<Omit<DirectoryEntry, 'target'> & { type: ChatType }>(
-        `SELECT platform, chat_id AS "chatId", thread_id AS "threadId", chat_type AS type, name, workspace, server
-         FROM directory WHERE ? IN ('', platform) ORDER BY platform, server, name, chat_id, thread_id`,
+      const rows = await database.all<Row>(
+        `${SELECT} WHERE ? IN ('', platform) ORDER BY platform, server, name, chat_id, thread_id`,
         platform ?? '',
       );
-      return rows.map((row) => ({ ...row, target: targetOf(row) }));
+      return database
+        .genuine('directory', platform ? { platform } : {}, rows)
+        .map(({ chatType, ...row }) => ({ ...row, type: chatType, target: targetOf(row) }));
     },
     add: (platform, rooms) =>
       database.transaction(`directory ${platform}`, async (sql) => {
-        for (const { chatId, threadId = '', type, name, workspace = '', server = '' } of rooms) {
-          await sql.run(
-            `INSERT INTO directory (platform, chat_id, thread_id, chat_type, name, workspace, server)
-             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (platform, chat_id, thread_id) DO UPDATE SET
-               chat_type = excluded.chat_type, name = COALESCE(NULLIF(excluded.name, ''), directory.name),
-               workspace = COALESCE(NULLIF(excluded.workspace, ''), directory.workspace),
-               server = COALESCE(NULLIF(excluded.server, ''), directory.server)`,
-            ...[platform, chatId, threadId, type, name, workspace, server],
-          );
+        for (const { chatId, threadId = '', type, name, workspace, server } of rooms) {
+          const address = { platform, chatId, threadId };
+          const select = `${SELECT} WHERE platform = ? AND chat_id = ? AND thread_id = ?`;
+          const [known] = sql.genuine('directory', address, await sql.all<Row>(select, platform, chatId, threadId));
+          const row = {
+            ...address,
+            chatType: type,
+            name: name || (known?.name ?? ''),
+            workspace: workspace || (known?.workspace ?? ''),
+            server: server || (known?.server ?? ''),
+          };
+          if (canonicalJson(row) !== canonicalJson(known ?? null)) await sql.insert('directory', row, REPLACE);
         }
       }),
   };

@@ -1,6 +1,8 @@
 import type { Clock } from '../../core/clock.js';
 import type { InboundMessage, PlatformName } from '../../core/platform.js';
-import type { Database } from '../sql.js';
+import type { Sealed, SealedDatabase } from '../seals.js';
+import { selection } from '../seals.js';
+import { countMessages } from '../transcripts.js';
 import type { Lease } from './leases.js';
 
 export function inboxTables(serialKey: string): string[] {
@@ -37,34 +39,41 @@ export interface Inbox {
   prune(before: number): Promise<void>;
 }
 
-type Row = Omit<Received, 'message' | 'begun'> & NonNullable<Received['begun']> & { body: string };
+type Row = Sealed<NonNullable<Received['begun']> & { id: string; body: string; createdAt: number }>;
 
-export function inboxTable(database: Database, clock: Clock): Inbox {
+export function inboxTable(database: SealedDatabase, clock: Clock): Inbox {
   return {
-    add: async (platform, id, message) =>
-      (await database.run(
-        'INSERT INTO inbox (id, platform, body, done, created_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING',
-        ...[id, platform, message ? JSON.stringify(message) : null, message ? 0 : 1, clock.now()],
-      )) > 0,
-    async open(platform) {
-      const rows = await database.all<Row>(
-        `SELECT id, body, created_at AS "receivedAt", attempts, conversation_id AS "conversationId", place
-         FROM inbox WHERE done = 0 AND platform = ? ORDER BY seq`,
-        platform,
-      );
-      return rows.map(({ id, body, receivedAt, ...begun }) => ({
-        ...{ id, receivedAt, message: JSON.parse(body) as InboundMessage },
-        ...(begun.attempts > 0 && { begun }),
-      }));
+    async add(platform, id, message) {
+      const row = { id, platform, body: message ? JSON.stringify(message) : null, done: message ? 0 : 1 };
+      const unbegun = { attempts: 0, conversationId: null, place: null, createdAt: clock.now() };
+      return (await database.insert('inbox', { ...row, ...unbegun }, 'ON CONFLICT DO NOTHING')) > 0;
     },
-    begin: async (id, { holder }, conversationId, place) =>
-      (await database.run(
-        `UPDATE inbox SET attempts = attempts + 1, holder = ?, conversation_id = ?,
-           place = COALESCE(?, (SELECT MAX(place) + 1 FROM messages WHERE conversation_id = ?), 0)
-         WHERE id = ? AND done = 0 AND EXISTS (SELECT 1 FROM leases WHERE holder = ?)`,
-        ...[holder, conversationId, place ?? null, conversationId, id, holder],
-      )) > 0,
-    finish: async (id) => void (await database.run('UPDATE inbox SET done = 1, body = NULL WHERE id = ?', id)),
+    async open(platform) {
+      const select = `SELECT ${selection('inbox')} FROM inbox WHERE done = 0 AND platform = ? ORDER BY seq`;
+      const rows = database.genuine('inbox', { platform }, await database.all<Row>(select, platform));
+      return rows
+        .filter(({ body }) => body !== null)
+        .map(({ id, body, createdAt, attempts, conversationId, place }) => ({
+          id,
+          receivedAt: createdAt,
+          message: JSON.parse(body) as InboundMessage,
+          ...(attempts > 0 && { begun: { attempts, conversationId, place } }),
+        }));
+    },
+    begin: (id, { holder }, conversationId, place) =>
+      database.transaction(`inbox ${id}`, async (sql) => {
+        const [row] = await sql.all<{ attempts: number }>(
+          'SELECT attempts FROM inbox WHERE id = ? AND done = 0 AND EXISTS (SELECT 1 FROM leases WHERE holder = ?)',
+          id,
+          holder,
+        );
+        if (!row) return false;
+        const begun = { holder, conversationId, place: place ?? (await countMessages(sql, conversationId)) };
+        return sql.update('inbox', { id, attempts: row.attempts, done: 0 }, { ...begun, attempts: row.attempts + 1 });
+      }),
+    // Without its seal, not even someone who knows the text can open it again.
+    finish: async (id) =>
+      void (await database.run('UPDATE inbox SET done = 1, body = NULL, seal = NULL WHERE id = ?', id)),
     waiting: async () =>
       (await database.all<{ count: number }>('SELECT COUNT(*) AS count FROM inbox WHERE done = 0'))[0]?.count ?? 0,
     async cursor(platform, bot) {
@@ -75,7 +84,9 @@ export function inboxTable(database: Database, clock: Clock): Inbox {
       await database.run(
         `INSERT INTO cursors (platform, bot, value) VALUES (?, ?, ?)
          ON CONFLICT (platform) DO UPDATE SET bot = excluded.bot, value = excluded.value`,
-        ...[platform, bot, value],
+        platform,
+        bot,
+        value,
       );
     },
     prune: async (before) => void (await database.run('DELETE FROM inbox WHERE done = 1 AND created_at < ?', before)),

@@ -1,5 +1,5 @@
 import type { Clock } from '../../core/clock.js';
-import type { Database } from '../sql.js';
+import type { SealedDatabase } from '../seals.js';
 import { CHAT_TABLES, type Chats, chatTable } from './chats.js';
 import { DIRECTORY_TABLES, type Directory, directoryTable } from './directory.js';
 import { type Inbox, inboxTable, inboxTables } from './inbox.js';
@@ -27,7 +27,7 @@ export function messagingSchema(serialKey: string): string[] {
   ];
 }
 
-export function messagingTables(database: Database, clock: Clock): MessagingStore {
+export function messagingTables(database: SealedDatabase, clock: Clock): MessagingStore {
   return {
     chats: chatTable(database, clock),
     directory: directoryTable(database),

@@ -3,7 +3,9 @@ import { hasDied, newHolder } from '../../core/holder.js';
 import { newId } from '../../core/ids.js';
 import type { Button, Part } from '../../core/platform.js';
 import type { Destination } from '../../core/sending.js';
-import type { Database, Sql } from '../sql.js';
+import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
+import { selection } from '../seals.js';
+import type { Sql } from '../sql.js';
 
 export function outboxTables(serialKey: string): string[] {
   return [
@@ -84,30 +86,36 @@ export interface Outbox {
 }
 
 const LOOK_AGAIN_MS = 200;
+const FORGED: ParcelState = {
+  status: 'failed',
+  holder: null,
+  messageId: null,
+  error: "It was written to the database without the store's key.",
+};
 
-export function outboxTable(database: Database, clock: Clock): Outbox {
+export function outboxTable(database: SealedDatabase, clock: Clock): Outbox {
   return {
     add: (batch, { platform, chatId, threadId = '' }, parcels) =>
       database.transaction(lockOf({ platform, chatId }), async (sql) => {
         for (const [place, parcel] of parcels.entries()) {
-          const added = await sql.run(
-            `INSERT INTO outbox (id, batch, place, platform, chat_id, thread_id, body, status, created_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?) ON CONFLICT DO NOTHING`,
-            ...[newId(), batch, place, platform, chatId, threadId, JSON.stringify(parcel), clock.now()],
-          );
+          const row = { id: newId(), batch, place, platform, chatId, threadId, body: JSON.stringify(parcel) };
+          const unsent = { status: 'queued', messageId: null, createdAt: clock.now() };
+          const added = await sql.insert('outbox', { ...row, ...unsent }, 'ON CONFLICT DO NOTHING');
           if (!added) return;
         }
       }),
     claim: (lane, holdMs) => database.transaction(lockOf(lane), (sql) => claim(sql, lane, clock.now(), holdMs)),
-    async settle({ id, holder, attempts }, settlement) {
+    async settle({ id, holder, to, attempts }, settlement) {
       const again = settlement.status === 'queued' ? settlement : undefined;
-      await database.run(
-        `UPDATE outbox SET status = ?, body = ?, attempts = ?, message_id = ?, error = ?, holder = NULL
-         WHERE id = ? AND holder = ?`,
-        ...[settlement.status, again ? JSON.stringify(again.parcel) : null, again?.attempts ?? attempts],
-        ...(settlement.status === 'sent' ? [settlement.messageId, null] : [null, settlement.error]),
-        ...[id, holder],
-      );
+      const change = {
+        status: settlement.status,
+        holder: null,
+        attempts: again?.attempts ?? attempts,
+        body: again ? JSON.stringify(again.parcel) : null,
+        messageId: settlement.status === 'sent' ? settlement.messageId : null,
+        error: settlement.status === 'sent' ? null : settlement.error,
+      };
+      await database.transaction(lockOf(to), (sql) => sql.update('outbox', { id, holder }, change));
     },
     async pause({ platform, chatId }, until) {
       await database.run(
@@ -118,11 +126,13 @@ export function outboxTable(database: Database, clock: Clock): Outbox {
       );
     },
     pausedUntil: (lane) => pausedUntil(database, lane),
-    states: (batch) =>
-      database.all(
-        'SELECT status, holder, message_id AS "messageId", error FROM outbox WHERE batch = ? ORDER BY place',
-        batch,
-      ),
+    async states(batch) {
+      const select = `SELECT ${selection('outbox')}, holder, error FROM outbox WHERE batch = ? ORDER BY place`;
+      return (await database.all<Sealed<Fields<'outbox'> & ParcelState>>(select, batch)).map((row) => {
+        const { status, holder, messageId, error } = database.genuine('outbox', { batch }, [row])[0] ?? FORGED;
+        return { status, holder, messageId, error };
+      });
+    },
     lanes: () => database.all(`SELECT DISTINCT platform, chat_id AS "chatId" FROM outbox WHERE status = 'queued'`),
     async counts() {
       const rows = await database.all<{ status: string; count: number }>(
@@ -152,21 +162,26 @@ async function pausedUntil(sql: Sql, { platform, chatId }: Lane): Promise<number
   return (await sql.all<{ until: number }>(select, platform, chatId))[0]?.until ?? 0;
 }
 
-type Row = Pick<Claimed, 'id' | 'attempts' | 'createdAt'> & {
-  threadId: string;
-  body: string;
-  holder: string | null;
-  heldUntil: number;
-};
+type Row = Sealed<Fields<'outbox'>> &
+  Pick<Claimed, 'id' | 'attempts' | 'createdAt'> & {
+    threadId: string;
+    body: string;
+    holder: string | null;
+    heldUntil: number;
+  };
 
-async function claim(sql: Sql, lane: Lane, now: number, holdMs: number): ReturnType<Outbox['claim']> {
+async function claim(sql: SealedSql, lane: Lane, now: number, holdMs: number): ReturnType<Outbox['claim']> {
   const { platform, chatId } = lane;
   const [row] = await sql.all<Row>(
-    `SELECT id, thread_id AS "threadId", body, attempts, holder, held_until AS "heldUntil", created_at AS "createdAt"
+    `SELECT ${selection('outbox')}, attempts, holder, held_until AS "heldUntil"
      FROM outbox WHERE status = 'queued' AND platform = ? AND chat_id = ? ORDER BY seq LIMIT 1`,
     ...[platform, chatId],
   );
   if (!row) return undefined;
+  if (sql.genuine('outbox', { platform, chatId, status: 'queued' }, [row]).length === 0) {
+    await sql.run("UPDATE outbox SET status = 'failed', error = ? WHERE id = ?", FORGED.error, row.id);
+    return { notBefore: now };
+  }
   if (row.holder && row.heldUntil > now && !hasDied(row.holder)) return { notBefore: now + LOOK_AGAIN_MS };
   const notBefore = await pausedUntil(sql, lane);
   if (notBefore > now) return { notBefore };

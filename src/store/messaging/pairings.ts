@@ -2,7 +2,8 @@ import { randomInt } from 'node:crypto';
 import type { Clock } from '../../core/clock.js';
 import { newId, sha256 } from '../../core/ids.js';
 import type { PlatformName } from '../../core/platform.js';
-import type { Database, Sql } from '../sql.js';
+import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
+import { selection } from '../seals.js';
 
 export const PAIRING_TABLES: readonly string[] = [
   `CREATE TABLE pairings (
@@ -46,26 +47,31 @@ const NEW_CODE_AFTER_MS = 600_000;
 const MAX_PENDING = 3;
 const MAX_MISSES = 5;
 
-const REQUEST =
-  'platform, user_id AS "userId", user_name AS "userName", chat_id AS "chatId", created_at AS "createdAt"';
+const PAIRINGS = `SELECT ${selection('pairings')}, user_name AS "userName", approved_at AS "approvedAt" FROM pairings`;
+const REQUESTS = `SELECT ${selection('pairing_requests')} FROM pairing_requests`;
 
-export function pairingTable(database: Database, clock: Clock): Pairings {
+type Stored = PairingRequest & { salt: string; hash: string };
+
+export function pairingTable(database: SealedDatabase, clock: Clock): Pairings {
   return {
-    list: () =>
-      database.all<Pairing>(
-        `SELECT platform, user_id AS "userId", user_name AS "userName", approved_at AS "approvedAt"
-         FROM pairings ORDER BY approved_at`,
-      ),
-    has: async (platform, userId) =>
-      (await database.all('SELECT 1 FROM pairings WHERE platform = ? AND user_id = ?', platform, userId)).length > 0,
+    list: async () =>
+      database.genuine('pairings', {}, await database.all<Sealed<Pairing>>(`${PAIRINGS} ORDER BY approved_at`)),
+    async has(platform, userId) {
+      const rows = await database.all<Sealed<Pairing>>(
+        `${PAIRINGS} WHERE platform = ? AND user_id = ?`,
+        platform,
+        userId,
+      );
+      return database.genuine('pairings', { platform, userId }, rows).length > 0;
+    },
     add: (pairing) => pair(database, pairing),
     revoke: async (platform, userId) =>
       (await database.run('DELETE FROM pairings WHERE platform = ? AND user_id = ?', platform, userId)) > 0,
-    pending: () =>
-      database.all<PairingRequest>(
-        `SELECT ${REQUEST} FROM pairing_requests WHERE created_at > ? ORDER BY created_at`,
-        clock.now() - HOUR_MS,
-      ),
+    async pending() {
+      const select = `${REQUESTS} WHERE created_at > ? ORDER BY created_at`;
+      const rows = await database.all<Sealed<Stored>>(select, clock.now() - HOUR_MS);
+      return database.genuine('pairing_requests', {}, rows).map(({ salt: _salt, hash: _hash, ...request }) => request);
+    },
     request: (request) =>
       database.transaction('pairings', (sql) => issueCode(sql, { ...request, createdAt: clock.now() })),
     approve: (platform, code) => database.transaction('pairings', (sql) => redeem(sql, platform, code, clock.now())),
@@ -73,24 +79,23 @@ export function pairingTable(database: Database, clock: Clock): Pairings {
   };
 }
 
-async function pair(sql: Sql, { platform, userId, userName, approvedAt }: Pairing): Promise<boolean> {
-  const insert = `INSERT INTO pairings (platform, user_id, user_name, approved_at) VALUES (?, ?, ?, ?)
-    ON CONFLICT DO NOTHING`;
-  return (await sql.run(insert, platform, userId, userName, approvedAt)) > 0;
+async function pair(sql: SealedSql, { platform, userId, userName, approvedAt }: Pairing): Promise<boolean> {
+  const overForgery = `ON CONFLICT (platform, user_id) DO UPDATE SET user_name = excluded.user_name,
+    approved_at = excluded.approved_at, seal = excluded.seal WHERE COALESCE(pairings.seal, '') <> excluded.seal`;
+  return (await sql.insert('pairings', { platform, userId, userName, approvedAt }, overForgery)) > 0;
 }
 
-type Secret = { salt: string; hash: string };
-
 /** The requests that still count, or undefined while wrong codes have the platform locked. */
-async function live(sql: Sql, platform: PlatformName, now: number): Promise<(PairingRequest & Secret)[] | undefined> {
+async function live(sql: SealedSql, platform: PlatformName, now: number): Promise<Stored[] | undefined> {
   await sql.run('DELETE FROM pairing_requests WHERE created_at <= ?', now - HOUR_MS);
   await sql.run('DELETE FROM pairing_misses WHERE created_at <= ?', now - HOUR_MS);
   if ((await sql.all('SELECT 1 FROM pairing_misses WHERE platform = ?', platform)).length >= MAX_MISSES)
     return undefined;
-  return sql.all(`SELECT ${REQUEST}, salt, hash FROM pairing_requests WHERE platform = ?`, platform);
+  const rows = await sql.all<Sealed<Stored>>(`${REQUESTS} WHERE platform = ?`, platform);
+  return sql.genuine('pairing_requests', { platform }, rows).filter(({ createdAt }) => createdAt > now - HOUR_MS);
 }
 
-async function issueCode(sql: Sql, request: PairingRequest): Promise<string | undefined> {
+async function issueCode(sql: SealedSql, request: PairingRequest): Promise<string | undefined> {
   const { platform, userId, userName, chatId, createdAt } = request;
   const requests = await live(sql, platform, createdAt);
   const own = requests?.find((other) => other.userId === userId);
@@ -100,15 +105,24 @@ async function issueCode(sql: Sql, request: PairingRequest): Promise<string | un
   const code = Array.from({ length: CODE_LENGTH }, () => ALPHABET.charAt(randomInt(ALPHABET.length))).join('');
   const salt = newId();
   await sql.run('DELETE FROM pairing_requests WHERE platform = ? AND user_id = ?', platform, userId);
-  await sql.run(
-    `INSERT INTO pairing_requests (platform, user_id, user_name, chat_id, salt, hash, created_at)
-     VALUES (?, ?, ?, ?, ?, ?, ?)`,
-    ...[platform, userId, userName, chatId, salt, sha256(salt + code), createdAt],
-  );
+  await sql.insert('pairing_requests', {
+    platform,
+    userId,
+    userName,
+    chatId,
+    salt,
+    hash: sha256(salt + code),
+    createdAt,
+  });
   return code;
 }
 
-async function redeem(sql: Sql, platform: PlatformName, code: string, now: number): ReturnType<Pairings['approve']> {
+async function redeem(
+  sql: SealedSql,
+  platform: PlatformName,
+  code: string,
+  now: number,
+): ReturnType<Pairings['approve']> {
   const requests = await live(sql, platform, now);
   if (!requests) return 'locked';
   const found = requests.find(({ salt, hash }) => sha256(salt + code.trim().toUpperCase()) === hash);

@@ -1,7 +1,8 @@
 import type { Clock } from '../../core/clock.js';
 import { PosternError } from '../../core/errors.js';
 import { newId } from '../../core/ids.js';
-import type { Database, Sql, SqlValue } from '../sql.js';
+import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
+import type { Sql } from '../sql.js';
 
 export const KANBAN_SCHEMA = [
   `CREATE TABLE cards (
@@ -70,7 +71,7 @@ export interface Kanban {
 
 const LIST = `SELECT * FROM (
     SELECT id, board, principal, title, body, assignee, priority, stage, holder, held_until AS "heldUntil", result,
-      revision, created_at AS "createdAt",
+      revision, seal, created_at AS "createdAt",
       CASE WHEN stage <> 'open' THEN stage WHEN held_until > ? THEN 'running'
         WHEN EXISTS (SELECT 1 FROM card_links JOIN cards parent ON parent.id = parent_id
           WHERE child_id = cards.id AND parent.stage <> 'done') THEN 'todo'
@@ -79,26 +80,21 @@ const LIST = `SELECT * FROM (
   WHERE ? IN ('', board) AND ? IN ('', id) AND ? IN ('', status) AND ? IN ('', assignee) AND ? IN ('', holder)
   ORDER BY stage = 'done', priority DESC, "createdAt", id LIMIT ?`;
 
-export function kanbanTables(database: Database, clock: Clock): Kanban {
+export function kanbanTables(database: SealedDatabase, clock: Clock): Kanban {
   const ids = async (select: string, id: string): Promise<string[]> =>
     (await database.all<{ id: string }>(`${select} ORDER BY 1`, id)).map((row) => row.id);
   return {
-    list: ({ board = '', id = '', status = '', assignee = '', holder = '', limit = 50 }) =>
-      database.all<Card>(LIST, clock.now(), board, id, status, assignee, holder, limit),
+    async list({ board = '', id = '', status = '', assignee = '', holder = '', limit = 50 }) {
+      const rows = await database.all<Sealed<Card>>(LIST, clock.now(), board, id, status, assignee, holder, limit);
+      return database.genuine('cards', { ...(board && { board }), ...(id && { id }) }, rows);
+    },
     create: (card) => database.transaction('cards', (sql) => create(sql, card, clock.now())),
     change: (card, change, { principal, kind, text }) =>
       database.transaction('cards', async (sql) => {
         const { id, stage, holder, heldUntil, result, revision } = { ...card, ...change };
-        const isCurrent = await sql.run(
-          `UPDATE cards SET stage = ?, holder = ?, held_until = ?, result = ?, revision = revision + 1
-           WHERE id = ? AND revision = ?`,
-          ...[stage, holder, heldUntil, result, id, revision],
-        );
-        if (!isCurrent) return false;
-        await sql.run(
-          'INSERT INTO card_events (card_id, revision, principal, kind, text, created_at) VALUES (?, ?, ?, ?, ?, ?)',
-          ...[id, revision, principal, kind, text, clock.now()],
-        );
+        const changed = { stage, holder, heldUntil, result, revision: revision + 1 };
+        if (!(await sql.update('cards', { id, revision }, changed))) return false;
+        await sql.insert('card_events', { cardId: id, revision, principal, kind, text, createdAt: clock.now() });
         return true;
       }),
     link: (parentId, childId, principal) =>
@@ -108,21 +104,37 @@ export function kanbanTables(database: Database, clock: Clock): Kanban {
       children: await ids('SELECT child_id AS id FROM card_links WHERE parent_id = ?', id),
     }),
     async events(id, limit) {
-      const select = `SELECT principal, kind, text, created_at AS "createdAt" FROM card_events WHERE card_id = ?
-        ORDER BY revision DESC LIMIT ?`;
-      return (await database.all<CardEvent & { createdAt: number }>(select, id, limit)).reverse();
+      const rows = await database.all<Sealed<CardEvent & { revision: number; createdAt: number }>>(
+        `SELECT revision, principal, kind, text, created_at AS "createdAt", seal FROM card_events WHERE card_id = ?
+         ORDER BY revision DESC LIMIT ?`,
+        id,
+        limit,
+      );
+      const events = database.genuine('card_events', { cardId: id }, rows);
+      return events.map(({ revision: _revision, ...event }) => event).reverse();
     },
   };
 }
 
-async function create(sql: Sql, card: NewCard, now: number): Promise<string> {
+async function create(sql: SealedSql, card: NewCard, now: number): Promise<string> {
   const { board, principal, title, body, assignee, priority, idempotencyKey = null } = card;
   const id = `t_${newId().slice(0, 12)}`;
-  const values: SqlValue[] = [id, board, principal, title, body, assignee, priority, idempotencyKey, now];
-  await sql.run(
-    `INSERT INTO cards (id, board, principal, title, body, assignee, priority, idempotency_key, created_at, stage)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'open') ON CONFLICT (board, idempotency_key) DO NOTHING`,
-    ...values,
+  await sql.insert(
+    'cards',
+    {
+      id,
+      board,
+      principal,
+      title,
+      body,
+      assignee,
+      priority,
+      idempotencyKey,
+      stage: 'open',
+      result: null,
+      createdAt: now,
+    },
+    'ON CONFLICT (board, idempotency_key) DO NOTHING',
   );
   const select = 'SELECT id FROM cards WHERE board = ? AND idempotency_key = ?';
   const [keyed] = await sql.all<{ id: string }>(select, board, idempotencyKey);
@@ -136,7 +148,8 @@ async function link(sql: Sql, parentId: string, childId: string, principal: stri
     `WITH RECURSIVE above (id) AS (
        SELECT id FROM cards WHERE id = ? UNION SELECT parent_id FROM card_links JOIN above ON child_id = above.id)
      SELECT id FROM above WHERE id = ?`,
-    ...[parentId, childId],
+    parentId,
+    childId,
   );
   if (circle.length > 0)
     throw new PosternError(
@@ -145,7 +158,9 @@ async function link(sql: Sql, parentId: string, childId: string, principal: stri
     );
   await sql.run(
     'INSERT INTO card_links (child_id, parent_id, principal) VALUES (?, ?, ?) ON CONFLICT DO NOTHING',
-    ...[childId, parentId, principal],
+    childId,
+    parentId,
+    principal,
   );
   // A claim that was decided before the link must fail.
   await sql.run('UPDATE cards SET revision = revision + 1 WHERE id = ?', childId);

@@ -1,6 +1,4 @@
-import { PosternError } from '../../core/errors.js';
-import type { Json } from '../../core/json.js';
-import type { Database } from '../sql.js';
+import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 
 export const NOTE_SCHEMA = `CREATE TABLE notes (
   conversation_id TEXT NOT NULL, principal TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
@@ -24,43 +22,36 @@ export type NoteKey<Kind> = { principal: string; conversationId?: string; kind: 
 /** Small values that the agent keeps for one principal. Those of a conversation are deleted with it. */
 export interface Notes {
   get<Kind extends keyof Kinds>(key: NoteKey<Kind>): Promise<Kinds[Kind] | undefined>;
-  /** Atomic: `change` is called again if another writer came between. If it throws, nothing is changed. */
+  /** Atomic, and `change` may be called more than once. If it throws, nothing is changed. */
   update<Kind extends keyof Kinds>(
     key: NoteKey<Kind>,
     change: (old: Kinds[Kind] | undefined) => Kinds[Kind],
   ): Promise<Kinds[Kind]>;
 }
 
-const WHERE = 'WHERE conversation_id = ? AND principal = ? AND kind = ?';
-const MAX_TRIES = 100;
+const SELECT = 'SELECT body, seal FROM notes WHERE conversation_id = ? AND principal = ? AND kind = ?';
+const REPLACE =
+  'ON CONFLICT (conversation_id, principal, kind) DO UPDATE SET body = excluded.body, seal = excluded.seal';
 
-export function noteTable(database: Database): Notes {
-  const columns = ({ conversationId = '', principal, kind }: NoteKey<string>): string[] => [
-    conversationId,
-    principal,
-    kind,
-  ];
-  const read = async (key: NoteKey<string>): Promise<string | undefined> =>
-    (await database.all<{ body: string }>(`SELECT body FROM notes ${WHERE}`, ...columns(key)))[0]?.body;
-  const swap = (key: NoteKey<string>, old: string | undefined, value: Json): Promise<number> =>
-    old === undefined
-      ? database.run(
-          'INSERT INTO notes (body, conversation_id, principal, kind) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING',
-          ...[JSON.stringify(value), ...columns(key)],
-        )
-      : database.run(`UPDATE notes SET body = ? ${WHERE} AND body = ?`, JSON.stringify(value), ...columns(key), old);
+export function noteTable(database: SealedDatabase): Notes {
   return {
-    async get(key) {
-      const body = await read(key);
-      return body && JSON.parse(body);
-    },
-    async update(key, change) {
-      for (let tries = 0; tries < MAX_TRIES; tries++) {
-        const old = await read(key);
-        const value = change(old && JSON.parse(old));
-        if (await swap(key, old, value)) return value;
-      }
-      throw new PosternError('store_busy', `Too many writers are changing the ${key.kind} at once. Try again.`);
-    },
+    get: (key) => read(database, key),
+    update: (key, change) =>
+      database.transaction(`note ${JSON.stringify(fieldsOf(key))}`, async (sql) => {
+        const value = change(await read(sql, key));
+        await sql.insert('notes', { ...fieldsOf(key), body: JSON.stringify(value) }, REPLACE);
+        return value;
+      }),
   };
+}
+
+function fieldsOf({ conversationId = '', principal, kind }: NoteKey<string>): Required<NoteKey<string>> {
+  return { conversationId, principal, kind };
+}
+
+/** A forged note reads as none, and the next change replaces it. */
+async function read<Kind extends keyof Kinds>(sql: SealedSql, key: NoteKey<Kind>): Promise<Kinds[Kind] | undefined> {
+  const asked = fieldsOf(key);
+  const [row] = sql.genuine('notes', asked, await sql.all<Sealed<{ body: string }>>(SELECT, ...Object.values(asked)));
+  return row && (JSON.parse(row.body) as Kinds[Kind]);
 }

@@ -1,4 +1,5 @@
-import type { Database } from '../sql.js';
+import type { Sealed, SealedDatabase } from '../seals.js';
+import type { SqlValue } from '../sql.js';
 
 export type Said = {
   conversationId: string;
@@ -32,14 +33,27 @@ export interface MessageSearch {
   range(principal: string, conversationId: string, from: number, to: number): Promise<Said[]>;
 }
 
-const SELECT = `SELECT c.id AS "conversationId", c.title, m.spoken_place AS place, m.role, m.spoken AS text,
-    m.created_at AS "createdAt"
+type Row = Sealed<Said & { id: string; workspace: string; summary: string | null; summarised: number }> & {
+  spokenSeal: string | null;
+};
+
+const SELECT = `SELECT c.id AS "conversationId", c.title, c.workspace, c.summary, c.summarised, c.seal, m.id,
+    m.spoken_place AS place, m.role, m.spoken AS text, m.created_at AS "createdAt", m.spoken_seal AS "spokenSeal"
   FROM conversations c JOIN messages m ON m.conversation_id = c.id WHERE c.principal = ? AND m.spoken_place >= 0`;
 
 /** LIKE ignores the case of ASCII letters only. */
 const HOLDS = "m.spoken LIKE ? ESCAPE '!'";
 
-export function messageSearch(database: Database): MessageSearch {
+export function messageSearch(database: SealedDatabase): MessageSearch {
+  const select = async (rest: string, principal: string, ...values: SqlValue[]): Promise<Said[]> =>
+    (await database.all<Row>(`${SELECT} ${rest}`, principal, ...values)).flatMap((row) => {
+      const { conversationId, title, place, role, text, createdAt } = row;
+      const spoken = { ...row, spoken: text, spokenPlace: place, seal: row.spokenSeal };
+      const isGenuine =
+        database.genuine('conversations', { id: conversationId, principal }, [row]).length > 0 &&
+        database.genuine('spoken', {}, [spoken]).length > 0;
+      return isGenuine ? { conversationId, title, place, role, text, createdAt } : [];
+    });
   return {
     find({ principal, anyOf, without, role = '', within = '', outside = '', oldestFirst, limit }) {
       const holds = (term: string): string =>
@@ -48,16 +62,20 @@ export function messageSearch(database: Database): MessageSearch {
           .join(' OR ')})`;
       const wanted = anyOf.map((terms) => `(${terms.map(holds).join(' AND ')})`).join(' OR ');
       const unwanted = without.map((term) => `AND NOT ${holds(term)}`).join(' ');
-      return database.all<Said>(
-        `${SELECT} AND ? IN ('', c.id) AND c.id <> ? AND ? IN ('', m.role) AND (${wanted}) ${unwanted}
+      return select(
+        `AND ? IN ('', c.id) AND c.id <> ? AND ? IN ('', m.role) AND (${wanted}) ${unwanted}
          ORDER BY m.created_at ${oldestFirst ? 'ASC' : 'DESC'} LIMIT ?`,
-        ...[principal, within, outside, role, ...[...anyOf.flat(), ...without].flatMap(patternsOf), limit],
+        principal,
+        ...[within, outside, role, ...[...anyOf.flat(), ...without].flatMap(patternsOf), limit],
       );
     },
     range: (principal, conversationId, from, to) =>
-      database.all<Said>(
-        `${SELECT} AND c.id = ? AND m.spoken_place BETWEEN ? AND ? ORDER BY m.spoken_place`,
-        ...[principal, conversationId, from, to],
+      select(
+        `AND c.id = ? AND m.spoken_place BETWEEN ? AND ? ORDER BY m.spoken_place`,
+        principal,
+        conversationId,
+        from,
+        to,
       ),
   };
 }

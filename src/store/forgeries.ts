@@ -1,0 +1,67 @@
+import type { StoreKey } from './key.js';
+import { BLANK_PIN } from './pins.js';
+import { columnOf, KINDS, type Kind, SEALED, tableOf } from './sealed.js';
+import { equations, isGenuine, nameOf, sealsFor, selection, type Values } from './seals.js';
+import type { Sql } from './sql.js';
+
+/** A row that was written without the store's key. */
+export interface Forgery {
+  readonly table: string;
+  /** Its key, fit to print. */
+  readonly row: string;
+  /** A pin is blanked instead, so that its tool awaits review. */
+  remove(): Promise<void>;
+}
+
+export interface Forgeries {
+  /** Reads every sealed row or, if `briefly`, all but what was said. */
+  find(options: { briefly: boolean; signal: AbortSignal }): Promise<Forgery[]>;
+}
+
+const PAGE_ROWS = 200;
+const LONG_KINDS: readonly Kind[] = ['messages', 'spoken', 'events'];
+/** Their rows have no key but their number. */
+const NUMBERED_KINDS: readonly Kind[] = ['held_messages', 'events'];
+
+export function forgeries(sql: Sql, key: StoreKey): Forgeries {
+  const remove = async (kind: Kind, address: Values): Promise<void> => {
+    const blank = kind === 'pins' && { ...BLANK_PIN, ...sealsFor(key, kind, { ...address, ...BLANK_PIN }) };
+    const verb = blank ? `UPDATE pins SET ${equations(blank).join(', ')}` : `DELETE FROM ${tableOf(kind)}`;
+    const values = [...Object.values(blank || {}), ...Object.values(address)];
+    await sql.run(`${verb} WHERE ${equations(address).join(' AND ')}`, ...values);
+  };
+  return {
+    async find({ briefly, signal }) {
+      const found: Forgery[] = [];
+      for (const kind of KINDS.filter((one) => !briefly || !LONG_KINDS.includes(one))) {
+        for await (const row of rowsOf(sql, kind)) {
+          signal.throwIfAborted();
+          if (isGenuine(key, kind, row)) continue;
+          const address = Object.fromEntries(addressOf(kind).map((field) => [field, row[field] ?? null]));
+          found.push({ table: tableOf(kind), row: nameOf(kind, row), remove: () => remove(kind, address) });
+        }
+      }
+      return found;
+    },
+  };
+}
+
+function addressOf(kind: Kind): readonly string[] {
+  return NUMBERED_KINDS.includes(kind) ? ['seq'] : SEALED[kind].key;
+}
+
+async function* rowsOf(sql: Sql, kind: Kind): AsyncGenerator<Values> {
+  const fields = addressOf(kind);
+  const columns = fields.map(columnOf).join(', ');
+  // A message that has been dealt with keeps neither text nor seal.
+  const select = `SELECT ${selection(kind)}${fields.includes('seq') ? ', seq' : ''} FROM ${tableOf(kind)}
+    WHERE ${kind === 'inbox' ? 'done = 0' : '1 = 1'}`;
+  for (let last: Values | undefined; ; ) {
+    const after = last ? `AND (${columns}) > (${fields.map(() => '?').join(', ')})` : '';
+    const values = fields.flatMap((field) => (last ? [last[field] ?? null] : []));
+    const rows = await sql.all<Values>(`${select} ${after} ORDER BY ${columns} LIMIT ${PAGE_ROWS}`, ...values);
+    yield* rows;
+    if (rows.length < PAGE_ROWS) return;
+    last = rows.at(-1);
+  }
+}

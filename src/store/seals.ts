@@ -1,0 +1,117 @@
+import { oneLine, visible } from '../core/text.js';
+import type { StoreKey } from './key.js';
+import { columnOf, type Field, fieldsOf, KINDS, type Kind, SEALED, sealColumnOf, tableOf } from './sealed.js';
+import type { Database, Sql, SqlValue, Transaction } from './sql.js';
+
+/** By field, which is a column's name in camel case. */
+export type Values = Readonly<Record<string, SqlValue>>;
+export type Fields<K extends Kind> = Readonly<Record<Field<K>, SqlValue>>;
+export type Sealed<Row> = Row & { seal: string | null };
+
+/** Signs rows under the store's key, so that only its holders can write one that counts. Without a key all count. */
+export interface SealedSql extends Sql {
+  /** Resolves to the number of rows written. */
+  insert<K extends Kind>(kind: K, row: Fields<K> & Values, onConflict?: string): Promise<number>;
+  /**
+   * Leaves out, and reports, the rows that fail. `asked` holds what the query looked for. That stands in for a row's own
+   * values, since whoever owns the tables can make a query give any genuine row.
+   */
+  genuine<K extends Kind, Asked extends Partial<Fields<K>>, Row extends Sealed<Omit<Fields<K>, keyof Asked>>>(
+    kind: K,
+    asked: Asked,
+    rows: readonly Row[],
+  ): Omit<Row, 'seal'>[];
+}
+
+export interface SealedTransaction extends SealedSql, Transaction {
+  /** Changes the one row that has these values. One that fails is left alone, or a forgery would become genuine. */
+  update<K extends Kind>(kind: K, asked: Partial<Fields<K>> & Values, change: Values): Promise<boolean>;
+}
+
+export interface SealedDatabase extends SealedSql, Omit<Database, 'transaction'> {
+  transaction<T>(lock: string, work: (sql: SealedTransaction) => Promise<T>): Promise<T>;
+}
+
+const MAX_REPORTS = 100;
+
+export function sealing(database: Database, key: StoreKey | undefined, warn: (text: string) => void): SealedDatabase {
+  const reported = new Set<string>();
+  const holds = (kind: Kind, row: Values): boolean => {
+    if (!key || isGenuine(key, kind, row)) return true;
+    const text = describeForged(kind, row);
+    if (!reported.has(text) && reported.size < MAX_REPORTS) {
+      reported.add(text);
+      warn(reported.size < MAX_REPORTS ? text : `${text} (No more such rows are reported.)`);
+    }
+    return false;
+  };
+  const sealed = <S extends Sql>(sql: S): S & SealedSql => ({
+    ...sql,
+    insert(kind, fields, onConflict = '') {
+      const row = { ...fields, ...(key && sealsFor(key, tableOf(kind), fields)) };
+      const columns = Object.keys(row).map(columnOf);
+      const into = `${tableOf(kind)} (${columns.join(', ')}) VALUES (${columns.map(() => '?').join(', ')})`;
+      return sql.run(`INSERT INTO ${into} ${onConflict}`, ...Object.values(row));
+    },
+    genuine: (kind, asked, rows) =>
+      rows.filter((row) => holds(kind, { ...row, ...asked } as Values)).map(({ seal: _seal, ...row }) => row),
+  });
+  const update = async (sql: Sql, kind: Kind, asked: Values, change: Values): Promise<boolean> => {
+    const set = (values: Values): string =>
+      `UPDATE ${tableOf(kind)} SET ${equations(values).join(', ')} WHERE ${equations(asked).join(' AND ')}`;
+    let values = change;
+    if (key) {
+      // An update that changes nothing locks the row, in every database.
+      const lock = `UPDATE ${tableOf(kind)} SET seal = seal WHERE ${equations(asked).join(' AND ')}`;
+      const [found] = await sql.all<Values>(`${lock} RETURNING ${selection(kind)}`, ...Object.values(asked));
+      if (!found || !holds(kind, { ...found, ...asked })) return false;
+      values = { ...change, seal: key.sign(signedValues(kind, { ...found, ...asked, ...change })) };
+    }
+    return (await sql.run(set(values), ...Object.values(values), ...Object.values(asked))) > 0;
+  };
+  return {
+    ...sealed(database),
+    transaction: (lock, work) =>
+      database.transaction(lock, (sql) => work({ ...sealed(sql), update: (...rest) => update(sql, ...rest) })),
+  };
+}
+
+/** The seal columns for a row of a table, if it has any. The row may be given by field or by column. */
+export function sealsFor(key: StoreKey, table: string, row: Values): Values {
+  const kinds = KINDS.filter((kind) => tableOf(kind) === table);
+  return Object.fromEntries(kinds.map((kind) => [sealColumnOf(kind), key.sign(signedValues(kind, row))]));
+}
+
+export function isGenuine(key: StoreKey, kind: Kind, row: Values): boolean {
+  const values = signedValues(kind, row);
+  // A column that was given another type could otherwise be signed like NULL, or like the next whole number.
+  const isPlain = (value: unknown): boolean => value === null || typeof value === 'string' || Number.isInteger(value);
+  return values.every(isPlain) && typeof row.seal === 'string' && key.verify(values, row.seal);
+}
+
+/** The columns that a check needs, under the names that it needs. */
+export function selection(kind: Kind): string {
+  const fields = fieldsOf(kind).map((field) => `${columnOf(field)} AS "${field}"`);
+  return [...fields, `${sealColumnOf(kind)} AS seal`].join(', ');
+}
+
+/** A row's key, which is outside text here. */
+export function nameOf(kind: Kind, row: Values): string {
+  return oneLine(visible(SEALED[kind].key.map((field) => String(row[field])).join('/')), 160);
+}
+
+export function equations(values: Values): string[] {
+  return Object.keys(values).map((field) => `${columnOf(field)} = ?`);
+}
+
+function describeForged(kind: Kind, row: Values): string {
+  return (
+    `The row ${nameOf(kind, row)} of the store's table ${tableOf(kind)} was written without the store's key, and is ` +
+    'not used. Find out who else can write to the database, and run: postern store check'
+  );
+}
+
+/** The kind is signed too, so that no row can be moved to another table. */
+function signedValues(kind: Kind, row: Values): SqlValue[] {
+  return [kind, ...fieldsOf(kind).map((field) => row[field] ?? row[columnOf(field)] ?? null)];
+}
