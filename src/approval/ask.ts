@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { actsForClient } from '../core/clients.js';
 import type { Clock } from '../core/clock.js';
 import type { ApprovalRequest } from '../core/prompter.js';
@@ -14,12 +15,13 @@ export async function ask(
   { store, clock }: { store: Store; clock: Clock },
   request: ApprovalRequest,
   timeoutMs: number,
-  { principal, conversationId, prompter, signal, emit }: CallContext,
+  { principal, conversationId, workspace, prompter, signal, emit }: CallContext,
 ): Promise<ApprovalRecord> {
   const { id } = request;
   const expiresAt = prompter?.patient ? null : clock.now() + timeoutMs;
   const throughClient = actsForClient(principal);
-  await store.approvals.open(request, { principal: principal.id, conversationId, expiresAt, throughClient });
+  const stored = { ...request, where: { machine: hostname(), folder: workspace } };
+  await store.approvals.open(stored, { principal: principal.id, conversationId, expiresAt, throughClient });
   const end = (status: 'expired' | 'withdrawn'): Promise<void> => store.approvals.end(id, status).catch(() => {});
   const stopTimer = expiresAt === null ? undefined : clock.after(timeoutMs, () => void end('expired'));
   const settled = new AbortController();

@@ -14,6 +14,8 @@ export interface ApprovalRequest {
   readonly findings: readonly Finding[];
   /** The ways to say yes, each with what it would store. */
   readonly choices: readonly { scope: ApprovalScope; stores: string }[];
+  /** Where it was asked. Set for whoever answers by way of the store, and so may be anywhere. */
+  readonly where?: { readonly machine: string; readonly folder: string };
 }
 
 export type Approval = { allow: true; scope: ApprovalScope } | { allow: false; advice?: string };

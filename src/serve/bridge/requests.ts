@@ -45,7 +45,7 @@ export function obstacleTo(decision: Decision, { may, host }: Visit, request: Se
 
 /** Hidden characters are spelt out, not stripped, since they are part of what would run. */
 export function presentRequest(visit: Visit, request: SeenRequest): JsonObject {
-  const { id, sessionKey, tool, what, diff, findings, principal, createdAt, expiresAt } = request;
+  const { id, sessionKey, tool, what, diff, findings, where, principal, createdAt, expiresAt } = request;
   return {
     id,
     session_key: sessionKey,
@@ -54,6 +54,8 @@ export function presentRequest(visit: Visit, request: SeenRequest): JsonObject {
     diff: diff && visible(diff),
     why: findings.map(({ rule, reason }) => ({ rule, reason: visible(reason) })),
     requested_by: principal,
+    machine: where && visible(where.machine),
+    folder: where && visible(where.folder),
     created_at: new Date(createdAt).toISOString(),
     expires_at: expiresAt === null ? null : new Date(expiresAt).toISOString(),
     decisions: DECISIONS.filter((decision) => request.status === 'pending' && !obstacleTo(decision, visit, request)),

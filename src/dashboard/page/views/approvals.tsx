@@ -51,7 +51,7 @@ export function Approvals(): JSX.Element {
 }
 
 function Request({ request, place, action }: { request: PendingView; place: number; action: Action }): JSX.Element {
-  const { id, tool, what, diff, findings, choices, principal, createdAt, expiresAt } = request;
+  const { id, tool, what, diff, findings, choices, where, principal, createdAt, expiresAt } = request;
   const [settledAt, setSettledAt] = useState<number>();
   useEffect(() => {
     const timer = setTimeout(() => setSettledAt(place), SETTLE_MS);
@@ -70,6 +70,7 @@ function Request({ request, place, action }: { request: PendingView; place: numb
       </div>
       {diff && <Verbatim text={diff} />}
       <Verbatim text={what} />
+      {where && <small>{visible(`Asked on ${where.machine}, in ${where.folder}`)}</small>}
       {findings.map(({ rule, reason }, at) => (
         <p key={at}>
           <span class="status warn">{visible(rule)}</span> {visible(reason)}
