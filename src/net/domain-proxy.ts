@@ -4,7 +4,8 @@ import { BlockList, connect, createServer, isIP, type LookupFunction, type Socke
 import { errorMessage } from '../core/errors.js';
 import type { Environment } from '../core/runtime.js';
 import type { DomainProxy } from '../core/sandbox.js';
-import { bareHost, isLoopback, proxyFor } from './proxy.js';
+import { isThisMachine } from './hosts.js';
+import { bareHost, proxyFor } from './proxy.js';
 import { basicLogin } from './routes.js';
 
 export interface DomainProxyOptions {
@@ -60,7 +61,7 @@ export function listingOf(domains: readonly string[], url: URL, port: number): L
   });
   if (names.includes(host)) return 'exact';
   const isCovered = names.some((name) => name.startsWith('*') && host.endsWith(name.slice(1)));
-  return isCovered && !isIP(bareHost(url)) && !isLoopback(url) ? 'wildcard' : undefined;
+  return isCovered && !isIP(bareHost(url)) && !isThisMachine(url.hostname) ? 'wildcard' : undefined;
 }
 
 /** Whoever owns a listed name can point it anywhere, so where it leads is checked too. */
@@ -138,7 +139,7 @@ function headFor({ method, url, headers }: Request): string {
 /** To the very addresses that were checked. Undefined where the name leads to none that is allowed. */
 async function connectDirectly(url: URL, port: number, listing: Listing): Promise<Socket | undefined> {
   const host = bareHost(url);
-  const isMeant = isIP(host) !== 0 || isLoopback(url);
+  const isMeant = isIP(host) !== 0 || isThisMachine(url.hostname);
   const found = await lookup(host, { all: true });
   const addresses = found.filter(({ address }) => isMeant || mayLeadTo(address, listing));
   if (addresses.length === 0) return undefined;

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { isLoopback } from './hosts.js';
 
 /** A request that is turned away before any work is done for it. */
 export class Refused extends Error {
@@ -11,10 +12,6 @@ export class Refused extends Error {
     this.status = status;
     this.headers = headers;
   }
-}
-
-export function isLoopback(host: string): boolean {
-  return /^(?:localhost|127(?:\.\d+){3}|::1|\[::1\])$/i.test(host);
 }
 
 /**

@@ -1,20 +1,18 @@
 import { BlockList, isIP } from 'node:net';
 import { PosternError } from '../core/errors.js';
 import type { Environment } from '../core/runtime.js';
+import { isThisMachine } from './hosts.js';
 
+/** Without the brackets of an IPv6 address or the dot that may end a name. */
 export function bareHost(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, '');
-}
-
-export function isLoopback(url: URL): boolean {
-  return /^(?:(?:.+\.)?localhost|127(?:\.\d+){3}|0\.0\.0\.0|::1?|::ffff:7f[\da-f]{2}:[\da-f]+)$/.test(bareHost(url));
 }
 
 /** The proxy that the environment names for `url`. Loopback always goes direct. */
 export function proxyFor(url: URL, env: Environment): URL | undefined {
   const names = [`${url.protocol.slice(0, -1)}_proxy`, 'all_proxy'].flatMap((name) => [name, name.toUpperCase()]);
   const name = names.find((candidate) => env[candidate]?.trim());
-  if (name === undefined || isLoopback(url)) return undefined;
+  if (name === undefined || isThisMachine(url.hostname)) return undefined;
   const exceptions = (env.no_proxy || env.NO_PROXY || '').toLowerCase().split(/[\s,]+/);
   if (exceptions.some((exception) => covers(exception, url))) return undefined;
 

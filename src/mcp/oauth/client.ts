@@ -3,9 +3,10 @@ import type { OAuthSettings } from '../../config/settings.js';
 import type { PosternError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { asNumber, asObject, asText, asTexts } from '../../core/json.js';
+import { namesLoopback } from '../../net/hosts.js';
 import { loginFailed, sameIssuer } from './account.js';
 import type { Authority } from './discovery.js';
-import { describeError, isLoopback, isTransient, request, unavailable } from './http.js';
+import { describeError, isTransient, request, unavailable } from './http.js';
 import { coversScope } from './scopes.js';
 import type { Account } from './types.js';
 
@@ -112,7 +113,7 @@ function registrationRequest({ endpoint }: Account, { metadata }: Authority, nee
   const redirect = redirectUri ? new URL(redirectUri) : undefined;
   return {
     client_name: endpoint.oauth?.clientName ?? 'postern',
-    application_type: redirect?.protocol === 'https:' && !isLoopback(redirect.hostname) ? 'web' : 'native',
+    application_type: redirect?.protocol === 'https:' && !namesLoopback(redirect.hostname) ? 'web' : 'native',
     redirect_uris: redirectUri ? [redirectUri] : [],
     grant_types: [flow === 'device' ? DEVICE_GRANT : 'authorization_code', ...refresh],
     response_types: flow === 'device' ? [] : ['code'],

@@ -2,6 +2,7 @@ import { errorMessage, PosternError } from '../../core/errors.js';
 import { asObject, asText, type JsonObject, parseJson } from '../../core/json.js';
 import { oneLine, printable } from '../../core/text.js';
 import { maskSecrets } from '../../credentials/tokens.js';
+import { isThisMachine } from '../../net/hosts.js';
 import { loginFailed } from './account.js';
 import type { Account } from './types.js';
 
@@ -11,16 +12,6 @@ const MAX_REDIRECTS = 3;
 
 /** `body` is empty for a reply that is not a JSON object. */
 export type Reply = { status: number; ok: boolean; headers: Headers; body: JsonObject };
-
-/** Takes a host name as `URL` spells it. */
-export function isLoopback(hostname: string): boolean {
-  return /^(?:(?:.+\.)?localhost\.?|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
-}
-
-/** The unspecified addresses, and loopback mapped into IPv6, lead to this machine too. */
-function isThisMachine(hostname: string): boolean {
-  return isLoopback(hostname) || /^(?:0\.0\.0\.0|\[::\]|\[::ffff:(?:7f..:\w+|0:0)\])$/.test(hostname);
-}
 
 /**
  * Every address in a login is chosen by the server. It must be HTTPS, unless it is on the host that the owner

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { OAuthSettings } from '../../config/settings.js';
 import { errorCode, errorMessage } from '../../core/errors.js';
+import { namesLoopback } from '../../net/hosts.js';
 import { loginFailed } from './account.js';
-import { isLoopback } from './http.js';
 import { isAnswer } from './redirect.js';
 import type { Account } from './types.js';
 
@@ -75,13 +75,13 @@ function advertised({ url, verbatim }: Plan, port: number): string {
 
 function isLocalAddress(address: string): boolean {
   const url = URL.canParse(address) ? new URL(address) : undefined;
-  return url?.protocol === 'http:' && isLoopback(url.hostname);
+  return url?.protocol === 'http:' && namesLoopback(url.hostname);
 }
 
 /** A browser may take `localhost` to mean either kind of address, so both are held where the machine has both. */
 async function bindAll(hostname: string, port: number, handle: RequestListener): Promise<[Server, ...Server[]]> {
   if (hostname === '[::1]') return [await bind('::1', port, handle)];
-  const first = await bind(isLoopback(hostname) && /^[\d.]+$/.test(hostname) ? hostname : '127.0.0.1', port, handle);
+  const first = await bind(namesLoopback(hostname) && /^[\d.]+$/.test(hostname) ? hostname : '127.0.0.1', port, handle);
   if (!hostname.endsWith('localhost')) return [first];
   try {
     return [first, await bind('::1', portOf(first), handle)];

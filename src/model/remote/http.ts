@@ -1,6 +1,7 @@
 import { abortable, type Clock } from '../../core/clock.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Fetch } from '../../core/runtime.js';
+import { isLoopback } from '../../net/hosts.js';
 import type { Endpoint } from '../endpoint.js';
 import { Failure, networkFailure, providerFailure, retryAfterMs } from './failure.js';
 
@@ -23,8 +24,7 @@ export interface Exchange {
 export function openExchange(endpoint: Endpoint, fetch: Fetch, clock: Clock, outer: AbortSignal): Exchange {
   const controller = new AbortController();
   const signal = AbortSignal.any([outer, controller.signal]);
-  const loopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(endpoint.baseUrl.hostname);
-  const limitMs = loopback ? LOOPBACK_SILENCE_LIMIT_MS : SILENCE_LIMIT_MS;
+  const limitMs = isLoopback(endpoint.baseUrl.hostname) ? LOOPBACK_SILENCE_LIMIT_MS : SILENCE_LIMIT_MS;
 
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   let finished = false;

@@ -4,6 +4,7 @@ import { PosternError } from '../../../core/errors.js';
 import { expandTilde, findHome } from '../../../core/home.js';
 import { isChild } from '../../../core/owner.js';
 import type { Host } from '../../../host.js';
+import { isLoopback } from '../../../net/hosts.js';
 import { combine } from '../../../serve/combine.js';
 import type { Frame } from '../../../serve/frame/session.js';
 import { permissionsOf } from '../../../serve/scope.js';
@@ -108,10 +109,7 @@ async function listen(
   frame: Frame,
   { host: { store }, scope, address, flags }: Opened & { address: Address; flags: ServeFlags },
 ): Promise<void> {
-  const [{ serveHttp }, { isLoopback }] = await Promise.all([
-    import('../../../serve/frame/http/index.js'),
-    import('../../../net/inbound.js'),
-  ]);
+  const { serveHttp } = await import('../../../serve/frame/http/index.js');
   const { url, closed } = await serveHttp(frame, {
     ...address,
     store,
