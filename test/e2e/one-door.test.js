@@ -1,0 +1,88 @@
+// Whichever way a call comes in, it reaches its server once, is redacted, and leaves one record.
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { expect, onTestFinished, test } from 'vitest';
+import { openPostern } from '../../src/index.js';
+import { signedIn } from '../dashboard/stage.js';
+import { httpServer } from '../fixtures/servers/index.js';
+import { call, parrot, runningStage } from '../gateway/stage.js';
+import { scriptedUser } from '../support/chat.js';
+import { bin, newUser } from '../support/postern.js';
+
+const SECRET = 'only-the-server-may-know-this';
+const LOOK = call('mcp__fx__look');
+
+async function serving({ env, work }, flag) {
+  const client = new Client({ name: 'test', version: '1' });
+  const args = [bin, 'mcp', 'serve', flag];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd: work, stderr: 'ignore' }));
+  onTestFinished(() => client.close());
+  return client;
+}
+
+async function library({ env, work }) {
+  const postern = await openPostern({ env, workspace: work });
+  onTestFinished(postern.close);
+  return postern;
+}
+
+/** A way in that needs only a home with a model. `enter` gives what the caller is shown. */
+const atHome = (enter) => async (config) => {
+  const user = await scriptedUser(parrot, config);
+  return { user, shown: await enter(user) };
+};
+const chatting = (text, ...flags) => atHome(async ({ run }) => (await run(['chat', '-q', text, ...flags])).stdout);
+
+const WAYS = {
+  chat: chatting(LOOK),
+  tool_call: chatting(call('tool_call', { name: 'mcp__fx__look', arguments: {} })),
+  execute_code: chatting(
+    call('execute_code', { language: 'javascript', code: 'console.log(await mcp__fx__look({}))' }),
+    '--yolo',
+  ),
+  delegate_task: chatting(call('delegate_task', { goal: LOOK })),
+  'mcp call': atHome(async ({ run }) => (await run(['mcp', 'call', 'fx', 'look'])).stdout),
+  job: atHome(async ({ run }) => {
+    await run(['cron', 'add', '1h', LOOK, '--name', 'daily']);
+    return (await run(['cron', 'run', 'daily'])).stdout;
+  }),
+  hub: atHome(async (user) => (await (await serving(user, '--hub')).callTool({ name: 'fx__look' })).content[0].text),
+  "the library's ask": atHome(async (user) => (await (await library(user)).ask(LOOK)).text),
+  "the library's callTool": atHome(
+    async (user) => (await (await library(user)).callTool('fx', 'look')).content[0].text,
+  ),
+  async gateway(config) {
+    const { user, say, sees, stop } = await runningStage('telegram', { config });
+    say(LOOK);
+    const { text } = await sees(/seen/);
+    await stop();
+    return { user, shown: text };
+  },
+  async dashboard(config) {
+    const { owner, ask, reach } = await signedIn(config);
+    const { text } = await reach(await ask('call', { name: 'fx', tool: 'look', args: {} }), 'ending');
+    return { user: owner, shown: text };
+  },
+};
+
+async function recorded({ run }) {
+  return JSON.parse((await run(['audit', '--json'])).stdout).map(({ tool, outcome }) => `${tool} ${outcome}`);
+}
+
+test.each(Object.keys(WAYS))('a call by way of %s passes the door once', async (way) => {
+  const result = { content: [{ type: 'text', text: `seen ${SECRET}` }] };
+  const server = await httpServer({ tools: [{ name: 'look', result }] });
+  const fx = { ...server.entry, headers: { 'X-Api-Key': SECRET } };
+  const { user, shown } = await WAYS[way]({ mcp_servers: { fx } });
+  expect(shown).toContain('seen [REDACTED]');
+  expect(server.events('tools/call')).toHaveLength(1);
+  const outer = ['execute_code', 'delegate_task'].includes(way) ? [`${way} ok`] : [];
+  expect((await recorded(user)).sort()).toEqual([...outer, 'look ok']);
+});
+
+test('a call to a lent tool passes the door once', async () => {
+  const user = newUser({});
+  await (await serving(user, '--tools')).callTool({ name: 'kanban_create', arguments: { title: 'Once' } });
+  expect(JSON.parse((await user.run(['kanban', '--json'])).stdout)).toHaveLength(1);
+  expect(await recorded(user)).toEqual(['kanban_create ok']);
+});
