@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { errorMessage } from '../core/errors.js';
 import { readTextIfPresent, writeAtomic } from '../core/files.js';
 import { sha256 } from '../core/ids.js';
+import { createQueue } from '../core/queue.js';
 import type { Log } from '../core/runtime.js';
 import { VERSION } from '../core/version.js';
 import type { ConnectionStatus, Remembered } from './connection/types.js';
@@ -28,8 +29,8 @@ export class ServerCache {
   readonly #folder: string;
   readonly #file: string;
   readonly #log: Log;
+  readonly #inTurn = createQueue();
   #text: string | undefined;
-  #writing: Promise<void> = Promise.resolve();
 
   constructor(folder: string, launchKey: string, log: Log) {
     this.#folder = folder;
@@ -48,13 +49,13 @@ export class ServerCache {
     const text = sealed(JSON.stringify(known));
     if (text === this.#text) return;
     this.#text = text;
-    this.#writing = this.#writing
-      .then(() => (text === this.#text ? this.#write(text) : undefined))
-      .catch((error) => this.#log('warning', errorMessage(error)));
+    void this.#inTurn(async () => {
+      if (text === this.#text) await this.#write(text).catch((error) => this.#log('warning', errorMessage(error)));
+    });
   }
 
   saved(): Promise<void> {
-    return this.#writing;
+    return this.#inTurn.idle();
   }
 
   async #write(text: string): Promise<void> {

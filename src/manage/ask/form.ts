@@ -1,11 +1,9 @@
 import { asObject, isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
 import type { InputAnswer, InputRequest } from '../../core/prompter.js';
 import { oneLine, visible } from '../../core/text.js';
-import { fieldProblem } from '../../mcp/requests/form.js';
+import { type Choice, choicesOf, fieldProblem } from '../../mcp/requests/form.js';
 import { type Dialogue, type Question, yesOrNo } from './dialogue.js';
 import { quoted } from './request.js';
-
-type Choice = { value: Json; title: string };
 
 /** A server's question. `open` shows a page in the browser, and says whether it could. */
 export async function askInput(
@@ -39,7 +37,7 @@ async function fillIn(dialogue: Dialogue, schema: JsonObject, signal: AbortSigna
   for (const [name, field] of Object.entries(asObject(schema.properties))) {
     if (!isJsonObject(field)) continue;
     const required = Array.isArray(schema.required) && schema.required.includes(name);
-    const options = choicesOf(field).map(({ title }, at) => `${at + 1}. ${oneLine(title, 200)}`);
+    const options = optionsOf(field).map(({ title }, at) => `${at + 1}. ${oneLine(title, 200)}`);
     const help = [typeof field.description === 'string' ? field.description : '', ...options].filter(Boolean);
     if (help.length > 0) dialogue.show(quoted(help.join('\n')));
     const value = await dialogue.ask(fieldQuestion(name, field, required, dialogue.emptyLine), signal);
@@ -56,7 +54,7 @@ function fieldQuestion(name: string, field: JsonObject, required: boolean, empty
   const kinds: Record<string, string> = { boolean: 'y/n', array: 'several, with commas' };
   const optional = emptyLine ? `${emptyLine} leaves it out` : 'optional';
   const notes = [
-    choicesOf(field).length > 0 ? 'a number from the list' : '',
+    optionsOf(field).length > 0 ? 'a number from the list' : '',
     kinds[String(field.type)] ?? (typeof field.format === 'string' ? field.format : ''),
     fallback === null
       ? required
@@ -80,7 +78,7 @@ function fieldQuestion(name: string, field: JsonObject, required: boolean, empty
 }
 
 function readValue(text: string, field: JsonObject): Json {
-  const choices = choicesOf(field);
+  const choices = optionsOf(field);
   const named = choices.find(({ value, title }) =>
     [value, title].some((one) => String(one).toLowerCase() === text.toLowerCase()),
   );
@@ -90,16 +88,8 @@ function readValue(text: string, field: JsonObject): Json {
   return field.type === 'number' || field.type === 'integer' ? (parseJson(text) ?? text) : text;
 }
 
-function choicesOf(field: JsonObject): Choice[] {
-  if (field.type === 'array') return choicesOf(itemsOf(field));
-  const names = Array.isArray(field.enumNames) ? field.enumNames : [];
-  if (Array.isArray(field.enum)) return field.enum.map((value, at) => ({ value, title: String(names[at] ?? value) }));
-  return [field.oneOf ?? field.anyOf]
-    .flat()
-    .filter(isJsonObject)
-    .flatMap((option) =>
-      option.const === undefined ? [] : { value: option.const, title: String(option.title ?? option.const) },
-    );
+function optionsOf(field: JsonObject): Choice[] {
+  return choicesOf(field.type === 'array' ? itemsOf(field) : field) ?? [];
 }
 
 function itemsOf(field: JsonObject): JsonObject {

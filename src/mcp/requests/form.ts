@@ -1,6 +1,8 @@
 import { PosternError } from '../../core/errors.js';
 import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 
+export type Choice = { value: Json; title: string };
+
 const FORMATS: Readonly<Record<string, (text: string) => boolean>> = {
   email: (text) => /^[^\s@]+@[^\s@]+$/.test(text),
   uri: (text) => URL.canParse(text),
@@ -26,7 +28,7 @@ export function completeForm({ properties, required }: JsonObject, answers: Json
 /** What is wrong with one answer, as in "must be a number". `pattern` is not run: a server's could take for ever. */
 export function fieldProblem(field: JsonObject, value: Json): string | undefined {
   const choices = choicesOf(field);
-  if (choices) return choices.includes(value) ? undefined : 'must be one of the choices';
+  if (choices) return choices.some((choice) => choice.value === value) ? undefined : 'must be one of the choices';
   switch (field.type) {
     case 'boolean':
       return typeof value === 'boolean' ? undefined : 'must be true or false';
@@ -52,12 +54,13 @@ export function fieldProblem(field: JsonObject, value: Json): string | undefined
   }
 }
 
-function choicesOf(field: JsonObject): (Json | undefined)[] | undefined {
-  if (Array.isArray(field.enum)) return field.enum;
+/** Undefined for a field that is not a choice. */
+export function choicesOf(field: JsonObject): Choice[] | undefined {
+  const names = Array.isArray(field.enumNames) ? field.enumNames : [];
+  if (Array.isArray(field.enum)) return field.enum.map((value, at) => ({ value, title: String(names[at] ?? value) }));
   const titled = [field.oneOf ?? field.anyOf].flat().filter(isJsonObject);
-  return titled.length > 0 && titled.every((choice) => 'const' in choice)
-    ? titled.map((choice) => choice.const)
-    : undefined;
+  if (titled.length === 0 || !titled.every((option) => 'const' in option)) return undefined;
+  return titled.map(({ const: value = null, title }) => ({ value, title: String(title ?? value) }));
 }
 
 function rangeProblem(size: number, least: Json | undefined, most: Json | undefined, unit: string): string | undefined {

@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { abortable } from '../../core/clock.js';
 import type { ModelEvent, ModelRequest } from '../../core/model.js';
+import { createQueue } from '../../core/queue.js';
 import type { Choice } from '../choose.js';
 import type { ModelOptions, OpenModel } from '../options.js';
 import { OPENAI } from '../prompt/dialect.js';
@@ -13,6 +14,8 @@ import { DEFAULT_WEIGHTS, findWeights } from './source.js';
 
 /** Text only: the pattern for media matches no type. */
 const DIALECT = { ...OPENAI, media: /^$/ };
+
+type Emit = (event: ModelEvent) => void;
 
 /** The embedded model, fetched first if need be. */
 export async function openLocalModel(choice: Choice, options: ModelOptions): Promise<OpenModel> {
@@ -29,40 +32,19 @@ export async function openLocalModel(choice: Choice, options: ModelOptions): Pro
     refused: new Set<string>(),
   };
   const closing = new AbortController();
-  let idle: Promise<unknown> = Promise.resolve();
+  const inTurn = createQueue();
 
   async function* stream(request: ModelRequest, outer: AbortSignal): AsyncGenerator<ModelEvent> {
     const abandoned = new AbortController();
     const signal = AbortSignal.any([outer, closing.signal, abandoned.signal]);
     const prompt = preparePrompt({ ...request, maxTokens: request.maxTokens ?? choice.maxTokens }, recipient);
-    const events: ModelEvent[] = [];
-    let wake = (): void => {};
-    const emit = (event: ModelEvent): void => {
-      events.push(event);
-      wake();
-    };
-    const work = idle.then(async () => {
+    const generate = async (emit: Emit): Promise<void> => {
       signal.throwIfAborted();
       const reply = await engine.reply(prompt, emit, signal);
       emit({ type: 'reply', ...reply, message: prompt.adopt(reply.message) });
-    });
-    idle = work.catch(() => {});
+    };
     try {
-      for (let event: ModelEvent | undefined; event?.type !== 'reply'; ) {
-        signal.throwIfAborted();
-        event = events.shift();
-        if (event) yield event;
-        else
-          await abortable(
-            Promise.race([
-              work,
-              new Promise<void>((resolve) => {
-                wake = resolve;
-              }),
-            ]),
-            signal,
-          );
-      }
+      yield* untilReply((emit) => inTurn(() => generate(emit)), signal);
     } finally {
       abandoned.abort();
     }
@@ -76,8 +58,28 @@ export async function openLocalModel(choice: Choice, options: ModelOptions): Pro
     stream,
     async close() {
       closing.abort();
-      await idle;
+      await inTurn.idle();
       await engine.close();
     },
   };
+}
+
+/** What `start` emits, as a stream that fails when it does. */
+async function* untilReply(start: (emit: Emit) => Promise<void>, signal: AbortSignal): AsyncGenerator<ModelEvent> {
+  const events: ModelEvent[] = [];
+  let wake = (): void => {};
+  const work = start((event) => {
+    events.push(event);
+    wake();
+  });
+  const emitted = (): Promise<void> =>
+    new Promise((resolve) => {
+      wake = resolve;
+    });
+  for (let event: ModelEvent | undefined; event?.type !== 'reply'; ) {
+    signal.throwIfAborted();
+    event = events.shift();
+    if (event) yield event;
+    else await abortable(Promise.race([work, emitted()]), signal);
+  }
 }

@@ -4,6 +4,7 @@ import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import { HUBS_BEHIND } from '../../../core/hubs.js';
 import type { Json, JsonObject } from '../../../core/json.js';
 import { asObject } from '../../../core/json.js';
+import { createQueue } from '../../../core/queue.js';
 import { RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { ConnectionOptions, Offer } from '../types.js';
@@ -29,8 +30,8 @@ export class Lists {
   readonly #closed: AbortSignal;
   readonly #items: Record<ListKind, Json[]> = { tools: [], prompts: [] };
   readonly #stale = new Set<ListKind>();
+  readonly #inTurn = createQueue();
   #offer: Offer;
-  #latest: Promise<void> = Promise.resolve();
   #recent: number[] = [];
   #hubs: string[] | undefined;
 
@@ -48,7 +49,7 @@ export class Lists {
 
   /** Resolves when the refreshes asked for so far are done. Never rejects. */
   get settled(): Promise<void> {
-    return this.#latest;
+    return this.#inTurn.idle();
   }
 
   tool(name: Json | undefined): JsonObject {
@@ -62,12 +63,12 @@ export class Lists {
 
   load(signal: AbortSignal): Promise<void> {
     if (this.#peer.stateless) void this.#subscribe();
-    return this.#enqueue(() => this.#read(['tools', 'prompts'], signal));
+    return this.#inTurn(() => this.#read(['tools', 'prompts'], signal));
   }
 
   /** Reads the tools again, and rejects if the server does not answer. */
   reload(): Promise<void> {
-    return this.#enqueue(() => this.#read(['tools'], this.#closed));
+    return this.#inTurn(() => this.#read(['tools'], this.#closed));
   }
 
   /** A failed refresh leaves the old list in place. */
@@ -76,7 +77,7 @@ export class Lists {
     this.#stale.add(kind);
     if (queued) return;
     const { clock, log, server } = this.#host;
-    this.#enqueue(async () => {
+    this.#inTurn(async () => {
       this.#recent = [...this.#recent.filter((at) => at > clock.now() - 1000), clock.now()];
       if (this.#recent.length > BURST) await sleep(1000, this.#closed, clock);
       const kinds = [...this.#stale];
@@ -89,12 +90,6 @@ export class Lists {
 
   get #mirrors(): boolean {
     return this.#peer.stateless && this.#transport === 'http';
-  }
-
-  #enqueue(work: () => Promise<void>): Promise<void> {
-    const done = this.#latest.then(work);
-    this.#latest = done.catch(() => {});
-    return done;
   }
 
   async #read(kinds: readonly ListKind[], signal: AbortSignal): Promise<void> {
