@@ -1,6 +1,11 @@
+import type { Socket } from 'node:net';
+
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export type Fetch = (input: string | URL, init?: RequestInit) => Promise<Response>;
+
+/** Opens the connection under a WebSocket, by the proxy and with the CAs that `Fetch` would use. The signal ends it. */
+export type Connect = (url: URL, signal: AbortSignal) => Promise<Socket>;
 
 export type LogLevel = 'debug' | 'info' | 'warning' | 'error';
 

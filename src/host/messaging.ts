@@ -23,7 +23,12 @@ export function wireMessaging(base: Foundation): Messaging {
     ]);
     opened = new Engine(
       base,
-      openPlatforms(base.config.env, { fetch: base.net.fetch, clock: base.clock, log: base.log }),
+      openPlatforms(base.config.env, {
+        fetch: base.net.fetch,
+        connect: base.net.connect,
+        clock: base.clock,
+        log: base.log,
+      }),
     );
     return opened;
   });

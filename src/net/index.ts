@@ -16,6 +16,7 @@ export function createNet(env: Environment): Net {
   const ofServers = new Map<string, Routes>();
   return {
     fetch: fetchOver(common),
+    connect: async (url, signal) => (await import('./connect.js')).openConnection(url, env, signal),
     async withTls(server, tls): Promise<Fetch> {
       if (tls.verify === true && tls.certFile === undefined && tls.keyFile === undefined) {
         return fetchOver(common, { server, hasClientCertificate: false });

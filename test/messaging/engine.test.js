@@ -28,7 +28,7 @@ async function setUp(name, { rateLimits = false } = {}) {
   const open = async () => {
     const store = await openStore(home.storeFile, clock);
     const options = { config, home, store, clock, log, redactor, exactRedactor: redactor, workspace: home.userHome };
-    const engine = new Engine(options, openPlatforms(config.env, { fetch: net.fetch, clock, log }));
+    const engine = new Engine(options, openPlatforms(config.env, { ...net, clock, log }));
     onTestFinished(() => engine.close().then(net.close).then(store.close));
     return { engine, store };
   };

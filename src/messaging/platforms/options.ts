@@ -1,9 +1,10 @@
 import type { Clock } from '../../core/clock.js';
 import { PlatformError } from '../../core/platform.js';
-import type { Environment, Fetch, Log } from '../../core/runtime.js';
+import type { Connect, Environment, Fetch, Log } from '../../core/runtime.js';
 
 export interface PlatformOptions {
   readonly fetch: Fetch;
+  readonly connect: Connect;
   readonly clock: Clock;
   readonly log: Log;
 }

@@ -158,3 +158,36 @@ describe('slack', () => {
     expect(other.chat.requests).toEqual([]);
   });
 });
+
+describe('messages without a text of their own', () => {
+  test('a forward on Discord is marked, keeps its files, and is neither a command nor a mention', async () => {
+    const { chat, ada, listen } = await rig('discord');
+    const run = await listen();
+    const files = [{ name: 'a.txt', mimeType: 'text/plain', data: Buffer.from('a') }];
+    chat.say(chat.group(), ada, '/approve', { forwardedFrom: chat.user('eve'), mention: true, files });
+    const [heard] = await run.heard(1);
+    expect(heard).toMatchObject({ mentioned: false, files: [{ name: 'a.txt' }] });
+    expect(heard.text).toMatch(/^\[Forwarded, and not written by the user\]\n.*\/approve$/);
+  });
+
+  test('a rich message on Telegram is read for its words', async () => {
+    const { chat, ada, dm, listen } = await rig('telegram');
+    const run = await listen();
+    const paragraph = (words) => ({ type: 'paragraph', text: words });
+    const row = (...cells) => cells.map((cell) => ({ text: cell, align: 'left', valign: 'top' }));
+    const blocks = [
+      paragraph(['See ', { type: 'url', text: { type: 'bold', text: 'this' }, url: 'https://example.com' }, '.']),
+      { type: 'list', items: ['one', 'two'].map((words) => ({ label: '-', blocks: [paragraph(words)] })) },
+      { type: 'table', cells: [row('a', 'b'), row('1', '2')] },
+    ];
+    chat.say(dm, ada, '', { blocks });
+    expect((await run.heard(1))[0].text).toBe('See this (https://example.com).\none\ntwo\na | b\n1 | 2');
+  });
+});
+
+test("lists the channels of a bot that is in more than one page of Discord's servers", async () => {
+  const { chat, platform, signal } = await rig('discord');
+  chat.joinServers(200);
+  chat.group('general');
+  expect(await platform.rooms(signal)).toMatchObject([{ name: 'general', server: 'Workshop' }]);
+});

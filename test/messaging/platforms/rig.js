@@ -6,10 +6,10 @@ import { fakeClock } from '../../support/clock.js';
 import { until } from '../../support/postern.js';
 
 /** An adapter on its real library, talking to its stand-in. The waits between connections follow `clock`. */
-export async function rig(name, { env = () => ({}), ...options } = {}) {
+export async function rig(name, { env = () => ({}), netEnv = {}, ...options } = {}) {
   const clock = fakeClock();
   const chat = await startPlatform(name, { now: clock.now, ...options });
-  const net = createNet({});
+  const net = createNet(netEnv);
   const logs = [];
   const stops = [];
   const whole = new AbortController();
@@ -20,7 +20,7 @@ export async function rig(name, { env = () => ({}), ...options } = {}) {
     await Promise.all([net.close(), chat.close()]);
   });
   const log = (_level, text) => logs.push(text);
-  const platform = await openPlatforms({ ...chat.env, ...env(chat) }, { fetch: net.fetch, clock, log }).open(name);
+  const platform = await openPlatforms({ ...chat.env, ...env(chat) }, { ...net, clock, log }).open(name);
   const ada = chat.user('ada');
   let sends = 0;
   const send = (to, message) => platform.send(to, message, (++sends).toString(16).padStart(24, '0'), signal);

@@ -78,7 +78,7 @@ async function check(
   try {
     const platforms = openPlatforms(
       { ...host.config.env, ...tokens },
-      { fetch: host.net.fetch, clock: host.clock, log: host.log },
+      { fetch: host.net.fetch, connect: host.net.connect, clock: host.clock, log: host.log },
     );
     return await (await platforms.open(name)).account(AbortSignal.any([signal, timeLimit(CHECK_LIMIT_MS)]));
   } catch (cause) {

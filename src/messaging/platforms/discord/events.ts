@@ -10,6 +10,7 @@ import {
 } from '@discordjs/core';
 import type { Inbound, Person, Room } from '../../../core/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
+import { asForwarded } from '../forwarded.js';
 import type { Places } from './rooms.js';
 
 export async function readMessage(
@@ -19,13 +20,14 @@ export async function readMessage(
 ): Promise<Inbound | undefined> {
   const { id, author, guild_id: guildId, content, type = MessageType.Default } = message;
   if (author.id === botId || (type !== MessageType.Default && type !== MessageType.Reply)) return undefined;
-  const files = (message.attachments ?? []).map(({ url, filename, content_type, size }) => ({
+  const forwarded = message.message_snapshots?.[0]?.message;
+  const files = ((forwarded ?? message).attachments ?? []).map(({ url, filename, content_type, size }) => ({
     ref: url,
     name: filename,
     mimeType: content_type?.split(';')[0] ?? UNKNOWN_TYPE,
     bytes: size,
   }));
-  if (content === '' && files.length === 0) return undefined;
+  if (!content && !forwarded?.content && files.length === 0) return undefined;
 
   const from = personOf(author, message.member?.roles, message.webhook_id !== undefined);
   const room = guildId
@@ -37,7 +39,8 @@ export async function readMessage(
   );
   const addressed = [...(message.mentions ?? []), message.referenced_message?.author];
   const mentioned = text !== content || addressed.some((user) => user?.id === botId);
-  return { kind: 'message', id, messageId: id, room, from, text: text.trim(), files, mentioned };
+  const said = forwarded ? asForwarded(forwarded.content) : text.trim();
+  return { kind: 'message', id, messageId: id, room, from, text: said, files, mentioned };
 }
 
 export async function readInteraction(interaction: APIInteraction, places: Places): Promise<Inbound | undefined> {

@@ -7,18 +7,18 @@ import {
   MessageFlags,
 } from '@discordjs/core';
 import { type Inbound, type Listener, PlatformError } from '../../../core/platform.js';
-import type { Log } from '../../../core/runtime.js';
+import type { Connect, Log } from '../../../core/runtime.js';
 import { oneLine } from '../../../core/text.js';
 import { openIntake } from '../intake.js';
 import type { PlatformOptions } from '../options.js';
-import { stayConnected, untilEnded } from '../reconnect.js';
+import { stayConnected } from '../reconnect.js';
 import { optional } from '../requests.js';
 import type { DiscordClient } from './client.js';
 import { readInteraction, readMessage } from './events.js';
 import { DISCORD_MARKDOWN } from './markup.js';
 import { openPlaces, type Places } from './rooms.js';
 import { readSession, type Session, writeSession } from './session.js';
-import { Socket } from './socket.js';
+import { holdSocket } from './socket.js';
 
 const LONGEST_DESCRIPTION = 100;
 
@@ -27,6 +27,7 @@ interface Listening {
   readonly listener: Listener;
   readonly places: Places;
   readonly log: Log;
+  readonly connect: Connect;
   readonly signal: AbortSignal;
   session: Session | undefined;
 }
@@ -37,14 +38,15 @@ export function listen(
   options: PlatformOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const { log } = options;
+  const { log, connect } = options;
   const places = openPlaces(client, log, signal);
-  const listening: Listening = { client, listener, places, log, signal, session: readSession(listener.cursor) };
-  return stayConnected((connected) => connect(listening, connected), listener, options, signal);
+  const session = readSession(listener.cursor);
+  const listening: Listening = { client, listener, places, log, connect, signal, session };
+  return stayConnected((connected) => hold(listening, connected), listener, options, signal);
 }
 
-async function connect(listening: Listening, connected: (account: string) => void): Promise<void> {
-  const { client, signal } = listening;
+async function hold(listening: Listening, connected: (account: string) => void): Promise<void> {
+  const { client, connect, signal } = listening;
   const gateway = await client.call(signal, (api, own) => api.gateway.getBot(own));
   if (listening.session?.gateway !== gateway.url) listening.session = undefined;
   const starts = gateway.session_start_limit;
@@ -53,28 +55,19 @@ async function connect(listening: Listening, connected: (account: string) => voi
     throw new PlatformError('rate_limited', "The bot has used up today's connections.", { waitMs: starts.reset_after });
   }
 
-  const { ended, end } = untilEnded(signal);
-  const intake = openIntake(end);
-  let keepsSession = true;
-  const socket = new Socket({
-    token: client.token,
-    gateway,
-    resume: listening.session,
-    dispatch: (payload) =>
-      intake.add(async () => {
-        if (payload.t === GatewayDispatchEvents.Ready) begin(listening, payload.d, gateway.url);
-        await store(listening, payload);
-        if (listening.session) connected(listening.session.botName);
-      }),
-    ended(error, resumable): void {
-      keepsSession = resumable;
-      end(error);
-    },
-  });
-  const reason = await ended;
-  socket.close();
+  const unwanted = new AbortController();
+  const intake = openIntake((reason) => unwanted.abort(reason));
+  const dispatch = (payload: GatewayDispatchPayload): void =>
+    intake.add(async () => {
+      if (payload.t === GatewayDispatchEvents.Ready) begin(listening, payload.d, gateway.url);
+      await store(listening, payload);
+      if (listening.session) connected(listening.session.botName);
+    });
+  const socket = { token: client.token, gatewayUrl: gateway.url, resume: listening.session, connect, dispatch };
+  const { error, resumable } = await holdSocket(socket, AbortSignal.any([signal, unwanted.signal]));
+  const reason: unknown = unwanted.signal.reason ?? error;
   await intake.close();
-  if (!keepsSession) listening.session = undefined;
+  if (!resumable) listening.session = undefined;
   throw reason;
 }
 

@@ -7,6 +7,9 @@ import type { DiscordClient } from './client.js';
 
 const THREADS = [ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread];
 const POSTABLE = [ChannelType.GuildText, ChannelType.GuildAnnouncement];
+const PAGE_SIZE = 200;
+/** One connection serves 2,500 servers at most. */
+const MOST_PAGES = 13;
 
 interface Channel {
   readonly id: string;
@@ -74,7 +77,12 @@ export function openPlaces({ call }: DiscordClient, log: Log, signal: AbortSigna
 
 export async function listRooms({ call }: DiscordClient, signal: AbortSignal): Promise<Room[]> {
   const rooms: Room[] = [];
-  for (const guild of await call(signal, (api, own) => api.users.getGuilds({}, own))) {
+  const guilds: { id: string; name: string }[] = [];
+  for (let page = 0; page < MOST_PAGES && guilds.length === page * PAGE_SIZE; page++) {
+    const query = { limit: PAGE_SIZE, after: guilds.at(-1)?.id };
+    guilds.push(...(await call(signal, (api, own) => api.users.getGuilds(query, own))));
+  }
+  for (const guild of guilds) {
     const channels = await call(signal, (api, own) => api.guilds.getChannels(guild.id, own));
     rooms.push(...channels.filter(({ type }) => POSTABLE.includes(type)).map((channel) => roomOf(channel, guild.name)));
   }

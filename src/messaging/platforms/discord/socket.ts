@@ -1,20 +1,16 @@
 import {
-  type APIGatewayBotInfo,
   GatewayCloseCodes,
   type GatewayDispatchPayload,
   GatewayIntentBits,
+  GatewayOpcodes,
+  type GatewayReceivePayload,
 } from '@discordjs/core';
-import {
-  CloseCodes,
-  DefaultWebSocketManagerOptions,
-  type IContextFetchingStrategy,
-  type SessionInfo,
-  WebSocketShard,
-  type WebSocketShardDestroyOptions,
-  WebSocketShardDestroyRecovery,
-  WebSocketShardEvents,
-} from '@discordjs/ws';
+import { systemClock } from '../../../core/clock.js';
+import { errorMessage } from '../../../core/errors.js';
+import type { JsonObject } from '../../../core/json.js';
 import { PlatformError } from '../../../core/platform.js';
+import type { Connect } from '../../../core/runtime.js';
+import { holdWebSocket } from '../../../net/websocket.js';
 import { BAD_TOKEN } from './client.js';
 import type { Session } from './session.js';
 
@@ -23,9 +19,8 @@ const INTENTS =
   GatewayIntentBits.GuildMessages |
   GatewayIntentBits.DirectMessages |
   GatewayIntentBits.MessageContent;
-const HANDSHAKE_TIMEOUT_MS = 10_000;
-/** The library would wait for ever for the answer to a resume. */
-const RESUME_TIMEOUT_MS = 10_000;
+const HELLO_TIMEOUT_MS = 10_000;
+const FIRST_EVENT_TIMEOUT_MS = 15_000;
 
 const FATAL_CLOSES: Readonly<Record<number, string>> = {
   [GatewayCloseCodes.AuthenticationFailed]: BAD_TOKEN,
@@ -39,91 +34,101 @@ const FATAL_CLOSES: Readonly<Record<number, string>> = {
   [GatewayCloseCodes.InvalidIntents]:
     'Discord no longer knows the intents that postern asks for (4013). Update postern.',
 };
+const SESSION_CLOSES: readonly number[] = [
+  GatewayCloseCodes.NotAuthenticated,
+  GatewayCloseCodes.InvalidSeq,
+  GatewayCloseCodes.SessionTimedOut,
+];
 
 export interface SocketOptions {
   readonly token: string;
-  readonly gateway: APIGatewayBotInfo;
+  readonly gatewayUrl: string;
   readonly resume: Session | undefined;
+  readonly connect: Connect;
   dispatch(payload: GatewayDispatchPayload): void;
-  /** Called once, unless `close` came first. */
-  ended(error: PlatformError, resumable: boolean): void;
 }
 
-/** One connection and no more. Left alone, the library reconnects twice a second for ever, even after it is closed. */
-export class Socket extends WebSocketShard {
-  readonly #options: SocketOptions;
-  #state: 'opening' | 'open' | 'unwanted' | 'over' = 'opening';
-  #answered = false;
-  #resumeTimer: NodeJS.Timeout | undefined;
+export type Ending = { readonly error: PlatformError; readonly resumable: boolean };
 
-  constructor(options: SocketOptions) {
-    super(strategyFor(options), 0);
-    this.#options = options;
-    // These are all followed by a close, which says more.
-    this.on(WebSocketShardEvents.Error, () => {});
-    // The library starts its heartbeat just after this event, and can stop it only from then on.
-    this.on(WebSocketShardEvents.Hello, () => void setImmediate(() => this.#greeted()));
-    this.on(WebSocketShardEvents.Dispatch, (payload) => {
-      this.#answered = true;
-      if (this.#state === 'open' || this.#state === 'opening') options.dispatch(payload);
-    });
-    this.connect().catch(() => {});
-  }
+type Send = (message: JsonObject) => void;
 
-  /** Leaves the session to be resumed. */
-  close(): void {
-    // The library cannot drop a socket in its handshake, so that one is closed once it opens.
-    if (this.#state === 'opening') this.#state = 'unwanted';
-    else if (this.#state === 'open') void this.#shutDown();
-  }
+/**
+ * Holds one connection to the gateway. The signal leaves its session to be resumed.
+ * discord.js has a client for this, but one that can be given neither a proxy nor a private CA.
+ */
+export async function holdSocket(options: SocketOptions, signal: AbortSignal): Promise<Ending> {
+  const { resume } = options;
+  const givenUp = new AbortController();
+  let resumable = true;
+  let sequence = resume?.sequence ?? null;
+  let [greeted, acknowledged] = [false, true];
+  let stopBeating = (): void => {};
 
-  /** Every way in which the library gives a connection up leads here. */
-  override async destroy({ code, reason, recover }: WebSocketShardDestroyOptions = {}): Promise<void> {
-    if (this.#state === 'over') return;
-    if (this.#state !== 'unwanted') {
-      const fatal = FATAL_CLOSES[code ?? 0];
-      const message = fatal ?? `The connection to Discord ended (${reason ?? `code ${code}`}).`;
-      const error = new PlatformError(fatal ? 'fatal' : 'not_sent', message);
-      this.#options.ended(error, recover === WebSocketShardDestroyRecovery.Resume);
-    }
-    await this.#shutDown();
-  }
-
-  #greeted(): void {
-    if (this.#state === 'unwanted') void this.#shutDown();
-    if (this.#state !== 'opening') return;
-    this.#state = 'open';
-    if (this.#options.resume === undefined) return;
-    this.#resumeTimer = setTimeout(() => {
-      if (!this.#answered) void this.destroy({ reason: 'no answer to a resume' });
-    }, RESUME_TIMEOUT_MS);
-  }
-
-  async #shutDown(): Promise<void> {
-    if (this.#state === 'over') return;
-    this.#state = 'over';
-    clearTimeout(this.#resumeTimer);
-    await super.destroy({ code: CloseCodes.Resuming });
-  }
-}
-
-function strategyFor({ token, gateway, resume }: SocketOptions): IContextFetchingStrategy {
-  let session: SessionInfo | null = resume ? { ...resume, shardId: 0, shardCount: 1 } : null;
-  return {
-    options: {
-      ...DefaultWebSocketManagerOptions,
-      token,
-      intents: INTENTS,
-      gatewayInformation: gateway,
-      shardCount: 1,
-      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
-      helloTimeout: HANDSHAKE_TIMEOUT_MS,
-    },
-    retrieveSessionInfo: () => session,
-    updateSessionInfo(_shard, updated): void {
-      session = updated;
-    },
-    // The waits between connections do the throttling.
-    waitForIdentify: async () => {},
+  const giveUp = (why: string, keepsSession: boolean): void => {
+    resumable = keepsSession;
+    givenUp.abort(new Error(why));
   };
+  let stopWaiting = systemClock.after(HELLO_TIMEOUT_MS, () => giveUp('no hello', false));
+  const beatAfter = (waitMs: number, intervalMs: number, send: Send): void => {
+    stopBeating = systemClock.after(waitMs, () => {
+      if (!acknowledged) return giveUp('no answer to a heartbeat', true);
+      acknowledged = false;
+      send({ op: GatewayOpcodes.Heartbeat, d: sequence });
+      beatAfter(intervalMs, intervalMs, send);
+    });
+  };
+
+  const receive = (message: JsonObject, send: Send): void => {
+    const payload = message as unknown as GatewayReceivePayload;
+    switch (payload.op) {
+      case GatewayOpcodes.Hello:
+        if (greeted) return;
+        greeted = true;
+        stopWaiting();
+        stopWaiting = systemClock.after(FIRST_EVENT_TIMEOUT_MS, () => giveUp('no session', false));
+        beatAfter(payload.d.heartbeat_interval * Math.random(), payload.d.heartbeat_interval, send);
+        send(introduction(options));
+        break;
+      case GatewayOpcodes.Dispatch:
+        stopWaiting();
+        sequence = payload.s;
+        options.dispatch(payload);
+        break;
+      case GatewayOpcodes.Heartbeat:
+        send({ op: GatewayOpcodes.Heartbeat, d: sequence });
+        break;
+      case GatewayOpcodes.HeartbeatAck:
+        acknowledged = true;
+        break;
+      case GatewayOpcodes.Reconnect:
+        giveUp('Discord asked for a new one', true);
+        break;
+      case GatewayOpcodes.InvalidSession:
+        giveUp('the session is no longer valid', payload.d);
+    }
+  };
+
+  try {
+    const url = new URL('?v=10&encoding=json', resume?.resumeURL ?? options.gatewayUrl);
+    const code = await holdWebSocket(url, { receive }, options.connect, AbortSignal.any([signal, givenUp.signal]));
+    const fatal = FATAL_CLOSES[code];
+    const error = fatal ? new PlatformError('fatal', fatal) : ended(`code ${code}`);
+    return { error, resumable: greeted && !SESSION_CLOSES.includes(code) };
+  } catch (error) {
+    // The address for resuming may be gone, and only a new session leads back to the usual one.
+    return { error: ended(errorMessage(error)), resumable: resumable && (greeted || signal.aborted) };
+  } finally {
+    stopWaiting();
+    stopBeating();
+  }
+}
+
+function introduction({ token, resume }: SocketOptions): JsonObject {
+  if (resume) return { op: GatewayOpcodes.Resume, d: { token, session_id: resume.sessionId, seq: resume.sequence } };
+  const properties = { os: process.platform, browser: 'postern', device: 'postern' };
+  return { op: GatewayOpcodes.Identify, d: { token, intents: INTENTS, properties } };
+}
+
+function ended(why: string): PlatformError {
+  return new PlatformError('not_sent', `The connection to Discord ended (${why.replace(/\.$/, '')}).`);
 }

@@ -1,6 +1,8 @@
 import { SocketModeClient } from '@slack/socket-mode';
+import { systemClock } from '../../../core/clock.js';
 import { type Inbound, type Listener, PlatformError } from '../../../core/platform.js';
 import type { Environment, Log } from '../../../core/runtime.js';
+import { dispatcherOver } from '../../../net/dispatcher.js';
 import { openIntake } from '../intake.js';
 import { createLookups } from '../lookups.js';
 import { escapeHtml } from '../markup/entities.js';
@@ -13,6 +15,8 @@ import { type Envelope, readEnvelope, type Workspace } from './events.js';
 const APP_TOKEN_SOURCE = 'Basic Information, App-Level Tokens at api.slack.com/apps, where it starts with xapp-';
 /** The library's five seconds would take a busy machine for a dead connection. */
 const PONG_TIMEOUT_MS = 15_000;
+/** For the last acknowledgements and the closing frame to go out. */
+const FAREWELL_MS = 1_000;
 
 export async function listen(
   client: SlackClient,
@@ -31,8 +35,10 @@ export async function listen(
     const workspace = { id: me.team_id, botUserId: me.user_id, botId: me.bot_id, ...openNames(client, log, signal) };
     const { ended, end } = untilEnded(signal);
     const intake = openIntake(end);
+    const over = new AbortController();
     const socket = new SocketModeClient({
       appToken,
+      dispatcher: dispatcherOver(options.connect, over.signal, end),
       autoReconnectEnabled: false,
       clientPingTimeout: PONG_TIMEOUT_MS,
       clientOptions: client.webOptions(),
@@ -50,13 +56,14 @@ export async function listen(
       });
     });
     try {
-      await attempt(signal, () => socket.start());
+      await attempt(signal, () => Promise.race([ended.then((reason) => Promise.reject(reason)), socket.start()]));
       connected(me.user ?? '');
       throw await ended;
     } finally {
       end(undefined);
       await intake.close();
       void socket.disconnect();
+      systemClock.after(FAREWELL_MS, () => over.abort(), { background: true });
     }
   };
   return stayConnected(connect, listener, options, signal);

@@ -1,6 +1,8 @@
 import type { CallbackQuery, Document, Message, Update, User, UserFromGetMe } from 'grammy/types';
 import type { Inbound, Person, RemoteFile, Room } from '../../../core/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
+import { asForwarded } from '../forwarded.js';
+import { richText } from './rich.js';
 
 /** Telegram's commands have no hyphens. */
 export function menuName(command: string): string {
@@ -16,13 +18,13 @@ export function readUpdate(
   if (query) return readPress(query);
   if (!message?.from || message.from.id === me.id) return undefined;
   const { location } = message;
-  const typed =
-    message.text ?? message.caption ?? (location ? `Location: ${location.latitude}, ${location.longitude}` : '');
+  const place = location && `Location: ${location.latitude}, ${location.longitude}`;
+  const typed = message.text ?? message.caption ?? place ?? richText(message.rich_message);
   const files = filesOf(message);
   if (typed === '' && files.length === 0) return undefined;
 
   const { text, addressed } = isPassedOn(message)
-    ? { text: `[Forwarded, and not written by the user]\n${typed}`.trim(), addressed: false }
+    ? { text: asForwarded(typed), addressed: false }
     : readTyped(typed, me, commands);
   const replied = message.reply_to_message;
   // In a topic, every message counts as a reply to the topic's first.
