@@ -18,8 +18,17 @@ const textOf = (seed) =>
   Array.from({ length: WORDS }, (_, at) => `w${(seed * 7919 + at * 104_729) % 50_000}`).join(' ');
 for (let first = 0; first < MESSAGES; first += PER_CONVERSATION) {
   await store.adoption.add({
-    ...{ id: `c${first}`, principal: 'owner', workspace: folder, title: '', createdAt: first, updatedAt: first },
-    ...{ summary: null, summarised: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0 },
+    id: `c${first}`,
+    principal: 'owner',
+    workspace: folder,
+    title: '',
+    createdAt: first,
+    updatedAt: first,
+    summary: null,
+    summarised: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+    cachedTokens: 0,
     messages: Array.from({ length: PER_CONVERSATION }, (_, at) => ({
       createdAt: first + at,
       message: { role: 'user', content: [{ type: 'text', text: textOf(first + at) }] },

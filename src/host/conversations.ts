@@ -50,7 +50,10 @@ export function wireConversations(
   return {
     open: (principal, id) =>
       openConversation({
-        ...{ id, principal, workspace, toolbox },
+        id,
+        principal,
+        workspace,
+        toolbox,
         store: store.conversations,
         redactor: exactRedactor,
         maxSteps: () => base.config.settings.maxSteps,
@@ -60,7 +63,8 @@ export function wireConversations(
       const { runSubAgent } = await import('../agent/sub-agent.js');
       const prompt = promptFor(context.principal, context.conversationId);
       return runSubAgent(task, {
-        ...{ toolbox, context },
+        toolbox,
+        context,
         model: context.sampler ?? (await models.open()),
         maxSteps: base.config.settings.delegation.maxSteps,
         systemPrompt: () => prompt(context.signal),

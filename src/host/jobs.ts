@@ -6,7 +6,10 @@ import type { Foundation, Host } from './types.js';
 export function wireJobs(base: Foundation, host: () => Host, openIn: (workspace: string) => Promise<Host>): HostJobs {
   const { store, clock, redactor, notify } = base;
   const jobs: HostJobs = {
-    ...{ store, clock, redactor, notify },
+    store,
+    clock,
+    redactor,
+    notify,
     get sender(): Host['sender'] {
       return host().sender;
     },

@@ -39,10 +39,21 @@ export function describeJob(job: NewJob): string {
 export function jobJson(job: NewJob, lastRun: JobRun | undefined): object {
   const { name, prompt, schedule, timeZone, deliver, repeat, toolsets, workdir, model, provider } = job.definition;
   return {
-    ...{ id: job.id, name, prompt, state: stateOf(job), schedule: describeSchedule(schedule, timeZone), timeZone },
+    id: job.id,
+    name,
+    prompt,
+    state: stateOf(job),
+    schedule: describeSchedule(schedule, timeZone),
+    timeZone,
     nextRunAt: isoOrNull(job.paused ? null : job.nextRunAt),
-    ...{ deliver, repeat: repeat ?? null, completed: job.completed, toolsets: toolsets ?? null },
-    ...{ workdir: workdir ?? null, model: model ?? null, provider: provider ?? null, madeBy: job.madeBy },
+    deliver,
+    repeat: repeat ?? null,
+    completed: job.completed,
+    toolsets: toolsets ?? null,
+    workdir: workdir ?? null,
+    model: model ?? null,
+    provider: provider ?? null,
+    madeBy: job.madeBy,
     lastRun: lastRun
       ? { status: lastRun.status, startedAt: isoOrNull(lastRun.startedAt), problems: lastRun.problems }
       : null,

@@ -12,7 +12,11 @@ export function chatOf(platform: PlatformName, room: Room, speaker?: { from: Per
   const isShared = type === 'dm' || (threadId !== '' && speaker?.isOwner);
   const parts = ['agent:main', platform, type, workspace, chatId, threadId, isShared ? '' : speaker?.from.id];
   return {
-    ...{ platform, chatId, threadId, chatType: type, chatName: name },
+    platform,
+    chatId,
+    threadId,
+    chatType: type,
+    chatName: name,
     sessionKey: parts.filter(Boolean).join(':'),
     userId: speaker?.from.id ?? '',
     userName: speaker?.from.name ?? '',

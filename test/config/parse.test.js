@@ -26,8 +26,15 @@ describe('defaults', () => {
 
   test('of a server', () => {
     expect(server('command: x')).toMatchObject({
-      ...{ enabled: true, trust: 'standard', pin: 'warn', protocol: 'auto', parallelCalls: false },
-      ...{ timeoutMs: 300_000, connectTimeoutMs: 60_000, keepaliveMs: 180_000, idleTimeoutMs: 0 },
+      enabled: true,
+      trust: 'standard',
+      pin: 'warn',
+      protocol: 'auto',
+      parallelCalls: false,
+      timeoutMs: 300_000,
+      connectTimeoutMs: 60_000,
+      keepaliveMs: 180_000,
+      idleTimeoutMs: 0,
       tools: { include: undefined, resources: true },
       sampling: { enabled: true, maxTokensCap: 4096, timeoutMs: 30_000, maxPerMinute: 10, maxToolRounds: 5 },
     });

@@ -92,8 +92,14 @@ describe('.env', () => {
     expect(parseEnvFile([...lines, ...more].join('\r\n'))).toMatchObject({
       unread: [11, 12],
       values: {
-        ...{ A: 'one two', B: 'a#b==', C: '${A} # \\n', D: 'x\none two"' },
-        ...{ E: 'two\nlines', F: 'C:\\tools\\new', G: '', I: 'd${NOPE}$A' },
+        A: 'one two',
+        B: 'a#b==',
+        C: '${A} # \\n',
+        D: 'x\none two"',
+        E: 'two\nlines',
+        F: 'C:\\tools\\new',
+        G: '',
+        I: 'd${NOPE}$A',
       },
     });
   });

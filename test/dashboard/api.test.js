@@ -47,8 +47,19 @@ test('calls are counted by period and filtered, and sampling is summed over proc
   const { ask, host, owner } = await signedIn({ mcp_servers: { app: server.entry } });
   const record = (id, ageMs, rest) =>
     host.store.audit.write({
-      ...{ id, createdAt: Date.now() - ageMs, principal: 'owner', conversationId: 'c', tool: 'find', server: 'app' },
-      ...{ args: '{}', decision: 'allow', rules: [], approvedBy: null, outcome: 'ok', durationMs: 40, ...rest },
+      id,
+      createdAt: Date.now() - ageMs,
+      principal: 'owner',
+      conversationId: 'c',
+      tool: 'find',
+      server: 'app',
+      args: '{}',
+      decision: 'allow',
+      rules: [],
+      approvedBy: null,
+      outcome: 'ok',
+      durationMs: 40,
+      ...rest,
     });
   await record('old', 48 * 3_600_000);
   await record('failed', 5 * 3_600_000, { outcome: 'error', args: '{"q":"100% Sure"}' });

@@ -12,7 +12,9 @@ export async function startDashboard(config) {
   const [stopping, pageFolder] = [new AbortController(), scratch()];
   writeTree(pageFolder, { 'index.html': 'the page' });
   const { link, closed } = await serveDashboard(host, {
-    ...{ port: 0, pageFolder, signal: stopping.signal },
+    port: 0,
+    pageFolder,
+    signal: stopping.signal,
     openTrialHost: () => openHost({ env: owner.env, workspace: owner.work, store: host.store, notify: () => {} }),
   });
   onTestFinished(() => {

@@ -79,7 +79,9 @@ test('after SIGKILL every message is answered once, and no tool runs twice', asy
 
 test('a service file quotes its paths, and holds no secret', () => {
   const facts = {
-    ...{ userHome: '/home/a', posternHome: '/home/a/100% "p"', workspace: '/home/a/R&D' },
+    userHome: '/home/a',
+    posternHome: '/home/a/100% "p"',
+    workspace: '/home/a/R&D',
     command: ['/usr/bin/node', '/opt/my $app/postern.js', 'gateway', 'run'],
     env: { PATH: '/bin', TELEGRAM_BOT_TOKEN: 'secret' },
   };

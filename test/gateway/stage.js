@@ -36,7 +36,11 @@ export async function setStage(name, { script = parrot, config = {}, env, platfo
   const variables = { ...chat.env, [`${name.toUpperCase()}_ALLOWED_USERS`]: ada.id, ...env?.({ chat, ada, dm }) };
   const user = newUser({ model: model.config, security: { tirith_enabled: false }, ...config }, variables);
   const stage = {
-    ...{ chat, model, ada, dm, user },
+    chat,
+    model,
+    ada,
+    dm,
+    user,
     texts: (room = dm) => chat.messages(room).map(({ text }) => text),
     /** Waits for a message of the bot that matches. */
     sees: (pattern, room = dm) =>

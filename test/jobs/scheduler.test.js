@@ -26,7 +26,10 @@ function stage(runTurn = async () => answered) {
   const open = async () => {
     const store = await opening;
     const kit = {
-      ...{ store, clock, redactor: { redact: (text) => text }, sender: { homes: async () => [] } },
+      store,
+      clock,
+      redactor: { redact: (text) => text },
+      sender: { homes: async () => [] },
       notify: ({ text }) => notices.push(text),
       timeZone: () => 'UTC',
       deleteConversation: async (id) => deleted.push(id),

@@ -22,7 +22,11 @@ export async function hostWith(script, config = {}) {
   onTestFinished(host.close);
   const target = `telegram:${group.chatId}`;
   return {
-    ...{ user, host, telegram, group, target },
+    user,
+    host,
+    telegram,
+    group,
+    target,
     textsIn: (where) => telegram.messages({ home, group }[where]).map(({ text }) => text),
     /** Makes a job that delivers to the group, and runs it. */
     async run(fields = {}, madeBy = 'owner') {

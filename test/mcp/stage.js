@@ -74,7 +74,12 @@ export async function openRun(entries, { folder = scratch(), clock = systemClock
   const settings = settingsOf(entries, { security });
   const [store, net, notices, logged] = [await openStore(home.storeFile), createNet({}), [], []];
   const servers = await openMcpServers({
-    ...{ home, store, net, clock, workspace: folder, redactor: createRedactor(Object.values(env)) },
+    home,
+    store,
+    net,
+    clock,
+    workspace: folder,
+    redactor: createRedactor(Object.values(env)),
     servers: settings.servers,
     security: () => settings.security,
     env: () => env,
@@ -94,7 +99,12 @@ export async function openRun(entries, { folder = scratch(), clock = systemClock
     return (await servers.open(name, context)).plan(args, context);
   };
   return {
-    ...{ servers, folder, home, notices, logged, plan },
+    servers,
+    folder,
+    home,
+    notices,
+    logged,
+    plan,
     call: async (...args) => (await plan(...args)).run(),
     offered: () => servers.tools().map(({ mcp }) => mcp.tool),
     reasons: (at = 0) => Object.fromEntries(servers.reports()[at].tools.map(({ tool, reason }) => [tool, reason])),

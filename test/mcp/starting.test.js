@@ -182,16 +182,22 @@ test('scope: conversation gives each conversation a connection until it ends, an
 test('a reload touches only the servers that differ, and a new filter needs no restart', async () => {
   const [kept, narrowed, edited, removed, added] = await Promise.all(Array.from({ length: 5 }, () => stageServer()));
   const { servers } = await startRun({
-    ...{ kept: kept.entry(), narrowed: narrowed.entry() },
-    ...{ edited: edited.entry(), removed: removed.entry() },
+    kept: kept.entry(),
+    narrowed: narrowed.entry(),
+    edited: edited.entry(),
+    removed: removed.entry(),
   });
   const next = settingsOf({
-    ...{ kept: kept.entry(), narrowed: narrowed.entry({ tools: { include: [] } }) },
-    ...{ edited: edited.entry({ headers: { a: 'b' } }), added: added.entry() },
+    kept: kept.entry(),
+    narrowed: narrowed.entry({ tools: { include: [] } }),
+    edited: edited.entry({ headers: { a: 'b' } }),
+    added: added.entry(),
   });
   expect(await servers.reload(next.servers)).toEqual({
-    ...{ added: ['added'], removed: ['removed'] },
-    ...{ changed: ['narrowed', 'edited'], unchanged: ['kept'] },
+    added: ['added'],
+    removed: ['removed'],
+    changed: ['narrowed', 'edited'],
+    unchanged: ['kept'],
   });
   await servers.awaitUnseen(30_000, signal);
   expect(servers.tools().map(({ mcp }) => mcp.server)).toEqual(['kept', 'edited', 'added']);

@@ -15,7 +15,11 @@ import { newUser, until } from '../support/postern.js';
 export const STATELESS = '2026-07-28';
 export const textOf = (result) => result.content.map(({ text }) => text).join('\n');
 export const scope = (flags) => ({
-  ...{ readOnly: false, noApprovals: false, allowAlways: false, approveOverHttp: false, elicitApprovals: false },
+  readOnly: false,
+  noApprovals: false,
+  allowAlways: false,
+  approveOverHttp: false,
+  elicitApprovals: false,
   ...flags,
 });
 
@@ -35,7 +39,11 @@ export async function startHub(servers, { config, env, hub, child = false, perMi
   const service = createHub(host, { id: user.home, signal, ...hub });
   const frame = { service, clock: host.clock, redactor: host.redactor };
   const { url, closed } = await serveHttp(frame, {
-    ...{ host: '127.0.0.1', port: 0, allowedHosts: ['hub.example'], store: host.store, signal },
+    host: '127.0.0.1',
+    port: 0,
+    allowedHosts: ['hub.example'],
+    store: host.store,
+    signal,
     requestsPerMinute: perMinute,
     permissions: (token) => permissionsOf(scope(), token, child),
   });
@@ -47,7 +55,12 @@ export async function startHub(servers, { config, env, hub, child = false, perMi
   let tokens = 0;
   const token = (flags, name = `t${tokens++}`) => createToken(host.store.tokens, name, scope(flags));
   return {
-    ...{ host, user, url, upstream, notices, token },
+    host,
+    user,
+    url,
+    upstream,
+    notices,
+    token,
     pending: () => until(async () => (await host.store.approvals.pending())[0]),
     connect: async (options = {}) => sdkClient(url, await token(options.scope, options.name), options),
     stdio: (flags) => bareClient(frame, permissionsOf(scope(flags), undefined, child)),
@@ -91,7 +104,11 @@ export function bareClient(frame, may) {
     return until(() => messages.find((message) => message.id === id));
   };
   return {
-    ...{ input, done, messages, send, request },
+    input,
+    done,
+    messages,
+    send,
+    request,
     greet: (protocolVersion = '2025-11-25', capabilities = {}) =>
       request('initialize', { protocolVersion, capabilities }),
     call: async (name, args) => (await request('tools/call', { name, arguments: args })).result,

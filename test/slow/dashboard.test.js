@@ -36,7 +36,9 @@ describe.skipIf(!executablePath)('in Chromium', () => {
     await page.goto(link);
     const named = (role, name) => page.getByRole(role, { name }).first();
     return {
-      ...{ page, run, named },
+      page,
+      run,
+      named,
       go: async (...names) => {
         for (const name of names) await named('link', name).click();
       },

@@ -82,7 +82,10 @@ async function create(call: Call): Promise<string> {
   if (Math.abs(priority) > MAX_PRIORITY) throw badArguments(`priority must be within ${MAX_PRIORITY} of 0.`);
   for (const id of parents) await find(call, id);
   return call.kanban.create({
-    ...{ board, principal, parents, priority },
+    board,
+    principal,
+    parents,
+    priority,
     title: boundedText(args, 'title', MAX_NAME_CHARS),
     body: boundedText(args, 'body', MAX_TEXT_CHARS, ''),
     assignee: boundedText(args, 'assignee', MAX_NAME_CHARS, ''),

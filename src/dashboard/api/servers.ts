@@ -103,7 +103,11 @@ function summarise(host: Host, { name, transport, enabled, status, reason, tools
   const inspection = host.servers.inspect(name);
   const texts = inspection ? [inspection.instructions, ...inspection.tools] : [];
   return {
-    ...{ name, transport, enabled, status, reason },
+    name,
+    transport,
+    enabled,
+    status,
+    reason,
     tools: tools.length,
     offered: tools.filter(({ offered }) => offered).length,
     toReview: texts.filter(({ standing }) => needsReview(standing)).length,
@@ -113,7 +117,9 @@ function summarise(host: Host, { name, transport, enabled, status, reason, tools
 function toolsOf({ servers, config, redactor }: Host, server: string): ToolView[] {
   const { tools = [], malformed = [] } = servers.inspect(server) ?? {};
   const usable = tools.map(({ name, tool, definition, filtered, offered, reason }) => ({
-    ...{ tool, offered, reason },
+    tool,
+    offered,
+    reason,
     description: oneLine(redactor.redact(definition.description ?? ''), 1_000),
     schema: definition.inputSchema ?? {},
     on: !filtered && !config.settings.tools.disabled.includes(name),

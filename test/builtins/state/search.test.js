@@ -51,8 +51,17 @@ test('a principal finds, lists and reads only their own, and a deleted conversat
 test('an imported conversation is found', async () => {
   const { find, host } = await withPast({});
   await host.store.adoption.add({
-    ...{ id: 'old', principal: 'owner', workspace: '/', title: '', createdAt: 1, updatedAt: 1, summary: null },
-    ...{ summarised: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0 },
+    id: 'old',
+    principal: 'owner',
+    workspace: '/',
+    title: '',
+    createdAt: 1,
+    updatedAt: 1,
+    summary: null,
+    summarised: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+    cachedTokens: 0,
     messages: [{ message: message('from before'), createdAt: 1 }],
   });
   expect(await find('before')).toEqual(['old']);

@@ -19,9 +19,15 @@ test('a request is shown whole, answered once, and the answer is on record', asy
     count: 1,
     approvals: [
       {
-        ...{ id, session_key: ada.sessionKey, tool: 'terminal', what: 'rm -rf bu<U+200B>ild', requested_by: 'owner' },
+        id,
+        session_key: ada.sessionKey,
+        tool: 'terminal',
+        what: 'rm -rf bu<U+200B>ild',
+        requested_by: 'owner',
         why: [{ rule: 'recursive-delete', reason: 'It deletes a folder' }],
-        ...{ created_at: expect.any(String), expires_at: null, decisions: ['allow-once', 'deny'] },
+        created_at: expect.any(String),
+        expires_at: null,
+        decisions: ['allow-once', 'deny'],
       },
     ],
   });

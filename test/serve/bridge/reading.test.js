@@ -47,10 +47,20 @@ test('conversations are listed newest first, filtered and described', async () =
   const result = await raw('conversation_get', { session_key: 'agent:main:slack:dm:D1' });
   expect(JSON.parse(result.content[0].text)).toEqual(result.structuredContent);
   expect(result.structuredContent).toEqual({
-    ...{ session_key: 'agent:main:slack:dm:D1', session_id: 'old', platform: 'slack', chat_type: 'dm' },
-    ...{ display_name: 'Bo', chat_name: '', user_name: 'Bo', chat_id: '42', thread_id: null },
-    ...{ created_at: '1970-01-01T00:00:00.000Z', updated_at: '1970-01-01T00:00:01.000Z' },
-    ...{ input_tokens: 0, output_tokens: 0, total_tokens: 0 },
+    session_key: 'agent:main:slack:dm:D1',
+    session_id: 'old',
+    platform: 'slack',
+    chat_type: 'dm',
+    display_name: 'Bo',
+    chat_name: '',
+    user_name: 'Bo',
+    chat_id: '42',
+    thread_id: null,
+    created_at: '1970-01-01T00:00:00.000Z',
+    updated_at: '1970-01-01T00:00:01.000Z',
+    input_tokens: 0,
+    output_tokens: 0,
+    total_tokens: 0,
   });
   expect(await raw('conversation_get', {})).toMatchObject({
     isError: true,
@@ -76,7 +86,9 @@ test('messages_read gives the latest of what was said, and clamps its limit', as
     count: 2,
     total_in_session: 205,
     messages: ['m203', 'm204'].map((content) => ({
-      ...{ id: expect.any(String), role: 'user', content },
+      id: expect.any(String),
+      role: 'user',
+      content,
       timestamp: expect.closeTo(Date.now() / 1000, -3),
     })),
   });

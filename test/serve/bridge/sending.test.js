@@ -15,7 +15,10 @@ test('a message and its files arrive, join the conversation and are on record', 
   expect(
     await call('messages_send', { target: 'telegram:@ada', message, attachments: [join(user.work, 'b.txt')] }),
   ).toEqual({
-    ...{ success: true, platform: 'telegram', chat_id: room.chatId, mirrored: true },
+    success: true,
+    platform: 'telegram',
+    chat_id: room.chatId,
+    mirrored: true,
     message_id: telegram.messages(room)[2].id,
   });
   const arrived = telegram.messages(room).map(({ text, files }) => files[0]?.data.toString() ?? text);

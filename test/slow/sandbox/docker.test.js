@@ -83,9 +83,15 @@ describe.skipIf(!podman || !busybox)('docker, as podman creates it', () => {
     const around = machine({ SOURCE: 'very-secret', HTTPS_PROXY: 'http://me:very-secret@127.0.0.1:9' });
     const { backend } = await open(
       terminal({
-        ...{ container_cpu: 0.5, container_memory: 64, container_pids: 20, container_persistent: false },
-        ...{ docker_network: false, docker_mount_cwd_to_workspace: true, docker_volumes: ['~/diary.txt:/diary:ro'] },
-        ...{ docker_env: { TOKEN: '${SOURCE}' }, docker_extra_args: ['--hostname', 'box'] },
+        container_cpu: 0.5,
+        container_memory: 64,
+        container_pids: 20,
+        container_persistent: false,
+        docker_network: false,
+        docker_mount_cwd_to_workspace: true,
+        docker_volumes: ['~/diary.txt:/diary:ro'],
+        docker_env: { TOKEN: '${SOURCE}' },
+        docker_extra_args: ['--hostname', 'box'],
       }),
       around,
     );

@@ -11,7 +11,10 @@ export async function tools(invocation: Invocation, server: string, flags: { jso
   if (flags.json) {
     const rows = tools.map(({ name, tool, offered, reason, definition, standing }) => ({
       ...(standing.withheld ? {} : definition),
-      ...{ name, tool, offered, reason },
+      name,
+      tool,
+      offered,
+      reason,
     }));
     invocation.printJson(mapStrings(rows, (text) => host.redactor.redact(text)));
   } else if (tools.length === 0) invocation.tell(`${server} has no tools.`);

@@ -23,7 +23,9 @@ export async function connect(invocation: Invocation, client: string, flags: Con
     args: [
       await realpath(process.argv[1] ?? ''),
       ...(configFile ? ['--config', home.configFile] : []),
-      ...['mcp', 'serve', ...(flags.hub ? ['--hub'] : [])],
+      'mcp',
+      'serve',
+      ...(flags.hub ? ['--hub'] : []),
       ...scopeArguments(scope),
     ],
     env: env.POSTERN_HOME ? { POSTERN_HOME: home.root } : undefined,

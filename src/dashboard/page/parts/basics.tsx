@@ -5,9 +5,21 @@ import { type Action, type Query, STOPPED } from '../api.js';
 type Parent = { children?: ComponentChildren };
 
 const TONES: Record<string, string> = {
-  ...{ ready: 'good', ok: 'good', enabled: 'good', scheduled: 'good' },
-  ...{ failed: 'bad', error: 'bad', denied: 'bad', unavailable: 'bad', withheld: 'bad' },
-  ...{ backoff: 'warn', needsLogin: 'warn', expired: 'warn', unreviewed: 'warn', changed: 'warn', new: 'warn' },
+  ready: 'good',
+  ok: 'good',
+  enabled: 'good',
+  scheduled: 'good',
+  failed: 'bad',
+  error: 'bad',
+  denied: 'bad',
+  unavailable: 'bad',
+  withheld: 'bad',
+  backoff: 'warn',
+  needsLogin: 'warn',
+  expired: 'warn',
+  unreviewed: 'warn',
+  changed: 'warn',
+  new: 'warn',
 };
 const WORDS: Record<string, string> = { needsLogin: 'needs login', backoff: 'retrying', enabled: 'installed' };
 
