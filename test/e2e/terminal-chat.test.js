@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { API_KEY, startProvider } from '../fixtures/providers/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { calling, command, done, scriptedUser } from '../support/chat.js';
 import { needsProgram, root } from '../support/needs.js';
@@ -211,19 +212,34 @@ describe.skipIf(!needsProgram('the terminal chat', 'tmux'))('the terminal chat',
     expect(fx.events('start')).toHaveLength(1);
   });
 
-  test('the first run offers a key that is at hand and the filesystem server, and saves no secret', async () => {
-    const user = newUser(undefined, { ANTHROPIC_API_KEY: 'made-up-key-0123456789', npm_config_offline: 'true' });
+  const savedModel = (user) => parse(readFileSync(join(user.home, 'config.yaml'), 'utf8'));
+  const ANTHROPIC = { model: { provider: 'anthropic', default: expect.any(String) } };
+
+  test('the first run asks nothing where one key is set or saved, and asks which where there are two', async () => {
+    const key = 'made-up-key-0123456789';
+    const [set, saved, both] = [{ ANTHROPIC_API_KEY: key }, {}, { ANTHROPIC_API_KEY: key, OPENAI_API_KEY: key }].map(
+      (env) => newUser(undefined, env),
+    );
+    await saved.run(['auth', 'add', 'anthropic'], { input: key });
+    const terminals = [set, saved, both].map((user) => openTerminal(user, []));
+    await terminals[2].waitFor(/Which model.*anthropic.*openai.*local/s);
+    terminals[2].press('Enter');
+    await Promise.all(terminals.map((terminal) => terminal.waitFor('/help')));
+    expect([set, saved, both].map(savedModel)).toEqual([ANTHROPIC, ANTHROPIC, ANTHROPIC]);
+  });
+
+  test('with no key, the first run takes one unseen and answers with it', async () => {
+    const model = await startProvider('anthropic', [{ text: 'Hello there.' }]);
+    const user = newUser(undefined, { ANTHROPIC_BASE_URL: model.url });
     const terminal = openTerminal(user, []);
-    await terminal.waitFor(/Which model[\s\S]*anthropic[\s\S]*local/);
+    await terminal.waitFor('asks for your API key');
     terminal.press('Enter');
-    await terminal.waitFor('Add the filesystem server');
-    terminal.press('Enter');
+    await terminal.waitFor('Key for anthropic');
+    terminal.press(API_KEY, 'Enter');
     await terminal.waitFor('/help');
-    const saved = readFileSync(join(user.home, 'config.yaml'), 'utf8');
-    expect(parse(saved)).toMatchObject({
-      model: { provider: 'anthropic' },
-      mcp_servers: { filesystem: { args: { 2: user.work } } },
-    });
-    expect(saved).not.toContain('made-up');
+    terminal.press('hello', 'Enter');
+    expect(await terminal.waitFor('Hello there.')).not.toContain(API_KEY);
+    expect(model.requests[0].headers['x-api-key']).toBe(API_KEY);
+    expect(savedModel(user)).toEqual(ANTHROPIC);
   });
 });
