@@ -62,7 +62,8 @@ function fit(value: Json, schema: Json | undefined, path: string, walk: Walk, de
 function fitOwnKeywords(given: Json, schema: JsonObject, path: string, walk: Walk, depth: number): Fit {
   const types = [schema.type].flat().filter((type): type is string => TYPES.some((known) => known === type));
   if (given === null && schema.nullable === true) return { value: given, problems: [] };
-  const value = types.length === 0 ? given : [given, converted(given)].find((one) => hasType(one, types));
+  const readings = (): (Json | undefined)[] => [converted(given), listOfOne(given, schema)];
+  const value = types.length === 0 || hasType(given, types) ? given : readings().find((one) => hasType(one, types));
   const name = path || 'the arguments';
   if (value === undefined) return { value: given, problems: [`${name} must be of type ${types.join(' or ')}`] };
   const allowed = schema.const === undefined ? listed(schema.enum) : [schema.const];
@@ -104,6 +105,12 @@ function converted(value: Json): Json | undefined {
   // A number that came in an object, not as text, may have been rounded already.
   const isRounded = typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
   return typeof value === 'object' || isRounded ? undefined : String(value);
+}
+
+/** Models write one address or path where a list of them is wanted. What begins like JSON is a broken list instead. */
+function listOfOne(value: Json, { items }: JsonObject): Json | undefined {
+  const isText = typeof value === 'string' && /^\s*[^\s[{]/.test(value) && parseJsonExactly(value) === undefined;
+  return isText && asObject(items).type === 'string' ? [value] : undefined;
 }
 
 function hasType(value: Json | undefined, types: readonly string[]): boolean {

@@ -6,8 +6,13 @@ const fitted = (value, schema) =>
   fitArguments({ value }, { type: 'object', properties: { value: schema }, $defs: { count: { type: 'integer' } } })
     .value;
 
+const TEXTS = { type: 'array', items: { type: 'string' } };
+
 test.each([
   ['5', { type: 'number' }, 5],
+  ['https://example.com', TEXTS, ['https://example.com']],
+  ['a', { anyOf: [TEXTS, { type: 'string' }] }, 'a'],
+  ['null', { anyOf: [TEXTS, { type: 'null' }] }, null],
   ['[1]', { type: 'array' }, [1]],
   ['007', { type: 'string' }, '007'],
   ['5', { type: ['string', 'number'] }, '5'],
@@ -25,6 +30,9 @@ test.each([
 
 test.each([
   ['1.5', { type: 'integer' }],
+  ["['a', 'b']", TEXTS],
+  ['', TEXTS],
+  ['a', { type: 'array' }],
   ['9007199254740993', { type: 'boolean' }],
   ['c', { enum: ['a', 'b'] }],
   [{}, { type: 'object', required: ['constructor'] }],
