@@ -22,7 +22,7 @@ function toolsetsFor(host: Host, platform: PlatformName, role: 'owner' | 'guest'
   const { gateway, servers } = host.config.settings;
   const onPlatform = spelledOut(gateway.toolsets[platform]);
   if (role === 'owner') return onPlatform;
-  const limits = [onPlatform, spelledOut(gateway.guestToolsets)];
+  const limits = [onPlatform, spelledOut(gateway.guestToolsets ?? [])];
   const all = servers.map(({ name }) => toolsetOf(name));
   return all.filter((toolset) => limits.every((limit) => limit?.includes(toolset) ?? true));
 }

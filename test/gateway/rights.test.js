@@ -11,7 +11,7 @@ const toolNames = (request) => request.tools.map(({ name }) => name).filter((nam
 
 async function withServers(more = {}, options = {}) {
   const [a, b] = await Promise.all([httpServer({ tools: [WIPE] }), httpServer({ tools: ['look'] })]);
-  const config = { mcp_servers: { a: a.entry, b: b.entry }, ...more };
+  const config = { mcp_servers: { a: a.entry, b: b.entry }, gateway: { guest_toolsets: ['all'] }, ...more };
   return { ...(await runningStage('telegram', { config, ...options })), wipes: () => a.events('tools/call').length };
 }
 
@@ -32,6 +32,14 @@ test('a stranger gets one code and no turn, is a guest once it is approved, and 
   chat.say(room, eve, 'and now');
   await until(() => log().match(/was not served/g).length === 3);
   expect(model.requests.map(saidTo)).toEqual([['again']]);
+});
+
+test("a guest has none of the owner's servers until they are listed", async () => {
+  const { chat, model, guest, sees, wipes } = await withServers({ gateway: {} });
+  const bob = await guest();
+  chat.say(chat.dm(bob), bob, call('mcp__a__wipe'));
+  await sees('Unknown tool', chat.dm(bob));
+  expect([toolNames(model.requests[0]), wipes()]).toEqual([[], 0]);
 });
 
 test('a guest has MCP tools only, cannot call the others by name, and cannot be sent a file', async () => {

@@ -6,7 +6,7 @@ export const gateway = section({
     words,
     'Narrows the owners to these allow-listed users, as `telegram:42` or `42`. The rest are guests.',
   ),
-  guest_toolsets: optional(words, 'The MCP servers that guests may use. Without it, all that their platform has.'),
+  guest_toolsets: optional(words, 'The MCP servers that guests may use, or `all`. Without it, they have no tools.'),
   stream_replies: preset(flag, true, 'Whether a reply is shown as it is written, by editing one message.'),
   forward_approvals: preset(
     flag,

@@ -39,6 +39,9 @@ export async function approve(invocation: Invocation, platform: PlatformName, co
     );
   }
   invocation.print(`${shown(request.userName)} (${principalId(platform, request.userId)}) is now a guest.`);
+  if (!host.config.settings.gateway.guestToolsets) {
+    invocation.tell('Guests have no tools. To give them MCP servers, list those in gateway.guest_toolsets.');
+  }
   const engine = await host.engine();
   if (!engine.platforms.configured.includes(platform)) return;
   await engine
