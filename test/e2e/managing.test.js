@@ -125,6 +125,23 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
     expect(owner.saved().mcp_servers.fx).toEqual({ url, headers: { Authorization: 'Bearer ${MCP_FX_API_KEY}' } });
   });
 
+  test('--env NAME asks unseen, and a checklist in colour keeps each tool on one line', async () => {
+    const tools = [{ name: 'alpha', description: 'word '.repeat(40), inputSchema: { type: 'object' } }, 'beta'];
+    const { command, args } = stdioServer({ tools }).entry;
+    const owner = newOwner();
+    const words = (name) => ['mcp', 'add', name, '--env', 'FX_TOKEN', '--', command, ...args];
+    const terminal = openTerminal(owner, words('fx'), { env: { NO_COLOR: undefined, FORCE_COLOR: '1' } });
+    await answerer(terminal)('Value of FX_TOKEN', 'hunter2-hunter2', 'Enter');
+    await terminal.waitFor(/◼ alpha \(word .*…\) *\n│ +◼ beta/);
+    terminal.press('Enter');
+    expect(await terminal.waitFor(/alpha, beta.*\[exit 0\]/s)).not.toContain('hunter2');
+    expect(owner.read('.env')).toBe('MCP_FX_TOKEN=hunter2-hunter2\n');
+
+    expect(await owner.run(words('unset'))).toMatchObject({ code: 2, stderr: expect.stringContaining('NAME=VALUE') });
+    await owner.run(words('exported'), { env: { FX_TOKEN: 'from-the-shell' } });
+    expect(owner.saved().mcp_servers.exported.env).toEqual({ FX_TOKEN: '${FX_TOKEN}' });
+  });
+
   test('a failing add offers to save the entry disabled, and Ctrl-C there saves nothing', async () => {
     const owner = newOwner();
     const [kept, dropped] = ['kept', 'dropped'].map((name) => openTerminal(owner, ['mcp', 'add', name, NOWHERE]));

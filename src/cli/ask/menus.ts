@@ -4,12 +4,14 @@ import { oneLine, visible } from '../../core/text.js';
 
 /** Rows of the terminal that a menu leaves to its frame and to what came before. */
 const SPARE_ROWS = 10;
-/** Columns that a menu's frame and marks take. */
-const FRAME_COLUMNS = 10;
+/** Columns that clack keeps for a menu's frame and marks. It counts the frame's colour codes as columns too. */
+const FRAME_COLUMNS = 18;
 
 export interface Item {
   readonly value: string;
   readonly label: string;
+  /** Shown beside a ticked item and under the cursor, and left out of the summary. */
+  readonly hint?: string;
 }
 
 /** All of these throw the code `cancelled` on Esc or Ctrl-C. */
@@ -59,9 +61,16 @@ function common(
 function listed(items: readonly Item[]): { options: Item[]; maxItems: number } {
   const { rows = 24, columns = 80 } = process.stderr;
   const width = Math.max(20, columns - FRAME_COLUMNS);
-  const fitted = (label: string): string => (label.length > width ? `${label.slice(0, width - 1)}…` : label);
+  const fitted = (text: string, room: number): string => {
+    const line = visible(text).replace(/[\n\t]/g, ' ');
+    return line.length > room ? `${line.slice(0, Math.max(0, room - 1))}…` : line;
+  };
   return {
-    options: items.map(({ value, label }) => ({ value, label: fitted(visible(label).replace(/[\n\t]/g, ' ')) })),
+    options: items.map(({ value, label, hint }) => ({
+      value,
+      label: fitted(label, width),
+      hint: hint && fitted(hint, width - label.length - ' ()'.length),
+    })),
     maxItems: Math.max(5, rows - SPARE_ROWS),
   };
 }

@@ -22,7 +22,7 @@ type AddFlags = Pick<ServerRequest, 'command' | 'args' | 'cwd' | 'url' | 'auth' 
 export async function add(given: Invocation, name: string, words: readonly string[], flags: AddFlags): Promise<void> {
   given.requireOwner('add a server');
   const invocation = unattendedIf(flags.yes, given);
-  const request = requestOf(name, words, flags);
+  const request = requestOf(name, words, { ...flags, env: await withValues(invocation, flags.env) });
   const host = await invocation.openHost();
   let candidate = await planAdd(host, request);
   if (candidate.replaces !== undefined && !flags.force) {
@@ -41,6 +41,25 @@ export async function add(given: Invocation, name: string, words: readonly strin
   const moved = Object.keys(candidate.variables);
   if (moved.length > 0) invocation.tell(`Secrets are in ${host.home.envFile}, as ${moved.join(', ')}.`);
   reportSaved(invocation, host, name, 'Added');
+}
+
+/** `--env NAME` keeps a key out of the shell's history: it is typed unseen, or refers to the variable of that name. */
+async function withValues({ interactive, signal, env }: Invocation, words: readonly string[] = []): Promise<string[]> {
+  const pairs: string[] = [];
+  for (const word of words) {
+    if (!/^[A-Z_][A-Z\d_]*$/.test(word)) {
+      pairs.push(word);
+      continue;
+    }
+    const isSet = Boolean(env[word]);
+    if (!interactive && !isSet) {
+      throw new PosternError('usage', '--env with a name alone needs a terminal, or that variable. Give NAME=VALUE.');
+    }
+    const question = `Value of ${word}${isSet ? " (Enter refers to your shell's)" : ''}`;
+    const typed = interactive ? await askValue(question, { secret: true, required: !isSet }, signal) : '';
+    pairs.push(`${word}=${typed.trim() || `\${${word}}`}`);
+  }
+  return pairs;
 }
 
 function adviceOnFailure({ command, url, preset = '', args = [] }: ServerRequest): string | undefined {

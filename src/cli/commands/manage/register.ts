@@ -11,7 +11,7 @@ export const registerAdd: Register = (mcp, run) => {
     .description('Add a server, try it, and choose its tools')
     .option('--command <program>', 'the program of a local server; or put it, with its arguments, after --')
     .option('--args <words...>', 'its arguments, up to the next long flag of this command')
-    .option('-e, --env <NAME=VALUE...>', 'a variable for it; secrets go to .env')
+    .option('-e, --env <NAME=VALUE...>', 'a variable for it; NAME alone asks for the value; secrets go to .env')
     .option('--cwd <folder>', 'the folder that it starts in')
     .option('--sandbox', 'confine it to the project, with no network')
     .option('--url <address>', 'the address of a remote server')

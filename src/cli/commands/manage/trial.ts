@@ -9,7 +9,6 @@ import { reviewCommand } from '../../../mcp/tools/standing.js';
 import type { Inspection } from '../../../mcp/types.js';
 import { askSome, askYes } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
-import { table } from '../../format.js';
 import { withLogin } from '../mcp/with-login.js';
 
 export interface TrialOptions {
@@ -53,16 +52,14 @@ export async function tryOut(
 }
 
 export function askForTools(host: Host, inspection: Inspection, signal: AbortSignal): Promise<string[]> {
-  const tools = ownTools(inspection);
-  const labels = table(
-    tools.map(({ tool, definition, standing }) => [
-      oneLine(tool, 64),
-      standing.withheld
-        ? '(withheld until reviewed)'
-        : oneLine(host.redactor.redact(definition.description ?? ''), 200),
-    ]),
-  ).split('\n');
-  const items = tools.map(({ tool, filtered }, at) => ({ value: tool, label: labels[at] ?? tool, ticked: !filtered }));
+  const items = ownTools(inspection).map(({ tool, definition, standing, filtered }) => ({
+    value: tool,
+    label: oneLine(tool, 64),
+    hint: standing.withheld
+      ? 'withheld until reviewed'
+      : oneLine(host.redactor.redact(definition.description ?? ''), 200),
+    ticked: !filtered,
+  }));
   return askSome(`Tools of ${inspection.settings.name}`, items, signal);
 }
 
