@@ -23,6 +23,12 @@ export async function nextReply(step: Step, fixed: Pick<ModelRequest, 'system' |
   const { model, history, emit } = step;
   const fixedTokens = textTokens(fixed.system + JSON.stringify(fixed.tools));
   const room = model.contextTokens * COMPACT_AT - fixedTokens;
+  if (room < model.contextTokens * KEEP && history.messages.at(-1)?.role === 'user') {
+    const text =
+      `The instructions and tools take about ${fixedTokens} of the ${model.contextTokens} tokens that ${model.name} can hold. ` +
+      'Offer fewer tools (-t, tools.include), or give it a larger context.';
+    emit({ type: 'notice', level: 'warning', text });
+  }
   if (history.tokens > room) await makeRoom(step, model.contextTokens, room);
 
   for (let overflows = 0; ; overflows++) {

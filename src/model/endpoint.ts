@@ -1,8 +1,8 @@
 import { PosternError } from '../core/errors.js';
 import type { JsonObject } from '../core/json.js';
 import type { Choice } from './choose.js';
-import { bestOllamaModel } from './detect.js';
 import { commandKey, type Keys, providerKeys } from './keys.js';
+import { bestOllamaModel, ollamaContextTokens } from './ollama.js';
 import type { ModelOptions } from './options.js';
 import { guessContextTokens, type KnownProvider, OLLAMA, ollamaUrl, providerAt, type WireName } from './providers.js';
 
@@ -17,6 +17,8 @@ export interface Endpoint {
   readonly extraBody: JsonObject;
   readonly keys: Keys;
   readonly contextTokens: number;
+  /** For an endpoint that can say what its context is, though maybe only once it has answered. */
+  askContextTokens?(signal: AbortSignal): Promise<number | undefined>;
   readonly maxTokens?: number;
 }
 
@@ -36,6 +38,10 @@ export async function resolveEndpoint(choice: Choice, options: ModelOptions): Pr
       await options.expand(value),
     ]),
   );
+  const askContextTokens =
+    known === OLLAMA && !choice.contextTokens
+      ? (signal: AbortSignal) => ollamaContextTokens(baseUrl.href, name, { fetch: options.fetch, signal })
+      : undefined;
   return {
     provider,
     name,
@@ -45,6 +51,7 @@ export async function resolveEndpoint(choice: Choice, options: ModelOptions): Pr
     extraBody: choice.settings.extraBody,
     keys,
     contextTokens: choice.contextTokens ?? guessContextTokens(known?.id ?? provider, name, options.env),
+    askContextTokens,
     maxTokens: choice.maxTokens,
   };
 }

@@ -84,12 +84,12 @@ export function providerAt(url: URL): KnownProvider | undefined {
 
 /** `OLLAMA_HOST` may leave out the scheme and the port, and often names the address that the server binds. */
 export function ollamaUrl(env: Environment): string {
-  const host = env.OLLAMA_HOST?.trim().replace(/\/+$/, '');
-  if (!host) return OLLAMA.baseUrl;
-  const origin = host.includes('://')
-    ? host
-    : `http://${host.replace(/^:/, '127.0.0.1:')}${/:\d+$/.test(host) ? '' : ':11434'}`;
-  return `${origin.replace('//0.0.0.0', '//127.0.0.1').replace(/\/v1$/, '')}/v1`;
+  const given = (env.OLLAMA_HOST ?? '').trim().replace(/^["']|["']$/g, '');
+  const [, scheme, authority = '', path = ''] = /^(?:(\w+):\/\/)?([^/]*)(.*)$/s.exec(given) ?? [];
+  const bracketed = /^[^[]*:.*:/.test(authority) && !authority.includes('@') ? `[${authority}]` : authority;
+  const [, host = '', port = scheme ? '' : ':11434'] = /^(.*?)(:\d+)?$/s.exec(bracketed) ?? [];
+  const reachable = host.replace(/^(0\.0\.0\.0)?$/, '127.0.0.1').replace('[::]', '[::1]');
+  return `${scheme ?? 'http'}://${reachable}${port}${path.replace(/(\/v1)?\/*$/, '')}/v1`;
 }
 
 /** Only ever a first guess: `model.context_length` beats it, and a provider's refusal corrects it. */

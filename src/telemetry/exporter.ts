@@ -1,13 +1,14 @@
 import { ExportResultCode } from '@opentelemetry/core';
 import type { ReadableSpan, SpanExporter } from '@opentelemetry/sdk-trace';
 import { type Clock, sleep } from '../core/clock.js';
-import { errorCode, errorMessage } from '../core/errors.js';
+import { errorMessage } from '../core/errors.js';
 import type { Notice } from '../core/events.js';
 import type { Net } from '../net/net.js';
 import type { Collector } from './settings.js';
-import { sendSpans } from './wires.js';
+import { Refusal, sendSpans } from './wires.js';
 
 const RETRY_WAITS_MS = [1_000, 3_000];
+const LONGEST_WAIT_MS = 20_000;
 const LAST_FLUSH_MS = 1_000;
 
 export interface ExporterOptions {
@@ -62,8 +63,9 @@ export class OtlpExporter implements SpanExporter {
         this.#isFailing = false;
         return;
       } catch (error) {
-        if (waitMs === undefined || errorCode(error) === 'spans_refused' || this.#leaving.signal.aborted) throw error;
-        await sleep(waitMs, this.#leaving.signal, clock).catch(() => {});
+        const { mayPass = true, waitMs: askedMs = 0 } = error instanceof Refusal ? error : {};
+        if (waitMs === undefined || !mayPass || askedMs > LONGEST_WAIT_MS || this.#leaving.signal.aborted) throw error;
+        await sleep(Math.max(waitMs, askedMs), this.#leaving.signal, clock).catch(() => {});
       }
     }
   }

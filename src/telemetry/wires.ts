@@ -5,8 +5,8 @@ import { gzipSync } from 'node:zlib';
 import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { abortable } from '../core/clock.js';
-import { PosternError } from '../core/errors.js';
 import type { Net } from '../net/net.js';
+import { retryAfterMs } from '../net/retry-after.js';
 import type { Collector } from './settings.js';
 
 const GRPC_METHOD = '/opentelemetry.proto.collector.trace.v1.TraceService/Export';
@@ -14,7 +14,19 @@ const GRPC_METHOD = '/opentelemetry.proto.collector.trace.v1.TraceService/Export
 const PASSING_HTTP = [429, 502, 503, 504];
 const PASSING_GRPC = [1, 4, 10, 11, 14, 15];
 
-/** Sends one batch, once. The error code `spans_refused` means that another try would fare no better. */
+/** A collector's no. `waitMs` is the pause that it asks for. */
+export class Refusal extends Error {
+  readonly mayPass: boolean;
+  readonly waitMs: number | undefined;
+
+  constructor(answer: string, mayPass: boolean, waitMs?: number) {
+    super(`It answered with ${answer}.`);
+    this.mayPass = mayPass;
+    this.waitMs = waitMs;
+  }
+}
+
+/** Sends one batch, once. */
 export async function sendSpans(
   spans: ReadableSpan[],
   collector: Collector,
@@ -35,7 +47,9 @@ export async function sendSpans(
   const fetch = await net.withTls('The collector', collector.tls);
   const response = await fetch(url, { method: 'POST', headers, body, signal, redirect: 'error' });
   await response.body?.cancel();
-  if (!response.ok) throw refusal(`HTTP ${response.status}`, PASSING_HTTP.includes(response.status));
+  if (response.ok) return;
+  const waitMs = retryAfterMs(response.headers, Date.now());
+  throw new Refusal(`HTTP ${response.status}`, PASSING_HTTP.includes(response.status), waitMs);
 }
 
 /** One unary call is a length-prefixed message over HTTP/2, which does not warrant bundling a gRPC library. */
@@ -67,12 +81,8 @@ async function sendByGrpc(message: Buffer, { url, headers, gzip, tls }: Collecto
       .end(Buffer.concat([prefix, message]));
     await abortable(once(stream, 'close'), signal);
     if (status !== 0)
-      throw refusal(Number.isNaN(status) ? 'no gRPC' : `gRPC status ${status}`, PASSING_GRPC.includes(status));
+      throw new Refusal(Number.isNaN(status) ? 'no gRPC' : `gRPC status ${status}`, PASSING_GRPC.includes(status));
   } finally {
     session.destroy();
   }
-}
-
-function refusal(answer: string, mayPass: boolean): PosternError {
-  return new PosternError(mayPass ? 'collector_busy' : 'spans_refused', `It answered with ${answer}.`);
 }

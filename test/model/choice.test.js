@@ -4,7 +4,7 @@ import { modelsAtHand } from '../../src/model/detect.js';
 import { resolveEndpoint } from '../../src/model/endpoint.js';
 import { openModel } from '../../src/model/index.js';
 import { ollamaUrl } from '../../src/model/providers.js';
-import { modelOptions, serve } from './support.js';
+import { ask, deltas, modelOptions, serve } from './support.js';
 
 /** Where a request would go, and with which key. Nothing is sent. */
 async function target(config, env = {}, overrides = {}) {
@@ -105,9 +105,13 @@ test.each([
 describe('Ollama', () => {
   const startOllama = () =>
     serve(async (request, response) => {
-      const sizes = { small: 1, huge: 9, large: 5 };
+      const sizes = { small: 1, huge: 9, large: 5, cloud: 7 };
       const { model } = JSON.parse(Buffer.concat(await request.toArray()).toString() || '{}');
-      const models = Object.entries(sizes).map(([name, size]) => ({ name, size }));
+      const models = Object.entries(sizes).map(([name, size]) => ({
+        name,
+        size,
+        remote_host: name === 'cloud' ? 'https://ollama.com' : undefined,
+      }));
       response.end(JSON.stringify(model ? { capabilities: model === 'huge' ? [] : ['tools'] } : { models }));
     });
 
@@ -121,6 +125,22 @@ describe('Ollama', () => {
     expect(await target({}, { OLLAMA_HOST: env.OLLAMA_HOST })).toBe(`chat ${env.OLLAMA_HOST}/v1 large`);
   });
 
+  test.each([
+    [{}, 4_096],
+    [{ context_length: 9_000 }, 9_000],
+  ])('with %j has a context of %i once the model is loaded', async (section, tokens) => {
+    const loaded = [{ name: 'other:latest', context_length: 512 }];
+    const OLLAMA_HOST = await serve((request, response) => {
+      if (request.url === '/api/ps') return response.end(JSON.stringify({ models: loaded }));
+      loaded.push({ name: 'small:latest', context_length: 4_096 });
+      response.end(deltas({ content: 'Hi' }).body);
+    });
+    const config = { model: { provider: 'ollama', default: 'small', ...section } };
+    const model = await openModel(modelOptions(config, { env: { OLLAMA_HOST } }));
+    await ask(model);
+    expect(model.contextTokens).toBe(tokens);
+  });
+
   test('is left out where something else answers', async () => {
     const env = { OLLAMA_HOST: await serve((_request, response) => response.end('<html>')) };
     expect(await modelsAtHand(modelOptions({}, { env }))).toMatchObject([{ provider: 'local' }]);
@@ -128,6 +148,11 @@ describe('Ollama', () => {
 
   test.each([
     ['0.0.0.0', 'http://127.0.0.1:11434/v1'],
+    ['', 'http://127.0.0.1:11434/v1'],
+    ['::', 'http://[::1]:11434/v1'],
+    ['[::]:8000', 'http://[::1]:8000/v1'],
+    ['"box.test/llm"', 'http://box.test:11434/llm/v1'],
+    ['http://0.0.0.0:8000/v1/', 'http://127.0.0.1:8000/v1'],
     [':8000', 'http://127.0.0.1:8000/v1'],
     ['https://box.test/', 'https://box.test/v1'],
   ])('reads OLLAMA_HOST=%s', (OLLAMA_HOST, expected) => {

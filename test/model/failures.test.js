@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { systemClock } from '../../src/core/clock.js';
-import { replyText } from '../../src/core/model.js';
+import { replyCalls, replyText } from '../../src/core/model.js';
 import { openKeyPool } from '../../src/credentials/keys.js';
 import { openModel } from '../../src/model/index.js';
 import { API_KEY, startProvider } from '../fixtures/providers/index.js';
-import { answered, ask, connect, modelOptions, PNG, READ, user, WIRES } from './support.js';
+import { answered, ask, called, connect, modelOptions, PNG, READ, user, WIRES } from './support.js';
 
 const refusal = (status, message, fields) => ({ status, body: { error: { message, ...fields } } });
 const waits = ({ events }) => events.filter(({ type }) => type === 'retry').map(({ waitMs }) => waitMs);
@@ -60,7 +60,18 @@ test.each([
     65_536,
   ],
   ['context_overflow', 500, 'request (5000 tokens) exceeds the available context size (4096 tokens)', 4_096],
+  [
+    'context_overflow',
+    400,
+    'Prompt contains 66385 tokens, too large for model with 32768 maximum context length',
+    32_768,
+  ],
+  ['context_overflow', 429, 'Request too large for gpt on tokens per min (TPM): Limit 30000, Requested 37313.', 30_000],
   ['context_overflow', 413, 'Too large'],
+  ['quota', 403, 'Key limit exceeded (total limit).'],
+  ['quota', 429, 'Rate limit exceeded: free-models-per-day'],
+  ['request_refused', 403, 'The model requires moderation and your input was flagged'],
+  ['request_refused', 404, 'No endpoints found that support tool use'],
   ['bad_key', 400, 'API key not valid. Please pass a valid API key.'],
   ['unknown_model', 404, 'model "nope" not found, try pulling it first'],
   ['unknown_model', 400, 'nope is not a valid model ID'],
@@ -77,6 +88,41 @@ test('backs off, and gives up after a few tries', async () => {
   const { model, requests } = await connect('chat', () => ({ status: 502, body: '<h1>Bad Gateway</h1>' }));
   await expect(ask(model)).rejects.toThrow('(HTTP 502: Bad Gateway)');
   expect(requests).toHaveLength(5);
+});
+
+test.each(['0', '-1', 'Mon, 01 Jan 2001 00:00:00 GMT', 'soon'])('backs off despite Retry-After: %s', async (wait) => {
+  const { model } = await connect('chat', [{ status: 429, headers: { 'retry-after': wait } }, OK]);
+  expect(waits(await ask(model))[0]).toBeGreaterThanOrEqual(1_500);
+});
+
+describe('the reason that a reply ended', () => {
+  const half = (finish) => ({ text: 'Half', calls: [{ name: 'read' }], finish });
+
+  test.each([
+    ['chat', 'insufficient_system_resource'],
+    ['chat', 'aborted'],
+    ['anthropic', 'schema_enforcement_failed'],
+    ['gemini', 'OTHER'],
+    ['gemini', 'MALFORMED_FUNCTION_CALL'],
+    ['gemini', 'UNEXPECTED_TOOL_CALL'],
+    ['gemini', 'TOO_MANY_TOOL_CALLS'],
+  ])('%s: %s is a failure, and tried again', async (wire, finish) => {
+    const { model } = await connect(wire, [half(finish), OK]);
+    const reply = await ask(model);
+    expect([waits(reply).length, replyText(reply.message)]).toEqual([1, 'ok']);
+  });
+
+  test.each([
+    ['chat', 'model_length', 'length', 0],
+    ['chat', 'eos', 'end', 1],
+    ['anthropic', 'model_context_window_exceeded', 'length', 0],
+    ['anthropic', 'tool_calls', 'end', 1],
+    ['gemini', 'LANGUAGE', 'filtered', 0],
+    ['gemini', 'IMAGE_PROHIBITED_CONTENT', 'filtered', 0],
+  ])('%s: %s means %s', async (wire, finish, stop, calls) => {
+    const reply = await ask((await connect(wire, [half(finish)])).model);
+    expect([reply.stop, replyCalls(reply.message).length]).toEqual([stop, calls]);
+  });
 });
 
 test('does not sit out a wait of an hour', async () => {
@@ -186,6 +232,37 @@ describe('a part of the prompt that the provider refuses', () => {
     expect(requests.map(({ body }) => JSON.stringify(body).includes('signature-0'))).toEqual([false, true, false]);
   });
 
+  test("leaves out Claude's thinking once the tools that it is bound to have changed", async () => {
+    const complaint =
+      'messages.1.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation.';
+    const first = { reasoning: 'Hmm.', calls: [{ name: 'read', id: 'c' }] };
+    const { model, requests } = await connect('anthropic', ({ tools, body }, index) =>
+      index === 0
+        ? first
+        : tools.length > 1 && JSON.stringify(body).includes('signature-0')
+          ? refusal(400, complaint)
+          : OK,
+    );
+    const messages = [user('Go'), (await ask(model)).message, answered('c', 'A')];
+    for (let round = 0; round < 2; round++) await ask(model, { messages, tools: [READ, odd] });
+    expect(requests.map(({ body }) => JSON.stringify(body).includes('signature-0'))).toEqual([
+      false,
+      true,
+      false,
+      false,
+    ]);
+  });
+
+  test.each(['chat', 'anthropic'])('%s stops forcing a call, but never stops forbidding one', async (wire) => {
+    const { model, requests } = await connect(wire, [refusal(400, 'tool_choice: type "any" is not supported'), OK, OK]);
+    await ask(model, { toolChoice: 'required' });
+    await ask(model, { toolChoice: 'none' });
+    const choices = requests.map(
+      ({ body }) => body.tool_choice?.type ?? body.tool_choice ?? (body.tools ? 'auto' : 'none'),
+    );
+    expect(choices).toEqual([wire === 'chat' ? 'required' : 'any', 'auto', 'none']);
+  });
+
   test('drops or renames optional fields', async () => {
     const { model, requests } = await connect('chat', [
       refusal(422, 'stream_options: Extra inputs are not permitted'),
@@ -195,4 +272,16 @@ describe('a part of the prompt that the provider refuses', () => {
     await ask(model, { maxTokens: 50, tools: [] });
     expect(Object.keys(requests[2].body)).toEqual(['model', 'messages', 'stream', 'max_completion_tokens']);
   });
+});
+
+test('keeps the digits of a 64-bit id under a renamed argument, and in the history', async () => {
+  const id = '1234567890123456789';
+  const tool = { ...READ, inputSchema: { properties: { $id: { type: 'integer' } } } };
+  const { model, requests } = await connect('anthropic', ({ tools: [{ schema }] }) => ({
+    calls: [{ name: 'read', id: 'c', args: `{"${Object.keys(schema.properties)[0]}": ${id}}` }],
+  }));
+  const { message } = await ask(model, { tools: [tool] });
+  expect(replyCalls(message)[0].arguments).toBe(`{"$id":"${id}"}`);
+  await ask(model, { messages: [user('Go'), called('c', 'read', `{"id": ${id}}`), answered('c', 'A')] });
+  expect(JSON.stringify(requests[1].body)).toContain(id);
 });

@@ -121,6 +121,26 @@ test('a busy collector gets the batch again', async () => {
   expect(around.notices).toEqual([]);
 });
 
+test.each([
+  [12, [12_000], 2],
+  [3600, [], 1],
+])('a collector that asks for %i s is not asked sooner', async (retryAfter, expected, tries) => {
+  const { env, requests } = await startCollector({ answers: [429], retryAfter });
+  const waits = [];
+  const collector = readCollector(env);
+  const after = (ms, run) => {
+    if (ms !== collector.timeoutMs) {
+      waits.push(ms);
+      run();
+    }
+    return () => {};
+  };
+  const exporter = new OtlpExporter(collector, { ...surroundings(), clock: { after } });
+  exporter.export([], () => {});
+  await exporter.shutdown();
+  expect([waits, requests.length]).toEqual([expected, tries]);
+});
+
 test("a client's trace context is taken only if it is well formed, and without its baggage", () => {
   const traceparent = `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`;
   expect(traceOf({ _meta: { traceparent, tracestate: 'k=v', baggage: 'user=x' } })).toEqual({

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, parseJson } from '../../core/json.js';
+import { isJsonObject, type JsonObject, parseJsonExactly } from '../../core/json.js';
 import type { CallPart, ToolSpec } from '../../core/model.js';
 import { perObject } from '../../core/once.js';
 import { oneLine } from '../../core/text.js';
@@ -50,7 +50,7 @@ export function offerTools(
     specs,
     outgoing(call) {
       const name = names.get(call.name) ?? aliases([call.name], TOOL_NAME).get(call.name) ?? call.name;
-      const parsed = parseJson(call.arguments);
+      const parsed = parseJsonExactly(call.arguments);
       const renamed = parameters.get(call.name);
       if (isJsonObject(parsed) && !renamed?.size) return { name, input: parsed, arguments: call.arguments };
       const input = isJsonObject(parsed) && renamed ? renameKeys(parsed, renamed) : {};
@@ -58,7 +58,7 @@ export function offerTools(
     },
     incoming(call) {
       const name = originals.get(call.name) ?? call.name;
-      const parsed = parseJson(call.arguments);
+      const parsed = parseJsonExactly(call.arguments);
       const renamed = parameters.get(name);
       if (!renamed?.size || !isJsonObject(parsed)) return { ...call, name };
       return { ...call, name, arguments: JSON.stringify(renameKeys(parsed, inverted(renamed))) };

@@ -8,7 +8,7 @@ export interface Concessions {
   readonly fields: Set<string>;
 }
 
-const OPTIONAL_FIELDS = ['stream_options', 'max_tokens', 'temperature'];
+const OPTIONAL_FIELDS = ['stream_options', 'max_tokens', 'temperature', 'tool_choice'];
 
 /**
  * Gives up the part of a prompt that a provider complains of, so that one odd tool, image or signature does not
@@ -40,6 +40,11 @@ export function concede(failure: Failure, prompt: Prompt, { items, fields }: Con
     return 'earlier reasoning was refused, so it is left out';
   }
   return undefined;
+}
+
+/** Recent Claude models cannot be made to call a tool. A ban on calls is never given up. */
+export function toolChoiceOf({ toolChoice }: Prompt, refusedFields: ReadonlySet<string>): Prompt['toolChoice'] {
+  return toolChoice === 'required' && refusedFields.has('tool_choice') ? 'auto' : toolChoice;
 }
 
 function toolsNamed(complaint: string, { tools }: Prompt): string[] {

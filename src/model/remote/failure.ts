@@ -31,7 +31,12 @@ export class Failure extends Error {
 // Few providers have codes for these, so their wording is all there is to go by.
 const OVERFLOW =
   /context[_ ](length|window|size|limit)|prompt (is )?too long|input (is )?too long|input token count|maximum prompt length|exceeded model token limit|request_too_large|reduce the length/i;
-const QUOTA = /insufficient[_ ](quota|credits|balance)|credit balance|billing[_ ](hard|error)|PerDay|usage limits/i;
+const QUOTA =
+  /insufficient[_ ](quota|credits|balance)|credit balance|billing[_ ](hard|error)|PerDay|usage limits|key limit exceeded|models-per-day/i;
+/** One request that is larger than all that the account may send in a minute, which no wait mends. */
+const OVER_ALLOWANCE = /request too large for/i;
+/** OpenRouter's moderation and routing and OpenAI's regions, whose statuses would blame the key or the model's name. */
+const NOT_SERVED = /requires moderation|flagged_input|unsupported_country|no endpoints found (that|matching)/i;
 const BAD_KEY =
   /API[_ ]key[_ ](not valid|invalid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]key|authentication_error/i;
 const UNKNOWN_MODEL = /model_not_found|(unknown|invalid|not a valid) model|model\b.{0,80}\b(not found|not exist)/i;
@@ -41,7 +46,7 @@ export function providerFailure(status: number | undefined, body: string, retryA
   const parsed = parseJson(body);
   const detail = [status && `HTTP ${status}`, detailOf(parsed) ?? body.replace(/<[^<>]*>/g, ' ').trim()];
   const [, googleDelay] = /"retryDelay":\s*"([\d.]+)s"/.exec(body) ?? [];
-  const waitMs = retryAfterMs ?? (googleDelay ? Number(googleDelay) * 1000 : undefined);
+  const waitMs = retryAfterMs ?? (Number(googleDelay) * 1000 || undefined);
   return new Failure(classify(status ?? statusWithin(body), body), detail.filter(Boolean).join(': '), waitMs);
 }
 
@@ -53,6 +58,8 @@ function statusWithin(body: string): number {
 }
 
 function classify(status: number, body: string): FailureCode {
+  if (status < 500 && NOT_SERVED.test(body)) return 'request_refused';
+  if (OVER_ALLOWANCE.test(body)) return 'context_overflow';
   if (status === 402 || QUOTA.test(body)) return 'quota';
   if (status === 429) return 'rate_limit';
   if (status === 413 || OVERFLOW.test(body)) return 'context_overflow';
@@ -70,14 +77,6 @@ function detailOf(body: Json | undefined): string | undefined {
   const upstream = isJsonObject(body.metadata) ? detailOf(body.metadata.raw) : undefined;
   const own = detailOf(body.error) ?? detailOf(body.message) ?? detailOf(body.detail);
   return upstream ? `${own}: ${upstream}` : own;
-}
-
-/** `Retry-After` holds seconds or a date. */
-export function retryAfterMs(headers: Response['headers'], now: number): number | undefined {
-  const given = headers.get('retry-after') || 'never';
-  const candidates = [Number(headers.get('retry-after-ms') || 'never'), Number(given) * 1000, Date.parse(given) - now];
-  const waitMs = candidates.find(Number.isFinite);
-  return waitMs === undefined ? undefined : Math.max(0, waitMs);
 }
 
 /** A failure of the network. One that trying again cannot mend, such as a bad certificate, stays as it is. */

@@ -2,8 +2,9 @@ import { abortable, type Clock } from '../../core/clock.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Fetch } from '../../core/runtime.js';
 import { isLoopback } from '../../net/hosts.js';
+import { retryAfterMs } from '../../net/retry-after.js';
 import type { Endpoint } from '../endpoint.js';
-import { Failure, networkFailure, providerFailure, retryAfterMs } from './failure.js';
+import { Failure, networkFailure, providerFailure } from './failure.js';
 
 const SILENCE_LIMIT_MS = 300_000;
 /** A model on this computer may need this long to read a prompt. */

@@ -14,7 +14,7 @@ import type { Attempt, Delta } from './wire.js';
 
 const MAX_ATTEMPTS = 24;
 const STATED_CONTEXT =
-  /(?:maximum (?:context|prompt) length is|context size \(|tokens > |tokens allowed \(?)\s*(\d{4,})/i;
+  /(?:maximum (?:context|prompt) length is|context size \(|tokens > |tokens allowed \(?|\(TPM\): Limit|for model with)\s*(\d{4,})/i;
 
 /** A model behind HTTP. After a `retry` event, the text streamed so far is void. */
 export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
@@ -24,7 +24,7 @@ export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
   const recipient = { origin: `${wire}:${provider}:${name}`, dialect, redactor, shelf: shelfIn(home.cache) };
   // Only what led to a reply is remembered, so a complaint that was misread costs nothing later.
   let proven: Concessions = { items: new Set(), fields: new Set() };
-  let { contextTokens } = endpoint;
+  let { contextTokens, askContextTokens } = endpoint;
 
   async function* stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
     const planRetry = retryPlan(keys);
@@ -40,6 +40,8 @@ export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
       const outcome = yield* attempt({ endpoint, prompt, key, refusedFields: concessions.fields }, options, signal);
       if (!(outcome instanceof Failure)) {
         proven = concessions;
+        const stated = await askContextTokens?.(signal);
+        if (stated) [contextTokens, askContextTokens] = [stated, undefined];
         yield { type: 'reply', ...outcome, message: prompt.adopt(outcome.message) };
         return;
       }

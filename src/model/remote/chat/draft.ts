@@ -1,6 +1,7 @@
 import { asObject, asObjects, isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
 import type { CallPart, Reply, ReplyPart, Usage } from '../../../core/model.js';
 import { Failure, providerFailure } from '../failure.js';
+import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';
 
 const MAX_CALLS = 512;
@@ -46,8 +47,7 @@ export class Draft {
   }
 
   reply(): Reply {
-    const stop =
-      this.finishReason === 'length' ? 'length' : this.finishReason === 'content_filter' ? 'filtered' : 'end';
+    const stop = stopFor(this.finishReason);
     const parts: ReplyPart[] = [];
     if (this.#reasoning) parts.push({ type: 'reasoning', text: this.#reasoning });
     if (this.#text) parts.push({ type: 'text', text: this.#text });

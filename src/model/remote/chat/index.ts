@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser';
-import { isJsonObject, parseJson } from '../../../core/json.js';
+import { isJsonObject, parseJson, parseJsonExactly } from '../../../core/json.js';
 import type { Reply } from '../../../core/model.js';
 import { Failure } from '../failure.js';
 import type { Attempt, Delta } from '../wire.js';
@@ -19,7 +19,7 @@ export async function* chatWire(attempt: Attempt): AsyncGenerator<Delta, Reply> 
       if (draft.finishReason || draft.hasWholeCalls()) return draft.reply();
       break;
     }
-    const chunk = parseJson(data);
+    const chunk = parseJsonExactly(data);
     if (!isJsonObject(chunk)) throw new Failure('bad_reply', `not JSON: ${data.slice(0, 200)}`);
     yield* draft.add(chunk);
   }

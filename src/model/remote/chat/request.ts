@@ -1,10 +1,12 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
 import type { Rendered } from '../../prompt/content.js';
 import type { ReplyTurn, Turn } from '../../prompt/history.js';
+import { toolChoiceOf } from '../concessions.js';
 import { ATTACHMENTS_NOTE, type Attempt } from '../wire.js';
 
 export function chatRequest({ endpoint, prompt, refusedFields }: Attempt): JsonObject {
-  const { system, turns, tools, toolChoice, maxTokens, temperature, stopSequences } = prompt;
+  const { system, turns, tools, maxTokens, temperature, stopSequences } = prompt;
+  const toolChoice = toolChoiceOf(prompt, refusedFields);
   const messages = [...(system ? [{ role: 'system', content: system }] : []), ...turns.flatMap(turnMessages)];
   // Other makers' models cache by themselves; Claude only up to a marked place.
   const viaOpenRouter = endpoint.provider === 'openrouter' || endpoint.baseUrl.hostname === 'openrouter.ai';

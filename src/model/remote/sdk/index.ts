@@ -1,6 +1,7 @@
 import { APICallError, type LanguageModelV3CallOptions, type LanguageModelV3Message } from '@ai-sdk/provider';
 import { errorMessage, PosternError } from '../../../core/errors.js';
 import { isJsonObject, parseJson } from '../../../core/json.js';
+import { toolChoiceOf } from '../concessions.js';
 import { Failure, providerFailure } from '../failure.js';
 import type { Attempt, Wire } from '../wire.js';
 import { FLAVOURS, type Flavour, type SdkWireName } from './flavours.js';
@@ -25,7 +26,8 @@ export async function sdkWire(wire: SdkWireName): Promise<Wire> {
 }
 
 function callOptions({ prompt, refusedFields }: Attempt, flavour: Flavour): LanguageModelV3CallOptions {
-  const { system, turns, tools, toolChoice, maxTokens, temperature, stopSequences } = prompt;
+  const { system, turns, tools, maxTokens, temperature, stopSequences } = prompt;
+  const toolChoice = toolChoiceOf(prompt, refusedFields);
   const messages: LanguageModelV3Message[] = turns.flatMap((turn) => sdkMessages(turn, flavour.resultsHoldMedia));
   if (system.trim()) messages.unshift({ role: 'system', content: system });
   // The system prompt, the end of the last request, and the end of this one.

@@ -2,6 +2,7 @@ import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sd
 import { isJsonObject, type JsonObject } from '../../../core/json.js';
 import type { CallPart, Reply, ReplyPart } from '../../../core/model.js';
 import { Failure } from '../failure.js';
+import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';
 
 type Prose = Exclude<ReplyPart, CallPart>;
@@ -58,10 +59,9 @@ function finished(parts: ReplyPart[], { finishReason: { unified, raw }, usage }:
   // The packages report a finish even for a stream that simply stopped.
   if (unified === 'other' && raw === undefined) throw new Failure('cut_off', 'the stream ended early');
   if (unified === 'error') throw new Failure('provider_error', `the reply ended with ${raw ?? 'an error'}`);
-  const stop = unified === 'length' ? 'length' : unified === 'content-filter' ? 'filtered' : 'end';
-  const keepsCalls = unified === 'stop' || unified === 'tool-calls';
+  const stop = unified === 'length' ? 'length' : unified === 'content-filter' ? 'filtered' : stopFor(raw ?? '');
   return {
-    message: { role: 'assistant', parts: parts.filter(({ type }) => keepsCalls || type !== 'call') },
+    message: { role: 'assistant', parts: parts.filter(({ type }) => stop === 'end' || type !== 'call') },
     stop,
     usage: {
       inputTokens: usage.inputTokens.total ?? 0,

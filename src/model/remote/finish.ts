@@ -1,0 +1,15 @@
+import type { Reply } from '../../core/model.js';
+import { Failure } from './failure.js';
+
+/** OpenAI's words, then Mistral's, Anthropic's and Gemini's. Gateways pass any of them on under any API. */
+const LENGTH = /^(length|model_length|max_tokens|model_context_window_exceeded)$/i;
+const FILTERED = /^(content_filter|refusal|language|(image_)?(safety|recitation|prohibited_content))$/i;
+/** The provider gave up: for want of capacity, or over a call that it could not use. */
+const BROKEN =
+  /^(error|aborted|insufficient_system_resource|schema_enforcement_failed|other|malformed_\w+|unexpected_tool_call|too_many_tool_calls)$/i;
+
+/** What a provider's reason for ending a reply means. Endpoints make up their own words for an ordinary end. */
+export function stopFor(reason: string): Reply['stop'] {
+  if (BROKEN.test(reason)) throw new Failure('provider_error', `the reply ended with ${reason}`);
+  return LENGTH.test(reason) ? 'length' : FILTERED.test(reason) ? 'filtered' : 'end';
+}
