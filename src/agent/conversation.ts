@@ -24,6 +24,8 @@ export interface TurnOptions {
   /** For a caller that makes calls of its own which belong to this turn. */
   readonly turn?: CallContext['turn'];
   emit(event: HostEvent): void;
+  /** Is given what made the turn fail. */
+  onError?(error: unknown): void;
 }
 
 /** A conversation is stored from its first message on. */
@@ -63,6 +65,7 @@ export function openConversation(options: ConversationOptions): Conversation {
       signal,
       prompter,
       emit,
+      onError,
       briefing,
       turn = { id: newId(), suspicious: false },
       maxSteps = options.maxSteps(),
@@ -79,11 +82,11 @@ export function openConversation(options: ConversationOptions): Conversation {
       const systemPrompt = async (): Promise<string> =>
         [await options.systemPrompt(signal), briefing].filter(Boolean).join('\n\n');
       return runTurn({ model, toolbox, history, context, maxSteps, systemPrompt });
-    }).catch((error: unknown) =>
-      signal.aborted
-        ? { stop: 'cancelled' as const, text: '' }
-        : { stop: 'error' as const, text: '', error: redactor.redact(errorMessage(error)) },
-    );
+    }).catch((error: unknown) => {
+      if (signal.aborted) return { stop: 'cancelled' as const, text: '' };
+      onError?.(error);
+      return { stop: 'error' as const, text: '', error: redactor.redact(errorMessage(error)) };
+    });
     const result = { conversationId: id, ...ending, usage: held?.usage ?? NO_USAGE };
     emit({ type: 'turn_end', ...result });
     return result;

@@ -21,7 +21,12 @@ export async function ask(
   const expiresAt = prompter?.patient ? null : clock.now() + timeoutMs;
   const throughClient = actsForClient(principal);
   const stored = { ...request, where: { machine: hostname(), folder: workspace } };
-  await store.approvals.open(stored, { principal: principal.id, conversationId, expiresAt, throughClient });
+  const hold = await store.approvals.open(stored, {
+    principal: principal.id,
+    conversationId,
+    expiresAt,
+    throughClient,
+  });
   const end = (status: 'expired' | 'withdrawn'): Promise<void> => store.approvals.end(id, status).catch(() => {});
   const stopTimer = expiresAt === null ? undefined : clock.after(timeoutMs, () => void end('expired'));
   const settled = new AbortController();
@@ -48,6 +53,7 @@ export async function ask(
     await end('withdrawn');
     throw error;
   } finally {
+    hold.end();
     stopTimer?.();
     settled.abort();
   }

@@ -1,3 +1,4 @@
+import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { errorCode } from './errors.js';
 import { newId, sha256 } from './ids.js';
@@ -22,10 +23,26 @@ export function isOnThisMachine(holder: string): boolean {
   return holder.split('-')[1] === machine();
 }
 
+export function areOneProcess(one: string, other: string): boolean {
+  return one.split('-', 2).join() === other.split('-', 2).join();
+}
+
 export function processOf(holder: string): number {
   return Number(holder.split('-')[0]);
 }
 
+let knownMachine: string | undefined;
+
+/** Stands for the processes that share one set of ids. Containers and cloned machines may share a host name. */
 function machine(): string {
-  return sha256(hostname()).slice(0, 8);
+  knownMachine ??= sha256(hostname() + bootAndNamespace()).slice(0, 8);
+  return knownMachine;
+}
+
+function bootAndNamespace(): string {
+  try {
+    return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8') + readlinkSync('/proc/self/ns/pid');
+  } catch {
+    return '';
+  }
 }

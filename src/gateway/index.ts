@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { sleep } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import { newId } from '../core/ids.js';
@@ -5,6 +6,7 @@ import type { Host } from '../host.js';
 import { gatewayLease } from '../manage/gateway.js';
 import { ownersOf, variable } from '../messaging/access.js';
 import { pruneAttachments } from '../messaging/attachments.js';
+import { outlast } from '../store/away.js';
 import { ApprovalBoard } from './ask/approvals.js';
 import { servePlatform } from './station.js';
 import type { Gateway } from './types.js';
@@ -19,8 +21,9 @@ const RESTART_AFTER_MS = 5_000;
 export async function runGateway(host: Host, stopping: AbortSignal, { agent = true } = {}): Promise<void> {
   const { store, clock, home } = host;
   const engine = await host.engine();
-  const presence = await store.leases.take(gatewayLease(newId()), { startedAt: clock.now() });
-  const signal = AbortSignal.any([stopping, ...(presence ? [presence.lost] : [])]);
+  const [name, detail] = [gatewayLease(newId()), { startedAt: clock.now(), machine: hostname() }];
+  const presence = await outlast(() => store.leases.take(name, detail), stopping, clock);
+  const signal = AbortSignal.any([stopping, ...(presence ? [presence.dismissed] : [])]);
   const repeat = async (what: string, pauseMs: number, work: () => Promise<unknown>): Promise<void> => {
     while (!signal.aborted) {
       await work().catch((error: unknown) => signal.aborted || host.log('error', `${what}: ${errorMessage(error)}`));
@@ -39,7 +42,7 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
   warnOfGaps(gateway);
   try {
     await Promise.all([
-      ...engine.platforms.configured.map((name) => servePlatform(gateway, name, signal)),
+      ...engine.platforms.configured.map((platform) => servePlatform(gateway, platform, signal)),
       repeat('approvals', RESTART_AFTER_MS, () => gateway.board.run(signal)),
       repeat('jobs', RESTART_AFTER_MS, () => host.jobs.run(signal)),
       repeat('outbox', RESUME_EVERY_MS, () => engine.resume()),

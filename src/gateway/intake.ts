@@ -1,10 +1,12 @@
 import { errorMessage } from '../core/errors.js';
+import { newId } from '../core/ids.js';
 import type { ButtonPress, Inbound, InboundMessage } from '../core/platform.js';
 import type { Destination } from '../core/sending.js';
 import { oneLine, visible } from '../core/text.js';
 import type { Principal } from '../core/tools.js';
 import { chatOf } from '../messaging/chats.js';
-import type { Received } from '../store/messaging/inbox.js';
+import { outlast } from '../store/away.js';
+import type { Arrival, Received } from '../store/messaging/inbox.js';
 import { isLoginRedirect } from './ask/login.js';
 import { findCommand, runCommand } from './commands.js';
 import { identify } from './principals.js';
@@ -14,13 +16,19 @@ import type { Station, Visit } from './types.js';
 const MAX_WAITING = 100;
 
 /** Decides what an event is, and stores it. The platform acknowledges it once this resolves. */
-export async function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
+export function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
+  const arrival = { id: newId(), lease: station.lease };
+  return outlast(() => sort(station, inbound, arrival), station.signal, station.host.clock);
+}
+
+async function sort(station: Station, inbound: Inbound, arrival: Arrival): Promise<string | undefined> {
   const { host, platform } = station;
   if (inbound.kind === 'message' && inbound.room.type !== 'dm' && !inbound.mentioned) return undefined;
   const { who, role, rule } = await identify(host, platform.name, inbound);
   if (inbound.kind === 'press') return press(station, inbound, who, rule);
   const id = `${platform.name}:${station.bot}:${inbound.id}`;
-  if (who) await accept(station, visitOf(station, { id, message: inbound, receivedAt: host.clock.now() }, who));
+  if (who)
+    await accept(station, visitOf(station, { id, message: inbound, receivedAt: host.clock.now() }, who), arrival);
   else {
     const text = `${describe(station, inbound)} was not served: ${rule}`;
     if (role === 'stranger') host.notify({ level: 'info', text });
@@ -40,13 +48,13 @@ export async function resumeInbox(station: Station): Promise<void> {
   }
 }
 
-async function accept(station: Station, visit: Visit): Promise<void> {
+async function accept(station: Station, visit: Visit, arrival: Arrival): Promise<void> {
   const { host, platform, engine, queues, questions } = station;
   const { id, message, to } = visit;
   // An answer to a question may be a password or a login's code, so only its id is kept.
   const reader = findCommand(message.text) ? undefined : questions.readerFor(visit);
   const refusal = reader ? undefined : whyRefused(station, visit);
-  if (!(await host.store.inbox.add(platform.name, id, reader || refusal ? undefined : message))) return;
+  if (!(await host.store.inbox.add(platform.name, id, arrival, reader || refusal ? undefined : message))) return;
   if (reader) reader(message.text);
   else if (refusal) queues.track(logged(station, engine.post({ to, text: refusal })));
   else {
@@ -71,17 +79,27 @@ function whyRefused({ queues, board }: Station, visit: Visit): string | undefine
 function dispatch(station: Station, visit: Visit): void {
   const { host, platform, queues, signal } = station;
   const found = findCommand(visit.message.text);
-  const handle = async (stop?: AbortSignal): Promise<void> => {
+  const attempt = async (received: Received, stop?: AbortSignal): Promise<void> => {
     // Asked again, since rights can be revoked while a message waits.
     const { who } = stop ? await identify(host, platform.name, visit.message) : visit;
     if (signal.aborted) return;
     if (who && !stop?.aborted) {
-      const current = visitOf(station, visit, who);
+      const current = visitOf(station, received, who);
       if (found) await runCommand(station, current, found);
       else if (stop) await (station.agent ? answerMessage : storeMessage)(station, current, stop);
     }
     await host.store.inbox.finish(visit.id);
   };
+  // After an outage a message is taken up as after a crash, and keeps its place in the queue.
+  const handle = (stop?: AbortSignal): Promise<void> =>
+    outlast(
+      async (isRepeat) => {
+        const received = isRepeat ? await host.store.inbox.get(visit.id) : visit;
+        if (received) await attempt(received, stop);
+      },
+      signal,
+      host.clock,
+    );
   if (found?.command.atOnce) queues.track(logged(station, handle()));
   else queues.add(visit.chat.sessionKey, (stop) => logged(station, handle(stop)));
 }

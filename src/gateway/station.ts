@@ -7,6 +7,7 @@ import { createQueue } from '../core/queue.js';
 import { platformLease } from '../manage/gateway.js';
 import { variable } from '../messaging/access.js';
 import { refreshDirectory } from '../messaging/targets.js';
+import { isAway } from '../store/away.js';
 import type { Lease } from '../store/messaging/leases.js';
 import { Questions } from './ask/questions.js';
 import { COMMANDS } from './commands.js';
@@ -29,9 +30,11 @@ export async function servePlatform(gateway: Gateway, name: PlatformName, signal
         notify({ level: 'info', text: `${name}: another gateway serves it, so this one stands by` });
       standingBy = !lease;
       if (lease) await hold(gateway, name, lease, signal).finally(lease.release);
+      if (lease?.lost.aborted)
+        notify({ level: 'warning', text: `${name}: disconnected, since this gateway was out of touch with the store` });
     } catch (error) {
       if (!signal.aborted) notify({ level: 'warning', text: `${name}: ${errorMessage(error)}` });
-      pauseMs = AFTER_FAILURE_MS;
+      if (!isAway(error)) pauseMs = AFTER_FAILURE_MS;
     }
     await sleep(pauseMs, signal, clock).catch(() => {});
   }

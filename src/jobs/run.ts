@@ -2,7 +2,8 @@ import { timeLimit } from '../core/deadline.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { takeMedia } from '../core/sending.js';
 import { clip } from '../core/text.js';
-import { EMPTY_REPORT, type JobRun, RUN_LEASE_MS, type RunEnding, type RunLease } from '../store/job-runs.js';
+import { isAway, outlast } from '../store/away.js';
+import { EMPTY_REPORT, type JobRun, type RunEnding, type RunLease } from '../store/job-runs.js';
 import type { Job } from '../store/jobs.js';
 import { attempt } from './attempt.js';
 import { deliver, deliveryProblems, tellOwner } from './deliver.js';
@@ -10,6 +11,7 @@ import { checkedPrompt } from './draft.js';
 import type { JobKit } from './types.js';
 
 const TIME_LIMIT_MINUTES = 60;
+const LOOK_EVERY_MS = 5_000;
 const KEPT_RUNS = 100;
 const MAX_RECORDED_CHARS = 20_000;
 /** How long a process that is stopping still tries to tell the owner. */
@@ -34,12 +36,17 @@ export async function runNow(kit: JobKit, job: Job, signal: AbortSignal): Promis
 
 /** Does a claimed run, records how it ended, and tells the owner unless it went well. */
 export async function carryOut(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal): Promise<EndedRun> {
-  const hold = keepHold(kit, lease);
-  const ending = await work(kit, job, lease, AbortSignal.any([signal, hold.lost])).finally(hold.release);
-  const run = { ...ending, id: lease.runId };
-  // Whoever took the run away has recorded it and told the owner.
-  if (!(await lease.end({ ...ending, output: clip(ending.output, MAX_RECORDED_CHARS) })))
-    return { ...run, ...INTERRUPTED };
+  const watch = watchLease(kit, lease);
+  let run: EndedRun;
+  try {
+    const ending = await work(kit, job, lease, AbortSignal.any([signal, watch.lost])).finally(watch.stop);
+    const record = (): Promise<boolean> => lease.end({ ...ending, output: clip(ending.output, MAX_RECORDED_CHARS) });
+    run = { ...ending, id: lease.runId };
+    // Whoever took the run away has recorded it and told the owner.
+    if (!(await outlast(record, signal, kit.clock))) return { ...run, ...INTERRUPTED };
+  } finally {
+    lease.release();
+  }
   if (run.status !== 'ok') await tellOwner(kit, job, run, signal.aborted ? timeLimit(LAST_WORD_MS) : signal);
   for (const id of await kit.store.jobRuns.prune(job.id, KEPT_RUNS)) await kit.deleteConversation(id);
   return run;
@@ -66,7 +73,8 @@ async function work(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal)
     AbortSignal.any([signal, overdue.signal]),
   ).finally(kit.clock.after(TIME_LIMIT_MINUTES * 60_000, () => overdue.abort()));
   // The lease is checked once more, so that a run that has been given up on sends nothing.
-  if (signal.aborted || !(await lease.renew())) return { ...INTERRUPTED, output: report.output };
+  if (signal.aborted || !(await outlast(lease.isHeld, signal, kit.clock)))
+    return { ...INTERRUPTED, output: report.output };
   if (overdue.signal.aborted) {
     const problems = [
       `It was stopped at the limit of ${TIME_LIMIT_MINUTES} minutes, and may have done part of its work.`,
@@ -79,15 +87,15 @@ async function work(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal)
   return { ...report, status: problems.length > 0 ? 'failed' : 'ok', problems, deliveries };
 }
 
-function keepHold({ clock, notify }: JobKit, lease: RunLease): { lost: AbortSignal; release(): void } {
+function watchLease({ clock, notify }: JobKit, lease: RunLease): { lost: AbortSignal; stop(): void } {
   const lost = new AbortController();
-  const renew = (): void => {
-    cancel = clock.after(RUN_LEASE_MS / 6, renew);
-    lease.renew().then(
+  const look = (): void => {
+    cancel = clock.after(LOOK_EVERY_MS, look);
+    lease.isHeld().then(
       (held) => held || lost.abort(),
-      (error: unknown) => notify({ level: 'warning', text: errorMessage(error) }),
+      (error: unknown) => isAway(error) || notify({ level: 'warning', text: errorMessage(error) }),
     );
   };
-  let cancel = clock.after(RUN_LEASE_MS / 6, renew);
-  return { lost: lost.signal, release: () => cancel() };
+  let cancel = clock.after(LOOK_EVERY_MS, look);
+  return { lost: lost.signal, stop: () => cancel() };
 }

@@ -1,7 +1,11 @@
+import { stat } from 'node:fs/promises';
 import { sleep } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import { newId } from '../core/ids.js';
+import { isAway } from '../store/away.js';
+import type { RunLease } from '../store/job-runs.js';
 import type { Job, JobProgress } from '../store/jobs.js';
+import { lastRunOf } from './records.js';
 import { carryOut, type EndedRun, endAbandonedRuns } from './run.js';
 import { nextTime } from './schedule/next.js';
 import type { JobKit } from './types.js';
@@ -9,6 +13,7 @@ import type { JobKit } from './types.js';
 /** Looking this often, rather than sleeping until the next job, also copes with a suspended machine and a reset clock. */
 const LOOK_EVERY_MS = 1_000;
 const AFTER_FAILURE_MS = 15_000;
+const LEFT_TO_OTHERS_MS = 60_000;
 const PRESENCE = 'scheduler:';
 const MAX_AT_ONCE = 8;
 
@@ -29,7 +34,7 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
       });
     for (const job of await store.jobs.due()) {
       if (running.has(job.id) || running.size >= MAX_AT_ONCE || signal.aborted) continue;
-      const lease = await store.jobRuns.claim(job, progressAfter(job, clock.now()));
+      const lease = await claimDue(kit, job);
       if (!lease) continue;
       const run = carryOut(kit, job, lease, signal).catch(warn);
       running.set(
@@ -45,7 +50,7 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
       await look();
     } catch (error) {
       warn(error);
-      pauseMs = AFTER_FAILURE_MS;
+      if (!isAway(error)) pauseMs = AFTER_FAILURE_MS;
     }
     await sleep(pauseMs, signal, clock).catch(() => {});
   }
@@ -62,10 +67,23 @@ export async function runDueJobs(kit: JobKit, signal: AbortSignal): Promise<Ende
   await endAbandonedRuns(kit, () => false, signal);
   const runs: EndedRun[] = [];
   for (const job of await kit.store.jobs.due()) {
-    const lease = !signal.aborted && (await kit.store.jobRuns.claim(job, progressAfter(job, kit.clock.now())));
+    const lease = !signal.aborted && (await claimDue(kit, job));
     if (lease) runs.push(await carryOut(kit, job, lease, signal));
   }
   return runs;
+}
+
+async function claimDue(kit: JobKit, job: Job): Promise<RunLease | undefined> {
+  if (await isLeftToOthers(kit, job)) return undefined;
+  return kit.store.jobRuns.claim(job, progressAfter(job, kit.clock.now()));
+}
+
+/** A job's folder may be on another machine. If no scheduler that has it takes the job, this one does, to report that. */
+async function isLeftToOthers(kit: JobKit, job: Job): Promise<boolean> {
+  const { workdir } = job.definition;
+  if (!kit.store.isShared || !workdir || (await stat(workdir).catch(() => undefined))?.isDirectory()) return false;
+  const freeSince = Math.max(job.nextRunAt ?? 0, (await lastRunOf(kit, job))?.endedAt ?? 0);
+  return kit.clock.now() - freeSince < LEFT_TO_OTHERS_MS;
 }
 
 /** The next time is counted from now, so however many were missed, one run makes up for them. */

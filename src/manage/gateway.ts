@@ -1,6 +1,6 @@
 import { sleep } from '../core/clock.js';
 import { PosternError } from '../core/errors.js';
-import { isOnThisMachine, processOf } from '../core/holder.js';
+import { areOneProcess, isOnThisMachine, processOf } from '../core/holder.js';
 import { asText } from '../core/json.js';
 import { PLATFORM_NAMES, type PlatformName } from '../core/platform.js';
 import type { Host } from '../host.js';
@@ -17,7 +17,12 @@ export interface PlatformReport {
 
 export interface GatewayReport {
   readonly running: boolean;
-  readonly processes: readonly { readonly pid: number; readonly startedAt: string }[];
+  readonly processes: readonly {
+    readonly pid: number;
+    readonly machine: string;
+    readonly startedAt: string;
+    readonly serves: readonly PlatformName[];
+  }[];
   readonly platforms: readonly PlatformReport[];
   /** Messages that are stored and not yet answered. */
   readonly inbox: number;
@@ -46,6 +51,10 @@ export async function reportOnGateway({ store, config }: Host): Promise<GatewayR
     .filter(({ name }) => name.startsWith(gatewayLease('')))
     .map(({ holder, detail }) => ({
       pid: processOf(holder),
+      machine: asText(detail.machine) ?? '',
+      serves: PLATFORM_NAMES.filter((platform) =>
+        leases.some((lease) => lease.name === platformLease(platform) && areOneProcess(lease.holder, holder)),
+      ),
       startedAt: new Date(Number(detail.startedAt)).toISOString(),
     }));
   const platforms = PLATFORM_NAMES.map((name): PlatformReport => {

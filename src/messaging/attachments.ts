@@ -46,7 +46,10 @@ export async function loadFile(path: string, maxBytes: number): Promise<Outgoing
   if (!info.isFile()) throw refuse('it is not a regular file.');
   if (info.size === 0) throw refuse('it is empty.');
   if (info.size > maxBytes) throw refuse(`the platform takes at most ${Math.floor(maxBytes / 2 ** 20)} MiB.`);
-  const data = await readFile(path).catch(fail);
+  return asFile(path, await readFile(path).catch(fail));
+}
+
+export function asFile(path: string, data: Buffer): OutgoingFile {
   const mimeType = imageType(data) ?? MIME_TYPES[extname(path).toLowerCase()] ?? 'application/octet-stream';
   return { kind: 'file', name: basename(path), mimeType, data };
 }

@@ -4,8 +4,9 @@ import { errorMessage } from '../core/errors.js';
 import { type OutgoingText, type Platform, PlatformError, type Platforms } from '../core/platform.js';
 import type { Log, Redactor } from '../core/runtime.js';
 import { type Destination, targetOf } from '../core/sending.js';
+import { outlast } from '../store/away.js';
 import type { Claimed, Lane, Outbox, Settlement, TextParcel } from '../store/messaging/outbox.js';
-import { loadFile } from './attachments.js';
+import { asFile, loadFile } from './attachments.js';
 import { afterFailure, type Failure } from './retry.js';
 
 export interface CourierOptions {
@@ -19,7 +20,6 @@ export interface CourierOptions {
 
 const TEXT_LIMIT_MS = 30_000;
 const FILE_LIMIT_MS = 120_000;
-const HOLD_MS = FILE_LIMIT_MS + 10_000;
 const GIVE_UP_MS = 24 * 3_600_000;
 const CLOSE_GRACE_MS = 3_000;
 
@@ -79,14 +79,13 @@ export class Courier {
     const { outbox, platforms, clock, log } = this.#options;
     const platform = await platforms.open(lane.platform);
     while (!this.#closing.signal.aborted) {
-      const next = await outbox.claim(lane, HOLD_MS);
+      const next = await outbox.claim(lane, this.#closing.signal);
       if (!next) return;
       if ('notBefore' in next) {
         await sleep(next.notBefore - clock.now(), this.#closing.signal, clock);
         continue;
       }
-      const settlement = await this.#attempt(platform, next);
-      await outbox.settle(next, settlement);
+      const settlement = await this.#deliver(platform, next).finally(next.hold.end);
       if (settlement.status !== 'sent')
         log('warning', `${targetOf(next.to)}: ${settlement.status}: ${settlement.error}`);
       if (settlement.status === 'sent' || settlement.status === 'in_doubt')
@@ -94,10 +93,21 @@ export class Courier {
     }
   }
 
+  /** Between the claim and its settlement a failure would leave the parcel in doubt, so an outage is waited out. */
+  #surely<T>(work: () => Promise<T>): Promise<T> {
+    return outlast(work, this.#closing.signal, this.#options.clock);
+  }
+
+  async #deliver(platform: Platform, claimed: Claimed): Promise<Settlement> {
+    const settlement = await this.#attempt(platform, claimed);
+    await this.#surely(() => this.#options.outbox.settle(claimed, settlement));
+    return settlement;
+  }
+
   async #attempt(platform: Platform, claimed: Claimed): Promise<Settlement> {
     const { outbox, clock, redactor } = this.#options;
     const { parcel, to } = claimed;
-    const edited = await this.messageOf(parcel.kind === 'text' ? parcel.replaces : undefined);
+    const edited = await this.#surely(() => this.messageOf(parcel.kind === 'text' ? parcel.replaces : undefined));
     if (parcel.kind === 'text' && parcel.editOnly && !edited)
       return { status: 'failed', error: 'There is nothing to edit.' };
     let failure = ABANDONED;
@@ -112,15 +122,17 @@ export class Courier {
       }
     }
     const { settlement, pauseMs } = afterFailure(claimed, edited !== undefined, failure);
-    if (pauseMs > 0) await outbox.pause(to, clock.now() + pauseMs);
+    if (pauseMs > 0) await this.#surely(() => outbox.pause(to, clock.now() + pauseMs));
     return settlement;
   }
 
   async #transmit(platform: Platform, { id, to, parcel }: Claimed, edited: string | undefined): Promise<string> {
     if (parcel.kind === 'file') {
-      const file = await loadFile(parcel.path, platform.limits.uploadBytes).catch((error: unknown) => {
-        throw new PlatformError('refused', errorMessage(error));
-      });
+      const file = parcel.data
+        ? asFile(parcel.path, Buffer.from(parcel.data, 'base64'))
+        : await loadFile(parcel.path, platform.limits.uploadBytes).catch((error: unknown) => {
+            throw new PlatformError('refused', errorMessage(error));
+          });
       return this.within(FILE_LIMIT_MS, (signal) => platform.send(to, file, id, signal));
     }
     if (!edited) return this.within(TEXT_LIMIT_MS, (signal) => platform.send(to, textOf(parcel), id, signal));

@@ -126,7 +126,8 @@ export class Engine implements Sender {
     );
     for (const { name, data } of files) {
       const path = await keepFile(home, name, data);
-      parcels.push({ kind: 'file', path, record: record ? `MEDIA:${path}` : undefined });
+      const carried = store.isShared ? Buffer.from(data).toString('base64') : undefined;
+      parcels.push({ kind: 'file', path, data: carried, record: record ? `MEDIA:${path}` : undefined });
     }
     await store.outbox.add(key, to, parcels);
     void this.#courier.wake(to);

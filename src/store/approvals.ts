@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
-import { hasDied, newHolder } from '../core/holder.js';
 import type { Approval, ApprovalRequest } from '../core/prompter.js';
 import { logEvent } from './events.js';
+import { claimWith, type Hold, type Holds } from './holds.js';
 import type { Sealed, SealedDatabase, SealedSql } from './seals.js';
 
 /** `withdrawn`: the call was cancelled, or its process is gone. */
@@ -20,10 +20,11 @@ export interface ApprovalRecord extends ApprovalRequest {
 }
 
 export interface Approvals {
+  /** A request that is still pending when its hold ends is withdrawn. */
   open(
     request: ApprovalRequest,
     asker: Pick<ApprovalRecord, 'principal' | 'conversationId' | 'expiresAt'> & { throughClient?: boolean },
-  ): Promise<void>;
+  ): Promise<Hold>;
   /** Undefined too for one that was changed without the store's key. */
   get(id: string): Promise<ApprovalRecord | undefined>;
   /** Oldest first. */
@@ -46,7 +47,13 @@ type Row = Omit<ApprovalRecord, keyof ApprovalRequest | 'answer' | 'throughClien
 const SELECT = `SELECT id, seal, request, principal, conversation_id AS "conversationId", status, answer, holder,
   through_client AS "throughClient", answered_by AS "answeredBy", created_at AS "createdAt", expires_at AS "expiresAt" FROM approvals`;
 
-export function approvalTable(database: SealedDatabase, clock: Clock): Approvals {
+export function approvalTable(database: SealedDatabase, clock: Clock, holds: Holds): Approvals {
+  const read = async (sql: SealedSql, row: Row): Promise<ApprovalRecord> => {
+    const record = toRecord(row, clock.now());
+    const isAbandoned = record.status === 'pending' && !(await holds.isAlive(sql, row.holder));
+    return isAbandoned ? { ...record, status: 'withdrawn' } : record;
+  };
+
   const resolve = async (
     id: string,
     status: ApprovalStatus,
@@ -54,7 +61,7 @@ export function approvalTable(database: SealedDatabase, clock: Clock): Approvals
   ): Promise<boolean> => {
     const resolved = await database.transaction(`approval ${id}`, async (sql) => {
       const row = await find(sql, id);
-      if (row?.status !== 'pending' || (answer && toRecord(row, clock.now()).status !== 'pending')) return false;
+      if (row?.status !== 'pending' || (answer && (await read(sql, row)).status !== 'pending')) return false;
       const ending = { status, answer: answer ? JSON.stringify(answer.value) : null, answeredBy: answer?.by ?? null };
       const changed = await sql.update('approvals', { id, status: 'pending' }, ending);
       if (changed) await logEvent(sql, { ...row, type: 'approval_resolved', subject: id }, clock.now());
@@ -66,33 +73,35 @@ export function approvalTable(database: SealedDatabase, clock: Clock): Approvals
 
   const unresolved = async (): Promise<ApprovalRecord[]> => {
     const rows = await database.all<Sealed<Row>>(`${SELECT} WHERE status = 'pending' ORDER BY created_at`);
-    return database.genuine('approvals', { status: 'pending' }, rows).map((row) => toRecord(row, clock.now()));
+    return Promise.all(database.genuine('approvals', { status: 'pending' }, rows).map((row) => read(database, row)));
   };
 
   return {
-    async open(request, asker) {
-      await database.transaction(`approval ${request.id}`, async (sql) => {
-        const { principal, conversationId, expiresAt } = asker;
-        await sql.insert('approvals', {
-          id: request.id,
-          request: JSON.stringify(request),
-          principal,
-          conversationId,
-          expiresAt,
-          throughClient: asker.throughClient ? 1 : 0,
-          holder: newHolder(),
-          createdAt: clock.now(),
-          status: 'pending',
-          answer: null,
-          answeredBy: null,
+    open: (request, asker) =>
+      claimWith(holds, async (hold) => {
+        await database.transaction(`approval ${request.id}`, async (sql) => {
+          const { principal, conversationId, expiresAt } = asker;
+          await sql.insert('approvals', {
+            id: request.id,
+            request: JSON.stringify(request),
+            principal,
+            conversationId,
+            expiresAt,
+            throughClient: asker.throughClient ? 1 : 0,
+            holder: hold.holder,
+            createdAt: clock.now(),
+            status: 'pending',
+            answer: null,
+            answeredBy: null,
+          });
+          await logEvent(sql, { ...asker, type: 'approval_requested', subject: request.id }, clock.now());
         });
-        await logEvent(sql, { ...asker, type: 'approval_requested', subject: request.id }, clock.now());
-      });
-      database.announce();
-    },
+        database.announce();
+        return hold;
+      }),
     async get(id) {
       const row = await find(database, id);
-      return row && toRecord(row, clock.now());
+      return row && read(database, row);
     },
     pending: async () => (await unresolved()).filter(({ status }) => status === 'pending'),
     answer: (id, value, by) => resolve(id, value.allow ? 'allowed' : 'denied', { value, by }),
@@ -107,11 +116,10 @@ async function find(sql: SealedSql, id: string): Promise<Row | undefined> {
   return sql.genuine('approvals', { id }, await sql.all<Sealed<Row>>(`${SELECT} WHERE id = ?`, id))[0];
 }
 
-/** A row still says `pending` when its process died or slept through the deadline. */
+/** A row still says `pending` when its process slept through the deadline. */
 function toRecord({ request, answer, holder, ...row }: Row, now: number): ApprovalRecord {
   let { status } = row;
   if (status === 'pending' && row.expiresAt !== null && row.expiresAt <= now) status = 'expired';
-  if (status === 'pending' && hasDied(holder)) status = 'withdrawn';
   return {
     ...(JSON.parse(request) as ApprovalRequest),
     ...row,

@@ -1,10 +1,10 @@
 import type { Clock } from '../core/clock.js';
 import { PosternError } from '../core/errors.js';
-import { hasDied, newHolder } from '../core/holder.js';
 import { newId } from '../core/ids.js';
 import type { Message, Usage } from '../core/model.js';
 import { NO_USAGE } from '../core/usage.js';
 import { logEvent } from './events.js';
+import { claimWith, type Hold, type Holds } from './holds.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction, Values } from './seals.js';
 import { selection } from './seals.js';
 import type { Sql } from './sql.js';
@@ -53,9 +53,7 @@ export interface Conversations {
   delete(id: string): Promise<void>;
 }
 
-const LEASE_MS = 60_000;
-
-export function conversationTable(database: SealedDatabase, clock: Clock): Conversations {
+export function conversationTable(database: SealedDatabase, clock: Clock, holds: Holds): Conversations {
   return {
     async list({ workspace = '', principal = '', idOrTitle = '', limit = 50 } = {}) {
       const rows = await database.all<Sealed<ConversationInfo & Compaction>>(
@@ -87,14 +85,14 @@ export function conversationTable(database: SealedDatabase, clock: Clock): Conve
       if (!isWhole || genuine.length < rows.length) throw tampered(conversationId);
       return genuine.map((row) => JSON.parse(row.body) as Message);
     },
-    async claim(conversation) {
-      const holder = newHolder();
-      const compaction = await database.transaction(lockOf(conversation.id), (sql) =>
-        take(sql, conversation, holder, clock.now()),
-      );
-      return { ...compaction, ...lease(database, clock, conversation, holder) };
-    },
-    isBusy: async (id) => isHeld(await standing(database, id), clock.now()),
+    claim: (conversation) =>
+      claimWith(holds, async (hold) => {
+        const compaction = await database.transaction(lockOf(conversation.id), (sql) =>
+          take(sql, holds, conversation, hold.holder, clock.now()),
+        );
+        return { ...compaction, ...lease(database, clock, conversation, hold) };
+      }),
+    isBusy: async (id) => isHeld(database, holds, await standing(database, id)),
     async post(conversation, message) {
       await database.transaction(lockOf(conversation.id), (sql) => post(sql, conversation, message, clock.now()));
       database.announce();
@@ -121,15 +119,15 @@ function tampered(id: string): PosternError {
   );
 }
 
-type Standing = Sealed<NewConversation & Compaction & { holder: string | null; heldUntil: number }>;
+type Standing = Sealed<NewConversation & Compaction & { holder: string | null }>;
 
 async function standing(sql: Sql, id: string): Promise<Standing | undefined> {
-  const select = `SELECT ${selection('conversations')}, holder, held_until AS "heldUntil" FROM conversations WHERE id = ?`;
+  const select = `SELECT ${selection('conversations')}, holder FROM conversations WHERE id = ?`;
   return (await sql.all<Standing>(select, id))[0];
 }
 
-function isHeld(row: Standing | undefined, now: number): boolean {
-  return !!row?.holder && row.heldUntil > now && !hasDied(row.holder);
+async function isHeld(sql: Sql, holds: Holds, row: Standing | undefined): Promise<boolean> {
+  return !!row?.holder && holds.isAlive(sql, row.holder);
 }
 
 function newRow({ id, principal, workspace, title }: NewConversation, now: number): Fields<'conversations'> & Values {
@@ -192,11 +190,17 @@ async function letGo(
   return held.length > 0 && (await sql.run('DELETE FROM held_messages WHERE conversation_id = ?', id)) > 0;
 }
 
-async function take(sql: SealedSql, conversation: NewConversation, holder: string, now: number): Promise<Compaction> {
+async function take(
+  sql: SealedSql,
+  holds: Holds,
+  conversation: NewConversation,
+  holder: string,
+  now: number,
+): Promise<Compaction> {
   const { id } = conversation;
   const row = await standing(sql, id);
   if (row && sql.genuine('conversations', { id }, [row]).length === 0) throw tampered(id);
-  if (isHeld(row, now)) {
+  if (await isHeld(sql, holds, row)) {
     throw new PosternError(
       'conversation_busy',
       `A turn of conversation ${id} is still running. Wait for it to end, or start a new conversation.`,
@@ -204,8 +208,8 @@ async function take(sql: SealedSql, conversation: NewConversation, holder: strin
   }
   await sql.insert(
     'conversations',
-    { ...newRow(conversation, now), holder, heldUntil: now + LEASE_MS },
-    'ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until',
+    { ...newRow(conversation, now), holder },
+    'ON CONFLICT (id) DO UPDATE SET holder = excluded.holder',
   );
   return { summary: row?.summary ?? null, summarised: row?.summarised ?? 0 };
 }
@@ -214,17 +218,9 @@ function lease(
   database: SealedDatabase,
   clock: Clock,
   conversation: NewConversation,
-  holder: string,
+  { holder, end }: Hold,
 ): Omit<ConversationLease, keyof Compaction> {
   const { id } = conversation;
-  const renew = (): void => {
-    stopRenewing = clock.after(LEASE_MS / 3, renew);
-    database
-      .run('UPDATE conversations SET held_until = ? WHERE id = ? AND holder = ?', clock.now() + LEASE_MS, id, holder)
-      .catch(() => {});
-  };
-  let stopRenewing = clock.after(LEASE_MS / 3, renew);
-
   const fenced = (usage: Usage, write: (sql: SealedTransaction) => Promise<unknown>): Promise<void> =>
     database.transaction(lockOf(id), async (sql) => {
       const held = await sql.run(
@@ -251,9 +247,8 @@ function lease(
         if (!(await sql.update('conversations', { id }, { summary, summarised }))) throw tampered(id);
       }),
     async release() {
-      stopRenewing();
-      if (await database.transaction(lockOf(id), (sql) => letGo(sql, conversation, holder, clock.now())))
-        database.announce();
+      const letting = database.transaction(lockOf(id), (sql) => letGo(sql, conversation, holder, clock.now()));
+      if (await letting.finally(end)) database.announce();
     },
   };
 }

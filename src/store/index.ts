@@ -6,6 +6,7 @@ import { type Conversations, conversationTable } from './conversations.js';
 import { type Events, eventLog } from './events.js';
 import { type Forgeries, forgeries } from './forgeries.js';
 import { type Grants, grantTable } from './grants.js';
+import { Heartbeat } from './holds.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
 import { type MessagingStore, messagingTables } from './messaging/index.js';
@@ -26,6 +27,8 @@ export type { Pin } from './pins.js';
 export interface Store extends MessagingStore {
   /** The file, or the URL without its secrets. */
   readonly name: string;
+  /** Whether processes on other machines may be using it. */
+  readonly isShared: boolean;
   readonly conversations: Conversations;
   readonly adoption: Adoption;
   readonly transcripts: Transcripts;
@@ -45,6 +48,8 @@ export interface Store extends MessagingStore {
   readonly prune: Prune;
   /** Only a shared store has seals. */
   readonly forgeries?: Forgeries;
+  /** Resolves if the database answers. */
+  ping(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -56,16 +61,18 @@ export async function openStore(
 ): Promise<Store> {
   const { database: plain, name, key } = await openDatabase(location);
   const database = sealing(plain, key, warn);
+  const holds = new Heartbeat(plain, clock);
   return {
     name,
-    conversations: conversationTable(database, clock),
+    isShared: typeof location !== 'string',
+    conversations: conversationTable(database, clock, holds),
     adoption: adoptionOf(database),
     transcripts: transcriptTable(database),
     search: messageSearch(database),
     notes: noteTable(database),
     kanban: kanbanTables(database, clock),
     events: eventLog(database, clock),
-    approvals: approvalTable(database, clock),
+    approvals: approvalTable(database, clock, holds),
     grants: grantTable(database, clock),
     pins: pinTable(database, clock),
     trusted: trustedTable(database, clock),
@@ -73,10 +80,13 @@ export async function openStore(
     sampling: samplingTable(database),
     tokens: tokenTable(database, clock),
     jobs: jobTable(database, clock),
-    jobRuns: jobRunTable(database, clock),
-    ...messagingTables(database, clock),
-    prune: pruning(database, clock),
+    jobRuns: jobRunTable(database, clock, holds),
+    ...messagingTables(database, clock, holds),
+    prune: pruning(database, clock, holds),
     forgeries: key && forgeries(plain, key),
-    close: () => database.close(),
+    async ping() {
+      await database.all('SELECT 1');
+    },
+    close: () => holds.close().then(() => database.close()),
   };
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
-import { hasDied, newHolder } from '../core/holder.js';
 import { newId } from '../core/ids.js';
 import type { Delivery } from '../core/sending.js';
+import { claimWith, type Holds } from './holds.js';
 import type { Job, JobProgress } from './jobs.js';
 import type { SealedDatabase, SealedTransaction } from './seals.js';
 
@@ -12,8 +12,6 @@ export const JOB_RUN_TABLES: readonly string[] = [
     holder TEXT NOT NULL, held_until BIGINT NOT NULL, UNIQUE (job_id, place))`,
   "CREATE UNIQUE INDEX job_runs_running ON job_runs (job_id) WHERE status = 'running'",
 ];
-
-export const RUN_LEASE_MS = 60_000;
 
 export interface RunReport {
   readonly output: string;
@@ -40,11 +38,14 @@ export interface JobRun extends RunReport {
   readonly endedAt: number | null;
 }
 
-/** Each method gives false once the run has been given up on, or its job removed. */
+/** `isHeld` and `end` give false once the run has been given up on, or its job removed. */
 export interface RunLease {
   readonly runId: string;
-  renew(): Promise<boolean>;
+  isHeld(): Promise<boolean>;
+  /** It can be repeated. */
   end(ending: RunEnding): Promise<boolean>;
+  /** A run that has not been ended is then given up on. */
+  release(): void;
 }
 
 export interface JobRuns {
@@ -65,15 +66,15 @@ export const EMPTY_REPORT: RunReport = { output: '', problems: [], warnings: [],
 
 const COLUMNS = `id, job_id AS "jobId", status, report, due_at AS "dueAt", started_at AS "startedAt",
   ended_at AS "endedAt"`;
-const STILL_HELD = "id = ? AND holder = ? AND status = 'running'";
 
 type Row = Omit<JobRun, keyof RunReport> & { report: string };
 
-export function jobRunTable(database: SealedDatabase, clock: Clock): JobRuns {
-  const end = async (runId: string, holder: string, { status, ...report }: RunEnding): Promise<boolean> =>
+export function jobRunTable(database: SealedDatabase, clock: Clock, holds: Holds): JobRuns {
+  const end = async (id: string, { status, ...report }: RunEnding, by: string): Promise<boolean> =>
     (await database.run(
-      `UPDATE job_runs SET status = ?, report = ?, ended_at = ? WHERE ${STILL_HELD}`,
-      ...[status, JSON.stringify(report), clock.now(), runId, holder],
+      `UPDATE job_runs SET status = ?, report = ?, ended_at = ?, holder = ?
+       WHERE id = ? AND (status = 'running' OR holder = ?)`,
+      ...[status, JSON.stringify(report), clock.now(), by, id, by],
     )) > 0;
   return {
     async list({ jobId, limit }) {
@@ -81,28 +82,29 @@ export function jobRunTable(database: SealedDatabase, clock: Clock): JobRuns {
       const query = `SELECT ${COLUMNS} FROM job_runs ${where} ORDER BY started_at DESC, place DESC LIMIT ?`;
       return (await database.all<Row>(query, ...values, limit)).map(fromRow);
     },
-    async claim(job, progress) {
-      const holder = newHolder();
-      const runId = await database.transaction(`job ${job.id}`, (sql) =>
-        begin(sql, job, progress, { holder, now: clock.now() }),
-      );
-      if (!runId) return undefined;
-      const extend = `UPDATE job_runs SET held_until = ? WHERE ${STILL_HELD}`;
-      return {
-        runId,
-        renew: async () => (await database.run(extend, clock.now() + RUN_LEASE_MS, runId, holder)) > 0,
-        end: (ending) => end(runId, holder, ending),
-      };
-    },
+    claim: (job, progress) =>
+      claimWith(holds, async ({ holder, end: release }) => {
+        const runId = await database.transaction(`job ${job.id}`, (sql) =>
+          begin(sql, job, progress, { holder, now: clock.now() }),
+        );
+        if (!runId) return undefined;
+        const select = 'SELECT id FROM job_runs WHERE id = ? AND holder = ?';
+        return {
+          runId,
+          isHeld: async () => (await database.all(select, runId, holder)).length > 0,
+          end: (ending: RunEnding) => end(runId, ending, holder),
+          release,
+        };
+      }),
     async giveUp(ending, spare) {
-      const rows = await database.all<Row & { holder: string; heldUntil: number }>(
-        `SELECT ${COLUMNS}, holder, held_until AS "heldUntil" FROM job_runs WHERE status = 'running'`,
+      const rows = await database.all<Row & { holder: string }>(
+        `SELECT ${COLUMNS}, holder FROM job_runs WHERE status = 'running'`,
       );
       const ended: JobRun[] = [];
-      for (const { holder, heldUntil, ...row } of rows) {
+      for (const { holder, ...row } of rows) {
         const run = fromRow(row);
-        if (spare(run) || (heldUntil > clock.now() && !hasDied(holder))) continue;
-        if (await end(run.id, holder, ending)) ended.push({ ...run, ...ending });
+        if (spare(run) || (await holds.isAlive(database, holder))) continue;
+        if (await end(run.id, ending, newId())) ended.push({ ...run, ...ending });
       }
       return ended;
     },
@@ -131,10 +133,10 @@ async function begin(
     return undefined;
   const id = newId();
   await sql.run(
-    `INSERT INTO job_runs (id, job_id, place, status, report, due_at, started_at, holder, held_until)
-     VALUES (?, ?, ?, 'running', ?, ?, ?, ?, ?)`,
+    `INSERT INTO job_runs (id, job_id, place, status, report, due_at, started_at, holder)
+     VALUES (?, ?, ?, 'running', ?, ?, ?, ?)`,
     ...[id, job.id, job.claims + 1, JSON.stringify(EMPTY_REPORT), progress ? job.nextRunAt : null],
-    ...[now, holder, now + RUN_LEASE_MS],
+    ...[now, holder],
   );
   return id;
 }

@@ -1,5 +1,6 @@
 import { PosternError } from '../core/errors.js';
 import { eventSchema } from './events.js';
+import { HOLD_SCHEMA } from './holds.js';
 import { JOB_RUN_TABLES } from './job-runs.js';
 import { JOB_TABLES } from './jobs.js';
 import { messagingSchema } from './messaging/index.js';
@@ -64,6 +65,7 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
       .map((table) => `ALTER TABLE ${table} ADD COLUMN seal TEXT`),
     'ALTER TABLE messages ADD COLUMN spoken_seal TEXT',
   ],
+  () => [...HOLD_SCHEMA],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;

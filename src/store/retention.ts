@@ -1,6 +1,6 @@
 import type { RetentionSettings } from '../config/settings.js';
 import type { Clock } from '../core/clock.js';
-import { hasDied } from '../core/holder.js';
+import type { Holds } from './holds.js';
 import type { Database } from './sql.js';
 
 /** The most rows that one step deletes from a table, so that no other writer waits long. */
@@ -10,13 +10,13 @@ const DAY_MS = 86_400_000;
 /** Deletes one batch of old rows from each table, and says whether more may be left. With none due it writes nothing. */
 export type Prune = (retention: RetentionSettings) => Promise<boolean>;
 
-export function pruning(database: Database, clock: Clock): Prune {
+export function pruning(database: Database, clock: Clock, holds: Holds): Prune {
   return async ({ eventDays, auditDays, approvalDays }) => {
     const before = (days: number): number => (days > 0 ? clock.now() - days * DAY_MS : 0);
     const deleted = [
       await pruneLog(database, 'events', before(eventDays)),
       await pruneLog(database, 'audit', before(auditDays)),
-      await pruneApprovals(database, before(approvalDays)),
+      await pruneApprovals(database, holds, before(approvalDays)),
     ];
     return deleted.includes(PRUNE_BATCH);
   };
@@ -31,12 +31,15 @@ async function pruneLog(database: Database, table: 'events' | 'audit', before: n
 }
 
 /** A request still says `pending` when its process was killed. One that somebody waits on stays, however old. */
-async function pruneApprovals(database: Database, before: number): Promise<number> {
+async function pruneApprovals(database: Database, holds: Holds, before: number): Promise<number> {
   const old = await database.all<{ id: string; status: string; holder: string }>(
     `SELECT id, status, holder FROM approvals WHERE created_at < ? ORDER BY created_at LIMIT ${PRUNE_BATCH}`,
     before,
   );
-  const ids = old.filter(({ status, holder }) => status !== 'pending' || hasDied(holder)).map(({ id }) => id);
+  const ids: string[] = [];
+  for (const { id, status, holder } of old) {
+    if (status !== 'pending' || !(await holds.isAlive(database, holder))) ids.push(id);
+  }
   if (ids.length === 0) return 0;
   return database.run(`DELETE FROM approvals WHERE id IN (${ids.map(() => '?').join(', ')})`, ...ids);
 }

@@ -16,6 +16,8 @@ export interface Transaction extends Sql {
 export interface Database extends Sql {
   /** The column type of a key that grows in commit order among transactions that share a lock. */
   readonly serialKey: string;
+  /** For a database on a server: an expression for its time, in milliseconds since the epoch. */
+  readonly serverTime?: string;
   /**
    * Transactions with the same `lock` run one at a time, in all processes together. `work` must use the `Sql` that it
    * is given and do nothing else, since it is run again where a broken connection undid it.

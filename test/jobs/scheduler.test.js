@@ -23,8 +23,9 @@ function stage(runTurn = async () => answered) {
   const [turns, notices, deleted] = [[], [], []];
   const opening = openStore(file, clock);
   onTestFinished(async () => (await opening).close());
-  const open = async () => {
-    const store = await opening;
+  const open = async ({ apart = false } = {}) => {
+    const store = await (apart ? openStore(file, clock) : opening);
+    if (apart) onTestFinished(() => store.close());
     const kit = {
       store,
       clock,
@@ -131,7 +132,7 @@ test('a holder that wakes after its lease has lapsed delivers and records nothin
   const running = runNow(sleeper, await sleeper.job(), signal);
   await until(() => finish);
   jump(2 * MINUTE);
-  await runDueJobs(await open(), signal);
+  await runDueJobs(await open({ apart: true }), signal);
   finish(answered);
   expect((await running).status).toBe('unknown');
   expect([await sleeper.statuses(), sent, notices.length]).toEqual([['unknown'], [], 1]);

@@ -88,7 +88,7 @@ test('five wrong codes lock a platform for an hour', async () => {
   expect(await pairings.approve('telegram', await ask('2'))).toMatchObject({ userId: '2' });
 });
 
-test('a lease has one holder, and one that has lost it can begin no turn', async () => {
+test('a lease has one holder, and one that has lost it can store no message and begin no turn', async () => {
   const { leases, inbox, clock } = await newStore();
   const first = await leases.take('bot', {});
   await clock.advance(60_000);
@@ -96,8 +96,14 @@ test('a lease has one holder, and one that has lost it can begin no turn', async
   await leases.dismiss('bot');
   await clock.advance(12_000);
   expect(first.lost.aborted).toBe(true);
-  const second = await leases.take('bot', {});
   await first.release();
-  await inbox.add('slack', 'm', { text: 'hi' });
+  const second = await leases.take('bot', {});
+  const add = (id, lease) => inbox.add('slack', 'm', { id, lease }, { text: 'hi' });
+  await expect(add('late', first)).rejects.toMatchObject({ code: 'lease_lost' });
+  expect([await add('one', second), await add('one', second), await add('redelivery', second)]).toEqual([
+    true,
+    true,
+    false,
+  ]);
   expect([await inbox.begin('m', first, 'c'), await inbox.begin('m', second, 'c')]).toEqual([false, true]);
 });

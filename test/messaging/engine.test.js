@@ -118,11 +118,11 @@ test('a delivery says truly how it ended', async () => {
 });
 
 test('a claim that fell silent is left in doubt, and its late answer no longer counts', async () => {
-  const { engine, store, clock, to, texts } = await setUp('telegram');
+  const { engine, store, to, texts } = await setUp('telegram');
   await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);
-  const silent = await store.outbox.claim(to, 1_000);
-  expect(await store.outbox.claim(to, 1_000)).toHaveProperty('notBefore');
-  await clock.advance(1_001);
+  const silent = await store.outbox.claim(to, signal);
+  expect(await store.outbox.claim(to, signal)).toHaveProperty('notBefore');
+  silent.hold.end();
   await engine.send({ to, text: 'new' }, signal);
   await store.outbox.settle(silent, { status: 'queued', error: 'late', parcel: silent.parcel, attempts: 1 });
   expect(await store.outbox.states('old')).toMatchObject([{ status: 'in_doubt' }]);

@@ -9,6 +9,7 @@ import { describeRequest } from '../../manage/ask/request.js';
 import { ownersOf, principalId } from '../../messaging/access.js';
 import type { Engine } from '../../messaging/engine.js';
 import type { ApprovalRecord } from '../../store/approvals.js';
+import { isAway } from '../../store/away.js';
 import type { Visit } from '../types.js';
 import { fenced } from './fence.js';
 
@@ -111,9 +112,11 @@ export class ApprovalBoard {
     this.#shown.set(record.id, { record, at });
     for (const to of at) {
       const letter = { to, key: keyOf(record, to), text: requestText(record), buttons: buttonsFor(record) };
-      await this.#engine
-        .post(letter)
-        .catch((error) => this.#host.log('error', `A request was not shown: ${errorMessage(error)}`));
+      await this.#engine.post(letter).catch((error: unknown) => {
+        this.#host.log('error', `A request was not shown: ${errorMessage(error)}`);
+        // The next look shows it again, and the key keeps it from coming twice.
+        if (isAway(error)) this.#shown.delete(record.id);
+      });
     }
   }
 

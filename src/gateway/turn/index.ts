@@ -1,3 +1,4 @@
+import { History } from '../../agent/history.js';
 import { abortable, sleep } from '../../core/clock.js';
 import type { Content } from '../../core/content.js';
 import { errorMessage } from '../../core/errors.js';
@@ -7,6 +8,7 @@ import type { Message } from '../../core/model.js';
 import { takeMedia, targetOf } from '../../core/sending.js';
 import { oneLine, printable } from '../../core/text.js';
 import type { CallContext } from '../../core/tools.js';
+import { isAway } from '../../store/away.js';
 import { chatPrompter } from '../ask/prompter.js';
 import type { Station, Visit } from '../types.js';
 import { contentOf } from './content.js';
@@ -23,11 +25,15 @@ const ENDINGS: Readonly<Partial<Record<TurnResult['stop'], string>>> = {
 
 type Turn = Pick<CallContext, 'conversationId' | 'turn' | 'prompter' | 'signal'> & { reply: Reply };
 
-/** Runs the turn for a message, or finishes the one that a crash cut short, and puts the answer in the outbox. */
+/** Runs the turn for a message, or finishes the one that a crash or an outage cut short, and puts the answer in the outbox. */
 export async function answerMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
   const { conversationId, stored } = await arrive(station, visit, stop);
   const plan = planRecovery(stored, visit.begun?.attempts ?? 0);
   if (plan.next === 'say') {
+    // Lets in the messages that were held back behind the turn.
+    const { store, workspace } = station.host;
+    const which = { id: conversationId, principal: visit.who.id, workspace, title: '' };
+    if (stored.length > 0) await History.hold(store.conversations, which, async () => {});
     await new Reply(station, visit, plan.step).finish(plan.text);
     const text = 'I was restarted while attaching files. If one is missing, ask for it again.';
     if (plan.hadFiles) await station.engine.post({ to: visit.to, key: `unattached:${visit.id}`, text });
@@ -44,9 +50,9 @@ export async function answerMessage(station: Station, visit: Visit, stop: AbortS
   };
   const stopTyping = turn.reply.showTyping();
   const result = await converse(station, visit, turn, plan.next === 'resume').finally(stopTyping);
-  if (result.stop !== 'answered' && station.signal.aborted) {
+  if (isAway(result.cause) || (result.stop !== 'answered' && station.signal.aborted)) {
     await turn.reply.pause();
-    throw station.signal.reason;
+    throw station.signal.reason ?? result.cause;
   }
   const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : turn.reply.unsent);
   await turn.reply.finish([text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n'));
@@ -90,17 +96,21 @@ async function converse(
   visit: Visit,
   { conversationId, reply, ...turn }: Turn,
   resume: boolean,
-): Promise<Pick<TurnResult, 'stop' | 'text' | 'error'>> {
+): Promise<Pick<TurnResult, 'stop' | 'text' | 'error'> & { cause: unknown }> {
   const { host } = station;
   const { signal } = turn;
+  let cause: unknown;
+  const onError = (error: unknown): void => {
+    cause = error;
+  };
   try {
     const content: Content[] = resume ? [] : await contentOf(station, visit, signal);
     const model = await host.model();
     await abortable(station.serversReady, signal);
-    const options = { ...turn, model, briefing: briefingFor(station, visit), emit: reply.observe };
-    return await host.conversation(visit.who, conversationId).send(content, options);
+    const options = { ...turn, model, onError, briefing: briefingFor(station, visit), emit: reply.observe };
+    return { ...(await host.conversation(visit.who, conversationId).send(content, options)), cause };
   } catch (error) {
-    return { stop: signal.aborted ? 'cancelled' : 'error', text: '', error: errorMessage(error) };
+    return { stop: signal.aborted ? 'cancelled' : 'error', text: '', error: errorMessage(error), cause: error };
   }
 }
 

@@ -1,9 +1,10 @@
 import type { Clock } from '../../core/clock.js';
+import { PosternError } from '../../core/errors.js';
 import type { InboundMessage, PlatformName } from '../../core/platform.js';
 import type { Sealed, SealedDatabase } from '../seals.js';
-import { selection } from '../seals.js';
+import { equations, selection } from '../seals.js';
 import { countMessages } from '../transcripts.js';
-import type { Lease } from './leases.js';
+import { type Lease, leaseLock } from './leases.js';
 
 export function inboxTables(serialKey: string): string[] {
   return [
@@ -23,10 +24,21 @@ export interface Received {
   readonly begun?: { readonly attempts: number; readonly conversationId: string; readonly place: number };
 }
 
+/** One arrival of a message, over the connection that `lease` stands for. */
+export interface Arrival {
+  readonly id: string;
+  readonly lease: Lease;
+}
+
 /** Messages from the platforms. Once one is done its text is dropped, and its id stays to recognise a redelivery. */
 export interface Inbox {
-  /** False for an id that is known. Without `message`, only the id is kept. */
-  add(platform: PlatformName, id: string, message?: InboundMessage): Promise<boolean>;
+  /**
+   * False for an id that another arrival has brought, so it can be repeated. Without `message`, only the id is kept.
+   * Rejects once the lease has passed on, since its new holder may have read the inbox already.
+   */
+  add(platform: PlatformName, id: string, arrival: Arrival, message?: InboundMessage): Promise<boolean>;
+  /** Undefined once it is done. */
+  get(id: string): Promise<Received | undefined>;
   /** Oldest first. */
   open(platform: PlatformName): Promise<Received[]>;
   /** Records that a turn starts, at `place` or else the conversation's end. False unless `lease` still holds. */
@@ -39,27 +51,33 @@ export interface Inbox {
   prune(before: number): Promise<void>;
 }
 
-type Row = Sealed<NonNullable<Received['begun']> & { id: string; body: string; createdAt: number }>;
+type Row = Sealed<NonNullable<Received['begun']> & { id: string; platform: string; body: string; createdAt: number }>;
 
 export function inboxTable(database: SealedDatabase, clock: Clock): Inbox {
+  const open = async (asked: { id: string } | { platform: PlatformName }): Promise<Received[]> => {
+    const select = `SELECT ${selection('inbox')} FROM inbox WHERE done = 0 AND ${equations(asked)} ORDER BY seq`;
+    const rows = database.genuine('inbox', asked, await database.all<Row>(select, ...Object.values(asked)));
+    return rows
+      .filter(({ body }) => body !== null)
+      .map(({ id, body, createdAt, attempts, conversationId, place }) => ({
+        id,
+        receivedAt: createdAt,
+        message: JSON.parse(body) as InboundMessage,
+        ...(attempts > 0 && { begun: { attempts, conversationId, place } }),
+      }));
+  };
   return {
-    async add(platform, id, message) {
-      const row = { id, platform, body: message ? JSON.stringify(message) : null, done: message ? 0 : 1 };
-      const unbegun = { attempts: 0, conversationId: null, place: null, createdAt: clock.now() };
-      return (await database.insert('inbox', { ...row, ...unbegun }, 'ON CONFLICT DO NOTHING')) > 0;
-    },
-    async open(platform) {
-      const select = `SELECT ${selection('inbox')} FROM inbox WHERE done = 0 AND platform = ? ORDER BY seq`;
-      const rows = database.genuine('inbox', { platform }, await database.all<Row>(select, platform));
-      return rows
-        .filter(({ body }) => body !== null)
-        .map(({ id, body, createdAt, attempts, conversationId, place }) => ({
-          id,
-          receivedAt: createdAt,
-          message: JSON.parse(body) as InboundMessage,
-          ...(attempts > 0 && { begun: { attempts, conversationId, place } }),
-        }));
-    },
+    add: (platform, id, { id: holder, lease }, message) =>
+      database.transaction(leaseLock(lease.name), async (sql) => {
+        if ((await sql.all('SELECT 1 FROM leases WHERE holder = ?', lease.holder)).length === 0)
+          throw new PosternError('lease_lost', 'Another gateway has taken over.');
+        const row = { id, platform, holder, body: message ? JSON.stringify(message) : null, done: message ? 0 : 1 };
+        const unbegun = { attempts: 0, conversationId: null, place: null, createdAt: clock.now() };
+        const ifRepeated = 'ON CONFLICT (id) DO UPDATE SET done = inbox.done WHERE inbox.holder = excluded.holder';
+        return (await sql.insert('inbox', { ...row, ...unbegun }, ifRepeated)) > 0;
+      }),
+    get: async (id) => (await open({ id }))[0],
+    open: (platform) => open({ platform }),
     begin: (id, { holder }, conversationId, place) =>
       database.transaction(`inbox ${id}`, async (sql) => {
         const [row] = await sql.all<{ attempts: number }>(

@@ -1,4 +1,5 @@
 import type { Clock } from '../../core/clock.js';
+import type { Holds } from '../holds.js';
 import type { SealedDatabase } from '../seals.js';
 import { CHAT_TABLES, type Chats, chatTable } from './chats.js';
 import { DIRECTORY_TABLES, type Directory, directoryTable } from './directory.js';
@@ -27,13 +28,13 @@ export function messagingSchema(serialKey: string): string[] {
   ];
 }
 
-export function messagingTables(database: SealedDatabase, clock: Clock): MessagingStore {
+export function messagingTables(database: SealedDatabase, clock: Clock, holds: Holds): MessagingStore {
   return {
     chats: chatTable(database, clock),
     directory: directoryTable(database),
     pairings: pairingTable(database, clock),
     inbox: inboxTable(database, clock),
-    outbox: outboxTable(database, clock),
-    leases: leaseTable(database, clock),
+    outbox: outboxTable(database, clock, holds),
+    leases: leaseTable(database, clock, holds),
   };
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.js';
-import { hasDied, newHolder } from '../../core/holder.js';
 import type { JsonObject } from '../../core/json.js';
-import type { Database } from '../sql.js';
+import { claimWith, type Hold, type Holds } from '../holds.js';
+import type { Database, Sql } from '../sql.js';
 
 export const LEASE_TABLES: readonly string[] = [
   `CREATE TABLE leases (
@@ -9,14 +9,17 @@ export const LEASE_TABLES: readonly string[] = [
     detail TEXT NOT NULL)`,
 ];
 
-/** The sole right to something, which renews itself until it is released. */
+/** The sole right to something, until it is released. */
 export interface Lease {
   readonly name: string;
   readonly holder: string;
-  /** Fires once another holder has taken over, or this one was dismissed. */
+  /** Fires once it was dismissed, another holder has taken over, or one is about to. */
   readonly lost: AbortSignal;
+  /** Fires only for the first of those. */
+  readonly dismissed: AbortSignal;
   /** Says how things stand, for other processes to read. */
   describe(detail: JsonObject): Promise<void>;
+  /** Never rejects. */
   release(): Promise<void>;
 }
 
@@ -26,61 +29,80 @@ export interface Leases {
   /** Undefined while someone else holds it. */
   take(name: string, detail: JsonObject): Promise<Lease | undefined>;
   held(): Promise<HeldLease[]>;
-  /** Asks the holder to let go, which it notices at its next renewal. */
+  /** Asks the holder to let go, which it notices within two seconds. */
   dismiss(name: string): Promise<void>;
 }
 
-const LEASE_MS = 12_000;
-const RENEW_MS = 2_000;
+const LOOK_EVERY_MS = 2_000;
 
-type Row = { name: string; holder: string; heldUntil: number; detail: string };
+type Row = { name: string; holder: string; dismissed: number; detail: string };
 
-const SELECT = 'SELECT name, holder, held_until AS "heldUntil", detail FROM leases';
+const SELECT = 'SELECT name, holder, dismissed, detail FROM leases';
 
-export function leaseTable(database: Database, clock: Clock): Leases {
-  const isLive = (row: Row): boolean => row.heldUntil > clock.now() && !hasDied(row.holder);
+/** No lease changes hands during a transaction under its lock. */
+export function leaseLock(name: string): string {
+  return `lease ${name}`;
+}
+
+export function leaseTable(database: Database, clock: Clock, holds: Holds): Leases {
+  const take = async (sql: Sql, name: string, holder: string, detail: JsonObject): Promise<boolean> => {
+    const [row] = await sql.all<Row>(`${SELECT} WHERE name = ?`, name);
+    if (row && (await holds.isAlive(sql, row.holder))) return false;
+    await sql.run(
+      `INSERT INTO leases (name, holder, dismissed, detail) VALUES (?, ?, 0, ?)
+       ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, dismissed = 0, detail = excluded.detail`,
+      ...[name, holder, JSON.stringify(detail)],
+    );
+    return true;
+  };
   return {
-    async take(name, detail) {
-      const holder = newHolder();
-      const taken = await database.transaction(`lease ${name}`, async (sql) => {
-        const [row] = await sql.all<Row>(`${SELECT} WHERE name = ?`, name);
-        if (row && isLive(row)) return 0;
-        if (row) await sql.run('DELETE FROM leases WHERE holder = ? AND held_until = ?', row.holder, row.heldUntil);
-        return sql.run(
-          'INSERT INTO leases (name, holder, held_until, dismissed, detail) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING',
-          ...[name, holder, clock.now() + LEASE_MS, JSON.stringify(detail)],
-        );
-      });
-      return taken ? keep(database, clock, name, holder) : undefined;
+    take: (name, detail) =>
+      claimWith(holds, async (hold) => {
+        const taken = await database.transaction(leaseLock(name), (sql) => take(sql, name, hold.holder, detail));
+        return taken ? keep(database, clock, { ...hold, name }, holds.outOfTouch) : undefined;
+      }),
+    async held() {
+      const held: HeldLease[] = [];
+      for (const { name, holder, detail } of await database.all<Row>(`${SELECT} ORDER BY name`)) {
+        if (await holds.isAlive(database, holder))
+          held.push({ name, holder, detail: JSON.parse(detail) as JsonObject });
+      }
+      return held;
     },
-    held: async () =>
-      (await database.all<Row>(`${SELECT} ORDER BY name`))
-        .filter(isLive)
-        .map(({ name, holder, detail }) => ({ name, holder, detail: JSON.parse(detail) as JsonObject })),
     dismiss: async (name) => void (await database.run('UPDATE leases SET dismissed = 1 WHERE name = ?', name)),
   };
 }
 
-function keep(database: Database, clock: Clock, name: string, holder: string): Lease {
-  const lost = new AbortController();
-  const renew = (): void => {
-    stopRenewing = clock.after(RENEW_MS, renew);
-    database
-      .run('UPDATE leases SET held_until = ? WHERE holder = ? AND dismissed = 0', clock.now() + LEASE_MS, holder)
-      .then((renewed) => renewed || lost.abort())
-      .catch(() => {});
+function keep(
+  database: Database,
+  clock: Clock,
+  { name, holder, end }: Hold & { name: string },
+  outOfTouch: AbortSignal,
+): Lease {
+  const [taken, dismissed] = [new AbortController(), new AbortController()];
+  const look = (): void => {
+    stopLooking = clock.after(LOOK_EVERY_MS, look);
+    database.all<Row>(`${SELECT} WHERE name = ?`, name).then(
+      ([row]) => {
+        if (row?.holder !== holder) taken.abort();
+        else if (row.dismissed) dismissed.abort();
+      },
+      () => {},
+    );
   };
-  let stopRenewing = clock.after(RENEW_MS, renew);
+  let stopLooking = clock.after(LOOK_EVERY_MS, look);
   return {
     name,
     holder,
-    lost: lost.signal,
+    lost: AbortSignal.any([taken.signal, dismissed.signal, outOfTouch]),
+    dismissed: dismissed.signal,
     async describe(detail) {
       await database.run('UPDATE leases SET detail = ? WHERE holder = ?', JSON.stringify(detail), holder);
     },
     async release() {
-      stopRenewing();
-      await database.run('DELETE FROM leases WHERE holder = ?', holder);
+      stopLooking();
+      end();
+      await database.run('DELETE FROM leases WHERE holder = ?', holder).catch(() => {});
     },
   };
 }

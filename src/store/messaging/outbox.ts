@@ -1,8 +1,9 @@
 import type { Clock } from '../../core/clock.js';
-import { hasDied, newHolder } from '../../core/holder.js';
 import { newId } from '../../core/ids.js';
 import type { Button, Part } from '../../core/platform.js';
 import type { Destination } from '../../core/sending.js';
+import { outlast } from '../away.js';
+import type { Hold, Holds } from '../holds.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { selection } from '../seals.js';
 import type { Sql } from '../sql.js';
@@ -37,6 +38,8 @@ export interface TextParcel {
 export interface FileParcel {
   readonly kind: 'file';
   readonly path: string;
+  /** The file in base64, where the process that sends it may be on another machine. */
+  readonly data?: string;
 }
 
 /** One message on a platform. `record` is added to the chat's conversation once it is sent. */
@@ -44,7 +47,8 @@ export type Parcel = (TextParcel | FileParcel) & { readonly record?: string };
 
 export interface Claimed {
   readonly id: string;
-  readonly holder: string;
+  /** To be ended once the attempt is settled, or cannot be. */
+  readonly hold: Hold;
   readonly to: Destination;
   readonly parcel: Parcel;
   /** Earlier attempts that failed. */
@@ -73,8 +77,8 @@ export type Lane = Pick<Destination, 'platform' | 'chatId'>;
 export interface Outbox {
   /** Does nothing for a batch that is known. */
   add(batch: string, to: Destination, parcels: readonly Parcel[]): Promise<void>;
-  /** The chat's oldest parcel, held for `holdMs`; else when to look again; undefined where there is none. */
-  claim(lane: Lane, holdMs: number): Promise<Claimed | { notBefore: number } | undefined>;
+  /** The chat's oldest parcel; else when to look again; undefined where there is none. It waits out an outage. */
+  claim(lane: Lane, signal: AbortSignal): Promise<Claimed | { notBefore: number } | undefined>;
   /** Counts only while the claim is still the newest. */
   settle(claimed: Claimed, settlement: Settlement): Promise<void>;
   pause(lane: Lane, until: number): Promise<void>;
@@ -93,7 +97,7 @@ const FORGED: ParcelState = {
   error: "It was written to the database without the store's key.",
 };
 
-export function outboxTable(database: SealedDatabase, clock: Clock): Outbox {
+export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds): Outbox {
   return {
     add: (batch, { platform, chatId, threadId = '' }, parcels) =>
       database.transaction(lockOf({ platform, chatId }), async (sql) => {
@@ -104,8 +108,27 @@ export function outboxTable(database: SealedDatabase, clock: Clock): Outbox {
           if (!added) return;
         }
       }),
-    claim: (lane, holdMs) => database.transaction(lockOf(lane), (sql) => claim(sql, lane, clock.now(), holdMs)),
-    async settle({ id, holder, to, attempts }, settlement) {
+    async claim(lane, signal) {
+      const hold = await outlast(() => holds.begin(), signal, clock);
+      let next: Awaited<ReturnType<Outbox['claim']>>;
+      const attempt = async (sql: SealedSql): Promise<void> => {
+        const first = await firstInLine(sql, lane);
+        // A claim whose reply was lost is taken up again, or its parcel would be in doubt without any attempt.
+        if (first?.holder === hold.holder) return;
+        next =
+          first &&
+          ((await waitFor(sql, holds, lane, first.holder, clock.now())) ?? (await claim(sql, lane, first, hold)));
+      };
+      try {
+        await outlast(() => database.transaction(lockOf(lane), attempt), signal, clock);
+      } catch (error) {
+        hold.end();
+        throw error;
+      }
+      if (!next || 'notBefore' in next) hold.end();
+      return next;
+    },
+    async settle({ id, hold: { holder }, to, attempts }, settlement) {
       const again = settlement.status === 'queued' ? settlement : undefined;
       const change = {
         status: settlement.status,
@@ -162,45 +185,48 @@ async function pausedUntil(sql: Sql, { platform, chatId }: Lane): Promise<number
   return (await sql.all<{ until: number }>(select, platform, chatId))[0]?.until ?? 0;
 }
 
-type Row = Sealed<Fields<'outbox'>> &
-  Pick<Claimed, 'id' | 'attempts' | 'createdAt'> & {
-    threadId: string;
-    body: string;
-    holder: string | null;
-    heldUntil: number;
-  };
+type First = { id: string; holder: string | null };
 
-async function claim(sql: SealedSql, lane: Lane, now: number, holdMs: number): ReturnType<Outbox['claim']> {
-  const { platform, chatId } = lane;
-  const [row] = await sql.all<Row>(
-    `SELECT ${selection('outbox')}, attempts, holder, held_until AS "heldUntil"
-     FROM outbox WHERE status = 'queued' AND platform = ? AND chat_id = ? ORDER BY seq LIMIT 1`,
-    ...[platform, chatId],
-  );
-  if (!row) return undefined;
-  if (sql.genuine('outbox', { platform, chatId, status: 'queued' }, [row]).length === 0) {
-    await sql.run("UPDATE outbox SET status = 'failed', error = ? WHERE id = ?", FORGED.error, row.id);
-    return { notBefore: now };
-  }
-  if (row.holder && row.heldUntil > now && !hasDied(row.holder)) return { notBefore: now + LOOK_AGAIN_MS };
+/** Without the body, which may hold a file. */
+async function firstInLine(sql: Sql, lane: Lane): Promise<First | undefined> {
+  const select =
+    "SELECT id, holder FROM outbox WHERE status = 'queued' AND platform = ? AND chat_id = ? ORDER BY seq LIMIT 1";
+  return (await sql.all<First>(select, lane.platform, lane.chatId))[0];
+}
+
+async function waitFor(
+  sql: Sql,
+  holds: Holds,
+  lane: Lane,
+  holder: string | null,
+  now: number,
+): Promise<{ notBefore: number } | undefined> {
+  if (holder && (await holds.isAlive(sql, holder))) return { notBefore: now + LOOK_AGAIN_MS };
   const notBefore = await pausedUntil(sql, lane);
-  if (notBefore > now) return { notBefore };
+  return notBefore > now ? { notBefore } : undefined;
+}
 
-  const { id, attempts, createdAt } = row;
-  const holder = newHolder();
-  const won = await sql.run(
-    `UPDATE outbox SET holder = ?, held_until = ? WHERE id = ? AND status = 'queued' AND COALESCE(holder, '') = ?`,
-    ...[holder, now + holdMs, id, row.holder ?? ''],
-  );
-  if (!won) return { notBefore: now + LOOK_AGAIN_MS };
-  const to = { platform, chatId, ...(row.threadId && { threadId: row.threadId }) };
-  return {
+type Row = Sealed<Fields<'outbox'>> & Pick<Claimed, 'attempts' | 'createdAt'> & { threadId: string; body: string };
+
+/** Call under the lane's lock. */
+async function claim(
+  sql: SealedSql,
+  { platform, chatId }: Lane,
+  first: First,
+  hold: Hold,
+): ReturnType<Outbox['claim']> {
+  const { id } = first;
+  const rows = await sql.all<Row>(
+    `UPDATE outbox SET holder = ? WHERE id = ? RETURNING ${selection('outbox')}, attempts`,
+    hold.holder,
     id,
-    holder,
-    to,
-    parcel: JSON.parse(row.body) as Parcel,
-    attempts,
-    createdAt,
-    abandoned: row.holder !== null,
-  };
+  );
+  const [row] = sql.genuine('outbox', { id, platform, chatId, status: 'queued' }, rows);
+  if (!row) {
+    await sql.run("UPDATE outbox SET status = 'failed', holder = NULL, error = ? WHERE id = ?", FORGED.error, id);
+    return { notBefore: 0 };
+  }
+  const { attempts, createdAt, threadId, body } = row;
+  const to = { platform, chatId, ...(threadId && { threadId }) };
+  return { id, hold, to, parcel: JSON.parse(body) as Parcel, attempts, createdAt, abandoned: first.holder !== null };
 }

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { parseEnvFile } from '../../../config/dotenv.js';
 import { isSecretName } from '../../../config/secrets.js';
 import { readTextIfPresent, writeAtomic } from '../../../core/files.js';
-import { counted } from '../../../core/text.js';
+import { counted, oneLine, visible } from '../../../core/text.js';
 import type { Host } from '../../../host.js';
 import { reportOnGateway, stopGateways } from '../../../manage/gateway.js';
 import { describeService } from '../../../manage/service.js';
@@ -22,12 +22,16 @@ export async function serve(invocation: Invocation, flags: { agent: boolean }): 
 }
 
 export async function status(invocation: Invocation, flags: { json?: boolean }): Promise<void> {
-  const report = await reportOnGateway(await invocation.openHost());
+  const host = await invocation.openHost();
+  const report = await reportOnGateway(host);
   if (flags.json) return invocation.printJson(report);
   const { processes, platforms, inbox, outbox } = report;
   if (!report.running) invocation.print('The gateway is not running. Start it with: postern gateway run');
-  for (const { pid, startedAt } of processes)
-    invocation.print(`Running as process ${pid}, since ${localTime(Date.parse(startedAt))}.`);
+  for (const { pid, machine, startedAt, serves } of processes) {
+    const where = host.store.isShared ? ` on ${oneLine(visible(machine), 80)}` : '';
+    const role = processes.length > 1 && serves.length > 0 ? ` It serves ${serves.join(', ')}.` : '';
+    invocation.print(`Running as process ${pid}${where}, since ${localTime(Date.parse(startedAt))}.${role}`);
+  }
   const rows = platforms.map(({ name, state, account, reason, owners }) =>
     state === 'off' ? [name, state, '', 'no token'] : [name, state, counted(owners, 'owner'), reason ?? account ?? ''],
   );
@@ -40,10 +44,12 @@ export async function status(invocation: Invocation, flags: { json?: boolean }):
 
 export async function stop(invocation: Invocation): Promise<void> {
   invocation.requireOwner('stop the gateway');
-  const pids = await stopGateways(await invocation.openHost(), invocation.signal);
-  invocation.print(
-    pids.length > 0 ? `Stopped the gateway (process ${pids.join(', ')}).` : 'The gateway is not running.',
-  );
+  const host = await invocation.openHost();
+  const pids = await stopGateways(host, invocation.signal);
+  const others = (await reportOnGateway(host)).processes.map(({ machine }) => oneLine(visible(machine), 80));
+  if (pids.length > 0) invocation.print(`Stopped the gateway (process ${pids.join(', ')}).`);
+  else invocation.print(`The gateway is not running${others.length > 0 ? ' on this machine' : ''}.`);
+  if (others.length > 0) invocation.print(`Still running on: ${[...new Set(others)].join(', ')}. Stop it there.`);
 }
 
 export async function install(invocation: Invocation, flags: { print?: boolean }): Promise<void> {

@@ -4,8 +4,9 @@ import type { AddressInfo } from 'node:net';
 import type { ClientScope } from '../../../core/clients.js';
 import { sleep } from '../../../core/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
-import { answerHealthCheck } from '../../../core/health.js';
+import { answerHealthCheck, readinessCheck } from '../../../core/health.js';
 import { checkPlace, Refused } from '../../../net/inbound.js';
+import { isAway } from '../../../store/away.js';
 import type { Store } from '../../../store/index.js';
 import type { Permissions } from '../../scope.js';
 import { findBearer, principalIdOf } from '../../tokens.js';
@@ -31,7 +32,7 @@ export interface HttpOptions {
   readonly allowedHosts: readonly string[];
   /** For each token. */
   readonly requestsPerMinute: number;
-  readonly store: Pick<Store, 'tokens' | 'events'>;
+  readonly store: Pick<Store, 'tokens' | 'events' | 'ping'>;
   permissions(token: ClientScope): Permissions;
   readonly signal: AbortSignal;
 }
@@ -70,10 +71,11 @@ function admission(
   holders: Map<string, Holder>,
 ): (request: IncomingMessage, response: ServerResponse) => Promise<Holder | undefined> {
   const countStranger = rateLimit(STRANGERS_PER_MINUTE, frame.clock);
+  const answerReadinessCheck = readinessCheck(options.store.ping, frame.clock);
   return async (request, response) => {
     const { headers, url = '' } = request;
     checkPlace(headers, options.host, options.allowedHosts);
-    if (answerHealthCheck(request, response)) return undefined;
+    if (answerHealthCheck(request, response) || answerReadinessCheck(request, response)) return undefined;
     if (url.replace(/\/?(?:\?.*)?$/, '') !== PATH) throw new Refused(404, `MCP is served at ${PATH}.`);
     const token = await findBearer(options.store.tokens, headers.authorization);
     if (!token) {
@@ -92,7 +94,8 @@ function admission(
   };
 }
 
-function refuse(response: ServerResponse, error: unknown, { redactor, trace }: Frame): void {
+function refuse(response: ServerResponse, cause: unknown, { redactor, trace }: Frame): void {
+  const error = isAway(cause) ? new Refused(503, 'The store is away. Try again.', { 'retry-after': '5' }) : cause;
   const { status, headers } = error instanceof Refused ? error : { status: 500, headers: {} };
   const message = redactor.redact(errorMessage(error));
   trace?.(`refused with ${status}: ${message}`);

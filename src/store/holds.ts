@@ -1,0 +1,184 @@
+import { type Clock, systemClock } from '../core/clock.js';
+import { hasDied, newHolder } from '../core/holder.js';
+import type { Database, Sql } from './sql.js';
+
+export const HOLD_SCHEMA: readonly string[] = [
+  'CREATE TABLE heartbeats (process TEXT PRIMARY KEY, beat_at BIGINT NOT NULL, issued BIGINT NOT NULL, holds TEXT NOT NULL)',
+  ...['conversations', 'leases', 'outbox', 'job_runs'].map((table) => `ALTER TABLE ${table} DROP COLUMN held_until`),
+];
+
+/** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */
+export interface Hold {
+  readonly holder: string;
+  /** Needs no database: the next heartbeat tells the others, so a claim cannot outlive a failed attempt to undo it. */
+  end(): void;
+}
+
+/**
+ * One heartbeat keeps all that a process holds: a bot's connection, turns, sends, job runs and open questions.
+ * It decides only when another may take over. That the old holder then writes nothing is up to each table.
+ */
+export interface Holds {
+  begin(): Promise<Hold>;
+  /** Ask after reading `holder`. False once the hold has ended, or its process has died or fallen silent. */
+  isAlive(sql: Sql, holder: string): Promise<boolean>;
+  /** Fires when the heartbeat has failed for so long that others are about to take over. Later reads give a new one. */
+  readonly outOfTouch: AbortSignal;
+  close(): Promise<void>;
+}
+
+const BEAT_MS = 2_000;
+const OUT_OF_TOUCH_MS = 8_000;
+const SILENT_MS = 10_000;
+/** After a gap this long in its own heartbeat, a process gives the others as long again to come back. */
+const GAP_MS = 5_000;
+const FORGET_MS = 86_400_000;
+
+/** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
+type Row = { beatAt: number; issued: number; holds: string };
+
+export class Heartbeat implements Holds {
+  readonly #database: Database;
+  readonly #clock: Clock;
+  readonly #process = newHolder();
+  readonly #held = new Set<number>();
+  #issued = 0;
+  /** The last beat that was stored, by this machine's clock and by the database's. */
+  #last: { local: number; stored: number } | undefined;
+  #grace = { until: 0, asOf: 0 };
+  #beating: Promise<void> | undefined;
+  #touch = new AbortController();
+  #stopBeats: (() => void) | undefined;
+  #stopAlarm: (() => void) | undefined;
+
+  constructor(database: Database, clock: Clock) {
+    this.#database = database;
+    this.#clock = clock;
+  }
+
+  get outOfTouch(): AbortSignal {
+    return this.#touch.signal;
+  }
+
+  async begin(): Promise<Hold> {
+    if (this.#silence() > (this.#held.size > 0 ? GAP_MS : BEAT_MS)) await this.#beat();
+    const number = ++this.#issued;
+    this.#held.add(number);
+    if (!this.#stopBeats) this.#beatIn(BEAT_MS - this.#silence());
+    return {
+      holder: `${this.#process}.${number}`,
+      end: () => {
+        if (this.#held.delete(number) && this.#held.size === 0) this.#rest();
+      },
+    };
+  }
+
+  async isAlive(sql: Sql, holder: string): Promise<boolean> {
+    const [process = '', suffix] = holder.split('.');
+    const number = Number(suffix);
+    if (process === this.#process) return this.#held.has(number);
+    if (hasDied(process)) return false;
+    const asOf = this.#beforeOutage() ?? (await this.#now(sql));
+    const select = 'SELECT beat_at AS "beatAt", issued, holds FROM heartbeats WHERE process = ?';
+    const [row] = await sql.all<Row>(select, process);
+    if (!row || row.beatAt + SILENT_MS <= asOf) return false;
+    return number > row.issued || row.holds.split(',').includes(String(number));
+  }
+
+  async close(): Promise<void> {
+    this.#held.clear();
+    this.#rest();
+    // Waiting for a database that is away would only delay the exit.
+    if (this.#silence() > GAP_MS) return;
+    await this.#beating?.catch(() => {});
+    await this.#database.run('DELETE FROM heartbeats WHERE process = ?', this.#process).catch(() => {});
+  }
+
+  /** Infinite too where this machine's clock was set back. */
+  #silence(): number {
+    const silence = this.#clock.now() - (this.#last?.local ?? Number.NaN);
+    return silence >= 0 ? silence : Number.POSITIVE_INFINITY;
+  }
+
+  /** An outage silences everyone, so for a while the others are judged as they stood before it. */
+  #beforeOutage(): number | undefined {
+    if (this.#held.size > 0 && this.#silence() > GAP_MS) return this.#last?.stored;
+    const left = this.#grace.until - this.#clock.now();
+    return left > 0 && left <= GAP_MS ? this.#grace.asOf : undefined;
+  }
+
+  /** Machines' clocks differ, so the database's counts. One that was injected stands for both. */
+  async #now(sql: Sql): Promise<number> {
+    const { serverTime } = this.#database;
+    if (!serverTime || this.#clock !== systemClock) return this.#clock.now();
+    return (await sql.all<{ now: number }>(`SELECT ${serverTime} AS now`))[0]?.now ?? 0;
+  }
+
+  #beatIn(ms: number): void {
+    const tick = (): void => {
+      this.#beatIn(BEAT_MS);
+      this.#beat().catch(() => {});
+    };
+    this.#stopBeats = this.#clock.after(Math.max(0, ms), tick, { background: true });
+    this.#setAlarm();
+  }
+
+  /** A file cannot be out of reach, and a process that was merely slow finds out at its next write. */
+  #setAlarm(): void {
+    if (this.#stopAlarm || this.#held.size === 0 || !this.#database.serverTime) return;
+    const ring = (): void => {
+      this.#stopAlarm = undefined;
+      const touch = this.#touch;
+      this.#touch = new AbortController();
+      touch.abort();
+    };
+    this.#stopAlarm = this.#clock.after(Math.max(0, OUT_OF_TOUCH_MS - this.#silence()), ring, { background: true });
+  }
+
+  #clearAlarm(): void {
+    this.#stopAlarm?.();
+    this.#stopAlarm = undefined;
+  }
+
+  #rest(): void {
+    this.#stopBeats?.();
+    this.#stopBeats = undefined;
+    this.#clearAlarm();
+  }
+
+  #beat(): Promise<void> {
+    this.#beating ??= this.#write().finally(() => {
+      this.#beating = undefined;
+    });
+    return this.#beating;
+  }
+
+  async #write(): Promise<void> {
+    const stored = await this.#now(this.#database);
+    const local = this.#clock.now();
+    await this.#database.run(
+      `INSERT INTO heartbeats (process, beat_at, issued, holds) VALUES (?, ?, ?, ?)
+       ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at, issued = excluded.issued, holds = excluded.holds`,
+      ...[this.#process, stored, this.#issued, [...this.#held].join()],
+    );
+    const before = this.#last;
+    if (before && this.#held.size > 0 && this.#silence() > GAP_MS)
+      this.#grace = { until: this.#clock.now() + GAP_MS, asOf: before.stored };
+    this.#last = { local, stored };
+    this.#clearAlarm();
+    this.#setAlarm();
+    if (!before) await this.#database.run('DELETE FROM heartbeats WHERE beat_at < ?', stored - FORGET_MS);
+  }
+}
+
+/** Makes a claim under a new hold, which ends unless `claim` gives something. */
+export async function claimWith<T>(holds: Holds, claim: (hold: Hold) => Promise<T>): Promise<T> {
+  const hold = await holds.begin();
+  let claimed: T | undefined;
+  try {
+    claimed = await claim(hold);
+    return claimed;
+  } finally {
+    if (!claimed) hold.end();
+  }
+}

@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Heartbeat } from '../../src/store/holds.js';
+import { openDatabase } from '../../src/store/open.js';
+import { fakeClock } from '../support/clock.js';
+import { scratch } from '../support/postern.js';
+import { storeAt } from '../support/store.js';
+
+/** Two processes that agree on the time. `run` lets it pass while only the given ones have their heartbeat. */
+async function twoProcesses() {
+  const { database } = await openDatabase(storeAt(join(scratch(), 'state.db')));
+  onTestFinished(() => database.close());
+  let now = 1_000_000;
+  const [one, other] = [fakeClock(), fakeClock()].map((timers) => ({
+    timers,
+    holds: new Heartbeat(database, { after: timers.after, now: () => now }),
+  }));
+  const run = async (seconds, ...awake) => {
+    for (let left = seconds; left > 0; left--) {
+      now += 1_000;
+      for (const { timers } of awake) await timers.advance(1_000);
+    }
+  };
+  await other.holds.begin();
+  return { one, other, run, isAlive: ({ holder }) => other.holds.isAlive(database, holder) };
+}
+
+test('a hold lasts while its process beats, and ten seconds longer', async () => {
+  const { one, other, run, isAlive } = await twoProcesses();
+  const hold = await one.holds.begin();
+  await run(20, one, other);
+  await run(9, other);
+  expect(await isAlive(hold)).toBe(true);
+  await run(1, other);
+  expect(await isAlive(hold)).toBe(false);
+});
+
+test('a hold that was ended without a write is over with the next beat, and all are once the store is closed', async () => {
+  const { one, other, run, isAlive } = await twoProcesses();
+  const [ended, kept] = [await one.holds.begin(), await one.holds.begin()];
+  ended.end();
+  await run(2, one, other);
+  const newer = await one.holds.begin();
+  expect(await Promise.all([ended, kept, newer].map(isAlive))).toEqual([false, true, true]);
+  await one.holds.close();
+  expect(await Promise.all([kept, newer].map(isAlive))).toEqual([false, false]);
+  expect(one.timers.pending()).toBe(0);
+});
+
+test.each([
+  ['keeps its holds if it comes back soon', true],
+  ['loses them if it does not', false],
+])('after an outage that silenced everyone, a process %s', async (_, comesBack) => {
+  const { one, other, run, isAlive } = await twoProcesses();
+  const hold = await one.holds.begin();
+  await run(600);
+  expect(await isAlive(hold)).toBe(true);
+  await run(4, other);
+  expect(await isAlive(hold)).toBe(true);
+  await run(4, other, ...(comesBack ? [one] : []));
+  expect(await isAlive(hold)).toBe(comesBack);
+});
+
+test('an outage does not bring back a process that fell silent before it', async () => {
+  const { one, other, run, isAlive } = await twoProcesses();
+  const hold = await one.holds.begin();
+  await run(12, other);
+  await run(600);
+  await run(2, other);
+  expect(await isAlive(hold)).toBe(false);
+});
