@@ -8,7 +8,8 @@ import { openStore } from '../support/store.js';
 const DAY_MS = 86_400_000;
 
 test('old rows go, each kind after its own time, and a cursor is never used again', async () => {
-  const clock = fakeClock();
+  let now = 1_000_000;
+  const clock = { ...fakeClock(), now: () => now };
   const store = await openStore(join(scratch(), 'state.db'), clock);
   onTestFinished(() => store.close());
   const asker = { principal: 'owner', conversationId: 'c', expiresAt: null };
@@ -26,7 +27,7 @@ test('old rows go, each kind after its own time, and a cursor is never used agai
   await ask('closed');
   await store.approvals.answer('closed', { allow: false }, 'owner');
   await audit('old');
-  await clock.advance(10 * DAY_MS);
+  now += 10 * DAY_MS;
   await audit('new');
 
   await store.prune({ eventDays: 11, auditDays: 0, approvalDays: 11 });

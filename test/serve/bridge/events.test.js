@@ -29,11 +29,15 @@ test('messages and approvals come in order, and nothing said outside a chat', as
 });
 
 test.each(['events_poll', 'events_wait'])('%s tells once that a request ended with its process', async (tool) => {
-  const { request, connect } = await newWorld();
+  const { request, connect, host } = await newWorld();
   const { call } = connect();
   const { pid } = spawnSync(process.execPath, ['--version']);
   const asDeadProcess = vi.spyOn(process, 'pid', 'get').mockReturnValue(pid);
-  const id = await request(undefined).finally(() => asDeadProcess.mockRestore());
+  const dead = await openStore(host.home.storeFile).finally(() => asDeadProcess.mockRestore());
+  onTestFinished(() => dead.close());
+  const id = 'a1';
+  const asker = { principal: 'owner', conversationId: 'c', expiresAt: null };
+  await dead.approvals.open({ id, tool: 'terminal', what: 'x', findings: [], choices: [] }, asker);
   await request(undefined);
   const { event, events = [event] } = await call(tool, { after_cursor: 2 });
   expect(events).toMatchObject([{ type: 'approval_resolved', approval_id: id, decision: 'withdrawn' }]);
