@@ -1,5 +1,6 @@
 import type { JSONRPCMessage } from '@modelcontextprotocol/client';
 import { isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
+import { withExactDigits } from './digits.js';
 import type { Listener } from './link.js';
 
 const MESSAGE_START = /\{\s*"(?:jsonrpc|id|result|error)"/g;
@@ -25,7 +26,7 @@ export function readLine(line: string): { messages: JSONRPCMessage[]; noise: str
 /** One message or a batch, in the strict form that the SDK insists on. */
 export function readMessages(text: string): JSONRPCMessage[] {
   if (!/^\s*[{[]/.test(text)) return [];
-  const value = parseJson(text.trimStart());
+  const value = withExactDigits(parseJson(text.trimStart()), text);
   return (Array.isArray(value) ? value : [value]).flatMap((item) => (tidy(item) as JSONRPCMessage | undefined) ?? []);
 }
 
