@@ -23,6 +23,7 @@ import type { Surroundings } from './types.js';
 type Limits = { cpus: number; memoryMb: number; pids: number };
 
 const DEFAULT_PIDS = 256;
+const PROXY_VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'FTP_PROXY', 'ALL_PROXY'];
 const LIMIT_MS = 30_000;
 /** The container's first process. It reaps orphans, and ends with its input, and so with postern however that ends. */
 const KEEPER = { command: 'sh', args: ['-c', 'cat >/dev/null; exit'], env: {}, cwd: '/' };
@@ -109,8 +110,9 @@ function confinementArguments(settings: ContainerSettings, mounts: readonly Moun
 function engineArguments(info: string): string[] {
   const isRootless = /"rootless":\s*true|name=rootless/.test(info);
   const user = isRootless ? '0:0' : `${process.getuid?.() ?? 0}:${process.getgid?.() ?? 0}`;
-  // podman would copy in the proxy variables, which can hold a password.
-  return ['--user', user, ...(/"buildahVersion"/.test(info) ? ['--http-proxy=false'] : [])];
+  // A proxy's address can hold a password. podman would copy it in from the environment, and Docker from its config.
+  const blanks = PROXY_VARIABLES.flatMap((name) => ['--env', `${name}=`, '--env', `${name.toLowerCase()}=`]);
+  return ['--user', user, ...(/"buildahVersion"/.test(info) ? ['--http-proxy=false'] : blanks)];
 }
 
 /** An engine drops a limit that the kernel lacks, with no more than a warning. */
