@@ -16,6 +16,7 @@ export function outsideSources(base: Foundation, models: Models, builtins: Built
     ...base,
     config: () => base.config,
     fetch: base.net.fetch,
+    connect: base.net.connect,
     expand: (text) => expand(text, base.expandScope()),
     fileKit: builtins.kit,
     async viewer({ sampler }) {

@@ -2,7 +2,7 @@ import type { Config } from '../../config/load.js';
 import type { Clock } from '../../core/clock.js';
 import type { Home } from '../../core/home.js';
 import type { Model } from '../../core/model.js';
-import type { Fetch, Redactor } from '../../core/runtime.js';
+import type { Connect, Fetch, Redactor } from '../../core/runtime.js';
 import type { Place } from '../../core/sandbox.js';
 import type { CallContext } from '../../core/tools.js';
 import type { Resolver } from '../../net/guard/index.js';
@@ -19,6 +19,7 @@ export interface OutsideKit {
   readonly exactRedactor: Redactor;
   /** Unguarded, so only for the services that the owner has set up. */
   readonly fetch: Fetch;
+  readonly connect: Connect;
   /** In place of the system's. */
   readonly resolve?: Resolver;
   /** Fills in the references of a setting. */

@@ -19,7 +19,8 @@ export type Speech = { text: string; speed: number; instructions?: string; exten
 
 const MAX_CHARS = 4096;
 /** The first is the default. */
-const EXTENSIONS = { openai: ['mp3', 'wav', 'ogg', 'opus', 'aac', 'flac'], system: ['wav'] } as const;
+const ENDPOINT_EXTENSIONS = ['mp3', 'wav', 'ogg', 'opus', 'aac', 'flac'];
+const REALTIME_MODEL = /^gpt-realtime/;
 
 export async function planSpeech(args: JsonObject, context: CallContext, kit: OutsideKit): Promise<Plan> {
   const speaker = chooseSpeaker(kit.config(), optionalText(args, 'provider'));
@@ -27,7 +28,8 @@ export async function planSpeech(args: JsonObject, context: CallContext, kit: Ou
     throw new PosternError('not_set_up', `That provider is not set up. ${speaker.needs}`);
   const { provider } = speaker;
   const output = optionalText(args, 'output_path');
-  const speech = speechOf(args, EXTENSIONS[provider]);
+  const onlyWav = provider === 'system' || REALTIME_MODEL.test(kit.config().settings.media.speech.openai.model);
+  const speech = speechOf(args, onlyWav ? ['wav'] : ENDPOINT_EXTENSIONS);
   refuseSecrets(`${speech.text}\n${speech.instructions}`, kit);
   const record = (): Promise<Buffer> =>
     speaker.provider === 'system'
@@ -71,10 +73,14 @@ function speechOf(args: JsonObject, extensions: readonly string[]): Speech {
 async function speakHosted(speech: Speech, signal: AbortSignal, kit: OutsideKit): Promise<Buffer> {
   const { settings, env } = kit.config();
   const { openai } = settings.media.speech;
+  const access = serviceAccess(openai, 'tts.openai', env);
+  if (REALTIME_MODEL.test(openai.model)) {
+    const { speakRealtime } = await import('./realtime.js');
+    return speakRealtime(speech, { ...access, model: openai.model, voice: openai.voice }, signal, kit);
+  }
   const { text: input, speed, instructions, extension } = speech;
   const format = extension === 'ogg' ? 'opus' : extension;
   const body = { model: openai.model, voice: openai.voice, input, speed, instructions, response_format: format };
-  const access = serviceAccess(openai, 'tts.openai', env);
   const audio = await callService({ ...access, path: '/audio/speech', body }, signal, kit);
   if (/^\s*(?:$|[{<])/.test(audio.toString('latin1', 0, 16))) {
     throw new PosternError('service_failed', `${access.service} sent no audio.`);

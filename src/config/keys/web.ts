@@ -61,7 +61,7 @@ export const imageGen: Kind<MediaSettings['image']> = mapped(
 
 const speaking = section({
   ...serviceKeys,
-  model: preset(text, 'gpt-4o-mini-tts', 'The speech model.'),
+  model: optional(text, 'The speech model. Unset, `gpt-realtime-2.1-mini`, or `gpt-4o-mini-tts` with a `base_url`.'),
   voice: preset(text, 'alloy', 'Its voice.'),
 });
 
@@ -71,9 +71,14 @@ const speechKeys = {
   system: preset(section({ voice: optional(text, 'A voice of `say`, eSpeak NG or Windows.') }), {}, 'Your own voices.'),
 };
 
+/** OpenAI's speech endpoint closes on 6 January 2027, while other services keep its shape and its models' names. */
+function speechModel({ model, base_url: baseUrl }: { model?: string; base_url?: string }): string {
+  return model ?? (baseUrl ? 'gpt-4o-mini-tts' : 'gpt-realtime-2.1-mini');
+}
+
 export const tts: Kind<MediaSettings['speech']> = mapped(section(speechKeys), (values) => ({
   provider: values.provider?.toLowerCase(),
-  openai: { ...serviceOf(values.openai), voice: values.openai.voice },
+  openai: { ...serviceOf({ ...values.openai, model: speechModel(values.openai) }), voice: values.openai.voice },
   systemVoice: values.system.voice,
 }));
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseSettings } from '../../../src/config/parse.js';
 import { startProvider } from '../../fixtures/providers/index.js';
 import { KEY, MP3, startOpenAi } from '../../fixtures/web/services.js';
 import { PNG, startSite } from '../../fixtures/web/site.js';
@@ -71,6 +72,26 @@ test('text_to_speech saves what the service says, and overwrites nothing', async
   expect(service.seen).toMatchObject([{ speed: 4 }, { response_format: 'opus', instructions: 'Softly' }]);
   expect((await call('text_to_speech', { text: 'nothing' })).text).toContain('sent no audio');
   expect((await call('text_to_speech', { text: 'busy' })).text).toContain('HTTP 429');
+});
+
+test("text_to_speech uses OpenAI's Realtime API, and saves only a whole recording", async () => {
+  const { model } = parseSettings('{}', 'config.yaml').settings.media.speech.openai;
+  expect(model).toBe('gpt-realtime-2.1-mini');
+  const service = await startOpenAi();
+  const config = { tts: { openai: { ...service.config, model } } };
+  const { call } = await hostWith(config, { MEDIA_API_KEY: KEY });
+  const wav = readFileSync((await call('text_to_speech', { text: 'Hello', speed: 3 })).json.file_path);
+  const header = '52494646 2c000000 57415645 666d7420 10000000 01000100 c05d0000 80bb0000 02001000 64617461 08000000';
+  expect([wav.toString('hex', 0, 44), wav.toString('latin1', 44)]).toEqual([header.replaceAll(' ', ''), 'samples!']);
+  expect(service.seen).toMatchObject([{ model, voice: 'alloy', speed: 1.5, output_modalities: ['audio'] }]);
+
+  const problems = { long: 'shorter text', lost: 'hung up before the end', nothing: 'sent no audio' };
+  for (const [text, problem] of Object.entries(problems)) {
+    expect((await call('text_to_speech', { text })).text).toContain(problem);
+  }
+  expect((await call('text_to_speech', { text: 'a', output_path: 'a.mp3' })).text).toContain('must end in .wav');
+  const stranger = await hostWith(config, { MEDIA_API_KEY: 'another-key-0123456789' });
+  expect((await stranger.call('text_to_speech', { text: 'a' })).text).toContain('Check MEDIA_API_KEY');
 });
 
 test.runIf(espeak)("the system's voice speaks what looks like an option, and a call cannot leave it", async () => {
