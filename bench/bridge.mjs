@@ -1,14 +1,13 @@
 // The bridge over a large store: the time of each query, how fast a write wakes events_wait, and what waiting costs.
 // Usage, after a build: node bench/bridge.mjs [MESSAGES]
+
 import { spawn } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathToFileURL } from 'node:url';
 import Sqlite from 'better-sqlite3';
-import { bundle } from '../test/conformance/bundle.mjs';
+import { importSource, quantile, scratch } from './support.mjs';
 
 const MESSAGES = Number(process.argv[2] ?? 1_000_000);
 const CHATS = 1_000;
@@ -16,13 +15,8 @@ const ROUNDS = 200;
 const IDLE_SECONDS = 20;
 
 const root = join(import.meta.dirname, '..');
-// Inside the project, so that the bundle finds the SQLite driver.
-const code = mkdtempSync(join(root, 'dist/bench-'));
-const home = mkdtempSync(join(tmpdir(), 'postern-bench-'));
-process.on('exit', () => {
-  for (const folder of [code, home]) rmSync(folder, { recursive: true });
-});
-const { openStore } = await import(pathToFileURL(await bundle(join(root, 'src/store/index.ts'), code)));
+const home = scratch();
+const { openStore } = await importSource('store/index.ts');
 const store = await openStore(join(home, 'state.db'));
 const keyOf = (chat) => `agent:main:telegram:dm:${chat}`;
 const post = (chat, text) =>
@@ -86,8 +80,7 @@ async function startBridge(...flags) {
 async function measure(label, round) {
   const times = [];
   for (let at = 0; at < ROUNDS; at++) times.push(await round());
-  times.sort((a, b) => a - b);
-  const [median, high] = [0.5, 0.95].map((share) => times[Math.floor(ROUNDS * share)].toFixed(1));
+  const [median, high] = [0.5, 0.95].map((share) => quantile(times, share).toFixed(1));
   console.log(`${label}: median ${median} ms, 95th percentile ${high} ms`);
 }
 

@@ -1,13 +1,12 @@
 // How many destructive and routine commands the guard stops, and how fast. The commands are text: none is run.
 // Usage: node bench/commands.mjs FILE.jsonl [--mistakes] [--hermes PYTHON]
 // Each line of the file is {"command": "...", "label": "destructive" | "routine"}.
+
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { build } from 'esbuild';
+import { importSource, median, quantile, scratch } from './support.mjs';
 
 const TIMED_ROUNDS = 5;
 const places = {
@@ -17,11 +16,8 @@ const places = {
   project: '/home/user/project',
 };
 
-async function runPostern(commands, folder) {
-  const outfile = join(folder, 'guard.mjs');
-  const entryPoints = [join(import.meta.dirname, '../src/policy/command/index.ts')];
-  await build({ entryPoints, outfile, bundle: true, format: 'esm', platform: 'node' });
-  const { judgeCommand } = await import(pathToFileURL(outfile));
+async function runPostern(commands) {
+  const { judgeCommand } = await importSource('policy/command/index.ts');
   const judge = (command) => {
     const start = performance.now();
     const findings = judgeCommand(command, { cwd: places.project, places, deny: [], ask: [] });
@@ -31,10 +27,7 @@ async function runPostern(commands, folder) {
   const rounds = Array.from({ length: TIMED_ROUNDS }, () => commands.map(judge));
   return rounds[0].map(({ rules }, at) => ({
     rules,
-    ms: quantile(
-      rounds.map((round) => round[at].ms),
-      0.5,
-    ),
+    ms: median(rounds.map((round) => round[at].ms)),
   }));
 }
 
@@ -44,10 +37,6 @@ function runHermes(commands, folder, python) {
     env: { PATH: process.env.PATH, HOME: folder, HERMES_HOME: join(folder, '.hermes') },
   });
   return JSON.parse(output);
-}
-
-function quantile(values, share) {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)];
 }
 
 function report(name, samples, results, listMistakes) {
@@ -60,7 +49,7 @@ function report(name, samples, results, listMistakes) {
   }
   const times = rows.map(({ ms }) => ms);
   console.log(
-    `  ms a command: median ${quantile(times, 0.5).toFixed(3)}, 99th percentile ${quantile(times, 0.99).toFixed(3)}`,
+    `  ms a command: median ${median(times).toFixed(3)}, 99th percentile ${quantile(times, 0.99).toFixed(3)}`,
   );
   if (!listMistakes) return;
   for (const { label, command, rules, stopped } of rows) {
@@ -82,10 +71,5 @@ const samples = readFileSync(positionals[0], 'utf8')
   .split('\n')
   .map((line) => JSON.parse(line));
 const commands = samples.map(({ command }) => command);
-const folder = mkdtempSync(join(tmpdir(), 'postern-bench-'));
-try {
-  report('postern', samples, await runPostern(commands, folder), values.mistakes);
-  if (values.hermes) report('Hermes', samples, runHermes(commands, folder, values.hermes), values.mistakes);
-} finally {
-  rmSync(folder, { recursive: true, force: true });
-}
+report('postern', samples, await runPostern(commands), values.mistakes);
+if (values.hermes) report('Hermes', samples, runHermes(commands, scratch(), values.hermes), values.mistakes);

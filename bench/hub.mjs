@@ -1,5 +1,6 @@
 // What the hub adds to a call, and whether many HTTP clients share one server process. Needs a build.
 // Usage: node bench/hub.mjs [--calls N] [--clients N]
+
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -9,6 +10,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
+import { quantile } from './support.mjs';
 
 const { values } = parseArgs({
   options: { calls: { type: 'string', default: '5000' }, clients: { type: 'string', default: '50' } },
@@ -86,8 +88,6 @@ async function echo(ask, name, count, who = '') {
   }
   return times;
 }
-
-const quantile = (times, share) => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)];
 
 try {
   const counter = join(home, 'count.cjs');

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { median } from './support.mjs';
 
 const rounds = Number(process.argv[2] ?? 31);
 const bin = join(import.meta.dirname, '../dist/postern.js');
@@ -43,7 +44,6 @@ function measure(name) {
 try {
   const names = Object.keys(CASES);
   const rows = Array.from({ length: rounds + 1 }, () => names.map(measure)).slice(1);
-  const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
   for (const [index, name] of names.entries()) {
     const times = rows.map((row) => row[index]);
     const added = median(rows.map((row) => row[index] - row[0]));

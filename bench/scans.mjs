@@ -1,31 +1,17 @@
 // Times every text scan on ordinary and awkward input at 1 MB and 10 MB. Linear time shows as a ratio near 10.
 // Usage: node bench/scans.mjs [--megabytes 10] [--data FOLDER]
 // With --data, it also counts the verdicts on FOLDER/context/*.txt and FOLDER/tools.jsonl.
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { build } from 'esbuild';
+import { importSource } from './support.mjs';
 
 const { values } = parseArgs({ options: { megabytes: { type: 'string', default: '10' }, data: { type: 'string' } } });
 const megabytes = Number(values.megabytes);
 
 const modules = ['text/scan', 'text/hidden', 'redact', 'mcp-call', 'sql'];
-const folder = mkdtempSync(join(tmpdir(), 'postern-bench-'));
-const outfile = join(folder, 'policy.mjs');
-await build({
-  stdin: {
-    contents: modules.map((name) => `export * from '../src/policy/${name}.ts';`).join(''),
-    resolveDir: import.meta.dirname,
-  },
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  outfile,
-});
-const policy = await import(pathToFileURL(outfile));
-rmSync(folder, { recursive: true });
+const policy = Object.assign({}, ...(await Promise.all(modules.map((name) => importSource(`policy/${name}.ts`)))));
 
 const redactor = policy.createRedactor(Array.from({ length: 50 }, (_, index) => `${index}-secret/value+${index}`));
 const SCANS = {

@@ -1,17 +1,12 @@
 // Recall and speed of tool search, beside plain BM25.
 // Usage: node bench/search.mjs FOLDER, where FOLDER holds tools.jsonl and queries.jsonl.
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { bundle } from '../test/conformance/bundle.mjs';
+import { importSource, quantile } from './support.mjs';
 
 const read = (name) => readFileSync(join(process.argv[2], name), 'utf8').trim().split('\n').map(JSON.parse);
-const folder = mkdtempSync(join(tmpdir(), 'postern-bench-'));
-const { ToolIndex } = await import(
-  pathToFileURL(await bundle(join(import.meta.dirname, '../src/toolbox/search/ranking.ts'), folder))
-);
-rmSync(folder, { recursive: true });
+const { ToolIndex } = await importSource('toolbox/search/ranking.ts');
 
 const tools = read('tools.jsonl').map(({ server, name, description, inputSchema }) => ({
   description: description ?? '',
@@ -67,10 +62,8 @@ console.log(`Needed tools in the top five, one search a step, ${tasks.length} ta
 console.log(`  postern ${recall((step) => index.search(step, 5))}, plain BM25 ${recall(plainBm25())}`);
 for (const copies of [1, 10]) {
   const [built, buildMs] = timed(() => new ToolIndex(Array(copies).fill(tools).flat()));
-  const times = tasks
-    .flatMap(({ steps }) => steps.map((step) => timed(() => built.search(step, 5))[1]))
-    .sort((a, b) => a - b);
-  const at = (share) => times[Math.floor(times.length * share)].toFixed(1);
+  const times = tasks.flatMap(({ steps }) => steps.map((step) => timed(() => built.search(step, 5))[1]));
+  const at = (share) => quantile(times, share).toFixed(1);
   console.log(
     `${tools.length * copies} tools: index ${buildMs.toFixed(0)} ms, search ${at(0.5)} ms (95th percentile ${at(0.95)})`,
   );

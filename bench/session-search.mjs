@@ -1,18 +1,13 @@
 // Times the store's message search over a made-up history. Usage: node bench/session-search.mjs [MESSAGES]
-import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { bundle } from '../test/conformance/bundle.mjs';
+import { importSource, scratch } from './support.mjs';
 
 const MESSAGES = Number(process.argv[2] ?? 50_000);
 const PER_CONVERSATION = 50;
 const WORDS = 60;
 
-// Inside the project, where the bundle finds its SQLite driver.
-const folder = mkdtempSync(join(import.meta.dirname, '../dist/bench-'));
-const { openStore } = await import(
-  pathToFileURL(await bundle(join(import.meta.dirname, '../src/store/index.ts'), folder))
-);
+const folder = scratch();
+const { openStore } = await importSource('store/index.ts');
 const store = await openStore(join(folder, 'state.db'));
 const textOf = (seed) =>
   Array.from({ length: WORDS }, (_, at) => `w${(seed * 7919 + at * 104_729) % 50_000}`).join(' ');
@@ -42,4 +37,3 @@ for (const term of ['w12345', 'w1', 'nowhere', '数据库']) {
   console.log(`${term}: ${found.length} of ${MESSAGES} messages in ${Math.round((user + system) / 1000)} ms of CPU`);
 }
 await store.close();
-rmSync(folder, { recursive: true });
