@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { openHost } from '../../src/host.js';
 import { draftJob } from '../../src/jobs/draft.js';
 import { startPlatform } from '../fixtures/platforms/index.js';
 import { calling, done, scriptedUser } from '../support/chat.js';
+import { hostOf } from '../support/host.js';
 import { until } from '../support/postern.js';
 
 test('a job is added, edited, tried and removed from the command line, by the owner alone', async () => {
@@ -25,8 +25,7 @@ test('a job is added, edited, tried and removed from the command line, by the ow
 
 test('of several processes that find the same jobs due, one runs each', async () => {
   const user = await scriptedUser(() => done);
-  const host = await openHost({ env: user.env, workspace: user.work, notify: () => {} });
-  onTestFinished(host.close);
+  const host = await hostOf(user);
   const prompts = Array.from({ length: 20 }, (_, index) => `job ${index}`);
   for (const prompt of prompts)
     await host.store.jobs.add(await draftJob(host.jobs, { schedule: 'in 0m', prompt }, 'owner'));

@@ -1,24 +1,16 @@
 // Whichever way a call comes in, it reaches its server once, is redacted, and leaves one record.
-import { Client } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+
 import { expect, onTestFinished, test } from 'vitest';
 import { openPostern } from '../../src/index.js';
 import { signedIn } from '../dashboard/stage.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { call, parrot, runningStage } from '../gateway/stage.js';
 import { scriptedUser } from '../support/chat.js';
-import { bin, newUser } from '../support/postern.js';
+import { clientOf } from '../support/client.js';
+import { newUser } from '../support/postern.js';
 
 const SECRET = 'only-the-server-may-know-this';
 const LOOK = call('mcp__fx__look');
-
-async function serving({ env, work }, flag) {
-  const client = new Client({ name: 'test', version: '1' });
-  const args = [bin, 'mcp', 'serve', flag];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd: work, stderr: 'ignore' }));
-  onTestFinished(() => client.close());
-  return client;
-}
 
 async function library({ env, work }) {
   const postern = await openPostern({ env, workspace: work });
@@ -46,7 +38,7 @@ const WAYS = {
     await run(['cron', 'add', '1h', LOOK, '--name', 'daily']);
     return (await run(['cron', 'run', 'daily'])).stdout;
   }),
-  hub: atHome(async (user) => (await (await serving(user, '--hub')).callTool({ name: 'fx__look' })).content[0].text),
+  hub: atHome(async (user) => (await (await clientOf(user, '--hub')).callTool({ name: 'fx__look' })).content[0].text),
   "the library's ask": atHome(async (user) => (await (await library(user)).ask(LOOK)).text),
   "the library's callTool": atHome(
     async (user) => (await (await library(user)).callTool('fx', 'look')).content[0].text,
@@ -82,7 +74,7 @@ test.each(Object.keys(WAYS))('a call by way of %s passes the door once', async (
 
 test('a call to a lent tool passes the door once', async () => {
   const user = newUser({});
-  await (await serving(user, '--tools')).callTool({ name: 'kanban_create', arguments: { title: 'Once' } });
+  await (await clientOf(user, '--tools')).callTool({ name: 'kanban_create', arguments: { title: 'Once' } });
   expect(JSON.parse((await user.run(['kanban', '--json'])).stdout)).toHaveLength(1);
   expect(await recorded(user)).toEqual(['kanban_create ok']);
 });

@@ -1,19 +1,15 @@
-import { Client } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { startSite } from '../fixtures/web/site.js';
 import { done, scriptedUser } from '../support/chat.js';
+import { clientOf } from '../support/client.js';
 import { needsProgram } from '../support/needs.js';
-import { bin, newUser } from '../support/postern.js';
+import { newUser } from '../support/postern.js';
 
 const chromium = needsProgram("the tool server's browser", 'chromium');
 
-async function connect({ env, work }, ...flags) {
-  const client = new Client({ name: 'test', version: '1' });
-  const args = [bin, 'mcp', 'serve', '--tools', ...flags];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd: work, stderr: 'ignore' }));
-  onTestFinished(() => client.close());
+async function connect(user, ...flags) {
+  const client = await clientOf(user, '--tools', ...flags);
   const text = async (name, given = {}) => (await client.callTool({ name, arguments: given })).content[0].text;
   const { tools } = await client.listTools();
   return {

@@ -1,10 +1,10 @@
 import { onTestFinished } from 'vitest';
-import { openHost } from '../../src/host.js';
 import { draftJob } from '../../src/jobs/draft.js';
 import { findJob } from '../../src/jobs/records.js';
 import { runNow } from '../../src/jobs/run.js';
 import { startPlatform } from '../fixtures/platforms/index.js';
 import { scriptedUser } from '../support/chat.js';
+import { hostOf } from '../support/host.js';
 
 export const { signal } = new AbortController();
 
@@ -18,8 +18,7 @@ export async function hostWith(script, config = {}) {
     TELEGRAM_ALLOWED_USERS: '1',
     TELEGRAM_HOME_CHANNEL: home.chatId,
   });
-  const host = await openHost({ env: user.env, workspace: user.work, notify: () => {} });
-  onTestFinished(host.close);
+  const host = await hostOf(user);
   const target = `telegram:${group.chatId}`;
   return {
     user,

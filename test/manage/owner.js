@@ -1,10 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { openHost } from '../../src/host.js';
 import { stdioServer } from '../fixtures/servers/index.js';
+import { hostOf } from '../support/host.js';
 import { newUser, scratch, writeTree } from '../support/postern.js';
 
 export const { signal } = new AbortController();
@@ -17,11 +16,7 @@ export function newOwner(config, env) {
     ...user,
     read,
     saved: () => parse(read('config.yaml') ?? '') ?? {},
-    async open() {
-      const host = await openHost({ env: user.env, workspace: user.work, notify: () => {} });
-      onTestFinished(host.close);
-      return host;
-    },
+    open: () => hostOf(user),
   };
 }
 

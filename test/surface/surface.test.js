@@ -1,14 +1,15 @@
 // What users and their scripts rely on, a line for each thing in promised.txt. Anything may be added, and nothing
 // removed or renamed. With TEST_PROMISE=1, this test adds what is new to the file.
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { declareProgram } from '../../src/cli/program.js';
 import { renderConfigSchema } from '../../src/config/reference.js';
-import { openHost } from '../../src/host.js';
 import * as library from '../../src/index.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { calling, done, scriptedUser } from '../support/chat.js';
+import { hostOf } from '../support/host.js';
 import { root } from '../support/needs.js';
 import { jsonLines, newUser, writeTree } from '../support/postern.js';
 
@@ -78,8 +79,7 @@ test("the library's values, methods and types", async () => {
 
 test('built-in tools, their toolsets and their parameters', async () => {
   const { env, work } = newUser({}, { TELEGRAM_BOT_TOKEN: '1:unused' });
-  const host = await openHost({ env, workspace: work, notify: () => {} });
-  onTestFinished(host.close);
+  const host = await hostOf({ env, work });
   const lines = host.builtinTools().flatMap(({ name, toolset, inputSchema }) => {
     const tool = `${toolset}/${name}`;
     return [tool, ...keysIn(inputSchema, tool)];

@@ -1,15 +1,13 @@
-import { onTestFinished } from 'vitest';
 import { contentText } from '../../../src/core/content.js';
 import { parseJson } from '../../../src/core/json.js';
-import { openHost } from '../../../src/host.js';
+import { hostOf } from '../../support/host.js';
 import { newUser } from '../../support/postern.js';
 
 /** A host in this process with every toolset on. `call` goes through its door with nobody present. */
 export async function hostWith(config = {}, env = {}) {
   const user = newUser({ tools: { enabled: ['browser', 'vision', 'image_gen', 'tts'] }, ...config }, env);
   const notices = [];
-  const host = await openHost({ env: user.env, workspace: user.work, notify: ({ text }) => notices.push(text) });
-  onTestFinished(host.close);
+  const host = await hostOf(user, { notify: ({ text }) => notices.push(text) });
   const context = host.ownerContext({ signal: new AbortController().signal });
   const call = async (name, args = {}, other = {}) => {
     const report = await host.toolbox.call({ name, args }, { ...context, ...other });

@@ -12,15 +12,6 @@ import { scratch } from '../../support/postern.js';
 export const textOf = (result) => result.content[0].text;
 export const namesOf = (offer) => offer.tools.map((tool) => tool.name);
 
-export function isRunning(pid) {
-  try {
-    process.kill(pid, 0);
-    return !(existsSync(`/proc/${pid}`) && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')));
-  } catch {
-    return false;
-  }
-}
-
 /** A connection named `fx` to a fixture. `entry` adds keys of config.yaml; the rest replaces connection options. */
 export function connectTo(fixture, { entry, ...overrides } = {}) {
   const config = JSON.stringify({ mcp_servers: { fx: { ...fixture.entry, ...entry } } });
@@ -69,10 +60,3 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
     serverLog: () => (existsSync(logFile) ? readFileSync(logFile, 'utf8') : ''),
   };
 }
-
-/** The error that a promise rejects with. Made before the failure, it keeps that from going unhandled. */
-export const failureOf = (promise) =>
-  promise.then(
-    (value) => Promise.reject(new Error(`Expected a failure, got ${JSON.stringify(value).slice(0, 200)}`)),
-    (error) => error,
-  );

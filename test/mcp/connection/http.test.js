@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { httpServer } from '../../fixtures/servers/index.js';
 import { fakeClock } from '../../support/clock.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { connectTo, failureOf, textOf } from './connect.js';
+import { connectTo, textOf } from './connect.js';
 
 const STREAM = { 'content-type': 'text/event-stream' };
 const calls = (server) => server.requests.filter(({ message }) => message?.method === 'tools/call');

@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 import { readPages } from '../../../src/mcp/connection/session/pages.js';
 import { httpServer, stdioServer } from '../../fixtures/servers/index.js';
 import { fakeClock } from '../../support/clock.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { connectTo, failureOf, namesOf } from './connect.js';
+import { connectTo, namesOf } from './connect.js';
 
 test.each([false, true])('loads 48 tools in pages of 30, with a repeating cursor: %s', async (repeatCursor) => {
   const server = await httpServer({ tools: [], generate: 48, pageSize: 30, repeatCursor });

@@ -2,9 +2,11 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stdioServer } from '../../fixtures/servers/index.js';
+import { isRunning } from '../../sandbox/processes.js';
 import { fakeClock } from '../../support/clock.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { connectTo, failureOf, isRunning, namesOf, textOf } from './connect.js';
+import { connectTo, namesOf, textOf } from './connect.js';
 
 const methodsOf = (server) => server.events().map(({ event }) => event);
 

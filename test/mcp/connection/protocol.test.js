@@ -3,8 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { RpcError } from '../../../src/mcp/connection/errors.js';
 import { httpServer, stdioServer } from '../../fixtures/servers/index.js';
 import { fakeClock } from '../../support/clock.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { connectTo, failureOf, namesOf, textOf } from './connect.js';
+import { connectTo, namesOf, textOf } from './connect.js';
 
 const WAYS = [
   ['stdio', 'legacy', stdioServer],

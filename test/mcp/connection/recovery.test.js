@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { httpServer, stdioServer } from '../../fixtures/servers/index.js';
+import { isRunning } from '../../sandbox/processes.js';
 import { fakeClock } from '../../support/clock.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { connectTo, failureOf, isRunning, textOf } from './connect.js';
+import { connectTo, textOf } from './connect.js';
 
 /** A server that answers everything with `gate.status` while that is set. */
 async function gated(status, options, entry) {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { failureOf, rig, text } from './rig.js';
+import { rig, text } from './rig.js';
 
 describe('telegram', () => {
   test('names a rival poller, and is not connected again until a poll lasts', async () => {

@@ -72,9 +72,3 @@ export async function rig(name, { env = () => ({}), netEnv = {}, ...options } = 
 }
 
 export const text = (markup, more) => ({ kind: 'text', text: markup, plain: false, ...more });
-
-export const failureOf = (attempt) =>
-  attempt.then(
-    () => Promise.reject(new Error('It did not fail.')),
-    (error) => error,
-  );

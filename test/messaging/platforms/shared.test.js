@@ -1,8 +1,9 @@
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { PLATFORMS } from '../../fixtures/platforms/index.js';
+import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
-import { failureOf, rig, text } from './rig.js';
+import { rig, text } from './rig.js';
 
 const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
 const BUTTONS = ['Once', 'Session', 'Always', 'Deny'].map((label) => ({ label, data: `${label}:`.padEnd(64, 'x') }));
