@@ -14,6 +14,8 @@ const RUNNERS = {
   npm: { name: /^(?:@[\w.-]+\/)?\w[\w.-]*$/, version: EXACT_VERSION, command: ['npx', '-y'], at: '@' },
   pypi: { name: /^\w[\w.-]*$/, version: /^\d[\w.!+-]*$/, command: ['uvx'], at: '==' },
 } as const;
+/** After one of these and the package, a runner takes the name of a program. */
+const SOURCE_FLAGS: Readonly<Record<string, readonly string[]>> = { npx: ['-p', '--package'], uvx: ['--from'] };
 const PUBLIC_INDEX = /^https:\/\/(?:registry\.npmjs\.org|pypi\.org)\/?$/;
 const PINNED_IMAGE = /^\w[\w./:-]*(?::(?!latest$)[\w.-]+|@sha256:[\da-f]{64})$/;
 
@@ -91,9 +93,39 @@ function localEndpoint(found: JsonObject, inputs: Inputs): JsonObject | undefine
   const [command, ...leading] = launcher.command;
   const env = inputs.named(found.environmentVariables, /^[A-Za-z_]\w*$/);
   const forwarded = command === 'docker' ? Object.keys(env).flatMap((name) => ['-e', name]) : [];
-  const runtime = inputs.words(found.runtimeArguments).filter((word) => !leading.includes(word));
-  const args = [...leading, ...runtime, ...forwarded, launcher.target, ...inputs.words(found.packageArguments)];
-  return { command, args, env };
+  // Listings repeat the runner's own flags, some with the value `true`.
+  const own = asObjects(found.runtimeArguments).filter(({ name, value }) => !leading.includes(textOf(name ?? value)));
+  const runtime = inputs.words(own).filter((word) => !leading.includes(word));
+  const start = withTarget(runtime, textOf(found.identifier), launcher.target, SOURCE_FLAGS[command ?? ''] ?? []);
+  if (!start) return undefined;
+  return { command, args: [...leading, ...forwarded, ...start, ...inputs.words(found.packageArguments)], env };
+}
+
+/**
+ * The runner's arguments, ending in what it runs. They may name the package themselves, in any version or none, which
+ * gives way to the listed one. Undefined where they name another package in its place.
+ */
+function withTarget(
+  words: string[],
+  identifier: string,
+  target: string,
+  flags: readonly string[],
+): string[] | undefined {
+  const pinned = (word = ''): string | undefined => {
+    const [, name, extras = ''] = /^(@?[\w./-]+)(\[[\w,.-]+\])?(?:[@=<>~][\w.,=<>^~+*-]+)?$/.exec(word) ?? [];
+    return word === identifier || name === identifier
+      ? identifier + extras + target.slice(identifier.length)
+      : undefined;
+  };
+  const at = words.findIndex((word) => flags.includes(word));
+  if (at < 0) {
+    const last = pinned(words.at(-1));
+    return last ? words.with(-1, last) : [...words, target];
+  }
+  const source = pinned(words[at + 1]);
+  if (!source) return undefined;
+  const namesProgram = /^\w/.test(words[at + 2] ?? '');
+  return namesProgram ? words.with(at + 1, source) : [...words.toSpliced(at, 2), source];
 }
 
 /**
