@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { contentText } from '../../core/content.js';
 import { PosternError } from '../../core/errors.js';
-import { asObject, isJsonObject, type Json, parseJson } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, parseJsonExactly } from '../../core/json.js';
 import type { CallContext, CallReport, Tool, Toolbox } from '../../core/tools.js';
 
 /** The built-ins that a script may call, beside every MCP tool. */
@@ -22,7 +22,7 @@ export function functionsFor(tools: readonly Tool[]): Record<string, string[]> {
 
 /** Sends one request of a script through the door. The script wrote it, so it is checked like a model's. */
 export async function answer(door: Toolbox, line: string, context: CallContext): Promise<Json> {
-  const request = parseJson(line);
+  const request = parseJsonExactly(line);
   if (!isJsonObject(request) || typeof request.name !== 'string' || !isJsonObject(request.args)) {
     return { error: 'That is not a tool call.' };
   }
@@ -33,7 +33,7 @@ export async function answer(door: Toolbox, line: string, context: CallContext):
 
 function asValue({ outcome, result }: CallReport): Json {
   const text = contentText(result.content);
-  const parsed = parseJson(text);
+  const parsed = parseJsonExactly(text);
   if (outcome !== 'ok') return isJsonObject(parsed) && parsed.error ? parsed : { error: text };
   return result.structuredContent ?? (typeof parsed === 'object' && parsed !== null ? parsed : text);
 }
