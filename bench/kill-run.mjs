@@ -1,4 +1,3 @@
-// The body of kill.mjs, which bundles it with the connection code.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -25,3 +25,8 @@ export type HostEvent =
   | ({ type: 'turn_end' } & TurnResult);
 
 export type TurnResult = { conversationId: string; stop: TurnStop; text: string; usage: Usage; error?: string };
+
+/** `2/5`, or `2` where the total is not known. */
+export function progressCount({ progress, total }: { progress: number; total?: number }): string {
+  return total === undefined ? `${progress}` : `${progress}/${total}`;
+}

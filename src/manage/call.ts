@@ -6,13 +6,20 @@ import type { CallContext } from '../core/tools.js';
 import type { Host } from '../host.js';
 import type { Inspection } from '../mcp/types.js';
 
+type ServerCall = { server: string; tool: string; args: JsonObject };
+
+/** A call that is a conversation of its own, which ends with it. */
+export function callServerTool(host: Host, call: ServerCall, context: CallContext): Promise<ToolResult> {
+  return callInConversation(host, call, context).finally(() => host.servers.endConversation(context.conversationId));
+}
+
 /**
  * A call that the owner wrote out, which counts as their yes. It rejects where there is no such tool to be reached;
  * from there on every failure is an error result.
  */
-export async function callServerTool(
+export async function callInConversation(
   host: Host,
-  { server, tool, args }: { server: string; tool: string; args: JsonObject },
+  { server, tool, args }: ServerCall,
   context: CallContext,
 ): Promise<ToolResult> {
   if (host.config.settings.servers.some(({ name, enabled }) => name === server && !enabled)) {
@@ -22,11 +29,7 @@ export async function callServerTool(
   const inspection = await host.servers.examine(server, context.signal);
   const name = host.servers.toolName(server, tool);
   if (!name) throw unknownTool(inspection, tool);
-  try {
-    return (await host.toolbox.call({ name, args, typedByOwner: true }, context)).result;
-  } finally {
-    await host.servers.endConversation(context.conversationId);
-  }
+  return (await host.toolbox.call({ name, args, typedByOwner: true }, context)).result;
 }
 
 /** Structured content is shown unless the text already holds it, as JSON or as the value of its only field. */

@@ -111,7 +111,7 @@ export class Knowledge {
   }
 
   async saved(): Promise<void> {
-    await this.#inTurn(async () => {});
+    await this.#inTurn.idle();
     await this.#cache.saved();
   }
 

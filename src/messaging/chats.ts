@@ -24,7 +24,7 @@ export function chatOf(platform: PlatformName, room: Room, speaker?: { from: Per
 }
 
 /** The chat in which a message to this destination belongs. One is made if nobody has spoken there yet. */
-export async function chatAt(store: Store, to: Destination): Promise<Chat> {
+async function chatAt(store: Store, to: Destination): Promise<Chat> {
   const known = await store.chats.at(to);
   if (known) return known;
   const entry = (await store.directory.list(to.platform)).find(({ chatId }) => chatId === to.chatId);

@@ -1,4 +1,3 @@
-// The owner's side of the suite's auth/ scenarios: an `oauth:` entry, and a browser that follows one redirect.
 import { findHome } from '../../src/core/home.js';
 import { openAccount } from '../../src/mcp/oauth/account.js';
 import { createAuthorizer } from '../../src/mcp/oauth/index.js';

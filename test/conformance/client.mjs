@@ -1,4 +1,3 @@
-// The client that the conformance suite starts, once per scenario, with the server's address as its last argument.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

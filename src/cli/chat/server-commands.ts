@@ -1,5 +1,5 @@
 import { splitWords } from '../../config/expand.js';
-import { PosternError } from '../../core/errors.js';
+import { errorMessage, PosternError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { counted, oneLine, visible } from '../../core/text.js';
 import type { PromptInfo, ServerReport } from '../../mcp/types.js';
@@ -33,10 +33,7 @@ function describeServer({ name, transport, enabled, status, reason, tools, sampl
 export async function reloadServers(session: Session): Promise<void> {
   const { host, screen, conversation } = session;
   const reloaded = await host.reload().catch((cause: unknown) => {
-    throw new PosternError(
-      'config_invalid',
-      `${cause instanceof Error ? cause.message : cause}\nThe old config stays in force.`,
-    );
+    throw new PosternError('config_invalid', `${errorMessage(cause)}\nThe old config stays in force.`);
   });
   host.startServers(conversation.principal);
   const kinds = ['added', 'removed', 'changed', 'unchanged'] as const;

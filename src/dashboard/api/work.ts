@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { abortable } from '../../core/clock.js';
 import type { HostEvent } from '../../core/events.js';
+import { progressCount } from '../../core/events.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Prompter } from '../../core/prompter.js';
 import { counted } from '../../core/text.js';
@@ -69,8 +70,7 @@ export async function logIn(host: Host, server: string, task: Task): Promise<boo
 
 function showProgress(task: Task, event: HostEvent): void {
   if (event.type === 'notice') task.step(event.text);
-  if (event.type === 'tool_progress')
-    task.step(`[${[event.progress, event.total ?? []].flat().join('/')}] ${event.message ?? ''}`);
+  if (event.type === 'tool_progress') task.step(`[${progressCount(event)}] ${event.message ?? ''}`);
 }
 
 function prompterOf(task: Task): Prompter {

@@ -16,7 +16,7 @@ export async function ask<Name extends keyof Api>(name: Name, input: Input<Name>
   return response.json();
 }
 
-export function refresh(): void {
+function refresh(): void {
   dispatchEvent(new Event(CHANGE));
 }
 

@@ -3,6 +3,7 @@ import type { Json } from '../../core/json.js';
 import { MAX_MESSAGE_BYTES } from './links/lines.js';
 
 export const METHOD_NOT_FOUND = -32601;
+export const INTERNAL_ERROR = -32603;
 
 /** A JSON-RPC error: one that a server answered with, or one for a handler to answer a server with. */
 export class RpcError extends PosternError {

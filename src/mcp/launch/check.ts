@@ -1,6 +1,6 @@
 import type { StdioEndpoint } from '../../config/settings.js';
 import { abortable, type Clock } from '../../core/clock.js';
-import { timeLimit } from '../../core/deadline.js';
+import { timeLimit, within } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import type { Notice } from '../../core/events.js';
 import type { Home } from '../../core/home.js';
@@ -35,6 +35,8 @@ export type LaunchCheck = (server: string, endpoint: StdioEndpoint, signal: Abor
 type Lookup = LaunchCheckOptions & { address: string; verdicts: Verdicts };
 type Answer = { malware: string[] } | { failure: string };
 
+const NO_ANSWER: Answer = { failure: 'no answer in time' };
+
 export function createLaunchCheck(options: LaunchCheckOptions): LaunchCheck {
   const address = options.osvUrl || options.env.POSTERN_OSV_URL || OSV_URL;
   const lookup = { ...options, address, verdicts: openVerdicts(options.home.cache, address) };
@@ -63,13 +65,15 @@ export function createLaunchCheck(options: LaunchCheckOptions): LaunchCheck {
 
 async function answerFor(found: Package, lookup: Lookup, signal: AbortSignal): Promise<Answer> {
   const { verdicts, clock } = lookup;
-  const within = (verdict: Verdict, ms: number): boolean => clock.now() >= verdict.at && clock.now() - verdict.at < ms;
+  const isYounger = (verdict: Verdict, ms: number): boolean =>
+    clock.now() >= verdict.at && clock.now() - verdict.at < ms;
   const last = await verdicts.get(found);
-  if (last?.malware && within(last, VERDICT_LIFE_MS)) return { malware: last.malware };
+  if (last?.malware && isYounger(last, VERDICT_LIFE_MS)) return { malware: last.malware };
 
   const outage = await verdicts.get('outage');
-  const patient = !outage || (!last && !within(outage, OUTAGE_MS));
-  const answer = await waitFor(ask(found, lookup, signal), patient ? WAIT_MS : GRACE_MS, clock);
+  const patient = !outage || (!last && !isYounger(outage, OUTAGE_MS));
+  const asking = ask(found, lookup, signal);
+  const answer = (await within(asking, patient ? WAIT_MS : GRACE_MS, undefined, clock)) ?? NO_ANSWER;
   if ('malware' in answer) return answer;
   signal.throwIfAborted();
   lookup.log('warning', `OSV gave no answer about ${label(found)}: ${answer.failure}`);
@@ -90,13 +94,6 @@ async function ask(found: Package, lookup: Lookup, signal: AbortSignal): Promise
   } catch (error) {
     return { failure: oneLine(printable(errorMessage(error)), 200) };
   }
-}
-
-function waitFor(answer: Promise<Answer>, limitMs: number, clock: Clock): Promise<Answer> {
-  return new Promise((resolve) => {
-    const cancel = clock.after(limitMs, () => resolve({ failure: 'no answer in time' }));
-    void answer.then(resolve).finally(cancel);
-  });
 }
 
 function label({ name, version }: Package): string {

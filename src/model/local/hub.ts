@@ -19,7 +19,7 @@ type Options = Pick<ModelOptions, 'env' | 'fetch' | 'clock' | 'signal'>;
 /** A file as the hub lists it. */
 export type Listing = HubFile & { bytes: number; sha256: string };
 
-export function hubAddress({ env }: Pick<Options, 'env'>): string {
+function hubAddress({ env }: Pick<Options, 'env'>): string {
   return (env.HF_ENDPOINT?.trim() || 'https://huggingface.co').replace(/\/+$/, '');
 }
 

@@ -18,7 +18,7 @@ const BINARIES: Readonly<Record<string, string>> = {
   'win32-arm64': 'win-arm64',
 };
 
-export function runtimeFolder(home: Home): string {
+function runtimeFolder(home: Home): string {
   return join(localFolder(home), `runtime-${VERSION}`);
 }
 

@@ -8,7 +8,7 @@ const STRUCTURED_SINCE = '2025-06-18';
 const TITLED_CHOICES_SINCE = '2025-11-25';
 
 /** A client refuses a whole result for one block that its revision lacks, so such a block becomes text. */
-export function blockFor(revision: string, block: JsonObject): JsonObject {
+function blockFor(revision: string, block: JsonObject): JsonObject {
   if (revision < (BLOCK_SINCE[String(block.type)] ?? ''))
     return { type: 'text', text: contentText(readContent(block)) };
   return block.type === 'resource_link' ? { name: block.uri, ...block } : block;

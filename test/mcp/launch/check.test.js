@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findHome } from '../../../src/core/home.js';
 import { createLaunchCheck } from '../../../src/mcp/launch/check.js';
+import { openVerdicts } from '../../../src/mcp/launch/verdicts.js';
 import { startOsv } from '../../fixtures/osv.js';
 import { fakeClock } from '../../support/clock.js';
 import { scratch, until } from '../../support/postern.js';
@@ -106,7 +107,8 @@ test('an answer that comes late counts at the next start', async () => {
   osv.mode = 'silent';
   await startAndWait('npx bad-mcp', 5_000);
   osv.release();
-  await until(() => readdirSync(join(home.cache, 'osv')).length === 1);
+  const verdicts = openVerdicts(home.cache, osv.url);
+  await until(async () => (await verdicts.get({ ecosystem: 'npm', name: 'bad-mcp' }))?.malware);
   await expect(start('npx bad-mcp')).rejects.toMatchObject(refused);
 });
 

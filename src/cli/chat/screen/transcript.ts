@@ -1,5 +1,6 @@
 import { contentText } from '../../../core/content.js';
 import type { HostEvent, Notice } from '../../../core/events.js';
+import { progressCount } from '../../../core/events.js';
 import { isJsonObject, type Json } from '../../../core/json.js';
 import { oneLine, printable, visible } from '../../../core/text.js';
 import { duration, outcomeMark, retryNotice } from '../../format.js';
@@ -72,8 +73,7 @@ export class Transcript {
 
   #follow(call: RunningCall, event: HostEvent): void {
     if (event.type === 'tool_progress') {
-      const count = event.total === undefined ? event.progress : `${event.progress}/${event.total}`;
-      call.progress = oneLine(printable(`${count} ${event.message ?? ''}`), 100);
+      call.progress = oneLine(printable(`${progressCount(event)} ${event.message ?? ''}`), 100);
     } else if (event.type === 'tool_output') {
       call.output = [...call.output, ...printable(event.text).replace(/\n$/, '').split('\n')].slice(-LIVE_OUTPUT_LINES);
     } else if (event.type === 'file_edit') {

@@ -1,6 +1,7 @@
 import { contentText } from '../../../core/content.js';
 import { PosternError } from '../../../core/errors.js';
 import type { HostEvent } from '../../../core/events.js';
+import { progressCount } from '../../../core/events.js';
 import { once } from '../../../core/once.js';
 import { oneLine } from '../../../core/text.js';
 import type { Principal } from '../../../core/tools.js';
@@ -69,8 +70,7 @@ function showProgress({ tell }: Invocation, event: HostEvent, { quiet }: ChatFla
   if (event.type === 'retry') tell(noticeText(retryNotice(event)));
   if (quiet) return;
   if (event.type === 'tool_progress') {
-    const count = event.total === undefined ? event.progress : `${event.progress}/${event.total}`;
-    tell(`  ${count} ${oneLine(event.message ?? '', 200)}`.trimEnd());
+    tell(`  ${progressCount(event)} ${oneLine(event.message ?? '', 200)}`.trimEnd());
   }
   if (event.type === 'tool_end') {
     const why = event.outcome === 'error' ? `: ${oneLine(contentText(event.result.content), 200)}` : '';

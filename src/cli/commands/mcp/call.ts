@@ -1,5 +1,6 @@
 import { PosternError } from '../../../core/errors.js';
 import type { HostEvent } from '../../../core/events.js';
+import { progressCount } from '../../../core/events.js';
 import { isJsonObject, type JsonObject, parseJsonExactly } from '../../../core/json.js';
 import { oneLine } from '../../../core/text.js';
 import { callServerTool, resultText } from '../../../manage/call.js';
@@ -50,7 +51,5 @@ async function readInput(input: string | undefined, signal: AbortSignal): Promis
 
 function show(event: HostEvent, { tell }: Invocation): void {
   if (event.type === 'notice') tell(event.text);
-  if (event.type !== 'tool_progress') return;
-  const done = event.total === undefined ? `${event.progress}` : `${event.progress}/${event.total}`;
-  tell(oneLine(`[${done}] ${event.message ?? ''}`, 200));
+  if (event.type === 'tool_progress') tell(oneLine(`[${progressCount(event)}] ${event.message ?? ''}`, 200));
 }

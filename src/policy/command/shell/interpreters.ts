@@ -1,7 +1,7 @@
 import { readLeadingOptions } from '../options.js';
 import { among, type Call, type Code } from '../run.js';
 
-export const SHELLS = 'sh bash zsh dash ksh ash mksh fish csh tcsh';
+const SHELLS = 'sh bash zsh dash ksh ash mksh fish csh tcsh';
 
 /** For each interpreter, the flags whose value is code, then its other flags that take a value. */
 const INTERPRETERS: ReadonlyMap<string, readonly [inline: string, valued: string]> = new Map([

@@ -11,7 +11,7 @@ const IDLE_LIMIT_MS = 24 * 60 * 60_000;
 const MAX_BACKLOG = 100;
 
 /** A session of the `initialize` era, with the stream on which it hears what belongs to no request. */
-export class HttpSession {
+class HttpSession {
   readonly id = newId() + newId();
   readonly session: Session;
   /** Responses that are still open. */
