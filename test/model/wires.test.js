@@ -276,3 +276,19 @@ describe('endpoints that depart from chat completions', () => {
     await expect(ask(model)).rejects.toMatchObject({ code: 'bad_reply', message: expect.stringContaining('base_url') });
   });
 });
+
+test.each([
+  { provider: 'deepseek', default: 'deepseek-v4-flash' },
+  { provider: 'gemini', default: 'gemini-flash-latest', api_mode: 'chat_completions' },
+])("$provider, which demands reasoning in chat completions, takes over another model's calls", async (section) => {
+  const { model, requests, refused } = await connect(
+    'chat',
+    [{ reasoning: 'Hmm.', text: 'a' }, { text: 'b' }],
+    section,
+  );
+  const messages = [user('Go'), called('c'), answered('c', 'A')];
+  const { message } = await ask(model, { messages });
+  await ask(model, { messages: [...messages, message, user('More')] });
+  expect(refused).toEqual([]);
+  expect(requests[1].body.messages.at(-2).reasoning_content).toBe('Hmm.');
+});

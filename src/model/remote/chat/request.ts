@@ -1,13 +1,16 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import type { Endpoint } from '../../endpoint.js';
 import type { Rendered } from '../../prompt/content.js';
 import type { ReplyTurn, Turn } from '../../prompt/history.js';
+import { providerAt } from '../../providers.js';
 import { toolChoiceOf } from '../concessions.js';
 import { ATTACHMENTS_NOTE, type Attempt } from '../wire.js';
 
 export function chatRequest({ endpoint, prompt, refusedFields }: Attempt): JsonObject {
   const { system, turns, tools, maxTokens, temperature, stopSequences } = prompt;
   const toolChoice = toolChoiceOf(prompt, refusedFields);
-  const messages = [...(system ? [{ role: 'system', content: system }] : []), ...turns.flatMap(turnMessages)];
+  const history = turns.flatMap((turn) => turnMessages(turn, placeholdersFor(endpoint)));
+  const messages = [...(system ? [{ role: 'system', content: system }] : []), ...history];
   // Other makers' models cache by themselves; Claude only up to a marked place.
   const viaOpenRouter = endpoint.provider === 'openrouter' || endpoint.baseUrl.hostname === 'openrouter.ai';
   const marksCache = viaOpenRouter && endpoint.name.includes('claude');
@@ -29,11 +32,21 @@ export function chatRequest({ endpoint, prompt, refusedFields }: Attempt): JsonO
   };
 }
 
-function turnMessages(turn: Turn): JsonObject[] {
+/** For a reply that lacks the reasoning that the API demands, as one by another model does. */
+type Placeholders = { readonly message?: JsonObject; readonly firstCall?: JsonObject };
+
+function placeholdersFor({ provider, name, baseUrl }: Endpoint): Placeholders {
+  if (provider === 'gemini' || providerAt(baseUrl)?.id === 'gemini') {
+    return { firstCall: { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } } };
+  }
+  return /^deepseek-(v[4-9]|flash|pro)/.test(name) ? { message: { reasoning_content: '' } } : {};
+}
+
+function turnMessages(turn: Turn, placeholders: Placeholders): JsonObject[] {
   if (turn.role === 'user') return [userMessage(turn)];
   const media = turn.results.flatMap((result) => result.media);
   return [
-    assistantMessage(turn),
+    assistantMessage(turn, placeholders),
     ...turn.results.map(({ callId, text }) => ({ role: 'tool', tool_call_id: callId, content: text })),
     ...(media.length > 0 ? [userMessage({ text: ATTACHMENTS_NOTE, media })] : []),
   ];
@@ -47,18 +60,20 @@ function userMessage({ text, media }: Rendered): JsonObject {
   return { role: 'user', content: images.length > 0 ? [{ type: 'text', text }, ...images] : text };
 }
 
-function assistantMessage({ parts, opaque = {} }: ReplyTurn): JsonObject {
+function assistantMessage({ parts, opaque = {} }: ReplyTurn, placeholders: Placeholders): JsonObject {
   const { origin: _origin, ...reasoningFields } = opaque;
   const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
   const calls = parts
     .filter((part) => part.type === 'call')
-    .map((call) => ({
+    .map((call, at) => ({
+      ...(at === 0 && placeholders.firstCall),
       ...call.opaque,
       id: call.id,
       type: 'function',
       function: { name: call.name, arguments: call.arguments },
     }));
   return {
+    ...placeholders.message,
     ...reasoningFields,
     role: 'assistant',
     content: text || null,
