@@ -1,16 +1,13 @@
-import { execFile, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
-import { appendFileSync, existsSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream';
 import { promisify } from 'node:util';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { startProvider } from '../fixtures/providers/index.js';
+import { describe, expect, test } from 'vitest';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { everythingServer } from '../fixtures/servers/reference.js';
-import { available, needsProgram } from '../support/needs.js';
-import { bin, newUser, until, writeTree } from '../support/postern.js';
+import { hasCodex, scriptedCodex } from '../support/codex.js';
+import { available } from '../support/needs.js';
+import { bin, newUser, until } from '../support/postern.js';
 
 const run = promisify(execFile);
 const fixture = (name) => join(import.meta.dirname, '../fixtures/clients', name);
@@ -21,10 +18,6 @@ const hasPython = available(
   'POSTERN_TEST_PYTHON, a Python with the mcp package',
   python && existsSync(python),
 );
-const codex = needsProgram('Codex CLI', 'codex');
-const isolates = codex && spawnSync('unshare', ['-rn', 'ip', 'link', 'set', 'lo', 'up']).status === 0;
-// Many containers forbid namespaces, so even the full CI run may have to go without.
-if (codex && !isolates) process.stderr.write('SKIPPED Codex CLI: needs unshare -rn and ip\n');
 
 describe.runIf(hasPython).each(['stdio', 'http'])('the Python SDK over %s', (transport) => {
   async function drive(user, flags, calls) {
@@ -76,48 +69,18 @@ describe.runIf(hasPython).each(['stdio', 'http'])('the Python SDK over %s', (tra
   });
 });
 
-const CODEX_CONFIG = `model = "scripted"
-model_provider = "scripted"
-approval_policy = "never"
-check_for_update_on_startup = false
-web_search = "disabled"
-analytics = { enabled = false }
-features = { plugins = false, apps = false }
-
-[model_providers.scripted]
-name = "scripted"
-base_url = "http://127.0.0.1:4000/v1"
-wire_api = "responses"
-`;
-
-test.runIf(isolates)('Codex CLI calls the hub and the bridge through the entries that connect wrote', async () => {
+test.runIf(hasCodex)('Codex CLI calls the hub and the bridge through the entries that connect wrote', async () => {
   const user = newUser({ mcp_servers: { notes: stdioServer().entry } });
-  writeTree(user.userHome, { '.codex/config.toml': CODEX_CONFIG });
-  for (const flags of [[], ['--hub']]) {
-    expect((await user.run(['mcp', 'connect', 'codex', ...flags])).code).toBe(0);
-    appendFileSync(
-      join(user.userHome, '.codex/config.toml'),
-      'required = true\ndefault_tools_approval_mode = "approve"\n',
-    );
-  }
-  const provider = await startProvider('responses', [
+  const codex = await scriptedCodex(user, [
     { calls: [{ namespace: 'mcp__postern_hub', name: 'notes__echo', args: { text: 'through' } }] },
     { calls: [{ namespace: 'mcp__postern', name: 'conversations_list', args: {} }] },
     { text: 'Both answered.' },
   ]);
-  const socket = join(user.userHome, 'model.sock');
-  const { port } = new URL(provider.url);
-  const forwarder = createServer((client) => pipeline(client, connect(port, '127.0.0.1'), client, () => {}));
-  await once(forwarder.listen(socket), 'listening');
-  onTestFinished(() => void forwarder.close());
-
-  const args = ['-rn', process.execPath, fixture('codex.mjs'), socket, codex, 'exec', '--skip-git-repo-check', 'go'];
-  const { stdout } = await run('unshare', args, {
-    cwd: user.work,
-    env: { ...user.env, PATH: `${user.env.PATH}:/usr/sbin:/sbin` },
-  });
+  await codex.connect(['mcp', 'connect', 'codex'], 'required = true\n');
+  await codex.connect(['mcp', 'connect', 'codex', '--hub']);
+  const { stdout } = await codex.exec();
   expect(stdout).toContain('Both answered.');
-  expect(provider.requests.at(-1).results).toEqual([
+  expect(codex.model.requests.at(-1).results).toEqual([
     expect.stringContaining('through'),
     expect.stringMatching(/"count": ?0/),
   ]);

@@ -13,6 +13,7 @@ export interface Launch {
   readonly command: string;
   readonly args: string[];
   readonly env?: Record<string, string>;
+  readonly isHub?: boolean;
 }
 
 export interface Connection {
@@ -28,6 +29,11 @@ type Format = { key: string; syntax: 'json' | 'toml'; entry(launch: Launch): Jso
 
 const plain = ({ command, args, env }: Launch): JsonObject => ({ command, args, env });
 const typed = (launch: Launch): JsonObject => ({ type: 'stdio', ...plain(launch) });
+/** Codex begins a turn without a server that is slow to start, unless it is required. A hub's first list can take 10 s. */
+const awaited = (launch: Launch): JsonObject => ({
+  ...plain(launch),
+  ...(launch.isHub && { required: true, startup_timeout_sec: 30 }),
+});
 
 const FORMATS: Readonly<Partial<Record<Client, Format>>> = {
   'claude-code': { key: 'mcpServers', syntax: 'json', entry: typed },
@@ -35,7 +41,7 @@ const FORMATS: Readonly<Partial<Record<Client, Format>>> = {
   cursor: { key: 'mcpServers', syntax: 'json', entry: plain },
   vscode: { key: 'servers', syntax: 'json', entry: typed },
   windsurf: { key: 'mcpServers', syntax: 'json', entry: plain },
-  codex: { key: 'mcp_servers', syntax: 'toml', entry: plain },
+  codex: { key: 'mcp_servers', syntax: 'toml', entry: awaited },
   gemini: { key: 'mcpServers', syntax: 'json', entry: plain },
   opencode: {
     key: 'mcp',

@@ -10,6 +10,7 @@ const launch = {
   command: 'C:\\Program Files\\node.exe',
   args: ['a "b"', 'mcp'],
   env: { POSTERN_HOME: '/h' },
+  isHub: true,
 };
 
 function plan(client, text) {
@@ -27,7 +28,7 @@ test.each([
   ['cursor', 'mcpServers', { args: launch.args }],
   ['vs-code', 'servers', { type: 'stdio', args: launch.args }],
   ['gemini-cli', 'mcpServers', { args: launch.args }],
-  ['codex', 'mcp_servers', { command: launch.command, args: launch.args, env: launch.env }],
+  ['codex', 'mcp_servers', { command: launch.command, args: launch.args, env: launch.env, required: true }],
   ['opencode', 'mcp', { type: 'local', command: [launch.command, ...launch.args], environment: launch.env }],
 ])('%s gets an entry in its own form, once', async (client, key, entry) => {
   const { write, read, text, file } = plan(client);

@@ -29,6 +29,7 @@ export async function connect(invocation: Invocation, client: string, flags: Con
       ...scopeArguments(scope),
     ],
     env: env.POSTERN_HOME ? { POSTERN_HOME: home.root } : undefined,
+    isHub: flags.hub,
   };
   const { title, file, text, write } = planConnection(client, launch, { env, userHome: home.userHome });
   if (flags.print) {
@@ -39,5 +40,10 @@ export async function connect(invocation: Invocation, client: string, flags: Con
   const wrote = await write(flags.force ?? false);
   invocation.print(
     wrote ? `Added ${launch.name} to ${file}. Restart ${title} to use it.` : `${launch.name} is already in ${file}.`,
+  );
+  if (!flags.hub || scope.noApprovals || scope.readOnly) return;
+  invocation.tell(
+    `Risky calls are put to ${title} as a form, which it may decline when it runs unattended. ` +
+      'To answer them yourself, in a chat or with postern approvals, add --no-approvals --force.',
   );
 }
