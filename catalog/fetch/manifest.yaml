@@ -16,4 +16,4 @@ suggest:
   keywords: [http, url, download]
 
 post_install: |
-  It can reach addresses on your own network too. To be asked each time, set tools.ask: [fetch] in its entry.
+  It refuses addresses on your own network. To be asked before each fetch, set tools.ask: [fetch] in its entry.

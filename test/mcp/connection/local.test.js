@@ -31,6 +31,15 @@ describe('a local server', () => {
     expect(`fx: ${fx.seen.reason}`).toBe(message);
   });
 
+  test.each([
+    "AttributeError: 'Server' object has no attribute 'list_resources'",
+    "ModuleNotFoundError: No module named 'mcp.server.fastmcp'",
+    "ImportError: cannot import name 'McpError' from 'mcp.shared.exceptions'",
+  ])('that dies of %s is told of the older Python package', async (line) => {
+    const fx = connectTo(stdioServer({ exitAtStart: 1, stderr: `${line}\n` }), { clock: fakeClock() });
+    expect((await failureOf(fx.ready())).message).toContain('--with "mcp<2"');
+  });
+
   test('that prints its usage and leaves is quoted, and one that floods its output can still be closed', async () => {
     const script = (code) => connectTo({ entry: { command: process.execPath, args: ['-e', code] } });
     expect((await failureOf(script("console.log('Usage: serve DIR')").ready())).message).toMatch(

@@ -13,6 +13,9 @@ const TAIL_CHARS = 16 * 1024;
 const SHOWN_LINES = 12;
 const SHOWN_LINE_CHARS = 300;
 const FLOOD_LINES = 100;
+/** How a Python server dies when it names no upper version of `mcp`, and so is installed with version 2. */
+const NEEDS_OLD_SDK =
+  /'Server' object has no attribute '(?:list_|call_tool)|module named 'mcp\.server\.fastmcp'|import name '(?:McpError|FastMCP)' from 'mcp/;
 
 /** Hands the messages on a server's stdout to the listener, and logs the rest. */
 export function readStdout(stdout: Readable, listener: () => Listener | undefined, write: Write): Tail {
@@ -72,5 +75,9 @@ export function quoteTail(stream: 'stdout' | 'stderr', tail: string, redactor: R
     .filter((line) => line.trim() !== '' && !/^ {2,8}at .*[\d)](?: \{)?$/.test(line))
     .slice(-SHOWN_LINES);
   if (lines.length === 0) return '';
-  return `\nIts last lines on ${stream}:${lines.map((line) => `\n  ${line.slice(0, SHOWN_LINE_CHARS)}`).join('')}`;
+  const quoted = lines.map((line) => `\n  ${line.slice(0, SHOWN_LINE_CHARS)}`).join('');
+  const advice = NEEDS_OLD_SDK.test(quoted)
+    ? '\nIt seems to need version 1 of the Python package mcp. With uvx, put --with "mcp<2" first in its arguments.'
+    : '';
+  return `\nIts last lines on ${stream}:${quoted}${advice}`;
 }
