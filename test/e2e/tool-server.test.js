@@ -1,10 +1,11 @@
-import { expect, test } from 'vitest';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { expect, onTestFinished, test } from 'vitest';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { startSite } from '../fixtures/web/site.js';
 import { done, scriptedUser } from '../support/chat.js';
 import { clientOf } from '../support/client.js';
 import { needsProgram } from '../support/needs.js';
-import { newUser } from '../support/postern.js';
+import { newUser, until } from '../support/postern.js';
 
 const chromium = needsProgram("the tool server's browser", 'chromium');
 
@@ -54,6 +55,29 @@ test('--read-only lends only what reads, and --include takes only the three', as
     code: 2,
     stderr: expect.stringContaining('--include takes memory, session_search, todo'),
   });
+});
+
+test('over HTTP, a token reads a page and the board, and one made for some servers gets only those', async () => {
+  const site = await startSite({ '/': '<title>Garden</title><p>The beans are up.</p>' });
+  const mcp_servers = { one: stdioServer({ tools: ['echo'] }).entry };
+  const user = newUser({ mcp_servers, security: { private_allowlist: [site.host] } });
+  const { output } = user.start(['mcp', 'serve', '--tools', '--hub', '--http', '0']);
+  const [url] = await until(() => output.stderr.match(/http:\S+\/mcp/));
+  const holderOf = async (...words) => {
+    const headers = { authorization: `Bearer ${(await user.run(['token', 'create', ...words])).stdout.trim()}` };
+    const client = new Client({ name: 'test', version: '1' });
+    await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
+    onTestFinished(() => client.close());
+    return client;
+  };
+  const [wide, narrow] = await Promise.all([holderOf('wide'), holderOf('narrow', '--servers', 'one')]);
+  const page = { name: 'web_extract', arguments: { urls: site.url } };
+  expect((await wide.callTool(page)).content[0].text).toContain('The beans are up.');
+  await wide.callTool({ name: 'kanban_create', arguments: { title: 'Water them' } });
+  expect((await user.run(['kanban'])).stdout).toContain('Water them');
+  expect((await narrow.listTools()).tools.map(({ name }) => name)).toEqual(['one__echo']);
+  await expect(narrow.callTool(page)).rejects.toThrow(/Unknown tool/);
+  expect((await fetch(url, { method: 'POST' })).status).toBe(401);
 });
 
 test.runIf(chromium)('a client browses a local page', { timeout: 120_000 }, async () => {
