@@ -1,7 +1,3 @@
-# A log file through one server and an SQLite database through another, in one turn. From this folder:
-#   python3 make-database.py
-#   postern --config config.yaml chat -q "Which customers were hit by the errors in app.log?"
-# The model is whichever one's key is in the environment, unless a `model:` section is added.
 mcp_servers:
   files:
     command: npx
@@ -10,6 +6,7 @@ mcp_servers:
       include: [read_text_file, list_directory]
   shop:
     command: uvx
+    # This server does not start with version 2 of the mcp package.
     args: [--with, "mcp<2", "mcp-server-sqlite==2025.4.25", --db-path, "${workspaceFolder}/shop.db"]
     tools:
       # Nothing that writes is offered.

@@ -54,7 +54,11 @@ test.skipIf(!sqliteServer)(
       cwd: user.work,
       env: user.env,
     });
-    expect(await user.ask()).toMatchObject({ code: 0, stdout: 'shop-east and shop-west\n' });
-    expect(user.model.requests[0].tools.map(({ name }) => name)).not.toContain('mcp__shop__write_query');
+    expect(await user.ask('-t', 'files,shop')).toMatchObject({ code: 0, stdout: 'shop-east and shop-west\n' });
+    expect(user.model.requests[0].tools.map(({ name }) => name).sort()).toEqual([
+      ...['list_directory', 'read_text_file'].map((name) => `mcp__files__${name}`),
+      ...['describe_table', 'list_tables', 'read_query'].map((name) => `mcp__shop__${name}`),
+      'read_result',
+    ]);
   },
 );
