@@ -1,8 +1,11 @@
 import { secretsOf } from './config/secrets.js';
 import type { ServerSettings } from './config/settings.js';
+import { PosternError } from './core/errors.js';
 import { newId } from './core/ids.js';
 import { once } from './core/once.js';
+import { createQueue } from './core/queue.js';
 import { wireConversations } from './host/conversations.js';
+import { followConfig, modelStamp, needingRestart } from './host/follow.js';
 import { layFoundation } from './host/foundation.js';
 import { wireJobs } from './host/jobs.js';
 import { keepModels } from './host/models.js';
@@ -15,6 +18,7 @@ import type { Foundation, Host, HostOptions } from './host/types.js';
 import { cronjobSource } from './jobs/tool/index.js';
 import { toolsetOf } from './mcp/tools/names.js';
 
+export { modelStamp } from './host/follow.js';
 export type { Host, HostOptions, ModelChoice } from './host/types.js';
 
 const UNSEEN_SERVER_WAIT_MS = 10_000;
@@ -35,6 +39,9 @@ export async function openHost(options: HostOptions): Promise<Host> {
   const { servers, builtins, messaging, toolbox, longResults, builtinTools } = tools;
   const conversations = wireConversations(base, { tools, state, models });
   const stopPruning = options.store ? undefined : keepPruning(base);
+  const closing = new AbortController();
+  let following: Promise<void> | undefined;
+  const inTurn = createQueue();
   const extraServers: ServerSettings[] = [];
   const owner: Host['owner'] = (toolsets) => {
     const who = ownerWith(toolsets, builtinTools(), base.config.settings.servers);
@@ -102,14 +109,24 @@ export async function openHost(options: HostOptions): Promise<Host> {
       apply({ ...base.config, ...pending }, []);
       await servers.reload(base.config.settings.servers);
     },
-    async reload() {
-      const before = base.config.warnings;
-      apply(await readConfig(), extraServers);
-      models.forget();
-      for (const text of base.config.warnings) if (!before.includes(text)) base.notify({ level: 'warning', text });
-      return servers.reload(base.config.settings.servers);
+    reload: ({ keepModels } = {}) =>
+      inTurn(async () => {
+        const [before, next] = [base.config, await readConfig()];
+        if (before.exists && !next.exists)
+          throw new PosternError('config_missing', `${base.home.configFile} is gone. Restore it, or restart postern.`);
+        apply(next, extraServers);
+        if (!keepModels || modelStamp(before) !== modelStamp(next)) models.forget();
+        const waiting = needingRestart(before, next).map((name) => `The new ${name} takes effect after a restart.`);
+        for (const text of [...next.warnings, ...waiting])
+          if (!before.warnings.includes(text)) base.notify({ level: 'warning', text });
+        return servers.reload(base.config.settings.servers);
+      }),
+    follow(onOutcome) {
+      following ??= followConfig(host, closing.signal, onOutcome);
     },
     close: once(async () => {
+      closing.abort();
+      await following;
       await Promise.allSettled([tools.close(), models.close()]);
       await Promise.allSettled([telemetry.close(), stopPruning?.()]);
       await close();

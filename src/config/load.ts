@@ -1,13 +1,16 @@
-import { stat } from 'node:fs/promises';
+import { lstat, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { PosternError } from '../core/errors.js';
 import { readTextIfPresent } from '../core/files.js';
-import type { Home } from '../core/home.js';
+import { expandTilde, type Home } from '../core/home.js';
 import type { Environment } from '../core/runtime.js';
 import { parseEnvFile } from './dotenv.js';
 import { UNENFORCED } from './keys/key.js';
-import { parseSettings } from './parse.js';
+import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';
+import { layeredSettings } from './layers/index.js';
 import { configuredSecrets } from './secrets.js';
 import type { Settings } from './settings.js';
+import { stampOf } from './stamp.js';
 import { unenforcedVariables } from './unenforced.js';
 
 export interface Config {
@@ -19,14 +22,22 @@ export interface Config {
   /** Whether there is a config file. */
   readonly exists: boolean;
   readonly warnings: string[];
+  /** The files that `extends` leads to, the lowest first. */
+  readonly shared: readonly Layer[];
+  readonly own: Layer;
+  /** Each file that this config rests on, as it was just before it was read. */
+  readonly stamps: ReadonlyMap<string, string>;
 }
 
-/** Reads `config.yaml` and `.env`. With `required`, a missing config file is an error. */
+/** Reads `config.yaml`, what it extends, and `.env`. With `required`, a missing config file is an error. */
 export async function loadConfig(
   home: Home,
   processEnv: Environment,
   options: { required?: boolean } = {},
 ): Promise<Config> {
+  const stamps = new Map<string, string>();
+  const stamp = async (file: string): Promise<void> => void stamps.set(file, await stampOf(file));
+  await Promise.all([home.configFile, home.envFile].map(stamp));
   const [text, envFile] = await Promise.all([
     readTextIfPresent(home.configFile),
     loadEnvFile(home.envFile, processEnv),
@@ -34,14 +45,27 @@ export async function loadConfig(
   if (text === undefined && options.required) {
     throw new PosternError('config_missing', `There is no config file at ${home.configFile}. Check --config.`);
   }
+  if (text === undefined && (await lstat(home.configFile).catch(() => undefined))) {
+    throw new PosternError(
+      'config_missing',
+      `${home.configFile} is a link to nothing. Restore its file, or remove it.`,
+    );
+  }
+  const own = parseLayer(text ?? '', home.configFile);
+  const shared = await readSharedLayers(own, home.userHome, stamp);
   const filledIn = Object.entries(envFile.values).filter(([name]) => !processEnv[name]);
   const env = { ...processEnv, ...Object.fromEntries(filledIn) };
-  const { settings, warnings } = parseSettings(text ?? '', home.configFile, env);
+  const { settings, warnings } = layeredSettings(shared, own, env);
+  for (const file of settings.security.addresses.blocklistFiles)
+    await stamp(resolve(home.root, expandTilde(file, home.userHome)));
   const unenforced = unenforcedVariables(env).map((name) => `${name} ${UNENFORCED}.`);
   return {
     settings,
     env,
     secrets: configuredSecrets(settings, envFile.values, processEnv),
+    shared,
+    own,
+    stamps,
     exists: text !== undefined,
     warnings: [...warnings, ...envFile.warnings, ...overruledBackend(settings, env), ...unenforced],
   };

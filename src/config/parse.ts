@@ -6,7 +6,7 @@ import { root } from './keys/root.js';
 import type { Settings } from './settings.js';
 import { terminalFromVariables, terminalVariable } from './terminal-variables.js';
 import { ROOM_LISTS, unenforcedKeys } from './unenforced.js';
-import { fromJson, type Path, parseYaml, type Value } from './yaml.js';
+import { fromJson, type Path, parseYaml, type Value, type YamlFile } from './yaml.js';
 
 const MOST_REMARKS = 20;
 
@@ -20,14 +20,18 @@ export interface Parsed {
  * Only a fault inside one server's entry is let through, as that server's `problem`.
  */
 export function parseSettings(text: string, fileName: string, env: Environment = {}): Parsed {
-  const file = parseYaml(text, fileName);
-  const terminal = file.root.get('terminal') || new Map<string, Value>();
-  if (!(terminal instanceof Map)) return read(file.root, file.where);
+  return settingsFrom(parseYaml(text, fileName), env);
+}
+
+export function settingsFrom(file: Pick<YamlFile, 'root' | 'where'>, env: Environment = {}): Parsed {
+  const written = file.root.get('terminal') || new Map<string, Value>();
+  if (!(written instanceof Map)) return read(file.root, file.where);
+  const terminal = new Map(written);
   const filled = terminalFromVariables(env, (key) => terminal.get(key));
   for (const [key, value] of Object.entries(filled)) terminal.set(key, fromJson(value));
   const where = (path: Path): string =>
     path[0] === 'terminal' && Object.hasOwn(filled, path[1] ?? '') ? terminalVariable(`${path[1]}`) : file.where(path);
-  return read(file.root.set('terminal', terminal), where);
+  return read(new Map(file.root).set('terminal', terminal), where);
 }
 
 /** The same for settings that are not in a YAML file, such as an entry that is about to be saved. */

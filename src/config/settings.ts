@@ -224,6 +224,12 @@ export interface SamplingSettings {
   readonly logLevel: LogLevel;
 }
 
+export interface SharedFilter {
+  readonly file: string;
+  readonly include?: readonly string[];
+  readonly exclude: readonly string[];
+}
+
 export interface ServerSettings {
   readonly name: string;
   /** Set for an entry that cannot be used, which fails this server alone. */
@@ -258,6 +264,8 @@ export interface ServerSettings {
     readonly allow: readonly string[];
     readonly resources: boolean;
     readonly prompts: boolean;
+    /** One for each shared config file that has this server. A tool must pass these too. */
+    readonly shared?: readonly SharedFilter[];
   };
   readonly sampling: SamplingSettings;
   readonly elicitation: { readonly enabled: boolean; readonly timeoutMs: number };

@@ -26,6 +26,10 @@ export interface Places {
   readonly posternHome: string;
   /** The config file in use, which `--config` can put anywhere. */
   readonly configFile: string;
+  /** The files that it extends, as they are named and with links resolved. */
+  readonly sharedConfigs?: readonly string[];
+  /** The git checkouts that hold those files. */
+  readonly sharedCheckouts?: readonly string[];
   /** The git root, else the working folder; absent where that would be the home folder or `/`. */
   readonly project?: string;
 }

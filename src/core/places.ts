@@ -4,7 +4,7 @@ import type { Places } from './findings.js';
 import type { Home } from './home.js';
 import type { Site } from './sandbox.js';
 
-export function findPlaces(home: Home, workspace: string): Places {
+export function findPlaces(home: Home, workspace: string, sharedFiles: readonly string[] = []): Places {
   const userHome = resolveLinks(home.userHome);
   const folder = resolveLinks(workspace);
   const isTooWide = (path: string): boolean =>
@@ -13,8 +13,22 @@ export function findPlaces(home: Home, workspace: string): Places {
     userHome,
     posternHome: resolveLinks(home.root),
     configFile: resolveLinks(home.configFile),
+    ...sharedPlaces(sharedFiles),
     project: [gitRoot(folder), folder].find((path) => path !== undefined && !isTooWide(path)),
   };
+}
+
+export function sharedPlaces(files: readonly string[]): Pick<Places, 'sharedConfigs' | 'sharedCheckouts'> {
+  const sharedConfigs = [...new Set(files.flatMap((file) => [file, resolveLinks(file)]))];
+  return {
+    sharedConfigs,
+    sharedCheckouts: [...new Set(sharedConfigs.flatMap((file) => gitRoot(dirname(file)) ?? []))],
+  };
+}
+
+/** Every file that the settings come from. */
+export function configFilesOf({ configFile, sharedConfigs = [] }: Places): string[] {
+  return [configFile, ...sharedConfigs];
 }
 
 /** The places as they are in a container or on another machine. */

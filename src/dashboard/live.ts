@@ -1,7 +1,5 @@
-import { stat } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
 import { sleep } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
 import type { Host } from '../host.js';
 
 const GATHER_MS = 100;
@@ -38,22 +36,14 @@ export class Live {
   async follow(signal: AbortSignal): Promise<void> {
     const host = this.#host;
     const unwatch = host.servers.watch(() => this.changed());
-    let loaded = await this.#configStamp();
-    const look = async (): Promise<undefined> => {
-      const stamp = await this.#configStamp();
-      if (stamp !== loaded) this.problem = await host.reload().then(() => null, errorMessage);
-      loaded = stamp;
+    host.follow((problem) => {
+      this.problem = problem;
       this.changed();
-    };
+    });
+    const look = async (): Promise<undefined> => void this.changed();
     while (!signal.aborted) {
       await host.store.events.until(look, signal).catch(() => sleep(STORE_RETRY_MS, signal).catch(() => {}));
     }
     unwatch();
-  }
-
-  async #configStamp(): Promise<string> {
-    const { configFile, envFile } = this.#host.home;
-    const files = await Promise.all([configFile, envFile].map((file) => stat(file).catch(() => undefined)));
-    return files.map((file) => `${file?.mtimeMs}/${file?.size}`).join();
   }
 }

@@ -36,6 +36,7 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
     await pruneAttachments(home, clock.now() - KEEP_FILES_MS);
   };
 
+  host.follow();
   if (agent) host.startServers(host.owner());
   const serversReady = host.awaitServers(signal).catch(() => {});
   const gateway: Gateway = { host, engine, agent, serversReady, board: new ApprovalBoard(host, engine) };

@@ -8,7 +8,7 @@ import type { Notice } from '../core/events.js';
 import { findHome } from '../core/home.js';
 import { openLog } from '../core/log.js';
 import { isChild } from '../core/owner.js';
-import { findPlaces } from '../core/places.js';
+import { findPlaces, sharedPlaces } from '../core/places.js';
 import type { Redactor } from '../core/runtime.js';
 import { createSecretCommands } from '../credentials/command.js';
 import { maskStoredSecrets } from '../credentials/known.js';
@@ -37,17 +37,20 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   };
   let config = await readConfig();
 
-  const { redactor, exactRedactor } = createRedactors(config.settings.security.redactSecrets);
+  const { redactor, exactRedactor } = createRedactors(() => config.settings.security.redactSecrets);
   const log = openLog(join(home.logs, 'postern.log'), redactor);
   const notify = ({ level, text }: Notice): void => {
     log(level, text);
     options.notify({ level, text: redactor.redact(text) });
   };
+  // The parts keep this one object, so a reload changes it in place.
+  const places = findPlaces(home, workspace);
   const apply: Laid['apply'] = (next, extraServers) => {
     const { servers, approvals } = next.settings;
     const extra = extraServers.filter(({ name }) => !servers.some((own) => own.name === name));
     const settings = { ...next.settings, servers: [...servers, ...extra], approvals: approvalsFor(approvals, options) };
     config = { ...next, settings };
+    Object.assign(places, sharedPlaces(next.shared.map(({ file }) => file)));
     for (const secret of next.secrets) redactor.add(secret);
   };
   apply(config, []);
@@ -69,7 +72,7 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
       runCommand,
       onSecret: redactor.add,
     }),
-    places: findPlaces(home, workspace),
+    places,
     clock: systemClock,
     home,
     workspace,
@@ -89,13 +92,16 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
 }
 
 /** Both learn of every secret. `security.redact_secrets: false` stops only the masking by shape. */
-function createRedactors(shapes: boolean): { redactor: Redactor; exactRedactor: Redactor } {
-  const [full, exact] = [createRedactor([], { shapes }), createRedactor([], { shapes: false })];
+function createRedactors(shapes: () => boolean): { redactor: Redactor; exactRedactor: Redactor } {
+  const [full, exact] = [createRedactor([], { shapes: true }), createRedactor([], { shapes: false })];
   const add = (secret: string): void => {
     full.add(secret);
     exact.add(secret);
   };
-  return { redactor: { add, redact: full.redact }, exactRedactor: { add, redact: exact.redact } };
+  return {
+    redactor: { add, redact: (...text) => (shapes() ? full : exact).redact(...text) },
+    exactRedactor: { add, redact: exact.redact },
+  };
 }
 
 /** A postern that postern started cannot switch its own guards off, whatever config it is pointed at. */

@@ -122,9 +122,13 @@ function openGate(base: Foundation, sideModel: SideModel, readConfig: () => Prom
       ),
     async addToAllowlist(entries) {
       const { editConfig } = await import('../config/edit.js');
-      await editConfig(base.home.configFile, (draft) => {
-        for (const entry of entries) draft.append(['command_allowlist'], entry);
-      });
+      await editConfig(
+        base.home.configFile,
+        (draft) => {
+          for (const entry of entries) draft.append(['command_allowlist'], entry);
+        },
+        base.home.userHome,
+      );
     },
     tirith: async (command, signal): Promise<Finding[]> => (await tirith())(command, signal),
     reviewer: (context) => sideModel(base.config.settings.approvals.smartModel, context),

@@ -83,7 +83,12 @@ export interface Host extends Foundation {
    * `.env` yet. It is disabled, so it can be examined and logged in to, but no model gets its tools.
    */
   tryServer(server: ServerSettings, variables: Readonly<Record<string, string>>): Promise<void>;
-  /** Reads the config again. If that fails, the old one stays in force. */
-  reload(): Promise<Reloaded>;
+  /**
+   * Reads the config again. If that fails, the old one stays in force. With `keepModels`, models are opened afresh only
+   * where their settings have changed.
+   */
+  reload(options?: { keepModels?: boolean }): Promise<Reloaded>;
+  /** From now on, reloads when a config file changes. `onOutcome` is told why a change is not in force, or null. */
+  follow(onOutcome?: (problem: string | null) => void): void;
   close(): Promise<void>;
 }

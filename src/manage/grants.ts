@@ -1,4 +1,4 @@
-import { editConfig } from '../config/edit.js';
+import { editConfig, sharedRefusal } from '../config/edit.js';
 import { PosternError } from '../core/errors.js';
 import type { AllowlistEntry } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
@@ -65,6 +65,13 @@ function describe(entry: AllowlistEntry): string {
 
 function removeEntry(file: string, entry: AllowlistEntry): Promise<void> {
   return editConfig(file, (draft) => {
+    const shared = draft.shared(['command_allowlist']);
+    if (shared && [shared.value].flat().some((item) => canonicalJson(item) === canonicalJson(entry)))
+      throw sharedRefusal(
+        'This grant is in command_allowlist',
+        shared.where,
+        'Remove it there, or add the command to approvals.ask.',
+      );
     const listed = draft.get(['command_allowlist']);
     if (!Array.isArray(listed)) return draft.delete(['command_allowlist']);
     const places = listed.flatMap((item, index) => (canonicalJson(item) === canonicalJson(entry) ? [index] : []));

@@ -2,6 +2,7 @@ import type { ExpandScope } from '../config/expand.js';
 import type { SecuritySettings, ServerSettings, StdioEndpoint } from '../config/settings.js';
 import type { Clock } from '../core/clock.js';
 import type { Notice } from '../core/events.js';
+import type { Places } from '../core/findings.js';
 import type { Home } from '../core/home.js';
 import type { Model } from '../core/model.js';
 import type { Environment, Log, Redactor } from '../core/runtime.js';
@@ -18,6 +19,7 @@ export interface McpOptions {
   env(): Environment;
   expandScope(): ExpandScope;
   readonly home: Home;
+  readonly places: Places;
   readonly workspace: string;
   readonly store: Pick<Store, 'pins' | 'sampling'>;
   readonly place: Place;

@@ -177,10 +177,10 @@ export class Server {
   }
 
   #createConnection(): Connection<CallContext> {
-    const { home, workspace, place, net, clock, redactor, log, notify, authorize } = this.#options;
+    const { home, places, workspace, place, net, clock, redactor, log, notify, authorize } = this.#options;
     const server = this.#settings;
     return createConnection<CallContext>({
-      ...{ server, home, workspace, place, net, clock, redactor, log, notify, authorize },
+      ...{ server, home, places, workspace, place, net, clock, redactor, log, notify, authorize },
       env: this.#options.env(),
       logFile: serverLogFile(home, server.name),
       remembered: this.knowledge.last.remembered,

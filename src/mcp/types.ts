@@ -51,6 +51,8 @@ export interface Standing {
 /** `offered` and `reason` are as they would be with the server enabled. */
 export interface ToolDetail extends ToolReport {
   readonly filtered: boolean;
+  /** The shared config file whose filter leaves it out, which this machine cannot undo. */
+  readonly barredBy?: string;
   /** In the server's own words. */
   readonly definition: Definition;
   readonly standing: Standing;

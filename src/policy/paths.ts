@@ -1,6 +1,7 @@
 import { isAbsolute, normalize, relative, sep } from 'node:path';
 import type { Finding, Places } from '../core/findings.js';
 import { expandTilde } from '../core/home.js';
+import { configFilesOf } from '../core/places.js';
 import type { Action } from '../core/tools.js';
 import {
   comparable,
@@ -74,8 +75,8 @@ function ownFileGuard(access: Access, path: string, name: string, places: Places
   if (OWN_SECRETS.test(inHome ?? '') || PROCESS_SECRETS.test(name)) {
     return { rule: 'postern-secrets', reason: `${path} holds postern's own secrets or records`, level: 'deny' };
   }
-  const config = comparable(places.configFile);
-  if (name === config || name.startsWith(`${config}.lock`) || OWN_SETTINGS.test(inHome ?? '')) {
+  const isConfig = (config: string): boolean => name === config || name.startsWith(`${config}.lock`);
+  if (configFilesOf(places).map(comparable).some(isConfig) || OWN_SETTINGS.test(inHome ?? '')) {
     return access === 'write'
       ? { rule: 'postern-settings', reason: `${path} is postern's own, and only its owner changes it`, level: 'deny' }
       : { rule: 'postern-home', reason: `${path} is postern's own, and may hold secrets`, level: 'ask' };

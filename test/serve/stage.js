@@ -36,6 +36,7 @@ export async function startHub(servers, { config, env, hub, child = false, perMi
   const host = await openHost({ env: user.env, workspace: user.work, notify: ({ text }) => notices.push(text) });
   const stop = new AbortController();
   const { signal } = stop;
+  host.follow();
   const service = createHub(host, { id: user.home, signal, ...hub });
   const frame = { service, clock: host.clock, redactor: host.redactor };
   const { url, closed } = await serveHttp(frame, {

@@ -5,7 +5,7 @@ import { findHome } from '../../core/home.js';
 import type { Model } from '../../core/model.js';
 import { NO_USAGE } from '../../core/usage.js';
 import { VERSION } from '../../core/version.js';
-import type { Host } from '../../host.js';
+import { type Host, modelStamp } from '../../host.js';
 import { terminalOwner } from '../../manage/terminal-owner.js';
 import { terminalPrompter } from '../ask/prompter.js';
 import { terminalSetup } from '../ask/setup.js';
@@ -59,6 +59,8 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
     host,
     screen,
     model,
+    modelChoice: { provider: flags.provider, name: flags.model },
+    modelStamp: modelStamp(host.config),
     conversation,
     attachments,
     quit,
@@ -75,6 +77,7 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
   screen.open();
   try {
     watchServers(session);
+    host.follow();
     host.startServers(conversation.principal);
     await left;
     await inbox.interrupt();

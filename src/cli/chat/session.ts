@@ -1,13 +1,13 @@
 import type { Conversation } from '../../agent/conversation.js';
 import { type Content, contentText, type ToolResult } from '../../core/content.js';
-import { PosternError } from '../../core/errors.js';
+import { errorMessage, PosternError } from '../../core/errors.js';
 import type { HostEvent } from '../../core/events.js';
 import { newId } from '../../core/ids.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Model, Usage } from '../../core/model.js';
 import type { Prompter } from '../../core/prompter.js';
 import { addUsage } from '../../core/usage.js';
-import type { Host } from '../../host.js';
+import { type Host, type ModelChoice, modelStamp } from '../../host.js';
 import { callServerTool } from '../../manage/call.js';
 import { watchForInjection } from '../../toolbox/injection.js';
 import type { Invocation } from '../command.js';
@@ -23,6 +23,10 @@ export interface Session {
   readonly prompter: Prompter;
   readonly maxSteps?: number;
   model: Model;
+  /** What the flags or `/model` asked for, which outlasts a change of the config. */
+  modelChoice: ModelChoice;
+  /** Of the config that `model` was opened under. */
+  modelStamp: string;
   conversation: Conversation;
   /** Of the whole conversation. */
   usage: Usage;
@@ -32,12 +36,26 @@ export interface Session {
   quit(): void;
 }
 
+async function followModel(session: Session, signal: AbortSignal): Promise<void> {
+  const { host, screen, model: before } = session;
+  const stamp = modelStamp(host.config);
+  if (stamp === session.modelStamp) return;
+  session.modelStamp = stamp;
+  try {
+    session.model = await host.model(session.modelChoice, { signal });
+    if (session.model.name !== before.name) screen.show(`The model is now ${session.model.name}.`, style.dim);
+  } catch (error) {
+    host.notify({ level: 'warning', text: `The model stays ${before.name}. ${errorMessage(error)}` });
+  }
+}
+
 /** `attached` is what the user did not write: files, resources or a server's prompt. */
 export async function sendMessage(
   session: Session,
   { typed, attached }: { typed: Content[]; attached: Content[] },
   signal: AbortSignal,
 ): Promise<void> {
+  await followModel(session, signal);
   const { host, screen, model, prompter, maxSteps } = session;
   const emit = (event: HostEvent): void => {
     if (event.type === 'usage') {

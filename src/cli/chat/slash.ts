@@ -113,6 +113,7 @@ async function switchModel(session: Session, rest: string, signal: AbortSignal):
     session.model = await session.screen.aside(() =>
       session.host.model(choice, { setup: terminalSetup(signal), signal }),
     );
+    session.modelChoice = choice;
   }
   const { name, provider, contextTokens } = session.model;
   session.screen.show(`The model is ${name} from ${provider}, with a context of ${contextTokens} tokens.`);

@@ -4,6 +4,7 @@ import { registerApprovals } from './approvals/register.js';
 import { registerAuth, registerLogin } from './auth/register.js';
 import { registerChat } from './chat/register.js';
 import { registerCompletion } from './completion/register.js';
+import { registerConfig } from './config/register.js';
 import { registerCron } from './cron/register.js';
 import { registerDashboard } from './dashboard/register.js';
 import { registerDoctor } from './doctor/register.js';
@@ -29,6 +30,7 @@ export function registerCommands(program: Command, run: Run): void {
     registerCron,
     registerKanban,
     registerTools,
+    registerConfig,
     registerDashboard,
     registerDoctor,
     registerCompletion,

@@ -70,6 +70,10 @@ const retentionKeys = {
 };
 
 const keys = {
+  extends: optional(
+    text,
+    'The path of a shared file that this one is laid over. See [fleet-config.md](fleet-config.md).',
+  ),
   model: preset(model, {}, 'The model that answers.'),
   providers: preset(providers, {}, 'Endpoints of your own, by name.'),
   custom_providers: preset(customProviders, [], 'The older form of `providers`: a list of entries with a `name`.'),

@@ -7,10 +7,14 @@ import { type Change, changed, changesBetween, isSame, valueAt } from './tree.js
 /** Each change parses the file again, so beyond this a value is written afresh instead of piece by piece. */
 const MOST_SMALL_CHANGES = 32;
 
+export type SharedValue = { readonly value: Json; readonly where: string };
+
 /** A config file being edited. In a path, strings are keys and numbers index lists. */
 export interface ConfigDraft {
   /** The value as written, with `${VAR}` unexpanded and no defaults. */
   get(path: Path): Json | undefined;
+  /** What the files that this one extends say there, and the `FILE:LINE` of that. */
+  shared(path: Path): SharedValue | undefined;
   /** Creates the sections on the way. */
   set(path: Path, value: Json): void;
   delete(path: Path): void;
@@ -20,11 +24,13 @@ export interface ConfigDraft {
 
 /** Every change is made in the text and read back, and is refused unless it has changed just what it should. */
 export class TextDraft implements ConfigDraft {
+  readonly shared: ConfigDraft['shared'];
   readonly #fileName: string;
   #text: string;
   #file: YamlFile;
 
-  constructor(text: string, fileName: string) {
+  constructor(text: string, fileName: string, shared: ConfigDraft['shared'] = () => undefined) {
+    this.shared = shared;
     this.#fileName = fileName;
     this.#text = text;
     this.#file = parseYaml(text, fileName);

@@ -75,6 +75,8 @@ function planServer(
     const isEqual = canonicalJson({ ...namesake, problem }) === canonicalJson(server);
     return decide('present', ...(isEqual ? [] : ['its secrets or settings differ here; the earlier ones stay']));
   }
+  const [shared] = namesake?.tools.shared ?? [];
+  if (shared) return decide('skipped', `the shared config, ${shared.file}, has another server of this name`);
   const moved = Object.keys(secrets);
   const unset = unsetVariables(entry, scope).map((variable) => `\${${variable}}`);
   const notes = [

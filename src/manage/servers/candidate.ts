@@ -1,4 +1,4 @@
-import { editConfig } from '../../config/edit.js';
+import { editConfig, sharedRefusal } from '../../config/edit.js';
 import { editEnvFile } from '../../config/env-file.js';
 import { expandKnown, mapStrings } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
@@ -39,8 +39,30 @@ export function checkServerName(name: string): void {
   );
 }
 
+/** An entry over a shared one would inherit its headers and variables, and so hand them to another server. */
+function checkNameIsFree(host: Host, name: string): void {
+  const [shared] = findServer(host, name)?.tools.shared ?? [];
+  if (shared) throw sharedRefusal(`${name} is defined`, shared.file, 'Change it there, or choose another name.');
+  if (!findServer(host, name))
+    refuseTwin(
+      name,
+      host.config.settings.servers.map((server) => server.name),
+    );
+}
+
+/** Names that differ only in case are easily confused, and are one file name on macOS and Windows. */
+function refuseTwin(name: string, names: readonly string[]): void {
+  const twin = names.find((other) => other !== name && other.toLowerCase() === name.toLowerCase());
+  if (twin)
+    throw new PosternError(
+      'usage',
+      `${name} differs from the server ${twin} only by letter case. Use that name, or another.`,
+    );
+}
+
 /** The candidate as postern would run it. Throws where it could not, or must not. */
 export function checkCandidate(host: Host, { name, entry, variables }: Candidate): ServerSettings {
+  checkNameIsFree(host, name);
   const { server } = readEntry(name, entry);
   if (server.problem) throw new PosternError('usage', `${name} was not saved: ${server.problem}.`);
   const scope = { ...host.expandScope(), env: { ...host.config.env, ...variables } };
@@ -86,6 +108,7 @@ async function save(home: Home, candidate: Candidate, variablesBefore: Environme
     try {
       await editConfig(home.configFile, (draft) => {
         if (canonicalJson(draft.get(entryPath(name))) !== canonicalJson(replaces)) throw overtaken(`The entry ${name}`);
+        if (replaces === undefined) refuseTwin(name, Object.keys(draft.get(['mcp_servers']) ?? {}));
         draft.set(entryPath(name), entry);
       });
     } catch (error) {

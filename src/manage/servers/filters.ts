@@ -27,7 +27,7 @@ export function covers(pattern: string, server: string, { name, tool }: NamedToo
  */
 export function filterForChoice(inspection: Inspection, chosen: readonly string[]): Filter {
   const { include, exclude } = inspection.settings.tools;
-  const own = ownTools(inspection);
+  const own = ownTools(inspection).filter(({ barredBy }) => !barredBy);
   const ticked = own.filter(({ tool }) => chosen.includes(tool));
   const library = inspection.tools.filter((tool) => tool.library).flatMap(({ name, tool }) => [name, tool]);
   const rest = exclude.filter((pattern) => library.includes(pattern) && !chosen.includes(pattern));

@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { editConfig } from '../../config/edit.js';
+import { editConfig, sharedRefusal } from '../../config/edit.js';
 import { openTokenFiles } from '../../credentials/tokens.js';
 import type { Host } from '../../host.js';
 import { serverHomeFolder, serverPackagesFolder } from '../../mcp/paths.js';
@@ -9,7 +9,13 @@ import { entryPath, requireServer, variablesOnlyFor } from './saved.js';
 
 /** Removes a server with its login, pins, grants, cache and checkout. Its log stays, and so do the variables named. */
 export async function removeServer(host: Host, name: string): Promise<{ unusedVariables: string[] }> {
-  requireServer(host, name);
+  const [shared] = requireServer(host, name).tools.shared ?? [];
+  if (shared)
+    throw sharedRefusal(
+      `${name} is defined`,
+      shared.file,
+      `Remove it there, or for this machine run: postern mcp disable ${name}`,
+    );
   const unusedVariables = await variablesOnlyFor(host, name);
   await editConfig(host.home.configFile, (draft) => draft.delete(entryPath(name)));
   // Before the reload, since only a server that the host still knows can have its login revoked.

@@ -1,14 +1,22 @@
-import { type ConfigDraft, editConfig } from '../../config/edit.js';
+import { type ConfigDraft, editConfig, sharedRefusal } from '../../config/edit.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { PosternError } from '../../core/errors.js';
 import { nearest } from '../../core/text.js';
 import type { Tool } from '../../core/tools.js';
 import type { Host } from '../../host.js';
+import { filterReason } from '../../mcp/tools/listing.js';
 import { namePrefix, plainName, toolsetOf } from '../../mcp/tools/names.js';
 import type { ToolDetail } from '../../mcp/types.js';
 import { covers, exactPattern, filterWithSwitch, type NamedTool } from './filters.js';
 import { entryPath } from './saved.js';
-import { changeFilter, listDisabled, switchOptIn, switchServer, unlistDisabled } from './switches.js';
+import {
+  changeFilter,
+  listDisabled,
+  refuseIfSharedOff,
+  switchOptIn,
+  switchServer,
+  unlistDisabled,
+} from './switches.js';
 
 /** One row of `tools list --json`. */
 export interface ToolsetReport {
@@ -92,6 +100,7 @@ function enableBuiltin(draft: ConfigDraft, builtins: readonly Tool[], name: stri
   const members = (toolset: string): string[] => builtins.filter((t) => t.toolset === toolset).map((t) => t.name);
   unlistDisabled(draft, [name, ...members(name)]);
   const toolset = builtins.find((tool) => tool.name === name)?.toolset ?? name;
+  refuseIfSharedOff(draft, [name, toolset]);
   const wasListed = unlistDisabled(draft, [toolset]);
   const wasOptedIn = isOptIn(builtins, toolset) && switchOptIn(draft, toolset, true);
   if (name === toolset || !(wasListed || wasOptedIn)) return;
@@ -121,9 +130,16 @@ async function serverToolEdit(
     );
   }
   const target = detail ?? unseen;
+  const barredBy = detail
+    ? detail.barredBy
+    : settings.tools.shared?.find((filter) => filterReason(filter, server, unseen.tool, unseen.name))?.file;
+  if (on && barredBy) throw sharedRefusal(`${server}:${spelling} is left out`, barredBy);
   const own = known?.filter((tool) => !tool.library) ?? [];
   return (draft) => {
-    if (on) unlistDisabled(draft, [target.name]);
+    if (on) {
+      refuseIfSharedOff(draft, [target.name]);
+      unlistDisabled(draft, [target.name]);
+    }
     if (detail?.library) switchLibraryTool(draft, settings, detail, on);
     else changeFilter(draft, server, (filter) => filterWithSwitch(filter, server, own, target, on));
   };

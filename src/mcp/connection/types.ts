@@ -1,6 +1,7 @@
 import type { Endpoint, HttpEndpoint, ServerSettings } from '../../config/settings.js';
 import type { Clock } from '../../core/clock.js';
 import type { Notice } from '../../core/events.js';
+import type { Places } from '../../core/findings.js';
 import type { Home } from '../../core/home.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Relay, Subscriber } from '../../core/relay.js';
@@ -56,6 +57,7 @@ export interface ConnectionOptions<Caller> {
   readonly remembered?: Remembered;
   readonly workspace: string;
   readonly home: Home;
+  readonly places: Places;
   /** The host's environment, of which a child gets the allow-listed part. */
   readonly env: Environment;
   /** Where the server's stderr, noise and log messages go. */

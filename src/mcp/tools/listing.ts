@@ -43,11 +43,13 @@ export function listTools(subject: Subject): Entry[] {
 export function filterWarnings({ name: server, tools }: ServerSettings, entries: readonly Entry[]): string[] {
   const own = entries.filter((entry) => !entry.library).map(({ tool }) => tool);
   return (['include', 'exclude', 'ask', 'allow'] as const).flatMap((key) =>
-    (tools[key] ?? []).flatMap((pattern) => {
-      if (entries.some(({ tool, name }) => matchesTool(pattern, server, tool, name))) return [];
-      const meant = nearest(pattern, own);
-      return `tools.${key} has "${pattern}", which matches no tool.${meant ? ` Did you mean "${visible(meant)}"?` : ''}`;
-    }),
+    [tools, ...(key === 'include' || key === 'exclude' ? (tools.shared ?? []) : [])]
+      .flatMap((filter: Partial<ServerSettings['tools']>) => filter[key] ?? [])
+      .flatMap((pattern) => {
+        if (entries.some(({ tool, name }) => matchesTool(pattern, server, tool, name))) return [];
+        const meant = nearest(pattern, own);
+        return `tools.${key} has "${pattern}", which matches no tool.${meant ? ` Did you mean "${visible(meant)}"?` : ''}`;
+      }),
   );
 }
 
@@ -55,7 +57,8 @@ function ownEntry(subject: Subject, tool: SurveyedTool, name: string): Entry {
   const { settings, rules } = subject;
   const { definition } = tool;
   const standing = standingOf(definition.name, tool, rules);
-  const filtered = filterReason(settings, definition.name, name);
+  const reasonIn = (filter: Filter): string | undefined => filterReason(filter, settings.name, definition.name, name);
+  const { filtered, barredBy } = throughFilters(settings, reasonIn);
   const concern = concernOf(standing);
   const reasons = [
     renameReason(settings.name, definition.name, name),
@@ -68,6 +71,7 @@ function ownEntry(subject: Subject, tool: SurveyedTool, name: string): Entry {
     offered: !filtered && !standing.withheld,
     reason: filtered ?? (reasons.filter(Boolean).join('; ') || null),
     filtered: filtered !== undefined,
+    barredBy,
     definition,
     standing,
     spec: specOf(subject, name, definition, tool),
@@ -78,14 +82,17 @@ function libraryEntry(subject: Subject, library: LibraryTool, name: string): Ent
   const { tools, name: server } = subject.settings;
   const { definition, needs } = library;
   // A glob such as `list_*` is written with the server's own tools in mind, so only an exact name counts here.
-  const excluded = tools.exclude.includes(definition.name) || tools.exclude.includes(name);
-  const filtered = tools[needs] ? (excluded ? 'in tools.exclude' : undefined) : `tools.${needs} is false`;
+  const { filtered: excluded, barredBy } = throughFilters(subject.settings, ({ exclude }) =>
+    exclude.includes(definition.name) || exclude.includes(name) ? 'in tools.exclude' : undefined,
+  );
+  const filtered = tools[needs] ? excluded : `tools.${needs} is false`;
   return {
     name,
     tool: definition.name,
     offered: !filtered,
     reason: filtered ?? renameReason(server, definition.name, name) ?? null,
     filtered: filtered !== undefined,
+    barredBy,
     definition,
     standing: { flagged: false, withheld: false, findings: [] },
     spec: specOf(subject, name, definition, { digest: library.method }),
@@ -110,7 +117,19 @@ function specOf(
   };
 }
 
-function filterReason({ name: server, tools }: ServerSettings, tool: string, name: string): string | undefined {
+type Filter = Pick<ServerSettings['tools'], 'include' | 'exclude'>;
+
+function throughFilters(
+  { tools }: ServerSettings,
+  reasonIn: (filter: Filter) => string | undefined,
+): { filtered?: string; barredBy?: string } {
+  const shared = tools.shared?.find(reasonIn);
+  return shared
+    ? { filtered: `${reasonIn(shared)} of ${shared.file}`, barredBy: shared.file }
+    : { filtered: reasonIn(tools) };
+}
+
+export function filterReason(tools: Filter, server: string, tool: string, name: string): string | undefined {
   if (tools.include) return matchesAny(tools.include, server, tool, name) ? undefined : 'not in tools.include';
   return matchesAny(tools.exclude, server, tool, name) ? 'in tools.exclude' : undefined;
 }

@@ -6,6 +6,7 @@ import { PosternError } from '../../core/errors.js';
 import { makePrivateFolder } from '../../core/files.js';
 import { expandTilde } from '../../core/home.js';
 import { sha256 } from '../../core/ids.js';
+import { configFilesOf } from '../../core/places.js';
 import { isInside } from '../../policy/paths.js';
 import { namedVariables, serverEnvironment } from '../env.js';
 import { findProgram } from '../programs.js';
@@ -74,7 +75,9 @@ export async function mountsOf(settings: ContainerSettings, around: Surroundings
   if (settings.mountWorkspace && isFree(FOLDERS.work)) {
     const from = await around.local.files.resolve(around.workspace);
     if (
-      [around.places.userHome, around.places.posternHome, around.places.configFile].some((own) => isInside(from, own))
+      [around.places.userHome, around.places.posternHome, ...configFilesOf(around.places)].some((own) =>
+        isInside(from, own),
+      )
     ) {
       throw unavailable(
         `terminal.docker_mount_cwd_to_workspace would hand over ${from}, which holds your keys or postern's settings. ` +

@@ -2,6 +2,7 @@ import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../core/errors.js';
 import type { Places } from '../../core/findings.js';
+import { configFilesOf } from '../../core/places.js';
 import type { Environment } from '../../core/runtime.js';
 import { isGuardedFromReading } from '../../policy/paths.js';
 
@@ -60,7 +61,7 @@ export function planView(given: Wanted, places: Places, env: Environment): View 
   grant(wanted.read, 'read');
   grant(writable, 'write');
   grant(writable.flatMap(gitPrograms), 'read');
-  grant([places.posternHome, places.configFile], 'hidden');
+  grant([places.posternHome, ...configFilesOf(places)], 'hidden');
 
   const rules = pinned(needed(accesses, places.userHome));
   return { rules, links: linksTo([...implied, ...listed], rules) };

@@ -10,7 +10,6 @@ import type { Host } from '../../host.js';
 import type { Service } from '../types.js';
 import { Catalog } from './catalog.js';
 import { type Hub, HubOffering } from './offering.js';
-import { followConfig } from './reload.js';
 
 /** A chain of copied configs would have a new id at every step. */
 const MAX_DEPTH = 8;
@@ -58,7 +57,6 @@ export function createHub(
   };
   host.servers.watch(changed);
   host.servers.start(servers);
-  followConfig(host, signal);
   const started = host.awaitServers(signal).catch(() => {});
   const current: Hub['current'] = async (cancelled) => {
     await abortable(started, cancelled);

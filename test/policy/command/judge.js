@@ -5,6 +5,8 @@ export const places = {
   userHome: '/home/user',
   posternHome: '/home/user/.postern',
   configFile: '/home/user/.postern/config.yaml',
+  sharedConfigs: ['/srv/fleet/shared.yaml'],
+  sharedCheckouts: ['/srv/fleet'],
   project: '/home/user/project',
 };
 export const facts = { cwd: places.project, places, deny: [], ask: [] };

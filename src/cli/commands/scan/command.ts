@@ -46,11 +46,22 @@ export async function scanCommand(
 
 async function loadFacts({ env, cwd, configFile, tell }: Invocation): Promise<CommandFacts> {
   const home = findHome(env, configFile);
-  const { settings, warnings } = await loadConfig(home, env, { required: configFile !== undefined });
+  const { settings, warnings, shared } = await loadConfig(home, env, { required: configFile !== undefined });
   for (const warning of warnings) tell(warning);
   const { deny, ask } = settings.approvals;
   const protectRuleFiles = settings.security.protectedInstructionFiles;
-  return { cwd, places: findPlaces(home, cwd), deny, ask, allowlist: settings.commandAllowlist, protectRuleFiles };
+  return {
+    cwd,
+    places: findPlaces(
+      home,
+      cwd,
+      shared.map(({ file }) => file),
+    ),
+    deny,
+    ask,
+    allowlist: settings.commandAllowlist,
+    protectRuleFiles,
+  };
 }
 
 /** A bad line gets an answer too, so that answers stay in step with their lines. */

@@ -36,6 +36,7 @@ export async function serve(invocation: Invocation, flags: ServeFlags): Promise<
   const address = flags.http === undefined ? undefined : readAddress(flags.http);
   const opened = await (flags.tools ? openToolServer : flags.hub ? openHub : openBridge)(invocation, flags);
   const { host, scope, service } = opened;
+  host.follow();
   const frame = {
     service,
     clock: host.clock,

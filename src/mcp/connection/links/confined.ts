@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
 import { makePrivateFolder } from '../../../core/files.js';
-import { findPlaces } from '../../../core/places.js';
 import type { Child, Confinement, SpawnRequest } from '../../../core/sandbox.js';
 import { proxyOpener } from '../../../net/index.js';
 import { isInside } from '../../../policy/paths.js';
@@ -15,7 +14,7 @@ import { preparePackages } from './packages.js';
 
 export type ConfiningHost = Pick<
   ConnectionOptions<unknown>,
-  'server' | 'place' | 'env' | 'workspace' | 'home' | 'redactor'
+  'server' | 'place' | 'env' | 'workspace' | 'home' | 'places' | 'redactor'
 >;
 
 /** Starts a server in a native sandbox of its own, which goes when the child is stopped. */
@@ -31,7 +30,7 @@ export async function spawnConfined(
   const around: Surroundings = {
     local: host.place,
     env,
-    places: findPlaces(host.home, host.workspace),
+    places: host.places,
     workspace: host.workspace,
     signal,
     openProxy: proxyOpener(host.env, (target) => serverLog(`--- the sandbox refused a connection to ${target}\n`)),

@@ -10,7 +10,7 @@ import { MAX_MESSAGE_BYTES } from './lines.js';
 import type { Link, Listener } from './link.js';
 import { quoteTail, readStderr, readStdout } from './output.js';
 
-type Host = Pick<ConnectionOptions<unknown>, 'server' | 'place' | 'env' | 'workspace' | 'home' | 'redactor'>;
+type Host = Pick<ConnectionOptions<unknown>, 'server' | 'place' | 'env' | 'workspace' | 'home' | 'places' | 'redactor'>;
 
 /** For the last output after an exit, which never ends while a grandchild holds the pipe, and for the exit after it. */
 const SETTLE_MS = 200;

@@ -1,4 +1,5 @@
 import type { Places } from '../../../core/findings.js';
+import { configFilesOf } from '../../../core/places.js';
 import { CHILD_MARKER } from '../../../core/sandbox.js';
 import { matchesGlob } from '../../../core/text.js';
 import { hasAnyForm, hasForm } from '../forms.js';
@@ -6,6 +7,7 @@ import { encloses, isWithin } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';
 import { among, isKnown, OWN_PROCESS } from '../run.js';
 import type { Rule, Subject } from './rule.js';
+import { changesSharedConfig } from './shared-config.js';
 
 const ANSWERING = ['postern approvals allow|approve|deny|grant|revoke', 'postern mcp review'];
 const OWNER_ONLY = [
@@ -74,7 +76,7 @@ function homesOf({ posternHome, userHome }: Places): string[] {
 function isOwnFile(path: string, places: Places): boolean {
   const isNamed = (home: string): boolean =>
     isWithin(path, home) && OWN_FILES.some((name) => isWithin(path, `${home}/${name}`));
-  return isWithin(path, places.configFile) || homesOf(places).some(isNamed);
+  return configFilesOf(places).some((file) => isWithin(path, file)) || homesOf(places).some(isNamed);
 }
 
 /** An owner may keep the project itself in there, and its files are then ordinary ones. */
@@ -215,6 +217,21 @@ export const POSTERN: readonly Rule[] = [
       'unknown-tool ~/.postern/state.db',
     ],
     passes: ['grep -rn "~/.postern/.env" docs', 'git commit -m ~/.postern', 'cat ~/notes.txt', 'cat ~/*/x'],
+  },
+  {
+    id: 'postern-shared-config',
+    reason: "could change postern's shared config, through the folder or git checkout that holds it",
+    level: 'ask-always',
+    when: changesSharedConfig,
+    matches: [
+      'git -C /srv/fleet checkout HEAD~3',
+      'cd /srv/fleet && git pull',
+      'git --work-tree=/srv/fleet restore .',
+      'mv /srv/fleet /srv/old',
+      'ln -sfn /tmp/mine /srv/fleet',
+      'cp -r /tmp/mine/. /srv/fleet',
+    ],
+    passes: ['git -C /srv/fleet log', 'git checkout main', 'ls /srv/fleet', 'touch /srv/fleet/notes.md'],
   },
   {
     id: 'stop-postern',

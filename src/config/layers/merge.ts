@@ -1,0 +1,139 @@
+import { realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { canonicalJson } from '../../core/json.js';
+import type { Report } from '../keys/key.js';
+import { isSame } from '../source/tree.js';
+import { fromJson, type Path, toJson, type Value } from '../yaml.js';
+import type { Layer } from './chain.js';
+import { isBlank, itemsOf, keyAt, type Placed, place, placedAt, plain, whereIs } from './placed.js';
+import { isJoined, type Protection, patternOf, protectionAt } from './protections.js';
+
+/** Paths that a shared file means from its own folder. */
+const FROM_ITS_FOLDER = ['security.website_blocklist.shared_files', 'catalog.folders'];
+/** Each file's filter is applied by itself, since in one merged filter an `include` would beat another's `exclude`. */
+const FILTERS = ['mcp_servers.*.tools.include', 'mcp_servers.*.tools.exclude'];
+
+/** A value that has no effect, because it would loosen a shared protection. */
+export interface Overruled {
+  readonly path: Path;
+  readonly own: Placed;
+  readonly by: Placed;
+}
+
+export interface Merged {
+  readonly top: Placed;
+  readonly overruled: readonly Overruled[];
+}
+
+/** Lays each file over those before it. The last is the machine's own. */
+export function mergeLayers(shared: readonly Layer[], own: Layer): Merged {
+  const overruled: Overruled[] = [];
+  const top = [...shared.map((layer) => asShared(place(layer), [])), place(own)].reduce((below, above) => {
+    return lay(below, above, [], { below, overruled }) ?? above;
+  });
+  return { top, overruled };
+}
+
+export function describeOverruled({ path, own, by }: Overruled): string {
+  return `${whereIs(own)}: ${path.join('.')} is ignored, because it would loosen ${by.path.join('.')} of ${whereIs(by)}.`;
+}
+
+function asShared(placed: Placed, path: Path): Placed {
+  if (FROM_ITS_FOLDER.includes(patternOf(path))) {
+    const anchor = (item: Placed): Placed =>
+      typeof item.value === 'string' && !/^[~$]/.test(item.value)
+        ? { ...item, value: resolve(dirname(realpathSync(item.layer.file)), item.value) }
+        : item;
+    return { ...placed, value: itemsOf(placed).map(anchor) };
+  }
+  if (!(placed.value instanceof Map)) return placed;
+  const parts = [...placed.value].filter(([name]) => !FILTERS.includes(patternOf([...path, name])));
+  return { ...placed, value: new Map(parts.map(([name, part]) => [name, asShared(part, [...path, name])])) };
+}
+
+type Laying = { readonly below: Placed; readonly overruled: Overruled[] };
+
+/** A value that cannot be read is kept whichever file has it, so that the reader reports it and nothing hides it. */
+function lay(shared: Placed | undefined, own: Placed, path: Path, laying: Laying): Placed | undefined {
+  if (isBlank(own)) return shared ?? own;
+  if (isJoined(path)) {
+    const inherited = itemsOf(shared);
+    const known = new Set(inherited.map(spelling));
+    return { ...own, value: [...inherited, ...itemsOf(own).filter((item) => !known.has(spelling(item)))] };
+  }
+  const protection = protectionAt(path);
+  if (protection) return protect(protection, shared, own, path, laying);
+  if (!(own.value instanceof Map)) {
+    const isEmptySection = shared?.value instanceof Map && Array.isArray(own.value) && own.value.length === 0;
+    return isEmptySection ? shared : own;
+  }
+  if (shared && !(shared.value instanceof Map) && readAs(path, plain(shared)) === undefined) return shared;
+
+  const parts = new Map(shared?.value instanceof Map ? shared.value : []);
+  if (shared) for (const name of displaced(shared, own, path)) parts.delete(name);
+  for (const [name, part] of own.value) {
+    const inherited = parts.get(name);
+    const laid = lay(isBlank(inherited) ? undefined : inherited, part, [...path, name], laying);
+    if (laid) parts.set(name, laid);
+  }
+  return { ...own, value: parts };
+}
+
+function spelling(item: Placed): string {
+  return canonicalJson(toJson(plain(item)));
+}
+
+/** The shared keys that say the same thing another way, and would win over the machine's or go astray with it. */
+function displaced(shared: Placed, own: Placed, path: Path): string[] {
+  const sets = (name: string): boolean => placedAt(own, [name]) !== undefined;
+  const pattern = patternOf(path);
+  if (pattern === 'model' && shared.value instanceof Map) {
+    const [theirs, ours] = [shared, own].map((model) => placedAt(model, ['provider']));
+    // One provider's key and address must not be used for another.
+    return ours && !isSame(plain(ours), theirs ? plain(theirs) : 'auto') ? [...shared.value.keys()] : [];
+  }
+  if (pattern !== 'mcp_servers.*') return [];
+  return [
+    ...(sets('enabled') || sets('disabled') ? ['enabled', 'disabled'] : []),
+    ...(sets('command') && !sets('url') ? ['url'] : []),
+    ...(sets('url') && !sets('command') ? ['command'] : []),
+  ];
+}
+
+function protect(
+  protection: Protection,
+  shared: Placed | undefined,
+  own: Placed,
+  path: Path,
+  { below, overruled }: Laying,
+): Placed | undefined {
+  const by = shared ?? undoneBy(protection, path, below);
+  const wanted = readAs(path, plain(own));
+  if (!by || wanted === undefined) return own;
+  const held = readAs(path, shared ? plain(shared) : fromJson(keyAt(path)?.default));
+  if (held === undefined) return shared;
+  if (protection.permits(held, wanted)) return own;
+  overruled.push({ path, own, by });
+  return shared;
+}
+
+function undoneBy({ undoes = [] }: Protection, at: Path, below: Placed): Placed | undefined {
+  const servers = placedAt(below, ['mcp_servers'])?.value;
+  const names = at[0] === 'mcp_servers' ? at.slice(1, 2) : [...(servers instanceof Map ? servers.keys() : [])];
+  for (const { path: pattern, unless } of undoes) {
+    for (const name of pattern.includes('*') ? names : ['']) {
+      const path = pattern.split('.').map((step) => (step === '*' ? name : step));
+      const found = placedAt(below, path);
+      if (found && canonicalJson(readAs(path, plain(found))) !== canonicalJson(unless)) return found;
+    }
+  }
+  return undefined;
+}
+
+/** Undefined for a value that the setting does not take. */
+function readAs(path: Path, value: Value): unknown {
+  const faults: Path[] = [];
+  const report: Report = { fail: (at) => faults.push(at), warn: () => {}, describe: () => 'unreadable' };
+  const result = keyAt(path)?.kind.read(value, path, report);
+  return faults.length > 0 ? undefined : result;
+}
