@@ -1,10 +1,12 @@
 import { stat } from 'node:fs/promises';
 import type { ServerSettings } from '../config/settings.js';
+import { contentText } from '../core/content.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import type { HostEvent, TurnResult } from '../core/events.js';
 import { newId } from '../core/ids.js';
 import type { Model } from '../core/model.js';
 import { isPlatformName } from '../core/platform.js';
+import type { CallContext } from '../core/tools.js';
 import type { JobTurn } from '../jobs/types.js';
 import { namePrefix, toolsetOf } from '../mcp/tools/names.js';
 import { ownersOf } from '../messaging/access.js';
@@ -35,7 +37,7 @@ function requireMaker({ config }: Host, madeBy: string): void {
 }
 
 async function converse(host: Host, model: Model, turn: JobTurn): Promise<TurnResult> {
-  const { definition, principal, conversationId, briefing, signal } = turn;
+  const { definition, principal, conversationId, signal } = turn;
   await awaitServers(host, turn);
   const emit = (event: HostEvent): void => {
     turn.emit(event);
@@ -44,14 +46,33 @@ async function converse(host: Host, model: Model, turn: JobTurn): Promise<TurnRe
     }
   };
   const shared = { signal, emit, turn: { id: newId(), suspicious: false } };
+  const context = { ...shared, emit: () => {}, principal, conversationId, workspace: host.workspace };
+  const briefing = [turn.briefing, ...(await readSkills(host, turn, context))].join('\n\n');
   const result = await host
     .conversation(principal, conversationId)
     .send([{ type: 'text', text: definition.prompt }], { ...shared, model, briefing })
     .finally(() => host.servers.endConversation(conversationId));
-  const context = { ...shared, emit: () => {}, principal, conversationId, workspace: host.workspace };
   if (result.stop === 'answered')
     await turn.afterAnswer(result.text, (call) => host.toolbox.call(call, { ...context, callId: newId() }));
   return result;
+}
+
+/** Through the door, so that each is scanned and on record. The owner named them, so the job needs no toolset for it. */
+async function readSkills(
+  host: Host,
+  { definition }: JobTurn,
+  context: Omit<CallContext, 'callId'>,
+): Promise<string[]> {
+  const principal = { ...context.principal, scope: { toolsets: ['skills'] } };
+  const texts: string[] = [];
+  for (const name of definition.skills ?? []) {
+    const call = { name: 'skill_view', args: { name } };
+    const { outcome, result } = await host.toolbox.call(call, { ...context, principal, callId: newId() });
+    const text = contentText(result.content);
+    if (outcome !== 'ok') throw new PosternError('job_skill_missing', `Its skill ${name} cannot be read: ${text}`);
+    texts.push(`The user has chosen this skill for the job. Follow it: ${text}`);
+  }
+  return texts;
 }
 
 /** Nobody is waiting, so each server gets its whole `connect_timeout`. One that the job names has to be there. */

@@ -14,6 +14,7 @@ import type { JobKit } from './types.js';
 const MAX_JOBS = 1_000;
 const MAX_PROMPT_CHARS = 20_000;
 const MAX_TARGETS = 10;
+const MAX_SKILLS = 10;
 const NAME_CHARS = 50;
 /** A time that was still ahead when the owner began to type it is taken to mean now. */
 const GRACE_MS = 120_000;
@@ -28,6 +29,7 @@ export interface JobFields {
   readonly deliver?: readonly string[];
   readonly repeat?: number;
   readonly toolsets?: readonly string[];
+  readonly skills?: readonly string[];
   /** Absolute. */
   readonly workdir?: string;
   readonly model?: string;
@@ -83,6 +85,12 @@ export function jobName(name: string | undefined, prompt: string): string {
   return oneLine(printable(name?.trim() || prompt), NAME_CHARS);
 }
 
+export function skillNames(given: readonly string[]): string[] | undefined {
+  const names = [...new Set(given.flatMap((name) => oneLine(printable(name), 200) || []))];
+  if (names.length > MAX_SKILLS) throw new PosternError('usage', `A job has ${MAX_SKILLS} skills at most.`);
+  return names.length > 0 ? names : undefined;
+}
+
 async function define(kit: JobKit, fields: JobFields, old: Partial<JobDefinition>): Promise<JobDefinition> {
   const timeZone = fields.timeZone || (fields.timeZone ?? old.timeZone) || kit.timeZone() || systemTimeZone();
   openZone(timeZone);
@@ -104,6 +112,7 @@ async function define(kit: JobKit, fields: JobFields, old: Partial<JobDefinition
     deliver: fields.deliver ? await resolveTargets(kit, fields.deliver) : (old.deliver ?? []),
     repeat: (schedule.kind !== 'once' && (fields.repeat ?? old.repeat)) || undefined,
     toolsets: fields.toolsets ? kit.toolsets(fields.toolsets) : old.toolsets,
+    skills: skillNames(fields.skills ?? old.skills ?? []),
     workdir: (fields.workdir ?? old.workdir) || undefined,
     model: oneLine(fields.model ?? old.model ?? '', 500) || undefined,
     provider: oneLine(fields.provider ?? old.provider ?? '', 100) || undefined,

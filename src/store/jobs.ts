@@ -25,6 +25,8 @@ export interface JobDefinition {
   readonly repeat?: number;
   /** Absent means all that are switched on. */
   readonly toolsets?: readonly string[];
+  /** Read before each run, by name. */
+  readonly skills?: readonly string[];
   /** Absent means the folder of whichever process runs the job. */
   readonly workdir?: string;
   readonly model?: string;

@@ -3,7 +3,7 @@ import { draftJob } from '../../src/jobs/draft.js';
 import { startPlatform } from '../fixtures/platforms/index.js';
 import { calling, done, scriptedUser } from '../support/chat.js';
 import { hostOf } from '../support/host.js';
-import { until } from '../support/postern.js';
+import { until, writeTree } from '../support/postern.js';
 
 test('a job is added, edited, tried and removed from the command line, by the owner alone', async () => {
   const user = await scriptedUser([done], { timezone: 'Asia/Shanghai' });
@@ -21,6 +21,18 @@ test('a job is added, edited, tried and removed from the command line, by the ow
   expect(await user.run(['cron', 'run', 'news'])).toMatchObject({ code: 0, stdout: 'done\n' });
   await user.run(['cron', 'rm', 'news']);
   expect(await user.json('cron', 'list', '--all')).toEqual([]);
+});
+
+test("a job's skills are read before the model is asked, and a missing one fails the run", async () => {
+  const user = await scriptedUser([done]);
+  writeTree(user.home, { 'skills/maps/SKILL.md': '---\nname: maps\ndescription: Maps\n---\nKeep north at the top.' });
+  await user.run(['cron', 'add', '1h', 'go', '--name', 'j', '-t', 'file', '--skill', 'maps', '--skill', 'gone']);
+  expect((await user.json('cron', 'run', 'j')).problems).toEqual([
+    expect.stringContaining('skill gone cannot be read'),
+  ]);
+  expect((await user.json('cron', 'edit', 'j', '--skill', 'maps')).skills).toEqual(['maps']);
+  expect((await user.run(['cron', 'run', 'j'])).code).toBe(0);
+  expect(user.model.requests.map(({ body }) => body.messages[0].content)).toEqual([expect.stringContaining('north')]);
 });
 
 test('of several processes that find the same jobs due, one runs each', async () => {

@@ -30,7 +30,8 @@ export const planMemory: StatePlanner = async (args, context, { store, settings,
       throw new PosternError('memory_full', `That would take ${sizeOf(entries)} of ${limit} characters. ${advice}`);
     }
     // Together, since an order can be spread over several entries.
-    refuseIfUnsafe(entries.join('\n'), redactor);
+    const why = whyUnsafe(entries.join('\n'), redactor);
+    if (why) throw new PosternError('memory_refused', `Nothing was saved: it ${why}.`);
     return entries;
   };
   // Nobody is asked about a change that would be refused.
@@ -67,14 +68,13 @@ function applyChange(entries: string[], { oldText, content }: Change): string[] 
   return [...new Set(entries.flatMap((entry) => (entry === matches[0] ? added : entry)))];
 }
 
-/** Memory is read as part of the system prompt, so it is held to the same scan as a rule file. */
-function refuseIfUnsafe(text: string, redactor: Redactor): void {
-  const refuse = (why: string): PosternError => new PosternError('memory_refused', `Nothing was saved: it ${why}.`);
+/** Completes "it ...". Memory is read as part of the system prompt, so it is held to the same scan as a rule file. */
+export function whyUnsafe(text: string, redactor: Redactor): string | undefined {
   const { blocked, findings } = scanRuleFile(text);
   const kinds = [...new Set(findings.map(({ kind }) => kind))].join(', ');
-  if (blocked || looksLikeInjection(text)) throw refuse(`reads like a prompt injection${kinds && ` (${kinds})`}`);
-  if (stripHidden(text) !== text) throw refuse('holds hidden characters');
-  if (redactor.redact(text) !== text) throw refuse('holds a secret. Note where the secret is kept instead');
+  if (blocked || looksLikeInjection(text)) return `reads like a prompt injection${kinds && ` (${kinds})`}`;
+  if (stripHidden(text) !== text) return 'holds hidden characters';
+  return redactor.redact(text) === text ? undefined : 'holds a secret. Note where the secret is kept instead';
 }
 
 function doubtful(target: string, changes: readonly Change[]): Action {

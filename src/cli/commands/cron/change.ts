@@ -12,7 +12,7 @@ import type { Invocation } from '../../command.js';
 import { readStdin } from '../../stdin.js';
 import { printJob, warnIfUnattended } from './report.js';
 
-export type JobFlags = Omit<JobFields, 'timeZone'> & { timezone?: string; json?: boolean };
+export type JobFlags = Omit<JobFields, 'timeZone' | 'skills'> & { timezone?: string; skill?: string[]; json?: boolean };
 
 const MAX_STDIN_MIB = 1;
 
@@ -80,6 +80,7 @@ async function fieldsOf({ cwd, signal }: Invocation, { home }: Host, flags: JobF
   return {
     ...flags,
     timeZone: timezone,
+    skills: flags.skill,
     prompt: prompt === '-' ? await readStdin(MAX_STDIN_MIB, signal) : prompt,
     workdir: workdir && resolve(cwd, expandTilde(workdir, home.userHome)),
     toolsets: toolsets?.length === 0 ? ['all'] : toolsets,

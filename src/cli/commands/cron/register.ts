@@ -85,6 +85,7 @@ function withJobFlags(command: Command): Command {
     .option('--repeat <count>', 'stop after so many runs; 0 for never', countOrZero)
     .option('--timezone <zone>', "such as Europe/Berlin; else the config's timezone, else this machine's")
     .option('-t, --toolsets <names>', 'only these toolsets and servers, which must then be up; or all', commaSeparated)
+    .option('--skill <name>', 'a skill to follow; repeatable', (name, earlier: string[] = []) => [...earlier, name])
     .option('--workdir <folder>', "where it works; else in the gateway's folder")
     .option('-m, --model <name>', 'instead of the configured model')
     .option('--provider <name>', 'instead of the configured provider')
