@@ -1,9 +1,12 @@
 import { dirname } from 'node:path';
 import type { Config } from '../../config/load.js';
+import { terminalFromVariables } from '../../config/terminal-variables.js';
 import { findHome, type Home } from '../../core/home.js';
+import { asObject } from '../../core/json.js';
 import { userFiles } from './clients.js';
 import { loginSteps, skillSteps } from './hermes/files.js';
-import { poolSteps, variableSteps } from './hermes/keys.js';
+import { poolSteps, readVariables, roomVariables, variableSteps } from './hermes/keys.js';
+import { leftBehind } from './hermes/left-behind.js';
 import { settingsSteps } from './hermes/settings.js';
 import type { Step } from './hermes/step.js';
 import { type PlannedServer, planServers, saveServers } from './plan.js';
@@ -22,7 +25,7 @@ export interface ImportOptions {
   readonly home: Home;
   readonly config: Config;
   readonly workspace: string;
-  /** Also bring Hermes' model, approvals, keys, skills, conversations, pairings and jobs. */
+  /** Also bring Hermes' model, approvals, keys, skills, memory, conversations, pairings and jobs. */
   readonly allOfHermes?: boolean;
   readonly logins?: boolean;
 }
@@ -45,15 +48,19 @@ export async function planImport(sources: readonly Source[], options: ImportOpti
   const hermes = findHome({ HOME: home.userHome, POSTERN_HOME: dirname(file) });
   const kept = plan({}).filter((server) => server.file === file && ['new', 'present'].includes(server.outcome));
   const used = [kept.map(({ entry }) => entry), allOfHermes && [data.model, data.providers, data.custom_providers]];
-  const { steps, values } = await variableSteps(hermes, home, { used, allKeys: allOfHermes, env: config.env });
+  const variables = { ...roomVariables(data), ...(await readVariables(hermes)) };
+  const { steps, values } = await variableSteps(variables, home, { used, allKeys: allOfHermes, env: config.env });
   if (allOfHermes) {
     const names = kept.map(({ name }) => name);
+    const written = asObject(data.terminal);
+    const terminal = { ...written, ...terminalFromVariables(variables, (key) => written[key]) };
     steps.push(
-      ...(await settingsSteps(data, home, { ...values, ...config.env })),
+      ...(await settingsSteps({ ...data, terminal }, home, { ...values, ...config.env })),
       ...(await poolSteps(hermes, home)),
       ...(await skillSteps(hermes, home)),
       ...loginSteps(hermes, home, names, options.logins === true),
       ...(await (await import('./hermes/state/index.js')).stateSteps(hermes, data, home, config)),
+      ...leftBehind(hermes, data, variables, used),
     );
   }
   return { sources, servers: plan(values), steps };

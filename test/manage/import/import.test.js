@@ -294,6 +294,33 @@ mcp_servers:
     expect([snapshot(home.root), snapshot(hermes)]).toEqual([after, before]);
   });
 
+  test('what confines Hermes comes along, wherever it is written, and the rest is named', async () => {
+    const { home, hermes } = await setUp();
+    writeTree(hermes, {
+      'config.yaml': `agent: {disabled_toolsets: [terminal], gateway_timeout: 5}
+slack: {allowed_channels: [C1, C2]}
+terminal: {container_disk: 51200}
+privacy: {redact_pii: true}
+honcho: {}`,
+      '.env': 'TERMINAL_ENV=ssh\nTERMINAL_SSH_HOST=box\nHERMES_WRITE_SAFE_ROOT=/srv\n',
+      'SOUL.md': 'terse',
+    });
+    const sources = [await readSource(join(hermes, 'config.yaml'), { client: 'hermes', folders: [] })];
+    const { config, steps } = await runImport(home, sources, { allOfHermes: true });
+    expect([config.env, config.warnings]).toEqual([{ SLACK_ALLOWED_CHANNELS: 'C1,C2' }, []]);
+    expect(config.settings).toMatchObject({
+      tools: { disabled: ['terminal'] },
+      terminal: { backend: 'ssh', ssh: { host: 'box' } },
+    });
+    expect(steps.filter(({ apply }) => !apply).map(({ text }) => text)).toEqual([
+      'privacy.redact_pii is a protection that postern does not enforce',
+      'HERMES_WRITE_SAFE_ROOT is a protection that postern does not enforce',
+      'left in config.yaml: agent (gateway_timeout), privacy',
+      'left in .env: HERMES_WRITE_SAFE_ROOT',
+      'left in its home: SOUL.md',
+    ]);
+  });
+
   test('logins come on request, and never for a name that means another server here', async () => {
     const { home, sources } = await setUp();
     await runImport(home, sources, { allOfHermes: true, logins: true });

@@ -8,7 +8,7 @@ export const registerImport: Register = (parent, run) => {
     .argument('[file]', "a client's config file; its format is told from its content")
     .option(
       '--from <client>',
-      'claude-code, claude-desktop, cursor, vscode, windsurf, gemini, codex, opencode, or hermes (also its model, approvals, keys, skills, conversations, pairings and jobs)',
+      'claude-code, claude-desktop, cursor, vscode, windsurf, gemini, codex, opencode, or hermes (also its model, approvals, keys, skills, memory, conversations, pairings and jobs)',
     )
     .option('--logins', 'with --from hermes, also copy its OAuth logins')
     .option('--project', "instead, allow this project's own .mcp.json, in this project only")

@@ -1,9 +1,11 @@
 import { parseEnvFile } from '../../../config/dotenv.js';
 import { editEnvFile } from '../../../config/env-file.js';
 import { isSecretName } from '../../../config/secrets.js';
+import { ROOM_LISTS } from '../../../config/unenforced.js';
 import { errorMessage } from '../../../core/errors.js';
 import { readTextIfPresent } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
+import { asObject, type JsonObject } from '../../../core/json.js';
 import type { Environment } from '../../../core/runtime.js';
 import { counted } from '../../../core/text.js';
 import { type AuthFile, editAuthFile, readAuthFile } from '../../../credentials/auth-file.js';
@@ -13,26 +15,42 @@ import type { Step } from './step.js';
 /** Not keys to a service, or another program's login. */
 const NEVER_BROUGHT = /^(?:SUDO_PASSWORD|CLAUDE_CODE_OAUTH_TOKEN|(?:HERMES|POSTERN)_.*)$/;
 /** Who is served, and where the owner is told things. Serving everybody is a choice to make afresh. */
-const GATEWAY_SETTING = /^(?:TELEGRAM|DISCORD|SLACK|GATEWAY)_(?:(?:GROUP_)?ALLOWED_[A-Z]+|HOME_CHANNEL)$/;
+const GATEWAY_SETTING =
+  /^(?:TELEGRAM|DISCORD|SLACK|GATEWAY)_(?:(?:GROUP_)?ALLOWED_[A-Z]+|IGNORED_CHANNELS|HOME_CHANNEL)$/;
+
+export async function readVariables({ envFile }: Home): Promise<Record<string, string>> {
+  return parseEnvFile((await readTextIfPresent(envFile)) ?? '').values;
+}
+
+export function isBroughtVariable(used: unknown, allKeys: boolean): (name: string) => boolean {
+  const mentioned = new Set(JSON.stringify(used).match(/(?<=\$\{(?:env:)?|key_env":")\w+/g));
+  const isKey = (name: string): boolean =>
+    (isSecretName(name) || /_BASE_URL$|^SEARXNG_URL$/.test(name) || GATEWAY_SETTING.test(name)) &&
+    !NEVER_BROUGHT.test(name);
+  return (name) => /^\w+$/.test(name) && (mentioned.has(name) || (allKeys && isKey(name)));
+}
+
+/** The lists of rooms in Hermes' config, as the variables that hold them here. */
+export function roomVariables(data: JsonObject): Record<string, string> {
+  const lists = Object.entries(ROOM_LISTS).map(([path, name]) => {
+    const [section = '', key = ''] = path.split('.');
+    return [name, String(asObject(data[section])[key] ?? '')];
+  });
+  return Object.fromEntries(lists.filter(([, ids]) => ids));
+}
 
 /**
  * The variables of Hermes' `.env` that `used` refers to, and with `allKeys` its other keys too. A provider's address
  * and key come together or not at all, so that no key is sent to an address that it was not meant for.
  */
 export async function variableSteps(
-  hermes: Home,
+  theirs: Readonly<Record<string, string>>,
   home: Home,
   wanted: { used: unknown; allKeys: boolean; env: Environment },
 ): Promise<{ steps: Step[]; values: Record<string, string> }> {
-  const read = async (file: string): Promise<Record<string, string>> =>
-    parseEnvFile((await readTextIfPresent(file)) ?? '').values;
-  const [theirs, ours] = await Promise.all([read(hermes.envFile), read(home.envFile)]);
-  const mentioned = new Set(JSON.stringify(wanted.used).match(/(?<=\$\{(?:env:)?|key_env":")\w+/g));
-  const isKey = (name: string): boolean =>
-    (isSecretName(name) || name.endsWith('_BASE_URL') || GATEWAY_SETTING.test(name)) && !NEVER_BROUGHT.test(name);
-  const candidates = Object.entries(theirs).filter(
-    ([name, value]) => /^\w+$/.test(name) && value && (mentioned.has(name) || (wanted.allKeys && isKey(name))),
-  );
+  const ours = await readVariables(home);
+  const isBrought = isBroughtVariable(wanted.used, wanted.allKeys);
+  const candidates = Object.entries(theirs).filter(([name, value]) => value && isBrought(name));
   const differs = (name: string): boolean => {
     const provider = /^(.*)_(?:API_KEY|BASE_URL)$/.exec(name)?.[1];
     const pair = provider ? [`${provider}_API_KEY`, `${provider}_BASE_URL`] : [name];

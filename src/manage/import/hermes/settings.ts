@@ -13,16 +13,19 @@ import type { Environment } from '../../../core/runtime.js';
 import { knownProvider } from '../../../model/providers.js';
 import type { Step } from './step.js';
 
-/** Sections that are brought key by key. Of `terminal`, only what confines or opens up commands. */
+/** Sections that are brought key by key. Of `terminal`, only what limits or opens up commands. */
 const SECTIONS: Readonly<Record<string, readonly string[] | 'all'>> = {
   providers: 'all',
   approvals: 'all',
   security: 'all',
+  agent: ['max_turns', 'disabled_toolsets'],
+  tools: ['tool_search'],
+  code_execution: ['mode', 'timeout', 'max_tool_calls'],
   skills: ['external_dirs', 'disabled'],
   memory: ['memory_enabled', 'user_profile_enabled', 'memory_char_limit', 'user_char_limit'],
   delegation: ['max_concurrent_children', 'max_spawn_depth', 'max_iterations'],
   terminal: [
-    ...['backend', 'env_passthrough', 'docker_image', 'singularity_image', 'modal_image'],
+    ...['backend', 'timeout', 'env_passthrough', 'docker_image', 'singularity_image', 'modal_image'],
     ...['container_cpu', 'container_memory', 'container_disk', 'container_persistent'],
     ...['docker_network', 'docker_mount_cwd_to_workspace', 'docker_volumes', 'docker_forward_env', 'docker_extra_args'],
     ...['docker_env', 'ssh_host', 'ssh_user', 'ssh_port', 'ssh_key'],
@@ -64,7 +67,7 @@ function providerNotes(data: JsonObject): Step[] {
   return isOwn || knownProvider(name) ? [] : [{ text }];
 }
 
-function settingsIn(data: JsonObject): [string[], Json][] {
+export function settingsIn(data: JsonObject): [string[], Json][] {
   const paths = [
     ...WHOLE.map((name) => [name]),
     ...Object.entries(SECTIONS).flatMap(([name, keys]) =>

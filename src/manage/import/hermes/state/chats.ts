@@ -29,7 +29,7 @@ export function conversationIdOf(sessionId: Json | undefined): string {
 export async function chatParts(hermes: Home, query: Query, store: Store | undefined): Promise<Part[]> {
   const known = new Set((await store?.chats.list())?.map(({ sessionKey }) => sessionKey));
   const chats = [...(await routes(hermes, query))]
-    .flatMap(([key, entry]) => readChat(key, entry))
+    .flatMap(([key, entry]) => readChat(key, entry, query))
     .filter(({ sessionKey }) => !known.has(sessionKey));
   const listed = new Set((await store?.directory.list())?.map(({ target }) => target));
   const all = [...chats.map(placeOf), ...(await channels(hermes))];
@@ -55,11 +55,14 @@ async function routes(hermes: Home, query: Query): Promise<Map<string, JsonObjec
   return found;
 }
 
-function readChat(key: string, entry: JsonObject): PastChat[] {
+function readChat(key: string, entry: JsonObject, query: Query): PastChat[] {
   const origin = asObject(entry.origin);
   const [platform, chatId] = [idText(origin.platform), idText(origin.chat_id)];
   if (!isPlatformName(platform) || !chatId || !entry.session_id) return [];
-  const createdAt = instantOf(entry.created_at) ?? 0;
+  // The entry's own times name no zone, and may have been written in another.
+  const [session] = query<JsonObject>('SELECT started_at FROM sessions WHERE id = ?', idText(entry.session_id));
+  const startedAt = instantOf(session?.started_at);
+  const createdAt = startedAt ?? instantOf(entry.created_at) ?? 0;
   const chat = {
     sessionKey: sessionKeyOf(key, platform === 'slack' ? idText(origin.scope_id) : ''),
     platform,
@@ -70,7 +73,7 @@ function readChat(key: string, entry: JsonObject): PastChat[] {
     userId: idText(origin.user_id),
     userName: nameOf(origin.user_name),
   };
-  const updatedAt = instantOf(entry.updated_at) ?? createdAt;
+  const updatedAt = startedAt ?? instantOf(entry.updated_at) ?? createdAt;
   return [{ ...chat, conversationId: conversationIdOf(entry.session_id), createdAt, updatedAt }];
 }
 

@@ -1,28 +1,33 @@
 import { existsSync } from 'node:fs';
-import { parseEnvFile } from '../../../../config/dotenv.js';
 import type { Config } from '../../../../config/load.js';
 import { secretsOf } from '../../../../config/secrets.js';
 import { errorMessage } from '../../../../core/errors.js';
-import { readTextIfPresent } from '../../../../core/files.js';
 import type { Home } from '../../../../core/home.js';
 import type { JsonObject } from '../../../../core/json.js';
+import { PLATFORM_NAMES } from '../../../../core/platform.js';
 import { findStore } from '../../../../host/store-location.js';
+import { ownersOf, principalId } from '../../../../messaging/access.js';
 import { createRedactor } from '../../../../policy/redact.js';
 import { openStore, type Store } from '../../../../store/index.js';
 import type { StoreLocation } from '../../../../store/open.js';
+import { readVariables } from '../keys.js';
 import type { Step } from '../step.js';
 import { conversationParts } from './conversations.js';
 import { jobParts } from './jobs.js';
+import { memoryParts } from './memory.js';
 import { pairingParts } from './pairings.js';
 import type { Part } from './part.js';
 
-/** Conversations, pairings and jobs that the store lacks. `settings` is Hermes' config. */
+/** Conversations, memory, pairings and jobs that the store lacks. `settings` is Hermes' config. */
 export async function stateSteps(hermes: Home, settings: JsonObject, home: Home, config: Config): Promise<Step[]> {
   if (hermes.root === home.root) return [];
-  const variables = parseEnvFile((await readTextIfPresent(hermes.envFile)) ?? '').values;
+  const variables = await readVariables(hermes);
   const redactor = createRedactor([...config.secrets, ...secretsOf(variables)], { shapes: false });
+  const access = { env: variables, settings: config.settings };
+  const owners = PLATFORM_NAMES.flatMap((name) => ownersOf(access, name).map((id) => principalId(name, id)));
   const plan = async (store?: Store): Promise<Part[]> => [
     ...(await orWhyNot('conversations', conversationParts(hermes, store, redactor))),
+    ...(await orWhyNot('notes', memoryParts(hermes, store, ['owner', ...owners], redactor))),
     ...(await orWhyNot('pairings', pairingParts(hermes, store))),
     ...(await orWhyNot('jobs', jobParts(hermes, store, { settings, variables }))),
   ];

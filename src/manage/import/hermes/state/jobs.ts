@@ -15,7 +15,7 @@ import {
 import type { Environment } from '../../../../core/runtime.js';
 import { oneLine } from '../../../../core/text.js';
 import { deliveryText } from '../../../../jobs/describe.js';
-import { checkedPrompt, jobName } from '../../../../jobs/draft.js';
+import { checkedPrompt, jobName, skillNames } from '../../../../jobs/draft.js';
 import { nextTime } from '../../../../jobs/schedule/next.js';
 import { describeSchedule, parseSchedule } from '../../../../jobs/schedule/parse.js';
 import { openZone, systemTimeZone } from '../../../../jobs/schedule/zone.js';
@@ -28,7 +28,7 @@ import { idText, type Part, readJsonFile } from './part.js';
 type Surroundings = { settings: JsonObject; variables: Environment };
 
 /** Fields that change what a job does, and that it goes without here. */
-const LEFT_BEHIND = ['skills', 'base_url', 'context_from'];
+const LEFT_BEHIND = ['base_url', 'context_from'];
 
 /** Jobs come paused, since Hermes may still be running them. */
 export async function jobParts(hermes: Home, store: Store | undefined, around: Surroundings): Promise<Part[]> {
@@ -70,6 +70,7 @@ function readJob(id: string, raw: JsonObject, { settings, variables }: Surroundi
     deliver: targetsOf(raw),
     repeat: times > 0 && schedule.kind !== 'once' ? times : undefined,
     toolsets: toolsetsOf(raw, settings),
+    skills: skillNames([...asTexts(raw.skills), asText(raw.skill) ?? '']),
     workdir: asText(raw.workdir),
     model: asText(raw.model),
     provider: asText(raw.provider),
