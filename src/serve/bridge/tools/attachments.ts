@@ -12,7 +12,7 @@ import { type BridgeTool, type Call, defineTool, flag, SESSION_KEY, text } from 
 /** As base64 it stays under the 10 MiB that MCP clients take in one message. */
 const MAX_MIB = 7;
 
-type Attachment = { listed: JsonObject; path?: string };
+type Attachment = { listed: JsonObject; path?: string; inline?: Content & { data: string } };
 
 export const attachmentsFetch: BridgeTool = defineTool({
   name: 'attachments_fetch',
@@ -43,11 +43,13 @@ function attachmentsOf(message: Message): Attachment[] {
   }
   const files = message.content.flatMap(linkedFile);
   if (files.length > 0) return files;
-  return message.content.flatMap((block) =>
-    block.type === 'text'
-      ? []
-      : { listed: { type: block.type, data: 'mimeType' in block ? { mimeType: block.mimeType } : {} } },
-  );
+  return message.content.flatMap((block): Attachment[] => {
+    if (block.type === 'text') return [];
+    // Only an import keeps a link that is no file, and then it is a picture's.
+    if (block.type === 'resource_link') return [{ listed: { type: 'image', url: block.uri } }];
+    const listed = { type: block.type, data: 'mimeType' in block ? { mimeType: block.mimeType } : {} };
+    return [{ listed, inline: block.type === 'image' ? block : undefined }];
+  });
 }
 
 function linkedFile(block: Content): Attachment[] {
@@ -62,8 +64,10 @@ async function withData(attachments: readonly Attachment[], call: Call): Promise
   const note = `Not included: it is gone, outside the allowed folders, or past the ${MAX_MIB} MiB of one result.`;
   const described: JsonObject[] = [];
   let room = MAX_MIB * 2 ** 20;
-  for (const { listed, path } of attachments) {
-    const loaded = path ? await loadAttachment(call, path, room) : undefined;
+  for (const { listed, path, inline } of attachments) {
+    const bytes = Buffer.byteLength(inline?.data ?? '', 'base64');
+    const held = inline && bytes <= room ? { block: inline, bytes } : undefined;
+    const loaded = path ? await loadAttachment(call, path, room) : held;
     described.push(loaded ? { ...listed, included: true, bytes: loaded.bytes } : { ...listed, included: false, note });
     if (!loaded) continue;
     call.enclose(loaded.block);
