@@ -25,6 +25,10 @@ const NUMBERED_KINDS: readonly Kind[] = ['held_messages', 'events'];
 
 export function forgeries(sql: Sql, key: StoreKey): Forgeries {
   const remove = async (kind: Kind, address: Values): Promise<void> => {
+    if (kind === 'cards') {
+      await sql.run('DELETE FROM card_events WHERE card_id = ?', address.id ?? null);
+      await sql.run('DELETE FROM card_links WHERE ? IN (child_id, parent_id)', address.id ?? null);
+    }
     const blank = kind === 'pins' && { ...BLANK_PIN, ...sealsFor(key, kind, { ...address, ...BLANK_PIN }) };
     const verb = blank ? `UPDATE pins SET ${equations(blank).join(', ')}` : `DELETE FROM ${tableOf(kind)}`;
     const values = [...Object.values(blank || {}), ...Object.values(address)];

@@ -7,6 +7,7 @@ import { checkFileRights } from './files.js';
 import { checkModel } from './model.js';
 import { checkSandbox } from './sandbox.js';
 import { checkLogins, checkServers } from './servers.js';
+import { checkStore } from './store.js';
 
 export type { Check, CheckOptions } from './check.js';
 
@@ -31,6 +32,7 @@ export async function diagnose(home: Home, openHost: () => Promise<Host>, option
   const checks = await Promise.all([
     guarded('config', checkConfig(host)),
     files,
+    guarded('store', checkStore(host, options)),
     guarded('model', checkModel(host, options)),
     servers,
     // Connecting renews a login, or finds out that it is dead.
