@@ -61,7 +61,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
     jobs: wireJobs(
       base,
       () => host,
-      (workspace) => openHost({ ...options, workspace, store: base.store }),
+      (workspace) => openHost({ ...options, workspace, store: base.store, storeSecrets: base.storeSecrets }),
     ),
     sender: messaging.sender,
     engine: messaging.engine,

@@ -22,7 +22,7 @@ export function tell(text: string): void {
 }
 
 export function beginInvocation(configFile: string | undefined): Begun {
-  const { env } = process;
+  const env = { ...process.env };
   const cwd = workingFolder();
   const hosts: Host[] = [];
   const redact = (text: string): string => hosts.reduce((masked, host) => host.redactor.redact(masked), text);
@@ -41,6 +41,9 @@ export function beginInvocation(configFile: string | undefined): Begun {
       const notify: Host['notify'] = (notice) => tell(noticeText(notice));
       const host = await openHost({ env, workspace: cwd, configFile, notify, ...options });
       hosts.push(host);
+      // For whatever a library starts by itself. The driver reads its own variables again at each connection.
+      for (const name of Object.keys(env))
+        if (host.storeSecrets.isVariable(name) && !/^PG[A-Z]+$/.test(name)) delete process.env[name];
       return host;
     },
     requireOwner: (what) => requireOwner(env, what),

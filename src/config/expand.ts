@@ -16,11 +16,20 @@ export interface ExpandScope {
   runCommand?(argv: string[]): Promise<string>;
   /** Told of each secret that an expansion brings in, so that it can be masked. */
   onSecret?(value: string): void;
+  /** What only the store may use, and no reference may bring in. */
+  readonly storeSecrets?: { isVariable(name: string): boolean; isIn(text: string): boolean };
 }
 
 /** Fills in `${...}` references and a leading `~`. What a reference gives is never expanded again. */
 export async function expand(text: string, scope: ExpandScope): Promise<string> {
-  return fill(partsOf(text, scope), scope);
+  const expanded = await fill(partsOf(text, scope), scope);
+  if (scope.storeSecrets?.isIn(expanded)) throw forTheStore("A value holds the store's key, URL or password, which");
+  return expanded;
+}
+
+function forTheStore(subject: string): PosternError {
+  const why = 'since with it a server could approve its own calls. Give the server a login of its own.';
+  return new PosternError('store_secret', `${subject} is for postern's store alone, ${why}`);
 }
 
 /** Expands every string of an endpoint, one after the other, since a secret store may ask for a touch or a PIN. */
@@ -93,6 +102,7 @@ async function fillVariable(name: string, fallback: readonly Part[] | undefined,
   const value = lookUp(name, scope);
   if (!value && fallback) return fill(fallback, scope);
   if (value === undefined) {
+    if (scope.storeSecrets?.isVariable(name)) throw forTheStore(name);
     throw new PosternError('unset_variable', `${name} is not set. Export it, or add ${name}=... to postern's .env.`);
   }
   if (value && isSecretName(name)) scope.onSecret?.(value);

@@ -17,6 +17,8 @@ export interface Config {
   readonly settings: Settings;
   /** The process's variables over those of `.env`. */
   readonly env: Environment;
+  /** The store's variables, where a host has taken them out of `env`. */
+  readonly withheld?: Environment;
   /** Values to mask. */
   readonly secrets: string[];
   /** Whether there is a config file. */

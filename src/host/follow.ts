@@ -54,7 +54,13 @@ function outline({ settings, env }: Config): string {
 
 /** What differs between two configs and cannot change in a running process. */
 export function needingRestart(before: Config, now: Config): string[] {
-  const changed = Object.keys({ ...before.env, ...now.env }).filter((name) => before.env[name] !== now.env[name]);
+  const [old, current] = [
+    { ...before.env, ...before.withheld },
+    { ...now.env, ...now.withheld },
+  ];
+  // The first machine makes the store's key, and is using it already.
+  old.POSTERN_STORE_KEY ??= current.POSTERN_STORE_KEY;
+  const changed = Object.keys({ ...old, ...current }).filter((name) => old[name] !== current[name]);
   const { storeUrl } = now.settings;
   const isMoved = before.settings.storeUrl !== storeUrl || changed.some((name) => storeUrl?.includes(name));
   return [...(isMoved ? ['store.url'] : []), ...changed.filter((name) => READ_AT_START.test(name))];

@@ -16,7 +16,8 @@ import { createNet } from '../net/index.js';
 import { createRedactor } from '../policy/redact.js';
 import { openLocalPlace } from '../sandbox/local.js';
 import { openStore } from '../store/index.js';
-import { findStore } from './store-location.js';
+import { findStore, type StoreSetting, storeTemplate } from './store-location.js';
+import { findStoreSecrets } from './store-secrets.js';
 import type { Foundation, HostOptions } from './types.js';
 
 export interface Laid {
@@ -31,11 +32,11 @@ export interface Laid {
 export async function layFoundation(options: HostOptions): Promise<Laid> {
   const { workspace } = options;
   const home = findHome(options.env, options.configFile);
-  const readConfig = async (): Promise<Config> => {
+  const readFiles = async (): Promise<Config> => {
     const loaded = await loadConfig(home, options.env, { required: !!options.configFile });
     return expandSettings(loaded, { userHome: home.userHome, workspace });
   };
-  let config = await readConfig();
+  let config = await readFiles();
 
   const { redactor, exactRedactor } = createRedactors(() => config.settings.security.redactSecrets);
   const log = openLog(join(home.logs, 'postern.log'), redactor);
@@ -56,11 +57,26 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   apply(config, []);
   for (const text of config.warnings) notify({ level: 'warning', text });
 
-  const opening = options.store ?? findStore({ home, config, redactor, notify }).then(openStore);
-  const [store] = await Promise.all([opening, maskStoredSecrets(home, redactor)]);
+  const [{ store, storeSecrets }] = await Promise.all([
+    openOwnStore({ home, config, redactor, notify }, options),
+    maskStoredSecrets(home, redactor),
+  ]);
+  for (const secret of storeSecrets.values) redactor.add(secret);
+  // The files may have come to name another store than the one that is open.
+  const withhold = (next: Config): Config => {
+    const env = storeSecrets.withhold(findStoreSecrets(next.env, storeTemplate(next)).withhold(next.env));
+    return { ...next, env, withheld: Object.fromEntries(Object.entries(next.env).filter(([name]) => !(name in env))) };
+  };
+  config = withhold(config);
+  const readConfig = async (): Promise<Config> => withhold(await readFiles());
   const place = openLocalPlace();
   const net = createNet(config.env);
-  const runCommand = createSecretCommands({ place, env: options.env, cwd: home.userHome, redactor });
+  const runCommand = createSecretCommands({
+    place,
+    env: storeSecrets.withhold(options.env),
+    cwd: home.userHome,
+    redactor,
+  });
   const foundation: Foundation = {
     get config(): Config {
       return config;
@@ -71,12 +87,14 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
       workspace,
       runCommand,
       onSecret: redactor.add,
+      storeSecrets,
     }),
     places,
     clock: systemClock,
     home,
     workspace,
     store,
+    storeSecrets,
     place,
     net,
     redactor,
@@ -89,6 +107,21 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     if (!options.store) await store.close();
   };
   return { foundation, readConfig, apply, close };
+}
+
+async function openOwnStore(
+  setting: StoreSetting,
+  given: HostOptions,
+): Promise<Pick<Foundation, 'store' | 'storeSecrets'>> {
+  const { config, notify } = setting;
+  const template = storeTemplate(config);
+  if (given.store)
+    return { store: given.store, storeSecrets: given.storeSecrets ?? findStoreSecrets(config.env, template) };
+  const location = await findStore(setting);
+  return {
+    store: await openStore(location, systemClock, (text) => notify({ level: 'warning', text })),
+    storeSecrets: findStoreSecrets(config.env, template, typeof location === 'string' ? undefined : location.url),
+  };
 }
 
 /** Both learn of every secret. `security.redact_secrets: false` stops only the masking by shape. */

@@ -26,7 +26,7 @@ export function wireState(base: Foundation, runSubAgent: StateOptions['runSubAge
     ...{ home, places, notes, redactor, settings },
     env: () => base.config.env,
     isTrusted: (text) => store.trusted.has(ruleFileDigest(text)),
-    isOwnKey: (name) => isOwnKey(base.config, name),
+    isOwnKey: (name) => isOwnKey(base.config, name) || base.storeSecrets.isVariable(name),
   };
   return {
     sources: [

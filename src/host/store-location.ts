@@ -11,6 +11,7 @@ import { createSecretCommands } from '../credentials/command.js';
 import { openLocalPlace } from '../sandbox/local.js';
 import { KEY_VARIABLE, newKeyText, storeKey } from '../store/key.js';
 import type { SharedLocation, StoreLocation } from '../store/open.js';
+import { findStoreSecrets } from './store-secrets.js';
 
 export interface StoreSetting {
   readonly home: Home;
@@ -19,17 +20,21 @@ export interface StoreSetting {
   notify(notice: Notice): void;
 }
 
+/** The store's URL as written, with its references. */
+export function storeTemplate({ settings, env }: Config): string | undefined {
+  return settings.storeUrl ?? (env.POSTERN_STORE_URL ? '${POSTERN_STORE_URL}' : undefined);
+}
+
 /** The database that `store.url` names, or else the home's own file. */
 export async function findStore(setting: StoreSetting): Promise<StoreLocation> {
-  const { settings, env } = setting.config;
-  const template = settings.storeUrl ?? (env.POSTERN_STORE_URL ? '${POSTERN_STORE_URL}' : undefined);
+  const template = storeTemplate(setting.config);
   return template === undefined ? setting.home.storeFile : sharedStore(template, setting);
 }
 
 /** `template` is a URL, which may hold `${...}` references. */
 export async function sharedStore(template: string, setting: StoreSetting): Promise<SharedLocation> {
   const url = await expandUrl(template, setting);
-  if (url.includes('://')) setting.redactor.add(url);
+  for (const value of findStoreSecrets(setting.config.env, template, url).values) setting.redactor.add(value);
   return {
     url,
     async key(isFirst) {
@@ -45,7 +50,12 @@ export async function sharedStore(template: string, setting: StoreSetting): Prom
 async function expandUrl(template: string, { home, config: { env }, redactor }: StoreSetting): Promise<string> {
   const place = openLocalPlace();
   const { userHome } = home;
-  const runCommand = createSecretCommands({ place, env, cwd: userHome, redactor });
+  const runCommand = createSecretCommands({
+    place,
+    env: findStoreSecrets(env, template).withhold(env),
+    cwd: userHome,
+    redactor,
+  });
   return expand(template, { env, userHome, workspace: userHome, runCommand, onSecret: redactor.add }).finally(() =>
     place.close(),
   );

@@ -18,6 +18,7 @@ import type { Engine } from '../messaging/engine.js';
 import type { ModelOptions } from '../model/index.js';
 import type { Net } from '../net/net.js';
 import type { Store } from '../store/index.js';
+import type { StoreSecrets } from './store-secrets.js';
 
 export interface HostOptions {
   readonly env: Environment;
@@ -28,6 +29,8 @@ export interface HostOptions {
   readonly approvalsOff?: boolean;
   /** That of another host in this process, which stays open. Two connections from one thread can block each other. */
   readonly store?: Store;
+  /** Those of `store`. */
+  readonly storeSecrets?: StoreSecrets;
   notify(notice: Notice): void;
 }
 
@@ -38,6 +41,8 @@ export interface Foundation {
   readonly workspace: string;
   readonly places: Places;
   readonly store: Store;
+  /** Already withheld from `config.env`. */
+  readonly storeSecrets: StoreSecrets;
   readonly place: Place;
   readonly net: Net;
   readonly clock: Clock;

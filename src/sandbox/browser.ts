@@ -8,6 +8,8 @@ import { findProgram } from './programs.js';
 
 /** An opener exits at once. A program that still runs after this long is the browser itself. */
 const VERDICT_MS = 1000;
+/** Those that hold no password still say where the store is. */
+const STORE_VARIABLE = /^(?:POSTERN_STORE_\w+|PG[A-Z]+)$/;
 
 /** Shows a web address, or answers false where there is no browser. The browser is the owner's and may outlive postern. */
 export async function openBrowser(url: string | URL, env: Environment): Promise<boolean> {
@@ -39,7 +41,10 @@ function browserCommand(entry: string, url: string, env: Environment): string[] 
 
 async function launch(program: string, args: string[], env: Environment): Promise<boolean> {
   try {
-    const childEnv = { ...commandEnvironment(env, []), [CHILD_MARKER]: '1' };
+    const childEnv = {
+      ...commandEnvironment(env, [], (_value, name) => STORE_VARIABLE.test(name)),
+      [CHILD_MARKER]: '1',
+    };
     const child = spawn(program, args, { env: childEnv, detached: true, stdio: 'ignore' });
     child.unref();
     const verdict = new Promise<boolean>((resolve) => {

@@ -23,6 +23,10 @@ const NETWORK =
 const URL_WITH_CREDENTIALS =
   /:\/\/[^\s/@:]{0,256}:[^\s/@]+@|https?:\/\/[^\s/@:]{16,}@|[?&;](?:password|pwd|secret|sig|(?:access_|api_?)?(?:token|key))=[^&;\s]/i;
 
+export function isBasicVariable(name: string): boolean {
+  return BASICS.test(name);
+}
+
 /** What an MCP server inherits, before its own `env`. */
 export function serverEnvironment(env: Environment): Variables {
   return keep(env, (name) => BASICS.test(name) || NETWORK.test(name) || name === HUBS_ABOVE);

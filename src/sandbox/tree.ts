@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sleep } from '../core/clock.js';
+import { serverEnvironment } from './env.js';
 
 type ProcessRow = { pid: number; dead: boolean; parent: number; group: number; session: number };
 
@@ -114,6 +115,7 @@ function procLines(): string[] {
 
 function outputOf(program: string, args: string[]): Promise<string> {
   return new Promise((resolve) => {
-    execFile(program, args, { windowsHide: true, timeout: 5000 }, (error, stdout) => resolve(error ? '' : stdout));
+    const options = { env: serverEnvironment(process.env), windowsHide: true, timeout: 5000 };
+    execFile(program, args, options, (error, stdout) => resolve(error ? '' : stdout));
   });
 }

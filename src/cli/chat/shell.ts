@@ -11,7 +11,7 @@ export async function runOwnCommand(
   line: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { env } = invocation;
+  const env = host.storeSecrets.withhold(invocation.env);
   const [command = '', ...args] =
     process.platform === 'win32'
       ? ['powershell.exe', '-NoProfile', '-Command', line]

@@ -57,6 +57,9 @@ function obstacleTo(host: Host, { problem, endpoint }: ServerSettings, verdicts:
   if (problem) return verdicts.error(problem, `Correct that line of ${host.home.configFile}`);
   const scope = host.expandScope();
   const unset = unsetVariables(endpoint, scope);
+  const withheld = unset.filter(host.storeSecrets.isVariable).join(', ');
+  if (withheld)
+    return verdicts.error(`it refers to ${withheld}, which only the store may use`, 'Give it a login of its own.');
   if (unset.length > 0) {
     return verdicts.error(
       `it has no value for ${unset.join(', ')}`,

@@ -12,7 +12,7 @@ export interface TerminalOptions {
 
 /** A login on stderr and stdin, which need not be a terminal. */
 export function terminalLoginUi(invocation: Invocation, server: string, options: TerminalOptions): LoginUi {
-  const { signal, env, interactive } = invocation;
+  const { signal, interactive } = invocation;
   const tell = (text: string): void => invocation.tell(text);
   return {
     signal,
@@ -20,7 +20,7 @@ export function terminalLoginUi(invocation: Invocation, server: string, options:
     async show(step) {
       const code = step.kind === 'device' ? ` on any device and enter the code ${step.code}` : '';
       for (const line of [`To log in to ${server}, open this address${code}:`, '', `  ${step.url}`, '']) tell(line);
-      if (options.browser && (await openBrowser(step.url, env))) tell('It has been opened in your browser.');
+      if (options.browser && (await openBrowser(step.url, process.env))) tell('It has been opened in your browser.');
       for (const line of advice(step, invocation)) tell(line);
     },
     lines: (until) => readLines(interactive, options, until),

@@ -12,12 +12,12 @@ export async function dashboard(invocation: Invocation, flags: { port?: number; 
     port: flags.port ?? 0,
     // This code runs from dist/chunks.
     pageFolder: join(import.meta.dirname, '../dashboard'),
-    openTrialHost: () => invocation.openHost({ notify, store: host.store }),
+    openTrialHost: () => invocation.openHost({ notify, store: host.store, storeSecrets: host.storeSecrets }),
     signal: invocation.signal,
   });
   invocation.print(link);
   for (const warning of host.config.warnings) invocation.tell(`warning: ${warning}`);
   invocation.tell('This link works once. Press Ctrl-C to stop.');
-  if (flags.open && !(await openBrowser(link, invocation.env))) invocation.tell('No browser was found to open it.');
+  if (flags.open && !(await openBrowser(link, process.env))) invocation.tell('No browser was found to open it.');
   await closed;
 }

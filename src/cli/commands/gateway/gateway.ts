@@ -53,7 +53,7 @@ export async function stop(invocation: Invocation): Promise<void> {
 }
 
 export async function install(invocation: Invocation, flags: { print?: boolean }): Promise<void> {
-  const { home, workspace } = await invocation.openHost();
+  const { home, workspace, storeSecrets } = await invocation.openHost();
   const config = invocation.configFile ? ['--config', home.configFile] : [];
   const service = describeService({
     ...{ workspace, system: process.platform, env: invocation.env, userHome: home.userHome, posternHome: home.root },
@@ -68,7 +68,9 @@ export async function install(invocation: Invocation, flags: { print?: boolean }
 
   const saved = parseEnvFile((await readTextIfPresent(home.envFile)) ?? '').values;
   const isNeeded = (name: string): boolean =>
-    /^(TELEGRAM|DISCORD|SLACK|GATEWAY)_/.test(name) || (isSecretName(name) && name.endsWith('_API_KEY'));
+    /^(TELEGRAM|DISCORD|SLACK|GATEWAY)_/.test(name) ||
+    (isSecretName(name) && name.endsWith('_API_KEY')) ||
+    storeSecrets.isVariable(name);
   const unsaved = Object.keys(invocation.env).filter((name) => isNeeded(name) && !(name in saved));
   if (unsaved.length > 0)
     invocation.tell(`warning: the service will not see ${unsaved.join(', ')}. Put what it needs in ${home.envFile}.`);

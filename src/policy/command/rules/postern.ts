@@ -22,6 +22,8 @@ const OWNER_ONLY = [
 const COMMON_VERBS = [
   'postern import !--dry-run',
   'postern sessions delete',
+  'postern store migrate|backup',
+  'postern store check --remove',
   'postern dashboard',
   'postern token create|revoke',
   'postern config set|unset|edit',
