@@ -1,12 +1,13 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { BlockList, connect, createServer, isIP, type LookupFunction, type Socket } from 'node:net';
+import { withinTime } from '../core/deadline.js';
 import { errorMessage } from '../core/errors.js';
 import type { Environment } from '../core/runtime.js';
 import type { DomainProxy } from '../core/sandbox.js';
+import { connected, tunnel } from './guard/tunnel.js';
 import { isThisMachine } from './hosts.js';
 import { bareHost, proxyFor } from './proxy.js';
-import { basicLogin } from './routes.js';
 
 export interface DomainProxyOptions {
   /** `host`, `*.host` or `*`, each for ports 80 and 443 unless it has a `:port`. */
@@ -83,7 +84,9 @@ async function serve(client: Socket, { domains, env, onRefusal }: DomainProxyOpt
   const upstream = listing && proxyFor(url, env);
   const far =
     listing &&
-    (upstream ? await tunnel(upstream, `${url.hostname}:${port}`) : await connectDirectly(url, port, listing));
+    (upstream
+      ? await connectThrough(upstream, `${url.hostname}:${port}`, env)
+      : await connectDirectly(url, port, listing));
   if (!far) {
     onRefusal?.(`${url.hostname}:${port}`);
     return reply(client, '403 Forbidden', `The sandbox's network list does not allow ${url.hostname}:${port}.`);
@@ -144,33 +147,16 @@ async function connectDirectly(url: URL, port: number, listing: Listing): Promis
   const addresses = found.filter(({ address }) => isMeant || mayLeadTo(address, listing));
   if (addresses.length === 0) return undefined;
   const checked: LookupFunction = (_name, _options, done) => done(null, addresses);
-  return connected(connect({ host, port, allowHalfOpen: true, autoSelectFamily: true, lookup: checked }), 'connect');
+  const socket = connect({ host, port, allowHalfOpen: true, autoSelectFamily: true, lookup: checked });
+  socket.on('error', () => {}).setTimeout(SETUP_LIMIT_MS, () => socket.destroy(new Error('The connection timed out.')));
+  return (await connected(socket)).setTimeout(0);
 }
 
 /** Also for plain HTTP: handed that, the owner's proxy would take a second request on the connection to any host. */
-async function tunnel(proxy: URL, target: string): Promise<Socket> {
-  const host = bareHost(proxy);
-  const socket = await (proxy.protocol === 'https:'
-    ? connected(
-        process.getBuiltinModule('node:tls').connect({ host, port: Number(proxy.port || 443) }),
-        'secureConnect',
-      )
-    : connected(connect({ host, port: Number(proxy.port || 80) }), 'connect'));
-  const login = proxy.username ? `Proxy-Authorization: ${basicLogin(proxy)}\r\n` : '';
-  socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${login}\r\n`);
-  const answer = await readHead(socket.setTimeout(SETUP_LIMIT_MS));
-  if (!/^HTTP\/1\.[01] 200/.test(answer.toString('latin1'))) {
-    socket.destroy();
-    throw new Error(`Your proxy would not connect to ${target}.`);
-  }
-  socket.setTimeout(0).unshift(answer.subarray(answer.indexOf('\r\n\r\n') + 4));
-  return socket;
-}
-
-async function connected(socket: Socket, event: string): Promise<Socket> {
-  socket.on('error', () => {}).setTimeout(SETUP_LIMIT_MS, () => socket.destroy(new Error('The connection timed out.')));
-  await once(socket, event);
-  return socket.setTimeout(0);
+function connectThrough(proxy: URL, target: string, env: Environment): Promise<Socket> {
+  return withinTime({ ms: SETUP_LIMIT_MS }, (signal) => tunnel(proxy, target, env, signal)).catch((cause: unknown) => {
+    throw new Error(`Your proxy would not connect to ${target}: ${errorMessage(cause)}`, { cause });
+  });
 }
 
 function reply(client: Socket, status: string, text: string): void {

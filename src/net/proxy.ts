@@ -8,6 +8,11 @@ export function bareHost(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, '');
 }
 
+/** For TLS to a proxy. Node would take the name from the Host header, which is the target's, and refuses an address. */
+export function serverNameOf(proxy: URL): string {
+  return isIP(bareHost(proxy)) ? '' : bareHost(proxy);
+}
+
 /** The proxy that the environment names for `url`. Loopback always goes direct. */
 export function proxyFor(url: URL, env: Environment): URL | undefined {
   const names = [`${url.protocol.slice(0, -1)}_proxy`, 'all_proxy'].flatMap((name) => [name, name.toUpperCase()]);

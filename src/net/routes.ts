@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent, ClientRequest, RequestOptions } from 'node:http';
+import type { RequestOptions as SecureOptions } from 'node:https';
 import type { Environment } from '../core/runtime.js';
-import { bareHost, proxyFor } from './proxy.js';
+import { bareHost, proxyFor, serverNameOf } from './proxy.js';
 import type { Certificates } from './tls.js';
 
 /** Pools of sockets that share one set of certificates, each request going direct or through its proxy. */
@@ -69,9 +70,10 @@ function addressOf(url: URL): RequestOptions {
 }
 
 /** Plain HTTP is handed to the proxy whole: many refuse to tunnel to any port but 443. */
-function throughProxy(url: URL, proxy: URL, headers: Record<string, string>): RequestOptions {
+function throughProxy(url: URL, proxy: URL, headers: Record<string, string>): SecureOptions {
   return {
     ...addressOf(proxy),
+    servername: serverNameOf(proxy),
     path: url.origin + url.pathname + url.search,
     headers: { ...headers, host: url.host, ...(proxy.username && { 'proxy-authorization': basicLogin(proxy) }) },
   };

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Environment } from '../../core/runtime.js';
-import { bareHost } from '../proxy.js';
+import { bareHost, serverNameOf } from '../proxy.js';
 import { basicLogin } from '../routes.js';
 import { loadCertificates } from '../tls.js';
 
@@ -18,7 +18,7 @@ export async function tunnel(proxy: URL, target: string, env: Environment, signa
     method: 'CONNECT',
     path: target,
     headers: { host: target, ...(proxy.username && { 'proxy-authorization': basicLogin(proxy) }) },
-    servername: bareHost(proxy),
+    servername: serverNameOf(proxy),
     ca: (await loadCertificates(env)).authorities,
     agent: false,
     signal,
