@@ -8,7 +8,7 @@ import type { Model, Usage } from '../../core/model.js';
 import type { Prompter } from '../../core/prompter.js';
 import { addUsage } from '../../core/usage.js';
 import { type Host, type ModelChoice, modelStamp } from '../../host.js';
-import { callServerTool } from '../../manage/call.js';
+import { callInConversation } from '../../manage/call.js';
 import { watchForInjection } from '../../toolbox/injection.js';
 import type { Invocation } from '../command.js';
 import { whatWentWrong } from '../commands/chat/ending.js';
@@ -77,12 +77,13 @@ export async function sendMessage(
 
 /** Fetches one of a server's prompts or resources, through the door like any call. */
 export async function readFromServer(
-  { host, prompter, screen }: Session,
+  { host, prompter, screen, conversation }: Session,
   request: { server: string; tool: 'prompts/get' | 'resources/read' | 'resources/list'; args: JsonObject },
   signal: AbortSignal,
 ): Promise<ToolResult> {
   const emit = (event: HostEvent): void => void (event.type === 'notice' && screen.transcript.notice(event));
-  const result = await callServerTool(host, request, host.ownerContext({ signal, prompter, emit }));
+  const context = { ...host.ownerContext({ signal, prompter, emit }), conversationId: conversation.id };
+  const result = await callInConversation(host, request, context);
   if (result.isError) throw new PosternError('server_refused', contentText(result.content));
   return result;
 }
