@@ -5,6 +5,7 @@ import type { Notice } from '../core/events.js';
 import { decodeText } from '../core/files.js';
 import type { Places } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
+import { shellQuoted } from '../core/quoting.js';
 import { visible } from '../core/text.js';
 import { isGuardedFromReading, isInside } from '../policy/paths.js';
 import type { TextFinding } from '../policy/text/scan.js';
@@ -79,7 +80,7 @@ export function describeFinding({ line, kind, excerpt }: TextFinding): string {
 }
 
 export function trustCommand(path: string): string {
-  const quote = process.platform === 'win32' ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`;
+  const quote = process.platform === 'win32' ? `"${path}"` : shellQuoted(path);
   return `postern scan file ${visible(/^[\w./][\w./-]*$/.test(path) ? path : quote)} --trust`;
 }
 

@@ -58,7 +58,7 @@ export class Roster {
   }
 
   async close(): Promise<void> {
-    await this.#inTurn(async () => {});
+    await this.#inTurn.idle();
     await Promise.all([...this.all(), ...this.#draining].map((server) => server.close({ drain: false })));
   }
 

@@ -1,4 +1,5 @@
 import { PosternError } from '../../core/errors.js';
+import { shellQuoted } from '../../core/quoting.js';
 import type { Action } from '../../core/tools.js';
 import { badArguments } from '../arguments.js';
 import { stalePlan } from '../paths.js';
@@ -46,7 +47,7 @@ export function planInput(session: Session, data: string): { actions: Action[]; 
 function readings(command: string, line: string, data: string): string[] {
   if (line.trim() === '') return [];
   const [whole = '', fresh = ''] = [line, data].map((text) => text.replace(/\n$/, ''));
-  const fed = `{ ${command}\n} <<< '${whole.replaceAll("'", "'\\''")}'`;
+  const fed = `{ ${command}\n} <<< ${shellQuoted(whole)}`;
   return [...new Set([whole, fresh, fed])].filter((text) => text.trim() !== '');
 }
 

@@ -3,6 +3,7 @@ import { settingsFromJson } from '../../config/parse.js';
 import { replaceSecrets } from '../../config/secrets.js';
 import type { Endpoint, ServerSettings } from '../../config/settings.js';
 import type { JsonObject } from '../../core/json.js';
+import { shellQuoted } from '../../core/quoting.js';
 import type { Redactor } from '../../core/runtime.js';
 import { visible } from '../../core/text.js';
 import { judgeLaunch } from '../../policy/launch.js';
@@ -30,7 +31,7 @@ export function refusalOf(server: ServerSettings, entry: JsonObject, scope: Expa
 
 /** All that a server would run or connect to, for a person to judge. The first line is its command or address. */
 export function describeEndpoint(endpoint: Endpoint): string[] {
-  const quoted = (word: string): string => (/^[^\s'"]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = (word: string): string => (/^[^\s'"]+$/.test(word) ? word : shellQuoted(word));
   const lines =
     endpoint.transport === 'stdio'
       ? [

@@ -1,4 +1,5 @@
 import type { SecuritySettings, ServerSettings } from '../../config/settings.js';
+import { shellWord } from '../../core/quoting.js';
 import type { Scanned } from '../survey.js';
 import type { Standing } from '../types.js';
 import type { Pins } from './pins.js';
@@ -41,5 +42,5 @@ export function concernOf({ change, flagged, withheld, findings }: Standing): st
 }
 
 export function reviewCommand(server: string): string {
-  return `postern mcp review ${/^[\w.-]+$/.test(server) ? server : `'${server.replaceAll("'", "'\\''")}'`}`;
+  return `postern mcp review ${shellWord(server)}`;
 }

@@ -35,7 +35,7 @@ export function openIntake(fail: (error: unknown) => void): Intake {
     },
     close(): Promise<void> {
       closed = true;
-      return inTurn(async () => {});
+      return inTurn.idle();
     },
   };
 }

@@ -1,9 +1,11 @@
+import { shellQuoted } from '../../core/quoting.js';
+
 /** Sets the variable that `quote` refers to. */
 export const DEFINE_NEWLINE = `postern_nl=$(printf '\\nx'); postern_nl=\${postern_nl%x}`;
 
 /** One word for a POSIX shell, on one line. */
 export function quote(text: string): string {
-  return `'${text.replaceAll("'", "'\\''").replaceAll('\n', `'"$postern_nl"'`)}'`;
+  return shellQuoted(text).replaceAll('\n', `'"$postern_nl"'`);
 }
 
 export function quoteAll(words: readonly string[]): string {

@@ -1,15 +1,15 @@
+import { shellQuoted } from '../../../core/quoting.js';
 import type { Stop, Word } from './outline.js';
 
 /** Each script walks the typed words to a command's path, and then looks up what may follow there. */
 export const SCRIPTS = { bash, zsh, fish };
 
-const posixQuoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 const fishQuoted = (text: string): string => `'${text.replace(/[\\']/g, '\\$&')}'`;
 
 function bash(stops: readonly Stop[]): string {
-  const plain = (words: readonly Word[]): string => posixQuoted(words.map(({ word }) => word).join(' '));
+  const plain = (words: readonly Word[]): string => shellQuoted(words.map(({ word }) => word).join(' '));
   const values = (choices: readonly string[]): string =>
-    choices.length > 0 ? `COMPREPLY=($(compgen -W ${posixQuoted(choices.join(' '))} -- "$current")); return` : 'return';
+    choices.length > 0 ? `COMPREPLY=($(compgen -W ${shellQuoted(choices.join(' '))} -- "$current")); return` : 'return';
   const offers = ({ words, flags, names }: Stop): string =>
     `next=${plain(words)} flags=${plain(flags)} names=${names ?? ''}`;
   return `# Add to ~/.bashrc: eval "$(postern completion bash)"
@@ -23,7 +23,7 @@ ${routeCases(stops)}
 ${valueCases(stops, values)}
   esac
   case $at in
-${stops.map((stop) => `    ${posixQuoted(stop.path)}) ${offers(stop)} ;;`).join('\n')}
+${stops.map((stop) => `    ${shellQuoted(stop.path)}) ${offers(stop)} ;;`).join('\n')}
   esac
   if [[ $current == -* ]]; then next=$flags
   elif [[ -n $names ]]; then next=$(postern completion bash --names "$names" 2>/dev/null)
@@ -35,9 +35,9 @@ complete -o default -F _postern postern`;
 
 function zsh(stops: readonly Stop[]): string {
   const described = (words: readonly Word[]): string =>
-    `(${words.map(({ word, about }) => posixQuoted(about ? `${word}:${about}` : word)).join(' ')})`;
+    `(${words.map(({ word, about }) => shellQuoted(about ? `${word}:${about}` : word)).join(' ')})`;
   const values = (choices: readonly string[]): string =>
-    `${choices.length > 0 ? `compadd -- ${choices.map(posixQuoted).join(' ')}` : '_files'}; return`;
+    `${choices.length > 0 ? `compadd -- ${choices.map(shellQuoted).join(' ')}` : '_files'}; return`;
   const offers = ({ words, flags, names }: Stop): string =>
     `next=${described(words)} flags=${described(flags)} names=${names ?? ''}`;
   return `#compdef postern
@@ -52,7 +52,7 @@ ${routeCases(stops)}
 ${valueCases(stops, values)}
   esac
   case $at in
-${stops.map((stop) => `    ${posixQuoted(stop.path)}) ${offers(stop)} ;;`).join('\n')}
+${stops.map((stop) => `    ${shellQuoted(stop.path)}) ${offers(stop)} ;;`).join('\n')}
   esac
   if [[ $PREFIX == -* ]]; then next=("\${flags[@]}")
   elif [[ -n $names ]]; then next=(\${(f)"$(postern completion zsh --names $names 2>/dev/null)"})
@@ -96,7 +96,7 @@ function fishRules({ path, words, flags, valued, names }: Stop): string[] {
 function routeCases(stops: readonly Stop[]): string {
   const cases = stops
     .filter(({ routes }) => routes.length > 0)
-    .map(({ routes, path }) => `      ${routes.map(posixQuoted).join('|')}) at=${posixQuoted(path)} ;;`);
+    .map(({ routes, path }) => `      ${routes.map(shellQuoted).join('|')}) at=${shellQuoted(path)} ;;`);
   return ['    case "$at $word" in', ...cases, '    esac'].join('\n');
 }
 
@@ -104,7 +104,7 @@ function valueCases(stops: readonly Stop[], body: (choices: readonly string[]) =
   return stops
     .flatMap(({ path, valued }) =>
       valued.map(({ flags, choices }) => {
-        const patterns = flags.map((flag) => posixQuoted(`${path} ${flag}`));
+        const patterns = flags.map((flag) => shellQuoted(`${path} ${flag}`));
         return `    ${patterns.join('|')}) ${body(choices)} ;;`;
       }),
     )

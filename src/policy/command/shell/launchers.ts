@@ -1,3 +1,4 @@
+import { shellQuoted } from '../../../core/quoting.js';
 import { hasAnyForm } from '../forms.js';
 import { locate } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';
@@ -152,7 +153,7 @@ function script(text: string): Launch {
 }
 
 function quoted(words: readonly string[]): string {
-  return words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+  return words.map(shellQuoted).join(' ');
 }
 
 function after(args: readonly string[], flags: string): Launch[] {
