@@ -17,6 +17,11 @@ export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
+export const DISK_FULL = 'the disk is full. Free some space and try again';
+
 export function errorMessage(error: unknown): string {
+  // Node also says ENOSPC when the system has no file watchers left.
+  const isFull = ['ENOSPC', 'EDQUOT'].includes(errorCode(error) ?? '') && !/watchers/.test(String(error));
+  if (isFull && !(error instanceof PosternError)) return `${DISK_FULL}.`;
   return error instanceof Error ? error.message : String(error);
 }

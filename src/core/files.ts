@@ -1,10 +1,12 @@
-import { mkdir, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { mkdirSync } from 'node:fs';
+import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { errorCode, errorMessage, PosternError } from './errors.js';
-import { newId } from './ids.js';
+import { hasDied, newHolder } from './holder.js';
 
 export async function makePrivateFolder(path: string): Promise<void> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
+  // The asynchronous one reports a full disk as a missing file.
+  mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
 /** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
@@ -29,6 +31,21 @@ export async function readTextIfPresent(path: string): Promise<string | undefine
   return bytes && decodeText(bytes);
 }
 
+/** A name beside `path` under which to prepare what replaces it. */
+export async function newDraft(path: string): Promise<string> {
+  await removeDeadDrafts(path);
+  return `${path}.${newHolder()}.tmp`;
+}
+
+/** A process that was killed leaves its draft behind, which may hold secrets. */
+export async function removeDeadDrafts(path: string): Promise<void> {
+  const [folder, prefix] = [dirname(path), `${basename(path)}.`];
+  for (const name of await readdir(folder).catch(() => [])) {
+    const holder = name.startsWith(prefix) && /^(\d+-\w+-\w+)\.tmp$/.exec(name.slice(prefix.length))?.[1];
+    if (holder && hasDied(holder)) await rm(join(folder, name), { recursive: true, force: true }).catch(() => {});
+  }
+}
+
 /**
  * Replaces a file whole or not at all, writing through a link so that it stays one.
  * Without `mode`, an existing file keeps its rights and a new one is private.
@@ -41,7 +58,7 @@ export async function writeAtomic(
   options: { disposable?: boolean } = {},
 ): Promise<void> {
   const target = await realpath(path).catch(() => path);
-  const temporary = `${target}.${newId()}.tmp`;
+  const temporary = await newDraft(target);
   try {
     await makePrivateFolder(dirname(target));
     const rights = mode ?? (await stat(target).catch(() => undefined))?.mode ?? 0o600;

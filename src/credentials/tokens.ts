@@ -2,6 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ignoreSecrets } from '../config/env-file.js';
+import { removeDeadDrafts } from '../core/files.js';
 import type { Home } from '../core/home.js';
 import { sha256 } from '../core/ids.js';
 import type { JsonObject } from '../core/json.js';
@@ -108,6 +109,7 @@ export function openTokenFiles(home: Home, server: string, redactor: Redactor): 
       locked(async () => {
         const stem = await chooseStem(server, usual, spare);
         const present = Object.values(SUFFIXES).filter((suffix) => existsSync(stem + suffix));
+        for (const suffix of Object.values(SUFFIXES)) await removeDeadDrafts(stem + suffix);
         for (const suffix of present) await rm(stem + suffix, { force: true });
         return present.length > 0;
       }),

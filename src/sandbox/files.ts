@@ -1,8 +1,8 @@
-import { constants, type Dirent, type Stats } from 'node:fs';
-import { access, lstat, mkdir, open, readdir, readlink, realpath, rename, rm, rmdir, unlink } from 'node:fs/promises';
+import { constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
+import { access, lstat, open, readdir, readlink, realpath, rename, rm, rmdir, unlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
-import { newId } from '../core/ids.js';
+import { newDraft } from '../core/files.js';
 import type { FileFacts, FileKind, Files, FolderEntry } from '../core/sandbox.js';
 
 const MAX_LINKS = 40;
@@ -68,7 +68,8 @@ async function write(path: string, bytes: Uint8Array, mode?: number): Promise<vo
   if (old && !old.isFile()) throw new PosternError('not_a_file', `${path} is not a regular file.`);
   // A rename would get round a read-only file.
   if (old) await access(path, constants.W_OK);
-  else await mkdir(dirname(path), { recursive: true });
+  // The asynchronous mkdir reports a full disk as a missing file.
+  else mkdirSync(dirname(path), { recursive: true });
   try {
     await replace(path, bytes, old, mode);
   } catch (error) {
@@ -80,7 +81,7 @@ async function write(path: string, bytes: Uint8Array, mode?: number): Promise<vo
 
 /** Whole or not at all. Other hard links keep the old content, so no file is changed under a name that nobody judged. */
 async function replace(path: string, bytes: Uint8Array, old: Stats | undefined, mode?: number): Promise<void> {
-  const temporary = join(dirname(path), `.postern-${newId()}.tmp`);
+  const temporary = await newDraft(join(dirname(path), '.postern'));
   const rights = old ? old.mode & 0o7777 : mode;
   const file = await open(temporary, 'wx', rights === undefined ? 0o666 : 0o600);
   try {
@@ -102,6 +103,14 @@ async function replace(path: string, bytes: Uint8Array, old: Stats | undefined, 
 async function overwrite(path: string, bytes: Uint8Array): Promise<void> {
   const file = await open(path, constants.O_WRONLY | CAREFULLY);
   try {
+    // The room is taken first, so that a full disk leaves the old content as it was.
+    const { size } = await file.stat();
+    try {
+      for (let at = size; at < bytes.length; ) at += (await file.write(bytes, at, bytes.length - at, at)).bytesWritten;
+    } catch (error) {
+      await file.truncate(size);
+      throw error;
+    }
     await file.writeFile(bytes);
     await file.truncate(bytes.length);
   } finally {

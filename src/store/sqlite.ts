@@ -1,7 +1,7 @@
 import { closeSync, constants, type FSWatcher, openSync, watch, writeSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { sleep } from '../core/clock.js';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
+import { DISK_FULL, errorCode, errorMessage, PosternError } from '../core/errors.js';
 import { makePrivateFolder } from '../core/files.js';
 import { createQueue } from '../core/queue.js';
 import type { Database, Sql, SqlValue, Transaction } from './sql.js';
@@ -11,6 +11,7 @@ const BUSY_LIMIT_MS = 15_000;
 /** SQLite's own wait stops the whole process, in which the writer that it waits for may be. The rest is waited here. */
 const BLOCKING_WAIT_MS = 10;
 const SQLITE_BUSY = 5;
+const SQLITE_IOERR_SHMSIZE = 4874;
 
 /** Earlier versions can lose writes to a write-ahead log that several processes share. */
 const FIRST_SAFE_WAL = '3.51.3';
@@ -134,7 +135,17 @@ function bell(file: string): Pick<Database, 'announce' | 'watch'> {
   };
 }
 
+/** Where the index of the write-ahead log cannot grow, SQLite speaks only of an I/O error. */
+function isDiskFull(error: unknown): boolean {
+  const number = error instanceof Error && 'errcode' in error ? Number(error.errcode) : 0;
+  const isIndex = number === SQLITE_IOERR_SHMSIZE || errorCode(error) === 'SQLITE_IOERR_SHMSIZE';
+  return isIndex || errorMessage(error).includes('disk is full');
+}
+
 function storeError(file: string, cause: unknown): PosternError {
+  // Waiting may cure it, so whatever waits out an outage of a database waits for room too.
+  if (isDiskFull(cause))
+    return new PosternError('store_away', `The store ${file} cannot be written: ${DISK_FULL}.`, { cause });
   return new PosternError(
     'store_failed',
     `The store ${file} failed: ${errorMessage(cause)}. Check its rights and the free disk space; ` +

@@ -16,6 +16,8 @@ export async function renew(account: Account, tokens: Tokens | undefined, challe
   const client = await knownClient(account, authority);
   if (!client) throw needsLogin(account.server, 'the login has expired, and its client registration is gone');
 
+  // A refresh token may work only once, so it is not spent unless its successor can be saved.
+  await account.files.saveTokens(tokens);
   const grant = { authority, client, resource: tokens.resource, scope: tokens.scope };
   const answer = await refresh(account, grant, tokens.refreshToken);
   if (!('tokens' in answer)) {

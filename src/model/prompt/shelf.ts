@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '../../core/ids.js';
 
@@ -13,8 +13,9 @@ export function shelfIn(cache: string): Shelf {
   return (bytes, mimeType) => {
     const ending = mimeType === 'audio/mpeg' ? 'mp3' : (mimeType?.split('/')[1] ?? 'bin');
     const path = join(folder, `${sha256(bytes).slice(0, 16)}.${ending}`);
-    if (existsSync(path)) return path;
     try {
+      // A shorter one was cut off by a kill or a full disk.
+      if (statSync(path, { throwIfNoEntry: false })?.size === bytes.length) return path;
       mkdirSync(folder, { recursive: true, mode: 0o700 });
       makeRoom(folder);
       writeFileSync(path, bytes, { mode: 0o600 });

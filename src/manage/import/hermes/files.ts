@@ -2,9 +2,8 @@ import { existsSync } from 'node:fs';
 import { cp, readdir, readFile, realpath, rename, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { ignoreSecrets } from '../../../config/env-file.js';
-import { makePrivateFolder, writeAtomic } from '../../../core/files.js';
+import { makePrivateFolder, newDraft, writeAtomic } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
-import { newId } from '../../../core/ids.js';
 import { counted, oneLine } from '../../../core/text.js';
 import { tokenFileStem } from '../../../credentials/tokens.js';
 import type { Step } from './step.js';
@@ -33,7 +32,8 @@ async function findSkills(root: string, folder: string, depth: number): Promise<
 }
 
 async function copyWhole(from: string, to: string): Promise<void> {
-  const temporary = `${to}.${newId()}.tmp`;
+  // Hidden, so that half a copy is never taken for a skill.
+  const temporary = await newDraft(join(dirname(to), '.import'));
   await makePrivateFolder(dirname(to));
   try {
     await cp(await realpath(from), temporary, { recursive: true, verbatimSymlinks: true });
