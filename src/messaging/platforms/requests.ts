@@ -50,6 +50,8 @@ export function createAttempt(tokens: readonly string[], classify: (error: unkno
 /** For a request that got no usable answer. Only one that never left is known not to have been carried out. */
 export function transportFailure(error: unknown): PlatformError {
   if (error instanceof PlatformError) return error;
+  if (error instanceof SyntaxError)
+    return new PlatformError('in_doubt', 'The answer was not JSON, as from a proxy or during an outage.');
   return new PlatformError(NEVER_LEFT.includes(errorCode(error) ?? '') ? 'not_sent' : 'in_doubt', errorMessage(error));
 }
 
