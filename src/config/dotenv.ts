@@ -4,6 +4,7 @@ const ASSIGNMENT = /[ \t]*(?:(?:export|set)[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=/y;
 const QUOTED = /[ \t]*(?:"((?:[^"\\]|\\[\s\S])*)"|'([^']*)')(?=[ \t]*(?:#|\r|\n|$))/y;
 const REST_OF_LINE = /([^\r\n]*)(?:\r\n?|\n|$)/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t', '"': '"', '\\': '\\', $: '$' };
+const WINDOWS_PATH = /^[A-Za-z]:\\(?!\\)/;
 const REFERENCE = /\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}/.source;
 
 /** One `NAME=value`, with the offsets of its lines and of its value as written. */
@@ -60,9 +61,10 @@ function readValue(
     const [whole, double, single = ''] = quoted;
     const value = (double ?? single).replaceAll('\r\n', '\n');
     // "C:\tools\new" is a path, not a tab and a line break.
-    const escapes = /^[A-Za-z]:\\(?!\\)/.test(value) ? '' : '|\\\\(.)';
+    const escapes = WINDOWS_PATH.test(value) ? '' : '|\\\\(.)';
+    const spelt = value.replace(/^([A-Za-z])\\:(?=\\)/, '$1:');
     return {
-      value: double === undefined ? value : value.replace(new RegExp(REFERENCE + escapes, 'g'), fill),
+      value: double === undefined ? value : spelt.replace(new RegExp(REFERENCE + escapes, 'g'), fill),
       written: [start + whole.length - whole.trimStart().length, start + whole.length],
     };
   }
@@ -83,8 +85,10 @@ function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | n
 export function quoteEnvValue(value: string): string {
   if (/^[\w@%+=:,./-]*$/.test(value)) return value;
   if (!/['\r\n]/.test(value)) return `'${value}'`;
-  return `"${value
+  const escaped = value
     .replace(/["\\$]/g, '\\$&')
     .replaceAll('\n', '\\n')
-    .replaceAll('\r', '\\r')}"`;
+    .replaceAll('\r', '\\r');
+  // An escape in third place would be read as part of a path, and an escaped colon is not.
+  return `"${WINDOWS_PATH.test(escaped) ? escaped.replace(':', '\\:') : escaped}"`;
 }

@@ -19,7 +19,7 @@ const NOT_A_SECRET =
 const TOKEN_SHAPE =
   /(?<![\w-])(?:(?:sk|rk)[-_](?=[\w-]{0,60}\d)|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|hf_|ntn_|sbp_|lin_api_|tvly-|figd_|AIza|AKIA|eyJ)[\w.-]{16,}/g;
 const URL_PASSWORD = /(:\/\/[^\s/:@]*:)([^\s/]+)(?=@)/g;
-const PARAMETER = /((?:^|[?&;\s])([\w.-]{1,64})=)([^\s&;#"'`|()<>]+)(?=$|[\s&;#"'])/g;
+const PARAMETER = /((?:^|[?&;\s])([\w.-]{1,64})=)([^\s&;#"'`|()<>]+)(?=([`|()<>])?)/g;
 /** Some hosts put the key in the path. Mixed letter case tells it from an id or a digest. */
 const KEY_IN_PATH = /(?<=\/)(?=[\w=-]{0,200}[a-z])(?=[\w=-]{0,200}[A-Z])(?=[\w=-]{0,200}\d)[\w=]{32}[\w=-]*(?=$|[/?])/g;
 const JSON_MEMBER = /("([\w.-]{1,64})"\s*:\s*")([^"\\]+)(?=")/g;
@@ -53,7 +53,9 @@ export function replaceInValue(name: string, value: string, replace: Replace): s
     .replace(URL_PASSWORD, (whole, lead, password) =>
       isTypedSecret(password) ? lead + replace(password, 'password') : whole,
     )
-    .replace(PARAMETER, named)
+    .replace(PARAMETER, (whole, lead, label, inner, shellMark) =>
+      shellMark ? whole : named(whole, lead, label, inner),
+    )
     .replace(JSON_MEMBER, named)
     .replace(KEY_IN_PATH, (key) => (/^https?:/.test(value) ? replace(key, 'key') : key))
     .replace(TOKEN_SHAPE, (token) => replace(token, name || 'token'));

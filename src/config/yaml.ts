@@ -4,6 +4,8 @@ import type { Json } from '../core/json.js';
 
 const MAX_CONFIG_CHARS = 1_000_000;
 const MAX_ALIASES = 1000;
+const MAX_DEPTH = 100;
+const TOO_DEEP = `it is nested more than ${MAX_DEPTH} deep`;
 const NO_BREAK_SPACE = 'a no-break space, as copied from a web page, stands where a plain one belongs';
 
 /** A bare number or boolean with its spelling, because `007` and `1.10` are text to the program that gets them. */
@@ -37,17 +39,8 @@ export function parseYaml(text: string, fileName: string): YamlFile {
     new PosternError('config_syntax', `${at(offset)}: ${why}. Fix line ${lineCounter.linePos(offset).line} and retry.`);
   refuseIfTooLarge(text, fileName);
 
-  // The library takes a bare carriage return for text, so that one comment would swallow such a file.
-  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), {
-    lineCounter,
-    schema: 'core',
-    merge: true,
-    stringKeys: true,
-    keepSourceTokens: true,
-    prettyErrors: false,
-    // The library's own check is quadratic and does not name the key.
-    uniqueKeys: false,
-  });
+  const document = compose(text, lineCounter);
+  if (!document) throw new PosternError('config_syntax', `${fileName}: ${TOO_DEEP}. Fix the file and retry.`);
   const [error] = document.errors;
   if (error) throw refuse(error.pos[0], explain(error, text));
   keepSpellings(document, refuse);
@@ -63,12 +56,33 @@ export function parseYaml(text: string, fileName: string): YamlFile {
   return { document, root, where: (path) => at(offsetOf(document, path)) };
 }
 
+/** Undefined where the library runs out of stack. */
+function compose(text: string, lineCounter: LineCounter): Document.Parsed | undefined {
+  try {
+    // The library takes a bare carriage return for text, so that one comment would swallow such a file.
+    return parseDocument(text.replace(/\r(?!\n)/g, '\n'), {
+      lineCounter,
+      schema: 'core',
+      merge: true,
+      stringKeys: true,
+      keepSourceTokens: true,
+      prettyErrors: false,
+      // The library's own check is quadratic and does not name the key.
+      uniqueKeys: false,
+    });
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}
+
 export function refuseIfTooLarge(text: string, subject: string): void {
   if (text.length <= MAX_CONFIG_CHARS) return;
   throw new PosternError('config_syntax', `${subject} is too large: the limit is ${MAX_CONFIG_CHARS} characters.`);
 }
 
 function explain(error: { code: string; message: string; pos: [number, number] }, text: string): string {
+  if (error.code === 'RESOURCE_EXHAUSTION') return TOO_DEEP;
   if (error.code === 'MULTIPLE_DOCS') return 'a second "---" starts another document, and only one is read';
   if (error.code === 'BAD_DQ_ESCAPE') return 'a backslash in double quotes; put Windows paths in single quotes';
   const line = /.*/.exec(text.slice(text.lastIndexOf('\n', error.pos[0]) + 1))?.[0] ?? '';
@@ -84,6 +98,7 @@ function keepSpellings(document: Document.Parsed, refuse: (offset: number, why: 
   visit(document, {
     Node(_key, node, ancestors) {
       const offset = node.range?.[0] ?? 0;
+      if (ancestors.length > MAX_DEPTH && ancestors.filter(isNode).length > MAX_DEPTH) throw refuse(offset, TOO_DEEP);
       if (isAlias(node)) {
         const target = anchors.get(node.source);
         if (!target) throw refuse(offset, 'a value that starts with * needs quotes, or an earlier &anchor');

@@ -30,12 +30,31 @@ export function asTexts(value: Json | undefined): string[] {
   return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];
 }
 
+/** Far past any real document, and short of what would overflow the stack. */
+export const MAX_JSON_DEPTH = 200;
+const TOO_DEEP = `[nested deeper than ${MAX_JSON_DEPTH} levels]`;
+
+/** The parser takes any depth, but nothing after it does, `JSON.stringify` included. What lies too deep becomes a note. */
 export function parseJson(text: string): Json | undefined {
   try {
-    return JSON.parse(text) as Json;
+    const value = JSON.parse(text) as Json;
+    // With room to spare, so that a part of a document can still be seen to be over the limit.
+    return isDeeper(value, 2 * MAX_JSON_DEPTH) ? cutBelow(value, 2 * MAX_JSON_DEPTH) : value;
   } catch {
     return undefined;
   }
+}
+
+export function isDeeper(value: Json | undefined, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((item) => isDeeper(item, depth - 1));
+}
+
+function cutBelow(value: Json, depth: number): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (depth === 0) return TOO_DEEP;
+  if (Array.isArray(value)) return value.map((item) => cutBelow(item, depth - 1));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, item && cutBelow(item, depth - 1)]));
 }
 
 /** As `parseJson`, but a whole number that JavaScript would round, such as a 64-bit id, comes back as its digits in a string. */
@@ -62,15 +81,12 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-/** Far past any real document, and short of what would overflow the stack. */
-const MAX_DEPTH = 200;
-
 /** A copy with every string, keys included, passed through `change`. `field` is the key that a value stands under. */
 export function mapStrings(value: Json, change: (text: string, field: string) => string): Json {
   const copy = (item: Json, field: string, depth: number): Json => {
     if (typeof item === 'string') return change(item, field);
     if (typeof item !== 'object' || item === null) return item;
-    if (depth > MAX_DEPTH) return `[nested deeper than ${MAX_DEPTH} levels]`;
+    if (depth > MAX_JSON_DEPTH) return TOO_DEEP;
     if (Array.isArray(item)) return item.map((inner) => copy(inner, field, depth + 1));
     const entries = Object.entries(item).map(([key, inner]) => [change(key, ''), inner && copy(inner, key, depth + 1)]);
     return Object.fromEntries(entries);

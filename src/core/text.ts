@@ -2,8 +2,9 @@ const ESCAPE_SEQUENCE = /(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b
 const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 
+/** Halves of characters go first: removing what stands between two would make a new character that no check has seen. */
 export function stripEscapes(text: string): string {
-  return text.replace(ESCAPE_SEQUENCE, '');
+  return text.toWellFormed().replace(ESCAPE_SEQUENCE, '');
 }
 
 /** Outside text made safe for a terminal: no escape sequence, control character or direction override is left. */

@@ -88,7 +88,7 @@ function hostOf(entry: string): string {
   const written = entry.trim().replace(/^[a-z]+:\/\/|^\./i, '');
   const url = `http://${written}`;
   const host = parse(written)?.toString() ?? (URL.canParse(url) ? new URL(url).hostname : written.toLowerCase());
-  return host.replace(/^\[|\]$|\.+$/g, '');
+  return host.replace(/^\[|\]$|(?<!\.)\.+$/g, '');
 }
 
 function covers(entry: string, { host, port, address }: Destination): boolean {

@@ -18,7 +18,7 @@ export function batchArguments(path: string, args: readonly string[]): string[] 
 
 /** As the C runtime reads it: backslashes are special only before a quote. */
 function quoted(arg: string): string {
-  return `"${arg.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, '$&$&')}"`;
+  return `"${arg.replace(/(?<!\\)(\\*)"/g, '$1$1\\"').replace(/(?<!\\)\\+$/, '$&$&')}"`;
 }
 
 function withCarets(text: string): string {

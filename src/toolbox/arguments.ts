@@ -2,10 +2,12 @@ import { PosternError } from '../core/errors.js';
 import {
   asObject,
   canonicalJson,
+  isDeeper,
   isJsonObject,
   isLongInteger,
   type Json,
   type JsonObject,
+  MAX_JSON_DEPTH,
   parseJsonExactly,
 } from '../core/json.js';
 import { oneLine } from '../core/text.js';
@@ -30,6 +32,8 @@ type Fit = { value: Json; problems: string[] };
 /** Parses a call's arguments, converts `"5"` and `"[1]"` where the schema rules a string out, and checks them. */
 export function fitArguments(given: JsonObject | string, schema: JsonObject): JsonObject {
   const { value, problems } = fit(parseArguments(given), schema, '', { root: schema, steps: 0 }, 0);
+  // Below that depth a request for approval and the audit record show nothing.
+  if (isDeeper(value, MAX_JSON_DEPTH)) problems.push(`they are nested more than ${MAX_JSON_DEPTH} deep`);
   if (problems.length === 0 && isJsonObject(value)) return value;
   const shown = problems.slice(0, MAX_PROBLEMS_SHOWN).join('; ');
   throw new PosternError('bad_arguments', `Invalid arguments: ${shown}. Nothing was run.`);

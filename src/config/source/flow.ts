@@ -2,7 +2,7 @@ import type { Value } from '../yaml.js';
 import { type Item, indentBefore, lineEnd, lineStart, nextLine, splice } from './items.js';
 import { renderFlowItem, type Style } from './render.js';
 
-const COMMA_AND_COMMENT = /^\s*(,?)\s*(?:#.*)?$/;
+const COMMA_AND_COMMENT = /^\s*(?!\s)(,?)\s*(?:#.*)?$/;
 
 /** Adds an item after `last` inside `[ ]` or `{ }`, on a line of its own if `last` has one. */
 export function addToFlow(text: string, last: Item, key: string | number, value: Value, style: Style): string {

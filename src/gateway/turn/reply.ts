@@ -126,7 +126,7 @@ export class Reply {
     for (const block of name.startsWith('mcp__') ? result.content : []) {
       if (block.type !== 'image' || ++this.#pictures > MAX_PICTURES) continue;
       const file = {
-        name: `image.${block.mimeType.replace(/^.*\/|\W.*$/g, '')}`,
+        name: `image.${/\/(\w*)/.exec(block.mimeType)?.[1] ?? 'bin'}`,
         data: Buffer.from(block.data, 'base64'),
       };
       this.#post({ text: '', files: [file] });

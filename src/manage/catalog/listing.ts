@@ -7,7 +7,7 @@ import type { CatalogEntry } from './entries.js';
 import type { Variable } from './manifest.js';
 
 export const REGISTRY_NAME = /^[A-Za-z0-9][A-Za-z0-9.-]{0,199}\/[\w.-]{1,200}$/;
-const EXACT_VERSION = /^v?\d+\.\d+\.\d+[\w.+-]*$/;
+const EXACT_VERSION = /^v?\d+\.\d+\.\d[\w.+-]*$/;
 
 /** How each kind of package is started, and what its name may look like. */
 const RUNNERS = {
@@ -169,7 +169,7 @@ class Inputs {
     });
     // A `$` left before a reference would escape it.
     return pieces
-      .map((piece, index) => (index % 2 === 0 && index < pieces.length - 1 ? piece.replace(/\$+$/, '') : piece))
+      .map((piece, index) => (index % 2 === 0 && index < pieces.length - 1 ? piece.replace(/(?<!\$)\$+$/, '') : piece))
       .join('');
   }
 

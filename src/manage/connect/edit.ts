@@ -21,7 +21,7 @@ export function setInToml(text: string, [key, name]: Path, value: JsonObject): s
   const eol = lineEndOf(text);
   let isOurs = false;
   const kept = text.split(/(?<=\n)/).filter((line) => {
-    const header = /^\s*\[+([^\]]*)\]+\s*(?:#.*)?$/.exec(line.trimEnd())?.[1]?.replace(/["'\s]/g, '');
+    const header = /^\s*\[\[?([^\]]*)\]\]?\s*(?:#.*)?$/.exec(line.trimEnd())?.[1]?.replace(/["'\s]/g, '');
     if (header !== undefined) isOurs = `${header}.`.startsWith(`${key}.${name}.`);
     return !isOurs || /^\s*#/.test(line);
   });

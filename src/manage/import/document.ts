@@ -4,7 +4,7 @@ import { parse as parseToml, TomlError } from 'smol-toml';
 import { parseYaml, toJson } from '../../config/yaml.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import { decodeText } from '../../core/files.js';
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
+import { isDeeper, isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
 
 /** Claude Code keeps its history in the same file as its servers. */
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -79,11 +79,6 @@ function readYaml(text: string, file: string): Json {
   const data = Object.fromEntries([...root].map(([key, value]) => [key, toJson(value)]));
   if (servers === undefined) return data;
   return { ...data, mcp_servers: toJson(servers, ({ text, value }) => (String(value) === text ? value : text)) };
-}
-
-function isDeeper(value: Json | undefined, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return depth === 0 || Object.values(value).some((item) => isDeeper(item, depth - 1));
 }
 
 function refusal(where: string, why: string): PosternError {

@@ -65,7 +65,7 @@ function transportOf(type: string | undefined, fields: JsonObject, client: Clien
   if (fields.httpUrl) return undefined;
   // Gemini CLI's plain `url` began as SSE. Any other address is tried as Streamable HTTP first, then as SSE.
   if (type === undefined) return client === 'gemini' && /\/sse\/?(?:\?|$)/.test(`${fields.url}`) ? 'sse' : undefined;
-  return /^(?:remote|stdio|url|.*http.*)$/.test(type) ? undefined : type;
+  return /^(?:remote|stdio|url)$|http/.test(type) ? undefined : type;
 }
 
 function remotePart(take: Take): JsonObject {

@@ -1,5 +1,5 @@
 import { sha256 } from '../../core/ids.js';
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { canonicalJson, isDeeper, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
 import type { ToolHints } from '../../core/tools.js';
 
@@ -70,7 +70,7 @@ function readTool(raw: unknown): Defined | string {
     ...(isJsonObject(outputSchema) && { outputSchema }),
     ...(isJsonObject(annotations) && { annotations }),
   };
-  if (deeperThan(MAX_DEPTH, definition)) return `it is nested more than ${MAX_DEPTH} levels deep`;
+  if (isDeeper(definition, MAX_DEPTH)) return `it is nested more than ${MAX_DEPTH} levels deep`;
   const text = canonicalJson(definition);
   if (text.length > MAX_CHARACTERS) return `it is longer than ${MAX_CHARACTERS} characters`;
   return { definition, digest: sha256(text) };
@@ -81,9 +81,4 @@ function schemaProblem(schema: Json): string | undefined {
   if (!isJsonObject(schema)) return 'its inputSchema is not an object';
   if (![schema.type ?? 'object'].flat().includes('object')) return 'its inputSchema does not describe an object';
   return undefined;
-}
-
-function deeperThan(levels: number, value: Json | undefined): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => deeperThan(levels - 1, inner));
 }

@@ -62,7 +62,7 @@ export function openGuardedNet(options: GuardOptions): GuardedNet {
  */
 async function admit(url: URL, options: GuardOptions): Promise<LookupFunction | undefined> {
   const { resolve = (name: string): Promise<LookupAddress[]> => lookup(name, { all: true }) } = options;
-  const [host, port, rules] = [bareHost(url).replace(/\.+$/, ''), portOf(url), await options.rules()];
+  const [host, port, rules] = [bareHost(url).replace(/(?<!\.)\.+$/, ''), portOf(url), await options.rules()];
   refuseIf(refuseHost(host, rules));
   const isProxied = proxyFor(url, options.env) !== undefined;
   const found = isIP(host)

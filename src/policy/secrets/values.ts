@@ -3,6 +3,7 @@ export type Span = readonly [start: number, end: number];
 /** A shorter value would be found all over ordinary text. */
 const SHORTEST = 6;
 const SHORTEST_BASE64 = 8;
+const EDGE = 64;
 const GRAM = 4;
 /** Any occurrence of a value holds a whole gram that starts at a multiple of this. */
 const STRIDE = SHORTEST - GRAM + 1;
@@ -37,11 +38,22 @@ export class KnownValues {
       if (occupied[hash] === 0) continue;
       for (const { form, offset } of this.#candidates.get(hash) ?? []) {
         const start = at - offset;
-        if (start >= 0 && text.startsWith(form, start)) spans.push([start, start + form.length]);
+        if (start < 0 || !standsAt(text, form, start)) continue;
+        const [from = 0, to = 0] = spans.at(-1) ?? [];
+        const end = start + form.length;
+        if (start < to && end > from) spans[spans.length - 1] = [Math.min(from, start), Math.max(to, end)];
+        else spans.push([start, end]);
       }
     }
     return spans;
   }
+}
+
+/** A long value is told by its two ends. A server chooses its tokens, and one that repeats itself would take quadratic time. */
+function standsAt(text: string, form: string, start: number): boolean {
+  if (form.length <= 2 * EDGE) return text.startsWith(form, start);
+  const tail = form.length - EDGE;
+  return text.startsWith(form.slice(0, EDGE), start) && text.startsWith(form.slice(tail), start + tail);
 }
 
 function hashAt(text: string, at: number): number {

@@ -32,7 +32,7 @@ export function stripHidden(text: string): string {
 }
 
 export function stripInvisible(text: string): string {
-  return text.replace(INVISIBLE, '');
+  return text.toWellFormed().replace(INVISIBLE, '');
 }
 
 /** Whether something is written in tag characters, which have no honest use outside three flags. */

@@ -53,3 +53,15 @@ export function sliceBlock(block: Block, from: number, to = Number.POSITIVE_INFI
   }
   return { ...block, spans };
 }
+
+/** What needs an escape depends on its neighbours, so they must be in one span. */
+export function mergeUnstyled(spans: readonly Span[]): Span[] {
+  const isUnstyled = (span: Span): boolean => !(span.bold || span.italic || span.strike || span.code || span.href);
+  const merged: Span[] = [];
+  for (const span of spans) {
+    const last = merged.at(-1);
+    if (last && isUnstyled(last) && isUnstyled(span)) merged[merged.length - 1] = { text: last.text + span.text };
+    else merged.push(span);
+  }
+  return merged;
+}

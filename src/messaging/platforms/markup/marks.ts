@@ -1,4 +1,4 @@
-import type { Span } from './blocks.js';
+import { mergeUnstyled, type Span } from './blocks.js';
 
 // Discord and Slack both put marks around styled text, and neither has an escape inside code.
 
@@ -26,16 +26,4 @@ export function joinSpans(spans: readonly Span[], write: (span: Span) => string,
   const clashes = (text: string, index: number): boolean =>
     clash.test((written[index - 1]?.slice(-1) ?? '') + text.charAt(0));
   return written.map((text, index) => (clashes(text, index) ? ZERO_WIDTH_SPACE + text : text)).join('');
-}
-
-/** What needs an escape depends on its neighbours, so they must be in one span. */
-function mergeUnstyled(spans: readonly Span[]): Span[] {
-  const isUnstyled = (span: Span): boolean => !(span.bold || span.italic || span.strike || span.code || span.href);
-  const merged: Span[] = [];
-  for (const span of spans) {
-    const last = merged.at(-1);
-    if (last && isUnstyled(last) && isUnstyled(span)) merged[merged.length - 1] = { text: last.text + span.text };
-    else merged.push(span);
-  }
-  return merged;
 }

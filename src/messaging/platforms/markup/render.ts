@@ -14,7 +14,7 @@ export function render(markdown: string, dialect: Dialect): Part[] {
     open = EMPTY;
   };
   const fitsAfter = (part: Part, block: Block): boolean =>
-    textOf(block.spans).length <= dialect.maxLength && fits(append(part, block, dialect), dialect);
+    isShorter(block, dialect.maxLength + 1) && fits(append(part, block, dialect), dialect);
 
   for (let block of parseMarkdown(markdown)) {
     while (!fitsAfter(open, block)) {
@@ -29,6 +29,15 @@ export function render(markdown: string, dialect: Dialect): Part[] {
   }
   close();
   return parts;
+}
+
+/** Looks no further than `length`, since a long block is asked again for each message that is cut from it. */
+function isShorter({ spans }: Block, length: number): boolean {
+  let seen = 0;
+  return spans.every(({ text }) => {
+    seen += text.length;
+    return seen < length;
+  });
 }
 
 function append(part: Part, block: Block, dialect: Dialect): Part {

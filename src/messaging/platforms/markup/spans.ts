@@ -1,5 +1,5 @@
 import type { Token } from 'markdown-it';
-import { type Span, textOf } from './blocks.js';
+import { mergeUnstyled, type Span, textOf } from './blocks.js';
 
 type Style = Pick<Span, 'bold' | 'italic' | 'strike'>;
 
@@ -21,7 +21,8 @@ export function spansOf(tokens: readonly Token[], base: Style): Span[] {
     else if (token.tag === 'br') spans.push({ text: '\n' });
     else if (token.content !== '') spans.push({ ...style, text: token.content });
   }
-  return spans;
+  // Each line is two tokens, and finding where to cut a long text goes through its spans many times.
+  return mergeUnstyled(spans);
 }
 
 /** Only web addresses become links: `tg://user` would ping, and `file:` means nothing on a phone. */

@@ -81,7 +81,7 @@ async function readMessage(event: MessageEvent, workspace: Workspace): Promise<I
   });
   if (typed === '' && files.length === 0) return undefined;
 
-  const text = typed.replace(/<@(\w+)(?:\|[^>]*)?>[,:]? ?/g, (mention, who) =>
+  const text = typed.replace(/<@(\w+)(?:\|[^<>]*)?>[,:]? ?/g, (mention, who) =>
     who === workspace.botUserId ? '' : mention,
   );
   const { room, from } = await origin(workspace, sender, channel, threadOf(event), event.channel_type);
