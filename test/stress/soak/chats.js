@@ -1,0 +1,85 @@
+// People on one platform, and the check that each of their messages got its one answer.
+import { startPlatform } from '../../fixtures/platforms/index.js';
+import { chooseTool } from './upstream.js';
+
+const PEOPLE = 8;
+const SPOILED = {
+  send: [{ wait: 1 }, 'markup', 'error', 'lost', 'hang'],
+  edit: [{ wait: 1 }, 'error', 'lost'],
+};
+const ANSWER = /^(done m\d+|That failed)/;
+
+export async function startChat(name, random) {
+  let doubtfulSends = 0;
+  const onSent = (message, how) => {
+    if (how !== 'send' || message.buttons.length === 0) return;
+    const { user } = people.find(({ room }) => room.chatId === message.room.chatId);
+    const event = chat.press(message, user, random.chance(0.8) ? /once/i : /deny/i);
+    if (random.chance(0.2)) chat.redeliver(event);
+  };
+  // A press must follow the platform's answer to the send.
+  const later = (message, how) => setTimeout(() => onSent(message, how), 200);
+  const chat = await startPlatform(name, { rateLimits: false, record: false, onSent: later });
+  const people = Array.from({ length: PEOPLE }, (_, at) => {
+    const user = chat.user(`u${at}`);
+    return { user, room: chat.dm(user), tags: [] };
+  });
+
+  return {
+    ...chat,
+    env: { ...chat.env, [`${name.toUpperCase()}_ALLOWED_USERS`]: people.map(({ user }) => user.id).join() },
+    said: () => people.reduce((sum, { tags }) => sum + tags.length, 0),
+    /** With `withheld`, the message counts as said and is never delivered. */
+    talk(tag, { withheld = false, tool } = {}) {
+      const { user, room, tags } = random.pick(people);
+      const chosen = chooseTool(random);
+      const other = random.pick(['', 'terminal']);
+      const called = tool ?? (random.chance(0.8) ? `mcp__${chosen.server}__${chosen.tool}` : other);
+      tags.push(tag);
+      if (withheld) return;
+      if (random.chance(0.1)) chat.command(room, user, 'new');
+      const event = chat.say(room, user, `${tag} ${called}`.trim());
+      if (random.chance(0.05)) chat.redeliver(event);
+    },
+    faults: {
+      // None piles up while postern is away, where each would cost it one more growing wait.
+      'platform call spoiled'() {
+        if (!chat.connected()) return false;
+        const operation = random.pick(['send', 'send', 'edit']);
+        const fault = random.pick(SPOILED[operation]);
+        if (operation === 'send' && ['error', 'lost', 'hang'].includes(fault)) doubtfulSends++;
+        chat.fail(operation, fault);
+      },
+      'platform connection cut'() {
+        // Rarely, since the waits between connections grow until one has lasted a minute.
+        if (!chat.connected() || !random.chance(0.12)) return false;
+        if (random.chance(0.3)) chat.fail('connect', 'error');
+        chat.drop();
+      },
+    },
+
+    /** `outbox` holds the first part of each answer, in order. Only a spoiled send excuses one that nobody saw. */
+    *problems(outbox) {
+      let unseen = 0;
+      for (const { room, tags } of people) {
+        const rows = outbox.filter((row) => row.platform === name && row.chat_id === room.chatId);
+        const shown = chat.messages(room).filter(({ text }) => ANSWER.test(text) && !text.endsWith('…'));
+        const where = `${name} chat ${room.chatId}`;
+        if (rows.length !== tags.length) {
+          yield `${rows.length < tags.length ? 'lost' : 'twice'}: ${where} has ${rows.length} answers to ${tags.length} messages`;
+          continue;
+        }
+        const named = shown.flatMap(({ text }) => /^done (m\d+)/.exec(text)?.[1] ?? []);
+        if (new Set(named).size < named.length) yield `twice: ${where} shows an answer twice`;
+        for (const [at, { status, message_id: id }] of rows.entries()) {
+          const text = shown.find((message) => message.id === id)?.text ?? '';
+          const isRight = text.split(/\s/, 2)[1] === tags[at] || text.startsWith('That failed');
+          if (status === 'in_doubt') unseen++;
+          else if (!isRight) yield `lost: ${where} answered ${tags[at]} with "${text.slice(0, 60)}" (${status})`;
+        }
+      }
+      if (unseen > doubtfulSends) yield `lost: ${name} has ${unseen} answers in doubt from ${doubtfulSends} bad sends`;
+      for (const violation of chat.violations) yield `${name} was sent a bad message: ${violation}`;
+    },
+  };
+}
