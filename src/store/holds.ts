@@ -35,7 +35,7 @@ const GAP_MS = 5_000;
 const FORGET_MS = 86_400_000;
 
 /** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
-type Row = { beatAt: number; issued: number; holds: string };
+type Row = { now: number; beatAt: number; issued: number; holds: string };
 
 export class Heartbeat implements Holds {
   readonly #database: Database;
@@ -78,10 +78,10 @@ export class Heartbeat implements Holds {
     const number = Number(suffix);
     if (process === this.#process) return this.#held.has(number);
     if (hasDied(process)) return false;
-    const asOf = this.#beforeOutage() ?? (await this.#now(sql));
-    const select = 'SELECT beat_at AS "beatAt", issued, holds FROM heartbeats WHERE process = ?';
-    const [row] = await sql.all<Row>(select, process);
-    if (!row || row.beatAt + SILENT_MS <= asOf) return false;
+    const [time, ...values] = this.#time();
+    const select = `SELECT ${time} AS now, beat_at AS "beatAt", issued, holds FROM heartbeats WHERE process = ?`;
+    const [row] = await sql.all<Row>(select, ...values, process);
+    if (!row || row.beatAt + SILENT_MS <= (this.#beforeOutage() ?? row.now)) return false;
     return number > row.issued || row.holds.split(',').includes(String(number));
   }
 
@@ -107,11 +107,10 @@ export class Heartbeat implements Holds {
     return left > 0 && left <= GAP_MS ? this.#grace.asOf : undefined;
   }
 
-  /** Machines' clocks differ, so the database's counts. One that was injected stands for both. */
-  async #now(sql: Sql): Promise<number> {
+  /** An expression. Machines' clocks differ, so the database's counts; one that was injected stands for both. */
+  #time(): [text: string, ...values: number[]] {
     const { serverTime } = this.#database;
-    if (!serverTime || this.#clock !== systemClock) return this.#clock.now();
-    return (await sql.all<{ now: number }>(`SELECT ${serverTime} AS now`))[0]?.now ?? 0;
+    return serverTime && this.#clock === systemClock ? [serverTime] : ['?', this.#clock.now()];
   }
 
   #beatIn(ms: number): void {
@@ -154,12 +153,16 @@ export class Heartbeat implements Holds {
   }
 
   async #write(): Promise<void> {
-    const stored = await this.#now(this.#database);
     const local = this.#clock.now();
-    await this.#database.run(
-      `INSERT INTO heartbeats (process, beat_at, issued, holds) VALUES (?, ?, ?, ?)
-       ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at, issued = excluded.issued, holds = excluded.holds`,
-      ...[this.#process, stored, this.#issued, [...this.#held].join()],
+    const [time, ...values] = this.#time();
+    const [{ stored } = { stored: 0 }] = await this.#database.all<{ stored: number }>(
+      `INSERT INTO heartbeats (beat_at, process, issued, holds) VALUES (${time}, ?, ?, ?)
+       ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at, issued = excluded.issued, holds = excluded.holds
+       RETURNING beat_at AS stored`,
+      ...values,
+      this.#process,
+      this.#issued,
+      [...this.#held].join(),
     );
     const before = this.#last;
     if (before && this.#held.size > 0 && this.#silence() > GAP_MS)

@@ -1,4 +1,5 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -9,6 +10,7 @@ import { newUser, until, writeTree } from '../support/postern.js';
 import { needsPostgres, query, STORE_KEY, startPostgres } from '../support/postgres.js';
 
 const PEOPLE = 6;
+const MOST_UNANSWERED = 48;
 const TAKEOVER_MS = 15_000;
 const never = new Promise(() => {});
 
@@ -47,14 +49,24 @@ async function setFleet(script = parrot) {
   return { ...stage, database, url, people, machine };
 }
 
+async function serve(machine) {
+  const { output } = machine.start(['mcp', 'serve', '--http', '127.0.0.1:0']);
+  return (await until(() => /http:\S+\/mcp/.exec(output.stderr)))[0];
+}
+
+async function connect(address, token, { fetch, pin } = {}) {
+  const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode: pin ? { pin } : 'legacy' } });
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  onTestFinished(() => client.close());
+  await client.connect(new StreamableHTTPClientTransport(new URL(address), { requestInit, fetch }));
+  return client;
+}
+
 /** A client of the bridge over HTTP, which reads every event and only ever asks again with its last cursor. */
 async function followEvents(machine) {
   const token = (await machine.run(['token', 'create', 'reader'])).stdout.trim();
-  const { output } = machine.start(['mcp', 'serve', '--http', '127.0.0.1:0']);
-  const [address] = await until(() => /http:\S+\/mcp/.exec(output.stderr));
-  const client = new Client({ name: 'reader', version: '1' });
-  const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(address), { requestInit }));
+  const address = await serve(machine);
+  const client = await connect(address, token);
   const events = [];
   let isOpen = true;
   const reading = (async () => {
@@ -68,7 +80,6 @@ async function followEvents(machine) {
   onTestFinished(async () => {
     isOpen = false;
     await reading;
-    await client.close();
   });
   return { events, ready: async () => (await fetch(new URL('/readyz', address))).status };
 }
@@ -118,7 +129,11 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
     await Promise.all(others.map(({ says }) => says('stands by')));
 
     const sent = people.map(() => []);
+    const answered = () => people.map((person) => texts(chat.dm(person)));
     let [isLoaded, isAdding, adding] = [true, true, Promise.resolve()];
+    onTestFinished(() => {
+      isLoaded = false;
+    });
     const load = (async () => {
       for (let at = 0; isLoaded; at++) {
         const [person, said] = [people[at % PEOPLE], sent[at % PEOPLE]];
@@ -126,9 +141,10 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
         chat.say(chat.dm(person), person, said.at(-1));
         if (at % 5 === 0 && isAdding) adding = adding.then(() => addJob(`job ${at}`));
         await sleep(120);
+        // On a slow machine the backlog would only grow.
+        while (isLoaded && at - answered().flat().length > MOST_UNANSWERED) await sleep(120);
       }
     })();
-    const answered = () => people.map((person) => texts(chat.dm(person)));
     const answersAfter = (count) => {
       const before = answered().flat().length;
       return until(() => answered().flat().length >= before + count, 60_000);
@@ -232,6 +248,52 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
     expect(texts()).toEqual(expected);
     expect(saidTo(model.requests.at(-1)).map((text) => `re: ${text}`)).toEqual(expected);
     expect(await query(url, "SELECT status FROM outbox WHERE status <> 'sent'")).toEqual([]);
+  }, 120_000);
+
+  test('a command runs at most once and its message is answered, whichever write loses its reply', async () => {
+    const { chat, url, user, start, say, texts } = await setFleet();
+    const link = await startLink(url);
+    onTestFinished(link.close);
+    const { idle } = await start({ POSTERN_STORE_URL: link.url });
+    await until(chat.connected);
+    let count = 0;
+    do {
+      link.loseReply(++count);
+      say(call('terminal', { command: `echo ${count} | tee -a runs` }));
+      await until(() => texts().length >= count);
+      await idle();
+    } while (link.hasLostReply());
+    const runs = readFileSync(join(user.work, 'runs'), 'utf8').trim().split('\n');
+    expect(runs).toEqual([...new Set(runs)]);
+    expect(texts()).toHaveLength(count);
+    for (const [at, text] of texts().entries()) {
+      if (!text.includes('I have repeated nothing'))
+        expect(runs.includes(`${at + 1}`)).toBe(text.includes('"exit_code":0'));
+    }
+    expect(runs.length).toBeGreaterThan(8);
+  }, 120_000);
+
+  test('a request is answered from another machine, and only a client without a session may change processes', async () => {
+    const { machine, say, sees, buttons } = await setFleet();
+    const [one, two] = [machine('one'), machine('two')];
+    writeTree(one.userHome, { 'doomed/file': '' });
+    one.gateway();
+    say(call('terminal', { command: RISKY }));
+    const token = (await two.run(['token', 'create', 'phone', '--approve-over-http'])).stdout.trim();
+    const addresses = await Promise.all([one, two].map((where) => serve(where)));
+    let requests = 0;
+    const inTurns = (_, init) => fetch(addresses[requests++ % 2], init);
+    await buttons();
+
+    const stateless = await connect(addresses[0], token, { fetch: inTurns, pin: '2026-07-28' });
+    const use = async (name, args) => JSON.parse((await stateless.callTool({ name, arguments: args })).content[0].text);
+    const [{ id }] = (await use('permissions_list_open', {})).approvals;
+    expect((await use('permissions_list_open', {})).count).toBe(1);
+    requests = 1;
+    await use('permissions_respond', { id, decision: 'allow-once' });
+    await sees('result: ');
+    expect(existsSync(join(one.userHome, 'doomed'))).toBe(false);
+    await expect(connect(addresses[0], token, { fetch: inTurns })).rejects.toThrow('Session not found');
   }, 120_000);
 
   test('a file that one machine queued is sent by another, and a job waits for a machine that has its folder', async () => {
