@@ -2,8 +2,6 @@ import { PosternError } from '../core/errors.js';
 import { readTextIfPresent, writeAtomic } from '../core/files.js';
 import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../core/json.js';
 
-export { asNumber, asObject, asText, asTexts } from '../core/json.js';
-
 /** Undefined for a missing or blank file, and `damaged` for one that holds no JSON object. */
 export async function readStored(path: string): Promise<JsonObject | 'damaged' | undefined> {
   const text = await readTextIfPresent(path);

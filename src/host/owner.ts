@@ -1,10 +1,36 @@
 import type { ServerSettings } from '../config/settings.js';
 import { PosternError } from '../core/errors.js';
+import { newId } from '../core/ids.js';
 import { nearest } from '../core/text.js';
 import type { Principal, Tool } from '../core/tools.js';
 import { toolsetOf } from '../mcp/tools/names.js';
+import type { Foundation, Host } from './types.js';
 
-export function ownerWith(
+export function wireOwner(base: Foundation, builtinTools: Host['builtinTools']): Pick<Host, 'owner' | 'ownerContext'> {
+  const owner: Host['owner'] = (toolsets) => {
+    const who = ownerWith(toolsets, builtinTools(), base.config.settings.servers);
+    for (const { name, toolset, needs } of builtinTools()) {
+      if (needs && who.scope.toolsets?.includes(toolset))
+        base.notify({ level: 'warning', text: `${name} is not offered. ${needs}` });
+    }
+    return who;
+  };
+  return {
+    owner,
+    ownerContext: ({ signal, prompter, emit = () => {} }) => ({
+      signal,
+      prompter,
+      emit,
+      principal: owner(),
+      conversationId: newId(),
+      turn: { id: newId(), suspicious: false },
+      callId: newId(),
+      workspace: base.workspace,
+    }),
+  };
+}
+
+function ownerWith(
   wanted: readonly string[] | undefined,
   builtins: readonly Tool[],
   servers: readonly ServerSettings[],

@@ -2,8 +2,6 @@ import type { Readable } from 'node:stream';
 import { within } from '../core/deadline.js';
 import type { Child, Exit, Place, SpawnRequest } from '../core/sandbox.js';
 
-export { within };
-
 export interface RunOptions {
   readonly timeoutMs: number;
   /** Ends the program; the call then rejects with the signal's reason. */

@@ -3,7 +3,7 @@ import { abortable } from '../../core/clock.js';
 import { withinTime } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { type Model, type ModelRequest, type Reply, replyCalls } from '../../core/model.js';
+import type { Model, ModelRequest, Reply } from '../../core/model.js';
 import type { Relay } from '../../core/relay.js';
 import { askModel } from '../../core/reply.js';
 import { counted } from '../../core/text.js';
@@ -12,8 +12,7 @@ import type { ServerRequestHandler } from '../connection/types.js';
 import type { McpOptions } from '../options.js';
 import type { ServerReport } from '../types.js';
 import { hintedModels, toModelRequest, toSamplingResult } from './sampling-format.js';
-
-const WINDOW_MS = 60_000;
+import { keepLimits, refusal } from './sampling-limits.js';
 
 type Services = Pick<McpOptions, 'clock' | 'log' | 'store' | 'samplingModel'>;
 
@@ -26,8 +25,7 @@ export interface Sampler {
 export function createSampler({ name: server, sampling }: ServerSettings, services: Services): Sampler {
   const { clock, log } = services;
   const counts = { requests: 0, errors: 0, tokens: 0 };
-  let admitted: number[] = [];
-  let toolRounds = 0;
+  const { admit, countToolRound } = keepLimits(sampling, clock);
   let toldOfHint = false;
 
   function count(what: keyof typeof counts, amount = 1): void {
@@ -35,21 +33,6 @@ export function createSampler({ name: server, sampling }: ServerSettings, servic
     services.store.sampling
       .add(server, { requests: 0, errors: 0, tokens: 0, [what]: amount })
       .catch((error: unknown) => log('error', errorMessage(error)));
-  }
-
-  function admit(request: ModelRequest): void {
-    if (request.tools.length > 0 && sampling.maxToolRounds === 0) throw refusal('tools are off (max_tool_rounds: 0)');
-    admitted = admitted.filter((at) => at > clock.now() - WINDOW_MS);
-    if (admitted.length >= sampling.maxPerMinute)
-      throw refusal(`the rate limit is ${sampling.maxPerMinute} a minute (max_rpm)`);
-    admitted.push(clock.now());
-  }
-
-  function countToolRound(reply: Reply): void {
-    toolRounds = replyCalls(reply.message).length > 0 ? toolRounds + 1 : 0;
-    if (toolRounds <= sampling.maxToolRounds) return;
-    toolRounds = 0;
-    throw refusal(`the limit is ${counted(sampling.maxToolRounds, 'tool round')} in a row (max_tool_rounds)`);
   }
 
   async function sample(params: JsonObject, caller: CallContext | undefined, signal: AbortSignal): Promise<JsonObject> {
@@ -142,8 +125,4 @@ async function askFirstWorking(
     if (!next || signal.aborted) throw error;
     return askFirstWorking([next], request, signal);
   }
-}
-
-function refusal(reason: string): PosternError {
-  return new PosternError('sampling_refused', `Sampling refused: ${reason}.`);
 }
