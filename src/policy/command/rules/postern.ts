@@ -15,6 +15,7 @@ const OWNER_ONLY = [
   'postern --yolo',
   'postern mcp call|add|add-json|install|remove|rm|configure|config|enable|disable|login|logout',
   'postern scan --trust',
+  'postern mcp import !--dry-run',
   'postern mcp serve',
   'postern mcp connect !--print',
 ];
@@ -150,6 +151,7 @@ export const POSTERN: readonly Rule[] = [
       'npm start -- approvals allow 12',
       'npm exec -- postern mcp add x --command y',
       'pnpm dlx postern import claude',
+      'postern mcp import servers.json',
       'postern chat --yolo -q hi',
       'postern dashboard --port 8000',
       'postern cron add 1h "report"',
@@ -159,6 +161,7 @@ export const POSTERN: readonly Rule[] = [
     passes: [
       'postern approvals list --json',
       'postern mcp list',
+      'postern mcp import --dry-run',
       'postern cron runs',
       'postern mcp add --help',
       'npm start -- import a.csv',
