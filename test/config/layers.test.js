@@ -96,7 +96,10 @@ describe('a value of the machine', () => {
       env: { A: '1', B: '007' },
     });
     expect(server('{command: x, disabled: true}', '{enabled: true}').enabled).toBe(true);
-    expect(server('{url: "http://a"}', '{command: x}').endpoint.transport).toBe('stdio');
+    expect(server('{url: "http://a"}', '{command: " x "}').endpoint).toMatchObject({
+      transport: 'stdio',
+      command: 'x',
+    });
   });
 
   test("that names another provider gets none of the shared one's key or address", () => {

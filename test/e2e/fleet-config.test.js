@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -76,6 +76,18 @@ test("commands change the machine's file alone, and name the shared one where th
   expect(ownOf(user).mcp_servers).toEqual({ db: { tools: { include: ['drop', 'read'] } }, spare: { enabled: false } });
   expect((await user.run(['mcp', 'call', 'db', 'drop'])).stderr).toMatch(/in tools.exclude of .*shared.yaml/);
   expect(parse(readFileSync(join(user.userHome, 'fleet/shared.yaml'), 'utf8'))).toEqual(shared);
+});
+
+test('doctor names the shared file that is open to all, or broken', async () => {
+  const user = newUser({ extends: SHARED });
+  const file = join(user.userHome, 'fleet/shared.yaml');
+  const fixes = async () =>
+    JSON.parse((await user.run(['doctor', '--offline', '--json'])).stdout).checks.map(({ fix }) => fix);
+  share(user, { timezone: 'UTC' });
+  chmodSync(file, 0o666);
+  expect(await fixes()).toContain(`Run: chmod o-w ${file}`);
+  share(user, { approvals: { mode: 'never' } });
+  expect(await fixes()).toContain(`Correct ${file}. The other checks wait for that.`);
 });
 
 test('shared rules hold against every way of the machine to say yes', async () => {

@@ -195,7 +195,7 @@ function endpointOf(values: Entry, path: Path, report: Report): Endpoint {
   const required = values.required_environment_variables.map((name) => [name, `\${${name}}`]);
   const env = { ...Object.fromEntries(required), ...values.env };
   const sandbox = values.sandbox === true ? NOTHING_MORE : values.sandbox;
-  return { transport: 'stdio', command, args, env, cwd, ...(sandbox && { sandbox }) };
+  return { transport: 'stdio', command: command.trim(), args, env, cwd, ...(sandbox && { sandbox }) };
 }
 
 function httpEndpointOf(url: string, values: Entry, path: Path, report: Report): HttpEndpoint {

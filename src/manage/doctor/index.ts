@@ -1,8 +1,9 @@
+import { stat } from 'node:fs/promises';
 import { errorCode, errorMessage } from '../../core/errors.js';
 import type { Home } from '../../core/home.js';
 import type { Host } from '../../host.js';
 import { loadCatalog } from '../catalog/entries.js';
-import { type Area, about, type Check, type CheckOptions } from './check.js';
+import { type Area, about, type Check, type CheckOptions, shellWord } from './check.js';
 import { checkFileRights } from './files.js';
 import { checkModel } from './model.js';
 import { checkSandbox } from './sandbox.js';
@@ -19,7 +20,7 @@ export async function diagnose(home: Home, openHost: () => Promise<Host>, option
     host = await openHost();
   } catch (error) {
     const fix = errorCode(error)?.startsWith('config_')
-      ? `Correct ${home.configFile}. The other checks wait for that.`
+      ? `Correct ${/^(.+?):\d+: /.exec(errorMessage(error))?.[1] ?? home.configFile}. The other checks wait for that.`
       : `Make sure that ${home.root} and its files are yours and writable. The other checks wait for that.`;
     return [about('config', home.configFile).error(errorMessage(error), fix), ...files];
   }
@@ -48,6 +49,15 @@ export async function diagnose(home: Home, openHost: () => Promise<Host>, option
     .map((check) => ({ ...check, message: redact(check.message), fix: check.fix && redact(check.fix) }));
 }
 
+/** It may belong to another user, or to a group that pulls it. */
+async function checkSharedFile(file: string): Promise<Check> {
+  const verdicts = about('config', file);
+  const isOpen = process.platform !== 'win32' && (await stat(file)).mode & 0o002;
+  return isOpen
+    ? verdicts.error('is shared, and any user can change it', `Run: chmod o-w ${shellWord(file)}`)
+    : verdicts.ok('is shared, and loads');
+}
+
 async function checkConfig(host: Host): Promise<Check[]> {
   const { config, home } = host;
   const verdicts = about('config', home.configFile);
@@ -57,6 +67,7 @@ async function checkConfig(host: Host): Promise<Check[]> {
   const unusable = catalog.entries.flatMap(({ problem }) => problem?.message ?? []);
   return [
     verdicts.ok(config.exists ? 'loads' : 'does not exist yet, so the defaults apply'),
+    ...(await Promise.all(config.shared.map(({ file }) => checkSharedFile(file)))),
     ...warnings.map((text) => about('config', 'setting').warning(text, 'Correct or remove that line.')),
     ...[...catalog.warnings, ...unusable].map((text) =>
       about('config', 'catalog').warning(text, 'Correct that, or take its folder out of catalog.folders.'),

@@ -54,7 +54,7 @@ async function checkServer(host: Host, server: ServerSettings, { offline, signal
 
 /** What can be told without starting it. */
 function obstacleTo(host: Host, { problem, endpoint }: ServerSettings, verdicts: Verdicts): Check | undefined {
-  if (problem) return verdicts.error(problem, `Correct that line of ${host.home.configFile}`);
+  if (problem) return verdicts.error(problem, 'Correct that line.');
   const scope = host.expandScope();
   const unset = unsetVariables(endpoint, scope);
   const withheld = unset.filter(host.storeSecrets.isVariable).join(', ');
