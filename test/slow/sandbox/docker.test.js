@@ -24,7 +24,9 @@ function script(name, text) {
 
 const storage = `--root ${folder}/store --runroot ${folder}/run --tmpdir ${folder}/tmp --storage-driver vfs`;
 const ownPodman = script('podman', `exec ${podman} ${storage} --cgroup-manager cgroupfs --events-backend none "$@"`);
-const engines = busybox ? [podman && ownPodman, findProgram('docker')].filter(Boolean) : [];
+// The machine's own Docker engine is used only when asked for.
+const docker = process.env.POSTERN_TEST_DOCKER && findProgram('docker');
+const engines = busybox ? [podman && ownPodman, docker].filter(Boolean) : [];
 const loaded = engines.filter((engine) => spawnSync(engine, ['import', archive, IMAGE]).status === 0);
 const running = loaded.find(
   (engine) => spawnSync(engine, ['run', '--rm', '--network', 'none', IMAGE, '/bin/true']).status === 0,
@@ -36,7 +38,7 @@ afterAll(() => {
 
 // Not through `available`: the full CI run has no such engine either.
 if (!running)
-  process.stderr.write('SKIPPED the docker back end, running: needs an engine that can start a container\n');
+  process.stderr.write('SKIPPED the docker back end, running: needs an engine that can start a container (POSTERN_TEST_DOCKER=1 tries Docker)\n');
 describe.skipIf(!running)('docker, running', () => {
   const terminal = { backend: 'docker', docker_program: running, docker_image: IMAGE, docker_network: false };
   backendSuite(() => ({ terminal }), { confined: true });
