@@ -1,24 +1,13 @@
-import { existsSync, statSync } from 'node:fs';
-import { rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { ignoreSecrets } from '../config/env-file.js';
-import { removeDeadDrafts } from '../core/files.js';
 import type { Home } from '../core/home.js';
-import { sha256 } from '../core/ids.js';
-import type { JsonObject } from '../core/json.js';
-import { asNumber, asObject, asText } from '../core/json.js';
-import { withLock } from '../core/lock.js';
+import { asNumber, asObject, asText, type JsonObject } from '../core/json.js';
 import type { Redactor } from '../core/runtime.js';
-import { readStored, refuseNewer, writeStored } from './stored.js';
+import type { Logins } from '../store/logins.js';
+import { refuseNewer } from './stored.js';
+import { fileShelf, type LoginPart, type LoginShelf } from './token-files.js';
+
+export { tokenFileStem } from './token-files.js';
 
 const VERSION = 1;
-const SUFFIXES = {
-  tokens: '.json',
-  client: '.client.json',
-  backup: '.client.json.bak',
-  metadata: '.meta.json',
-  noClientDocument: '.cimd-off',
-};
 const SECRET_FIELDS = [
   'access_token',
   'refresh_token',
@@ -45,12 +34,7 @@ export interface Tokens {
   readonly refusedAtMs?: number;
 }
 
-/** One server's files in `mcp-tokens/`. A damaged file reads as absent, since a login replaces it. */
-export interface TokenFiles {
-  /** Changes whenever the tokens do. Cheap enough to ask before every request. */
-  stamp(): string;
-  /** For every change that depends on what was read. */
-  locked<T>(work: () => Promise<T>): Promise<T>;
+export interface SavedLogin extends Pick<LoginShelf, 'stamp' | 'locked' | 'remove'> {
   readTokens(): Promise<Tokens | undefined>;
   saveTokens(tokens: Tokens): Promise<void>;
   readClient(): Promise<JsonObject | undefined>;
@@ -59,80 +43,82 @@ export interface TokenFiles {
   readMetadata(): Promise<JsonObject | undefined>;
   saveMetadata(metadata: JsonObject): Promise<void>;
   forbidsClientDocument(): Promise<boolean>;
-  /** Says whether there was anything to remove. */
-  remove(): Promise<boolean>;
 }
 
-/** Hermes' file name for a server. */
-export function tokenFileStem(server: string): string {
-  const safe = server.replace(/[^\p{L}\p{N}_-]/gu, '_').replace(/^_+|_+$/g, '');
-  return [...safe].slice(0, 128).join('') || 'default';
+export interface LoginPlace {
+  readonly home: Home;
+  readonly redactor: Redactor;
+  /** A shared store keeps the logins, in place of the home's files. */
+  readonly store?: { readonly logins?: Logins };
 }
 
-export function openTokenFiles(home: Home, server: string, redactor: Redactor): TokenFiles {
-  const usual = join(home.tokens, tokenFileStem(server));
-  const spare = `${usual}-${sha256(server).slice(0, 8)}`;
-  type Kind = keyof typeof SUFFIXES;
-  const pathOf = async (kind: Kind): Promise<string> => (await chooseStem(server, usual, spare)) + SUFFIXES[kind];
-  const locked = <T>(work: () => Promise<T>): Promise<T> => withLock(usual, work);
-  const read = async (kind: Kind): Promise<JsonObject | undefined> => readMasked(await pathOf(kind), redactor);
-  const save = (kind: Kind, value: JsonObject): Promise<void> =>
-    locked(async () => {
-      const postern = { ...asObject(value.postern), version: VERSION, server };
-      await writeStored(await pathOf(kind), { ...value, postern });
-    });
-
+export function openSavedLogin({ home, redactor, store }: LoginPlace, server: string): SavedLogin {
+  const shelf = store?.logins ? sharedShelf(store.logins, server) : fileShelf(home, server);
+  const read: LoginShelf['read'] = async (part) => {
+    const found = await shelf.read(part);
+    if (!found) return undefined;
+    refuseNewer(found.where, asObject(found.value.postern).version, VERSION);
+    maskSecrets(found.value, redactor);
+    return found;
+  };
+  const save = (part: LoginPart, value: JsonObject): Promise<void> =>
+    shelf.locked(() =>
+      shelf.write(part, { ...value, postern: { ...asObject(value.postern), version: VERSION, server } }),
+    );
   return {
-    stamp: () => [usual, spare].map((stem) => stampOf(stem + SUFFIXES.tokens)).join(' '),
-    locked,
+    stamp: shelf.stamp,
+    locked: shelf.locked,
+    remove: () => shelf.locked(shelf.remove),
     async readTokens() {
-      const path = await pathOf('tokens');
-      const file = await readMasked(path, redactor);
-      return file && parseTokens(file, (await stat(path).catch(() => undefined))?.mtimeMs ?? 0);
+      const found = await read('tokens');
+      return found && parseTokens(found.value, found.writtenAtMs);
     },
-    async saveTokens(tokens) {
-      await save('tokens', formatTokens(tokens));
-      await ignoreSecrets(home);
-    },
-    readClient: () => read('client'),
+    saveTokens: (tokens) => save('tokens', formatTokens(tokens)),
+    readClient: async () => (await read('client'))?.value,
     saveClient: (client) =>
-      locked(async () => {
-        const earlier = await read('client');
+      shelf.locked(async () => {
+        const earlier = (await read('client'))?.value;
         if (earlier && earlier.client_id !== client.client_id) await save('backup', earlier);
         await save('client', client);
-        await ignoreSecrets(home);
       }),
-    readMetadata: () => read('metadata'),
+    readMetadata: async () => (await read('metadata'))?.value,
     saveMetadata: (metadata) => save('metadata', metadata),
-    forbidsClientDocument: async () => existsSync(await pathOf('noClientDocument')),
-    remove: () =>
-      locked(async () => {
-        const stem = await chooseStem(server, usual, spare);
-        const present = Object.values(SUFFIXES).filter((suffix) => existsSync(stem + suffix));
-        for (const suffix of Object.values(SUFFIXES)) await removeDeadDrafts(stem + suffix);
-        for (const suffix of present) await rm(stem + suffix, { force: true });
-        return present.length > 0;
-      }),
+    forbidsClientDocument: () => shelf.has('noClientDocument'),
   };
 }
 
-/** `a.b` and `a_b` have one stem, as have `A` and `a` on some disks. Whichever comes second takes the spare one. */
-async function chooseStem(server: string, usual: string, spare: string): Promise<string> {
-  const suffixes = [SUFFIXES.tokens, SUFFIXES.client];
-  if (suffixes.some((suffix) => existsSync(spare + suffix))) return spare;
-  for (const suffix of suffixes) {
-    const owner = asText(asObject(asObject(await readStored(usual + suffix)).postern).server);
-    if (owner !== undefined) return owner === server ? usual : spare;
-  }
-  return usual;
+function sharedShelf(logins: Logins, server: string): LoginShelf {
+  return {
+    stamp: async () => JSON.stringify((await logins.read(server, 'tokens')) ?? null),
+    locked: (work) => logins.locked(server, work),
+    async read(part) {
+      const value = await logins.read(server, part);
+      return value && { value, where: `The shared login of ${server}`, writtenAtMs: 0 };
+    },
+    has: async (part) => (await logins.read(server, part)) !== undefined,
+    write: (part, value) => logins.write(server, part, value),
+    remove: () => logins.remove(server),
+  };
 }
 
-async function readMasked(path: string, redactor: Redactor): Promise<JsonObject | undefined> {
-  const file = await readStored(path);
-  if (file === undefined || file === 'damaged') return undefined;
-  refuseNewer(path, asObject(file.postern).version, VERSION);
-  maskSecrets(file, redactor);
-  return file;
+/**
+ * Moves a login from the home's files to the shared store, unless that has one. The files go, since to renew a second
+ * copy would end the login for everyone. Says whether it moved.
+ */
+export async function shareLogin({ home, redactor }: LoginPlace, logins: Logins, server: string): Promise<boolean> {
+  const from = openSavedLogin({ home, redactor }, server);
+  const to = openSavedLogin({ home, redactor, store: { logins } }, server);
+  if (!(await from.readTokens())) return false;
+  const move = async (): Promise<boolean> => {
+    const [tokens, client, metadata] = [await from.readTokens(), await from.readClient(), await from.readMetadata()];
+    if (!tokens || (await to.readTokens())) return false;
+    if (client) await to.saveClient(client);
+    if (metadata) await to.saveMetadata(metadata);
+    if (await from.forbidsClientDocument()) await logins.write(server, 'noClientDocument', {});
+    await to.saveTokens(tokens);
+    return from.remove();
+  };
+  return from.locked(() => to.locked(move));
 }
 
 /** Hands the redactor every secret of a token response or a registration. */
@@ -141,11 +127,6 @@ export function maskSecrets(document: JsonObject, redactor: Redactor): void {
     const secret = asText(document[name]);
     if (secret) redactor.add(secret);
   }
-}
-
-function stampOf(path: string): string {
-  const file = statSync(path, { throwIfNoEntry: false });
-  return file ? `${file.ino}:${file.mtimeMs}:${file.size}` : '';
 }
 
 /** Reads a token file, or a token response. `expires_in` counts from `issuedAtMs` where there is no `expires_at`. */

@@ -2,7 +2,7 @@ import { expandEndpoint, expandKnown } from '../config/expand.js';
 import type { ServerSettings } from '../config/settings.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { nearest } from '../core/text.js';
-import { openTokenFiles } from '../credentials/tokens.js';
+import { openSavedLogin } from '../credentials/tokens.js';
 import type { Host } from '../host.js';
 import { bindingUrl, openAccount } from '../mcp/oauth/account.js';
 import { isExpired } from '../mcp/oauth/session.js';
@@ -10,7 +10,7 @@ import type { Account, LoginOptions, LoginResult, LoginUi } from '../mcp/oauth/t
 
 export type { LoginOptions, LoginResult, LoginStep, LoginUi } from '../mcp/oauth/types.js';
 
-export type LoginHost = Pick<Host, 'home' | 'config' | 'net' | 'clock' | 'redactor' | 'log' | 'expandScope'>;
+export type LoginHost = Pick<Host, 'home' | 'config' | 'store' | 'net' | 'clock' | 'redactor' | 'log' | 'expandScope'>;
 
 export interface LoginReport {
   readonly server: string;
@@ -36,7 +36,7 @@ export async function login(
 
 /** Deletes a server's login, even if its entry is gone, after asking the login service to end it too. */
 export async function logout(host: LoginHost, server: string): Promise<{ removed: boolean; revoked: boolean }> {
-  const files = openTokenFiles(host.home, server, host.redactor);
+  const files = openSavedLogin(host, server);
   const configured = host.config.settings.servers.some(({ name }) => name === server);
   const tryToRevoke = async (): Promise<boolean> => {
     try {
@@ -54,7 +54,7 @@ export async function logout(host: LoginHost, server: string): Promise<{ removed
   return { removed, revoked };
 }
 
-/** Every server that has a login or is set to use one, from the files alone. */
+/** Every server that has a login or is set to use one, from what is saved alone. */
 export async function loginReports(host: LoginHost): Promise<LoginReport[]> {
   const remote = host.config.settings.servers.filter((entry) => entry.endpoint.transport !== 'stdio');
   return (await Promise.all(remote.map((entry) => reportOn(host, entry)))).flat();
@@ -62,7 +62,7 @@ export async function loginReports(host: LoginHost): Promise<LoginReport[]> {
 
 async function reportOn(host: LoginHost, { name, endpoint }: ServerSettings): Promise<LoginReport | []> {
   if (endpoint.transport === 'stdio') return [];
-  const tokens = await openTokenFiles(host.home, name, host.redactor).readTokens();
+  const tokens = await openSavedLogin(host, name).readTokens();
   if (!tokens && !endpoint.oauth) return [];
   const canRefresh = tokens?.refreshToken !== undefined && tokens.refusedAtMs === undefined;
   const renews = canRefresh || endpoint.oauth?.flow === 'client_credentials';

@@ -9,6 +9,7 @@ import { type Grants, grantTable } from './grants.js';
 import { Heartbeat } from './holds.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
+import { type Logins, loginTable } from './logins.js';
 import { type MessagingStore, messagingTables } from './messaging/index.js';
 import { openDatabase, type StoreLocation } from './open.js';
 import { type Pins, pinTable } from './pins.js';
@@ -46,7 +47,8 @@ export interface Store extends MessagingStore {
   readonly jobRuns: JobRuns;
   readonly tokens: Tokens;
   readonly prune: Prune;
-  /** Only a shared store has seals. */
+  /** Only a shared store has logins and seals. */
+  readonly logins?: Logins;
   readonly forgeries?: Forgeries;
   /** Resolves if the database answers. */
   ping(): Promise<void>;
@@ -62,6 +64,7 @@ export async function openStore(
   const { database: plain, name, key } = await openDatabase(location);
   const database = sealing(plain, key, warn);
   const holds = new Heartbeat(plain, clock);
+  const messaging = messagingTables(database, clock, holds);
   return {
     name,
     isShared: typeof location !== 'string',
@@ -81,7 +84,8 @@ export async function openStore(
     tokens: tokenTable(database, clock),
     jobs: jobTable(database, clock),
     jobRuns: jobRunTable(database, clock, holds),
-    ...messagingTables(database, clock, holds),
+    ...messaging,
+    logins: key && loginTable(plain, messaging.leases, key),
     prune: pruning(database, clock, holds),
     forgeries: key && forgeries(plain, key),
     async ping() {

@@ -3,6 +3,7 @@ import { eventSchema } from './events.js';
 import { HOLD_SCHEMA } from './holds.js';
 import { JOB_RUN_TABLES } from './job-runs.js';
 import { JOB_TABLES } from './jobs.js';
+import { LOGIN_TABLE } from './logins.js';
 import { messagingSchema } from './messaging/index.js';
 import { SAMPLING_SCHEMA } from './sampling.js';
 import type { Database, Sql } from './sql.js';
@@ -57,7 +58,7 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
     ...JOB_TABLES,
     ...JOB_RUN_TABLES,
   ],
-  () => ['CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)'],
+  () => ['CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)', LOGIN_TABLE],
   () => [
     ...`approvals grants trusted pins tokens jobs pairings pairing_requests inbox outbox chats chat_conversations
       directory conversations messages held_messages events notes cards card_events`

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { editConfig, sharedRefusal } from '../../config/edit.js';
-import { openTokenFiles } from '../../credentials/tokens.js';
+import { openSavedLogin } from '../../credentials/tokens.js';
 import type { Host } from '../../host.js';
 import { serverHomeFolder, serverPackagesFolder } from '../../mcp/paths.js';
 import { removeCheckout } from '../catalog/checkout.js';
@@ -32,6 +32,6 @@ export async function forgetServer({ home, redactor, servers, store }: Host, nam
   for (const folder of [serverHomeFolder(home, name), serverPackagesFolder(home, name)]) {
     await rm(folder, { recursive: true, force: true });
   }
-  await openTokenFiles(home, name, redactor).remove();
+  await openSavedLogin({ home, redactor, store }, name).remove();
   for (const grant of await store.grants.list()) if (grant.server === name) await store.grants.revoke(grant.id);
 }

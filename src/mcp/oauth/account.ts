@@ -1,13 +1,13 @@
 import type { HttpEndpoint } from '../../config/settings.js';
 import { PosternError } from '../../core/errors.js';
 import type { Fetch } from '../../core/runtime.js';
-import { openTokenFiles, type Tokens } from '../../credentials/tokens.js';
+import { openSavedLogin, type Tokens } from '../../credentials/tokens.js';
 import type { Account, OAuthOptions } from './types.js';
 
 export function openAccount(options: OAuthOptions, server: string, endpoint: HttpEndpoint, fetch: Fetch): Account {
   const { home, clock, redactor, log } = options;
   if (endpoint.oauth?.clientSecret) redactor.add(endpoint.oauth.clientSecret);
-  return { home, clock, redactor, log, server, endpoint, fetch, files: openTokenFiles(home, server, redactor) };
+  return { home, clock, redactor, log, server, endpoint, fetch, files: openSavedLogin(options, server) };
 }
 
 /** A server's address in the form that tokens are bound to. */

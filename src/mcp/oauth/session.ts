@@ -7,7 +7,7 @@ const RENEW_EARLY_MS = 60_000;
 /** After a refusal the authority is left alone for this long, however many calls and processes there are. */
 const PAUSE_MS = 60_000;
 
-/** A server's tokens as they stand on disk, where every process reads and renews them. */
+/** A server's tokens as they are saved, where every process reads and renews them. */
 export interface Session {
   current(): Promise<Tokens | undefined>;
   /** Tokens newer than `stale`: another caller's if there are any by now, else from one shared renewal. */
@@ -36,8 +36,8 @@ export function openSession(account: Account, renewals: Set<Promise<unknown>>): 
   let renewal: Promise<Tokens> | undefined;
 
   return {
-    current() {
-      const stamp = files.stamp();
+    async current() {
+      const stamp = await files.stamp();
       if (cached?.stamp !== stamp) {
         const tokens = load(account).catch((error: unknown) => {
           cached = undefined;

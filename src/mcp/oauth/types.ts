@@ -1,13 +1,10 @@
 import type { HttpEndpoint, OAuthSettings } from '../../config/settings.js';
 import type { Clock } from '../../core/clock.js';
-import type { Home } from '../../core/home.js';
-import type { Fetch, Log, Redactor } from '../../core/runtime.js';
-import type { TokenFiles } from '../../credentials/tokens.js';
+import type { Fetch, Log } from '../../core/runtime.js';
+import type { LoginPlace, SavedLogin } from '../../credentials/tokens.js';
 
-export interface OAuthOptions {
-  readonly home: Home;
+export interface OAuthOptions extends LoginPlace {
   readonly clock: Clock;
-  readonly redactor: Redactor;
   readonly log: Log;
 }
 
@@ -18,7 +15,7 @@ export interface Account extends OAuthOptions {
   readonly endpoint: HttpEndpoint;
   /** With the server's certificates. */
   readonly fetch: Fetch;
-  readonly files: TokenFiles;
+  readonly files: SavedLogin;
   /** Absent for a refresh, which no single caller may cut short: its reply can hold the only refresh token. */
   readonly signal?: AbortSignal;
 }

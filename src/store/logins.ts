@@ -1,0 +1,61 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { sleep, systemClock } from '../core/clock.js';
+import { timeLimit } from '../core/deadline.js';
+import { PosternError } from '../core/errors.js';
+import { isJsonObject, type JsonObject, parseJson } from '../core/json.js';
+import { outlast } from './away.js';
+import type { StoreKey } from './key.js';
+import type { Lease, Leases } from './messaging/leases.js';
+import type { Database } from './sql.js';
+
+export const LOGIN_TABLE = `CREATE TABLE logins (
+  server TEXT NOT NULL, part TEXT NOT NULL, box TEXT NOT NULL, PRIMARY KEY (server, part))`;
+
+/** The OAuth logins of a fleet, encrypted. A part that does not decrypt reads as absent. */
+export interface Logins {
+  read(server: string, part: string): Promise<JsonObject | undefined>;
+  write(server: string, part: string, value: JsonObject): Promise<void>;
+  /** Says whether there was anything to remove. */
+  remove(server: string): Promise<boolean>;
+  /** Runs `work` while no other process of the fleet does so for this server. Re-entrant. */
+  locked<T>(server: string, work: () => Promise<T>): Promise<T>;
+}
+
+/** Longer than a renewal can take. */
+const LOCK_WAIT_MS = 120_000;
+const LOOK_AGAIN_MS = 100;
+/** What is written can be the only copy of a refresh token, so it waits out an outage. */
+const WRITE_LIMIT_MS = 600_000;
+
+export function loginTable(database: Database, leases: Leases, key: StoreKey): Logins {
+  const held = new AsyncLocalStorage<string>();
+  const placeOf = (server: string, part: string): string => JSON.stringify(['login', server, part]);
+  return {
+    async read(server, part) {
+      const select = 'SELECT box FROM logins WHERE server = ? AND part = ?';
+      const [row] = await database.all<{ box: string }>(select, server, part);
+      const value = row && parseJson(key.decrypt(row.box, placeOf(server, part)) ?? '');
+      return isJsonObject(value) ? value : undefined;
+    },
+    async write(server, part, value) {
+      const box = key.encrypt(JSON.stringify(value), placeOf(server, part));
+      const upsert = `INSERT INTO logins (server, part, box) VALUES (?, ?, ?)
+        ON CONFLICT (server, part) DO UPDATE SET box = excluded.box`;
+      await outlast(() => database.run(upsert, server, part, box), timeLimit(WRITE_LIMIT_MS), systemClock);
+    },
+    remove: async (server) => (await database.run('DELETE FROM logins WHERE server = ?', server)) > 0,
+    async locked(server, work) {
+      if (held.getStore() === server) return work();
+      const lease = await waitForLease(leases, server);
+      return held.run(server, work).finally(lease.release);
+    },
+  };
+}
+
+async function waitForLease(leases: Leases, server: string): Promise<Lease> {
+  for (const deadline = Date.now() + LOCK_WAIT_MS; Date.now() < deadline; await sleep(LOOK_AGAIN_MS)) {
+    const lease = await leases.take(`login:${server}`, {});
+    if (lease) return lease;
+  }
+  throw new PosternError('locked', `Another postern process is still renewing the login of ${server}. Try again.`);
+}
