@@ -16,6 +16,7 @@ import { registerServers } from './mcp/register.js';
 import { registerScan } from './scan/register.js';
 import { registerServe, registerTokens } from './serve/register.js';
 import { registerSessions } from './sessions/register.js';
+import { registerStore } from './store/register.js';
 import { registerTools } from './tools/register.js';
 
 export function registerCommands(program: Command, run: Run): void {
@@ -32,6 +33,7 @@ export function registerCommands(program: Command, run: Run): void {
     registerTools,
     registerConfig,
     registerDashboard,
+    registerStore,
     registerDoctor,
     registerCompletion,
   ])

@@ -1,0 +1,101 @@
+import { PosternError } from '../core/errors.js';
+import { sha256 } from '../core/ids.js';
+import type { StoreKey } from './key.js';
+import type { OpenDatabase } from './open.js';
+import { sealsFor } from './seals.js';
+import { type Sql, type SqlValue, storable } from './sql.js';
+
+type Row = Record<string, SqlValue>;
+
+/** What describes one database or its running processes, and means nothing in another. */
+const LEFT_BEHIND = ['migrations', 'store_key', 'leases', 'heartbeats'];
+/** Small, since one message can hold megabytes of pictures. */
+const BATCH_ROWS = 100;
+
+/**
+ * Copies every table of an SQLite store into an empty PostgreSQL one, sealing its rows, then reads it back and compares. All of it is
+ * committed or none. Gives the number of rows in each table.
+ */
+export function copyStore(from: OpenDatabase, to: OpenDatabase): Promise<Record<string, number>> {
+  // The outer transaction writes nothing: it holds the source still.
+  return from.database.transaction('copy', (source) =>
+    to.database.transaction('copy', async (target) => {
+      const tables = await tablesOf(source);
+      await target.run(`LOCK TABLE ${tables.join(', ')} IN EXCLUSIVE MODE`);
+      for (const table of tables) await requireEmpty(target, table, to.name);
+      const counts: Record<string, number> = {};
+      for (const table of tables) {
+        const sent = await summarise(copyTable(source, target, table, to.key));
+        const found = await summarise(readBack(target, table));
+        if (sent.digest !== found.digest || sent.rows !== found.rows) {
+          throw new PosternError(
+            'copy_differs',
+            `The table ${table} read back differently from ${to.name}, so nothing was copied. Try a new database.`,
+          );
+        }
+        counts[table] = sent.rows;
+      }
+      await continueSerials(source, target);
+      return counts;
+    }),
+  );
+}
+
+/** In the order that they were made, so each comes after those that it refers to. */
+async function tablesOf(source: Sql): Promise<string[]> {
+  const rows = await source.all<{ name: string }>(
+    "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid",
+  );
+  return rows.map(({ name }) => name).filter((name) => /^[a-z_]+$/.test(name) && !LEFT_BEHIND.includes(name));
+}
+
+async function requireEmpty(target: Sql, table: string, name: string): Promise<void> {
+  if ((await target.all(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) return;
+  throw new PosternError(
+    'store_not_empty',
+    `${name} is in use already (it has ${table}), and two stores cannot be merged. Name an empty database or, ` +
+      'to discard what this one holds, run in psql: DROP SCHEMA postern CASCADE',
+  );
+}
+
+async function* copyTable(source: Sql, target: Sql, table: string, key?: StoreKey): AsyncGenerator<Row> {
+  const select = `SELECT rowid AS "#", * FROM ${table} WHERE rowid > ? ORDER BY rowid LIMIT ${BATCH_ROWS}`;
+  for (let batch = await source.all<Row>(select, 0); batch.length > 0; ) {
+    const rows = batch.map(({ '#': _, ...row }) => ({ ...row, ...(key && sealsFor(key, table, row)) }));
+    const columns = Object.keys(rows[0] ?? {}).map((column) => `"${column}"`);
+    const tuples = rows.map(() => `(${columns.map(() => '?').join(', ')})`);
+    const insert = `INSERT INTO ${table} (${columns.join(', ')}) VALUES ${tuples.join(', ')}`;
+    await target.run(insert, ...rows.flatMap((row) => Object.values(row)));
+    yield* rows;
+    batch = await source.all<Row>(select, batch.at(-1)?.['#'] ?? null);
+  }
+}
+
+async function* readBack(target: Sql, table: string): AsyncGenerator<Row> {
+  await target.run(`DECLARE copied CURSOR FOR SELECT * FROM ${table}`);
+  for (;;) {
+    const rows = await target.all<Row>(`FETCH ${BATCH_ROWS} FROM copied`);
+    if (rows.length === 0) break;
+    yield* rows;
+  }
+  await target.run('CLOSE copied');
+}
+
+/** The same for the same rows in any order. */
+async function summarise(rows: AsyncIterable<Row>): Promise<{ rows: number; digest: bigint }> {
+  const summary = { rows: 0, digest: 0n };
+  for await (const row of rows) {
+    summary.rows++;
+    summary.digest += BigInt(`0x${sha256(JSON.stringify(Object.values(row).map(storable)))}`);
+  }
+  return summary;
+}
+
+/** A client may hold a cursor past every row that is left, and no cursor is used twice. */
+async function continueSerials(source: Sql, target: Sql): Promise<void> {
+  const serials = await source.all<{ name: string; seq: number }>(
+    'SELECT name, seq FROM sqlite_sequence WHERE seq > 0',
+  );
+  for (const { name, seq } of serials)
+    await target.all("SELECT setval(pg_get_serial_sequence(?, 'seq'), ?)", name, seq);
+}

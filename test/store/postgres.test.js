@@ -1,0 +1,134 @@
+import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { logEvent } from '../../src/store/events.js';
+import { openStore } from '../../src/store/index.js';
+import { openDatabase } from '../../src/store/open.js';
+import { sealing } from '../../src/store/seals.js';
+import { fakeClock } from '../support/clock.js';
+import { until } from '../support/postern.js';
+import { needsPostgres, query, startPostgres } from '../support/postgres.js';
+import { shared } from '../support/store.js';
+
+const requested = (subject) => ({ type: 'approval_requested', principal: 'owner', conversationId: 'c', subject });
+
+describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () => {
+  let server;
+  beforeAll(async () => {
+    server = await startPostgres();
+    return server.close;
+  });
+  afterAll(() => expect(server.log()).not.toContain('deadlock'));
+
+  // The fake clock never fires the safety poll, so only NOTIFY can wake a reader.
+  async function open(url) {
+    const [store, { database, key }] = await Promise.all([openStore(shared(url), fakeClock()), openDatabase(shared(url))]);
+    onTestFinished(() => Promise.all([store.close(), database.close()]));
+    return { store, database: sealing(database, key, () => {}) };
+  }
+
+  test('an event that commits late is not overtaken by a greater cursor', async () => {
+    const url = await server.newDatabase();
+    const { store, database } = await open(url);
+    let commit;
+    const slow = database.transaction('one', async (sql) => {
+      await logEvent(sql, requested('slow'), 1);
+      await new Promise((resolve) => {
+        commit = resolve;
+      });
+    });
+    await until(() => commit);
+    const quick = database.transaction('other', (sql) => logEvent(sql, requested('quick'), 2));
+    await Promise.race([quick, sleep(300)]);
+    expect(await store.events.after(0, 10)).toEqual([]);
+    commit();
+    await Promise.all([slow, quick]);
+    expect((await store.events.after(0, 10)).map(({ subject }) => subject)).toEqual(['slow', 'quick']);
+  });
+
+  test('calls ride out a restart, and readers are woken again after it', async () => {
+    const url = await server.newDatabase();
+    const [reader, { database }] = [(await open(url)).store, await open(url)];
+    const next = (cursor) =>
+      reader.events.until(async () => (await reader.events.after(cursor, 1))[0], new AbortController().signal);
+    const write = (subject) =>
+      database.transaction('one', (sql) => logEvent(sql, requested(subject), 1)).then(database.announce);
+    const first = next(0);
+    await server.stop();
+    const writing = write('during');
+    await server.start();
+    await writing;
+    expect((await first).subject).toBe('during');
+
+    const listeners = () => query(url, "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'");
+    await until(async () => (await listeners()).length > 0);
+    const second = next((await first).cursor);
+    await sleep(100);
+    await write('after');
+    expect((await second).subject).toBe('after');
+  });
+
+  test('a write whose reply is lost is reported, and never sent again', async () => {
+    const url = await server.newDatabase();
+    let dropReply = false;
+    const relay = createServer((client) => {
+      const upstream = connect(server.port, '127.0.0.1');
+      for (const socket of [client, upstream]) socket.on('error', () => {});
+      client.pipe(upstream);
+      upstream.on('data', (bytes) => (dropReply && /INSERT 0 1/.test(bytes) ? client.destroy() : client.write(bytes)));
+    });
+    await new Promise((resolve) => relay.listen(0, '127.0.0.1', resolve));
+    onTestFinished(() => void relay.close());
+    const { store } = await open(url.replace(`:${server.port}/`, `:${relay.address().port}/`));
+    dropReply = true;
+    const spend = { requests: 1, errors: 0, tokens: 5 };
+    await expect(store.sampling.add('fx', spend)).rejects.toMatchObject({ code: 'store_away' });
+    expect(await store.sampling.total('fx')).toEqual(spend);
+  });
+
+  test("an application's tables of the same names are left alone", async () => {
+    const url = await server.newDatabase();
+    await query(url, 'CREATE TABLE public.migrations AS SELECT 99 AS version; CREATE TABLE public.jobs (theirs TEXT)');
+    expect(await (await open(url)).store.jobs.list()).toEqual([]);
+    expect(await query(url, 'SELECT * FROM public.migrations')).toEqual([{ version: 99 }]);
+  });
+
+  test('a store from a newer version is refused untouched', async () => {
+    const url = await server.newDatabase();
+    await open(url);
+    await query(url, 'INSERT INTO migrations VALUES (999); DELETE FROM store_key');
+    await expect(openStore(shared(url))).rejects.toMatchObject({ code: 'store_too_new' });
+    expect(await query(url, 'SELECT * FROM store_key')).toEqual([]);
+  });
+
+  test('text sorts and matches as in SQLite, whatever the locale, and may hold anything', async () => {
+    const url = await server.newDatabase("TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'tr-TR'");
+    const { store } = await open(url);
+    const rooms = ['b', 'B', 'a', 'nul \0'].map((name) => ({ chatId: name, type: 'group', name }));
+    await store.directory.add('slack', rooms);
+    expect((await store.directory.list()).map(({ name }) => name)).toEqual(['B', 'a', 'b', 'nul \ufffd']);
+    const conversation = { id: 'c', principal: 'owner', workspace: '/', title: '' };
+    await store.conversations.post(conversation, { role: 'user', content: [{ type: 'text', text: 'INDIGO?' }] });
+    const filter = { principal: 'owner', anyOf: [['indigo?']], without: [], limit: 2 ** 40 };
+    expect(await store.search.find(filter)).toHaveLength(1);
+  });
+
+  test.each([
+    ['a wrong password', (url) => url.replace('Passw0rd', 'Wr0ng'), /Check the user and password/],
+    ['no such database', (url) => `${url}x`, /createdb/],
+    ['no server', (url) => url.replace(/:\d+\//, ':9/'), /cannot be reached.*ECONNREFUSED/],
+    ['no TLS', (url) => `${url}?sslmode=require`, /does not support SSL.*sslmode/],
+    ['a # in the password', (url) => url.replace('Passw0rd', 'Passw0rd#'), /%23/],
+    ['another database system', (url) => url.replace('postgres:', 'mysql:'), /must look like postgres:/],
+    ['nothing', () => '', /must look like postgres:/],
+  ])('%s is explained without the password', async (_, spoil, explanation) => {
+    const { message } = await openStore(shared(spoil(server.url))).catch((error) => error);
+    expect(message).toMatch(explanation);
+    expect(message).not.toContain('pg-test');
+  });
+
+  test('a database that cannot hold every character is refused', async () => {
+    const url = await server.newDatabase("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'");
+    await expect(openStore(shared(url))).rejects.toThrow(/is in LATIN1, and must be in UTF8/);
+  });
+});
