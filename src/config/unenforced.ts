@@ -11,9 +11,17 @@ export const ROOM_LISTS: Readonly<Record<string, string>> = {
 
 /** Hermes' protections that postern lacks. Each is off unless it is set. */
 const KEYS = [
-  ...['hooks.pre_tool_call', 'privacy.redact_pii', 'memory.write_approval', 'browser.restrict_evaluate'],
-  ...['tool_loop_guardrails.hard_stop_enabled', 'gateway.strict', 'telegram.allowed_topics'],
-  ...['telegram.ignored_threads', 'telegram.allow_admin_from', 'discord.allow_admin_from', 'slack.allow_admin_from'],
+  'hooks.pre_tool_call',
+  'privacy.redact_pii',
+  'memory.write_approval',
+  'browser.restrict_evaluate',
+  'tool_loop_guardrails.hard_stop_enabled',
+  'gateway.strict',
+  'telegram.allowed_topics',
+  'telegram.ignored_threads',
+  'telegram.allow_admin_from',
+  'discord.allow_admin_from',
+  'slack.allow_admin_from',
   ...Object.keys(ROOM_LISTS),
 ];
 const VARIABLES = ['HERMES_WRITE_SAFE_ROOT', 'TELEGRAM_ALLOWED_TOPICS', 'TELEGRAM_IGNORED_THREADS'];

@@ -23,7 +23,11 @@ export function wireState(base: Foundation, runSubAgent: StateOptions['runSubAge
   const { notes, kanban } = store;
   const settings = (): Settings => base.config.settings;
   const skills: SkillOptions = {
-    ...{ home, places, notes, redactor, settings },
+    home,
+    places,
+    notes,
+    redactor,
+    settings,
     env: () => base.config.env,
     isTrusted: (text) => store.trusted.has(ruleFileDigest(text)),
     isOwnKey: (name) => isOwnKey(base.config, name) || base.storeSecrets.isVariable(name),

@@ -180,7 +180,17 @@ export class Server {
     const { home, places, workspace, place, net, clock, redactor, log, notify, authorize } = this.#options;
     const server = this.#settings;
     return createConnection<CallContext>({
-      ...{ server, home, places, workspace, place, net, clock, redactor, log, notify, authorize },
+      server,
+      home,
+      places,
+      workspace,
+      place,
+      net,
+      clock,
+      redactor,
+      log,
+      notify,
+      authorize,
       env: this.#options.env(),
       logFile: serverLogFile(home, server.name),
       remembered: this.knowledge.last.remembered,

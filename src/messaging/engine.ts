@@ -119,7 +119,8 @@ export class Engine implements Sender {
     const parts = (await this.platforms.open(to.platform)).render(text).slice(0, firstPartOnly ? 1 : undefined);
     const parcels = parts.map(
       (part, at): Parcel => ({
-        ...{ kind: 'text', part },
+        kind: 'text',
+        part,
         ...(at === 0 && { replaces, editOnly, record: record ? text : undefined }),
         ...(at === parts.length - 1 && { buttons }),
       }),

@@ -101,7 +101,10 @@ export function auditTable(database: Database): Audit {
            COUNT(CASE WHEN decision = 'allow' THEN duration_ms END) AS timed,
            CAST(AVG(CASE WHEN decision = 'allow' THEN duration_ms END) AS INTEGER) AS "meanMs"
          FROM audit WHERE server = ? AND created_at >= ? GROUP BY 1 ORDER BY 1`,
-        ...[since, periodMs, server, since],
+        since,
+        periodMs,
+        server,
+        since,
       ),
   };
 }

@@ -150,7 +150,10 @@ async function mergeChats(sql: SealedSql, after: number, limit: number, filter: 
     if (cursor > through) break;
     const more = await sql.all<Row>(
       `${SELECT} WHERE session_key = ? AND ${readable(filter)} AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
-      ...[sessionKey, after, through, limit],
+      sessionKey,
+      after,
+      through,
+      limit,
     );
     events = [...events, ...more].sort((a, b) => a.cursor - b.cursor).slice(0, limit);
     through = events[limit - 1]?.cursor ?? through;

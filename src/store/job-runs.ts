@@ -74,7 +74,12 @@ export function jobRunTable(database: SealedDatabase, clock: Clock, holds: Holds
     (await database.run(
       `UPDATE job_runs SET status = ?, report = ?, ended_at = ?, holder = ?
        WHERE id = ? AND (status = 'running' OR holder = ?)`,
-      ...[status, JSON.stringify(report), clock.now(), by, id, by],
+      status,
+      JSON.stringify(report),
+      clock.now(),
+      by,
+      id,
+      by,
     )) > 0;
   return {
     async list({ jobId, limit }) {
@@ -111,7 +116,9 @@ export function jobRunTable(database: SealedDatabase, clock: Clock, holds: Holds
     async prune(jobId, keep) {
       const rows = await database.all<{ id: string }>(
         'DELETE FROM job_runs WHERE job_id = ? AND place <= (SELECT claims FROM jobs WHERE id = ?) - ? RETURNING id',
-        ...[jobId, jobId, keep],
+        jobId,
+        jobId,
+        keep,
       );
       return rows.map(({ id }) => id);
     },
@@ -135,8 +142,13 @@ async function begin(
   await sql.run(
     `INSERT INTO job_runs (id, job_id, place, status, report, due_at, started_at, holder)
      VALUES (?, ?, ?, 'running', ?, ?, ?, ?)`,
-    ...[id, job.id, job.claims + 1, JSON.stringify(EMPTY_REPORT), progress ? job.nextRunAt : null],
-    ...[now, holder],
+    id,
+    job.id,
+    job.claims + 1,
+    JSON.stringify(EMPTY_REPORT),
+    progress ? job.nextRunAt : null,
+    now,
+    holder,
   );
   return id;
 }

@@ -19,7 +19,10 @@ export function samplingTable(database: Database): Sampling {
         `INSERT INTO sampling (server, requests, errors, tokens) VALUES (?, ?, ?, ?)
          ON CONFLICT (server) DO UPDATE SET requests = sampling.requests + excluded.requests,
            errors = sampling.errors + excluded.errors, tokens = sampling.tokens + excluded.tokens`,
-        ...[server, requests, errors, tokens],
+        server,
+        requests,
+        errors,
+        tokens,
       );
     },
     async total(server) {

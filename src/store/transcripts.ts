@@ -34,7 +34,9 @@ export function transcriptTable(database: SealedDatabase): Transcripts {
       const total = await countSpoken(database, conversationId);
       const rows = await database.all<Row>(
         `${SELECT} WHERE conversation_id = ? AND spoken_place >= ? AND spoken_place < ? ORDER BY spoken_place`,
-        ...[conversationId, total - limit, total],
+        conversationId,
+        total - limit,
+        total,
       );
       return { messages: genuine({ conversationId }, rows), total };
     },

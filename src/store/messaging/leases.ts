@@ -51,7 +51,9 @@ export function leaseTable(database: Database, clock: Clock, holds: Holds): Leas
     await sql.run(
       `INSERT INTO leases (name, holder, dismissed, detail) VALUES (?, ?, 0, ?)
        ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, dismissed = 0, detail = excluded.detail`,
-      ...[name, holder, JSON.stringify(detail)],
+      name,
+      holder,
+      JSON.stringify(detail),
     );
     return true;
   };

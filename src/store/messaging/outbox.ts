@@ -145,7 +145,9 @@ export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds
         `INSERT INTO outbox_pauses (platform, chat_id, paused_until) VALUES (?, ?, ?)
          ON CONFLICT (platform, chat_id) DO UPDATE SET paused_until = excluded.paused_until
          WHERE excluded.paused_until > outbox_pauses.paused_until`,
-        ...[platform, chatId, Math.ceil(until)],
+        platform,
+        chatId,
+        Math.ceil(until),
       );
     },
     pausedUntil: (lane) => pausedUntil(database, lane),

@@ -66,7 +66,11 @@ export function messageSearch(database: SealedDatabase): MessageSearch {
         `AND ? IN ('', c.id) AND c.id <> ? AND ? IN ('', m.role) AND (${wanted}) ${unwanted}
          ORDER BY m.created_at ${oldestFirst ? 'ASC' : 'DESC'} LIMIT ?`,
         principal,
-        ...[within, outside, role, ...[...anyOf.flat(), ...without].flatMap(patternsOf), limit],
+        within,
+        outside,
+        role,
+        ...[...anyOf.flat(), ...without].flatMap(patternsOf),
+        limit,
       );
     },
     range: (principal, conversationId, from, to) =>

@@ -15,23 +15,19 @@ const SECRET = 'correct-horse-7/battery+staple';
 const redactor = createRedactor([SECRET]);
 const commands = RULES.flatMap(({ matches, passes }) => [...matches, ...passes]);
 const SHELL_NESTS = [
-  ...[
-    ['$(', ')'],
-    ['( ', ' )'],
-    ['{ ', '; }'],
-    ['${a:-', '}'],
-    ['{a,', '}'],
-    ['$((', '))'],
-    ['"$(', ')"'],
-    ['<(', ')'],
-  ],
-  ...[
-    ['if a; then ', '; fi'],
-    ['for a in 1 2; do ', '; done'],
-    ['f() { ', '; }; f'],
-    ['[[ ( ', ' ) ]]'],
-    ['@(', ')'],
-  ],
+  ['$(', ')'],
+  ['( ', ' )'],
+  ['{ ', '; }'],
+  ['${a:-', '}'],
+  ['{a,', '}'],
+  ['$((', '))'],
+  ['"$(', ')"'],
+  ['<(', ')'],
+  ['if a; then ', '; fi'],
+  ['for a in 1 2; do ', '; done'],
+  ['f() { ', '; }; f'],
+  ['[[ ( ', ' ) ]]'],
+  ['@(', ')'],
 ];
 const scans = {
   from: ['test/policy/text', 'src/policy/text'],

@@ -56,7 +56,11 @@ export async function install(invocation: Invocation, flags: { print?: boolean }
   const { home, workspace, storeSecrets } = await invocation.openHost();
   const config = invocation.configFile ? ['--config', home.configFile] : [];
   const service = describeService({
-    ...{ workspace, system: process.platform, env: invocation.env, userHome: home.userHome, posternHome: home.root },
+    workspace,
+    system: process.platform,
+    env: invocation.env,
+    userHome: home.userHome,
+    posternHome: home.root,
     command: [process.execPath, resolve(process.argv[1] ?? ''), ...config, 'gateway', 'run'],
   });
   if (flags.print) return invocation.print(service.text.trimEnd());

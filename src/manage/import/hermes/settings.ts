@@ -4,6 +4,7 @@ import { usesCommand } from '../../../config/expand.js';
 import { settingsFromJson } from '../../../config/parse.js';
 import { moveSecrets } from '../../../config/secrets.js';
 import { TextDraft } from '../../../config/source/draft.js';
+import { TERMINAL_KEYS } from '../../../config/terminal-variables.js';
 import { errorMessage } from '../../../core/errors.js';
 import { readTextIfPresent } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
@@ -24,12 +25,7 @@ const SECTIONS: Readonly<Record<string, readonly string[] | 'all'>> = {
   skills: ['external_dirs', 'disabled'],
   memory: ['memory_enabled', 'user_profile_enabled', 'memory_char_limit', 'user_char_limit'],
   delegation: ['max_concurrent_children', 'max_spawn_depth', 'max_iterations'],
-  terminal: [
-    ...['backend', 'timeout', 'env_passthrough', 'docker_image', 'singularity_image', 'modal_image'],
-    ...['container_cpu', 'container_memory', 'container_disk', 'container_persistent'],
-    ...['docker_network', 'docker_mount_cwd_to_workspace', 'docker_volumes', 'docker_forward_env', 'docker_extra_args'],
-    ...['docker_env', 'ssh_host', 'ssh_user', 'ssh_port', 'ssh_key'],
-  ],
+  terminal: [...TERMINAL_KEYS, 'env_passthrough'],
   browser: ['allow_private_urls', 'inactivity_timeout', 'command_timeout'],
   platform_toolsets: [...PLATFORM_NAMES, 'cli'],
 };
