@@ -26,6 +26,8 @@ test.skipIf(!python)(
     expect(await bring()).toMatchObject({ code: 0, stdout: expect.stringContaining('"watchdog" is not brought') });
     expect((await bring()).stdout).toContain('Nothing was changed.');
     expect(fingerprint(hermes)).toEqual(before);
+    const asItIs = await user.run(['--config', join(hermes, 'config.yaml'), 'cron', 'list']);
+    expect([asItIs.code, asItIs.stderr.includes('config.yaml')]).toEqual([0, false]);
     expect(readFileSync(join(user.home, '.env'), 'utf8')).toContain('TELEGRAM_ALLOWED_USERS');
 
     const fixtures = join(root, 'test/fixtures/hermes');

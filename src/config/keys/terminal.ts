@@ -88,7 +88,7 @@ const keys = {
   ssh_config: optional(text, 'A file to read instead of your SSH config.'),
 };
 
-const terminalSection = section(keys);
+const terminalSection = section(keys, { quiet: ['modal_mode'] });
 
 export const terminal: Kind<TerminalSettings> = {
   expected: terminalSection.expected,

@@ -187,3 +187,19 @@ test('a subscriber hears of new messages until it unsubscribes, and a lister of 
   expect(heard).toEqual([{ updated: uri }, { listChanged: 'resources' }]);
   expect(await resources.read('postern://conversations/%E0%A4%A')).toBeUndefined();
 });
+
+test('the pictures of an imported message, which are no files, are listed and can be fetched', async () => {
+  const { chat, post, connect } = await newWorld();
+  const ada = await chat('42', 'Ada');
+  const { call, raw } = connect();
+  const picture = { type: 'image', mimeType: 'image/png', data: PNG.toString('base64') };
+  await post(ada, { role: 'user', content: [picture, { type: 'resource_link', uri: 'https://a.test/b.png' }] });
+  const session_key = ada.sessionKey;
+  const [{ id }] = (await call('messages_read', { session_key })).messages;
+  const fetched = await raw('attachments_fetch', { session_key, message_id: id, include_data: true });
+  expect(fetched.content.slice(1)).toEqual([picture]);
+  expect(fetched.structuredContent.attachments).toMatchObject([
+    { type: 'image', included: true },
+    { type: 'image', url: 'https://a.test/b.png', included: false },
+  ]);
+});
