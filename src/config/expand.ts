@@ -1,6 +1,7 @@
 import { basename, sep } from 'node:path';
 import { PosternError } from '../core/errors.js';
 import { expandTilde } from '../core/home.js';
+import { mapValues } from '../core/json.js';
 import type { Environment } from '../core/runtime.js';
 import { isSecretName, secretsOf } from './secrets.js';
 import type { Endpoint } from './settings.js';
@@ -35,13 +36,13 @@ function forTheStore(subject: string): PosternError {
 /** Expands every string of an endpoint, one after the other, since a secret store may ask for a touch or a PIN. */
 export async function expandEndpoint<E extends Endpoint>(endpoint: E, scope: ExpandScope): Promise<E> {
   const templates = new Set<string>();
-  mapStrings(endpoint, (text) => {
+  mapValues(endpoint, (text) => {
     templates.add(text);
     return text;
   });
   const results = new Map<string, string>();
   for (const template of templates) results.set(template, await expand(template, scope));
-  const expanded = mapStrings(endpoint, (text) => results.get(text) ?? text);
+  const expanded = mapValues(endpoint, (text) => results.get(text) ?? text);
   for (const secret of secretsOf(expanded)) scope.onSecret?.(secret);
   return expanded;
 }
@@ -63,24 +64,13 @@ export function expandKnown(text: string, scope: ExpandScope): string {
 /** The variables that a value refers to, that have no default and are not set. */
 export function unsetVariables(value: unknown, scope: ExpandScope): string[] {
   const names = new Set<string>();
-  mapStrings(value, (text) => {
+  mapValues(value, (text) => {
     for (const part of parseTemplate(text)) {
       if (part.kind === 'variable' && !part.fallback && lookUp(part.name, scope) === undefined) names.add(part.name);
     }
     return text;
   });
   return [...names];
-}
-
-/** A copy of plain data with each string changed. Keys stay as they are. */
-export function mapStrings<T>(value: T, change: (text: string) => string): T {
-  const copy = (item: unknown): unknown => {
-    if (typeof item === 'string') return change(item);
-    if (Array.isArray(item)) return item.map(copy);
-    if (typeof item !== 'object' || item === null) return item;
-    return Object.fromEntries(Object.entries(item).map(([key, inner]) => [key, copy(inner)]));
-  };
-  return copy(value) as T;
 }
 
 function partsOf(text: string, scope: ExpandScope): Part[] {

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from 'node:path';
 import { sha256 } from '../core/ids.js';
-import { canonicalJson } from '../core/json.js';
-import { type ExpandScope, expandKnown, mapStrings } from './expand.js';
+import { canonicalJson, mapValues } from '../core/json.js';
+import { type ExpandScope, expandKnown } from './expand.js';
 import { isSecretName, replaceSecrets } from './secrets.js';
 import type { Endpoint, StdioEndpoint } from './settings.js';
 
@@ -17,7 +17,7 @@ export function serverIdentity(endpoint: Endpoint, scope: ExpandScope): string {
   const env = Object.fromEntries(
     Object.entries(scope.env).map(([name, value]) => [name, isSecretName(name) && !isAddress(value) ? SECRET : value]),
   );
-  const known = mapStrings(endpoint, (text) => expandKnown(text, { ...scope, env }));
+  const known = mapValues(endpoint, (text) => expandKnown(text, { ...scope, env }));
   const target =
     known.transport === 'stdio'
       ? { command: known.command, args: [...known.args], env: known.env, cwd: folderOf(known, scope) }
@@ -27,7 +27,7 @@ export function serverIdentity(endpoint: Endpoint, scope: ExpandScope): string {
 
 /** A digest of every launch setting, secrets included, since another account may be offered other tools. */
 export function launchKey(endpoint: Endpoint, scope: ExpandScope): string {
-  const known = mapStrings(endpoint, (text) => expandKnown(text, scope));
+  const known = mapValues(endpoint, (text) => expandKnown(text, scope));
   return sha256(canonicalJson(known.transport === 'stdio' ? { ...known, cwd: folderOf(known, scope) } : known));
 }
 

@@ -83,12 +83,21 @@ export function canonicalJson(value: unknown): string {
 
 /** A copy with every string, keys included, passed through `change`. `field` is the key that a value stands under. */
 export function mapStrings(value: Json, change: (text: string, field: string) => string): Json {
+  return copyWith(value, change, (key) => change(key, ''));
+}
+
+/** The same for settings and other plain data, whose keys stay as they are. */
+export function mapValues<T>(value: T, change: (text: string) => string): T {
+  return copyWith(value as Json, change, (key) => key) as T;
+}
+
+function copyWith(value: Json, change: (text: string, field: string) => string, rename: (key: string) => string): Json {
   const copy = (item: Json, field: string, depth: number): Json => {
     if (typeof item === 'string') return change(item, field);
     if (typeof item !== 'object' || item === null) return item;
     if (depth > MAX_JSON_DEPTH) return TOO_DEEP;
     if (Array.isArray(item)) return item.map((inner) => copy(inner, field, depth + 1));
-    const entries = Object.entries(item).map(([key, inner]) => [change(key, ''), inner && copy(inner, key, depth + 1)]);
+    const entries = Object.entries(item).map(([key, inner]) => [rename(key), inner && copy(inner, key, depth + 1)]);
     return Object.fromEntries(entries);
   };
   return copy(value, '', 0);

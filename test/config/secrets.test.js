@@ -4,10 +4,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseEnvFile, quoteEnvValue } from '../../src/config/dotenv.js';
 import { editEnvFile } from '../../src/config/env-file.js';
-import { expandKnown, mapStrings } from '../../src/config/expand.js';
+import { expandKnown } from '../../src/config/expand.js';
 import { loadConfig } from '../../src/config/load.js';
 import { isSecretName, moveSecrets } from '../../src/config/secrets.js';
 import { findHome } from '../../src/core/home.js';
+import { mapValues } from '../../src/core/json.js';
 import { scratch, writeTree } from '../support/postern.js';
 
 function homeWith(files) {
@@ -48,7 +49,7 @@ describe('moving secrets out of an entry', () => {
   ])('%j', (original, name) => {
     const { entry, secrets } = moveSecrets('git', original, {});
     expect(secrets).toEqual({ [name]: S });
-    expect(mapStrings(entry, (text) => expandKnown(text, { env: secrets }))).toEqual(original);
+    expect(mapValues(entry, (text) => expandKnown(text, { env: secrets }))).toEqual(original);
   });
 
   test('leaves references, switches, paths and images alone', () => {

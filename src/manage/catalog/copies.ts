@@ -1,6 +1,6 @@
-import { mapStrings } from '../../config/expand.js';
 import { variableName } from '../../config/secrets.js';
 import type { ServerSettings } from '../../config/settings.js';
+import { mapValues } from '../../core/json.js';
 import { variablesIn } from '../servers/saved.js';
 import type { Manifest, Variable } from './manifest.js';
 
@@ -24,7 +24,7 @@ export function withOwnVariables(manifest: Manifest, name: string, copies: reado
   return {
     ...manifest,
     variables,
-    endpoint: mapStrings(manifest.endpoint, rename),
-    sandbox: mapStrings(manifest.sandbox, rename),
+    endpoint: mapValues(manifest.endpoint, rename),
+    sandbox: mapValues(manifest.sandbox, rename),
   };
 }

@@ -1,12 +1,12 @@
 import { dirname } from 'node:path';
-import { expandKnown, mapStrings } from '../../config/expand.js';
+import { expandKnown } from '../../config/expand.js';
 import { serverIdentity } from '../../config/identity.js';
 import { isSecretName } from '../../config/secrets.js';
 import type { Endpoint } from '../../config/settings.js';
 import { escapeTemplate } from '../../config/template.js';
 import { PosternError } from '../../core/errors.js';
 import { expandTilde } from '../../core/home.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
 import type { Host } from '../../host.js';
 import { checkoutFolder } from '../../mcp/paths.js';
 import { describeEndpoint, describeOwnEndpoint, onOneLine, readEntry } from '../import/check.js';
@@ -48,11 +48,11 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
   const manifest = withOwnVariables(from.manifest, name, copies);
   const folder = escapeTemplate(checkoutFolder(host.home, name));
   const inFolder = (text: string): string => text.split('${INSTALL_DIR}').join(folder);
-  const endpoint = mapStrings(manifest.endpoint, inFolder);
+  const endpoint = mapValues(manifest.endpoint, inFolder);
   const replaces = await savedEntry(host.home, name);
   const action = actionFor(host, from, name, endpoint);
   const lack = manifest.sandbox && action !== 'refresh' ? await whyNoSandbox(host) : undefined;
-  const profile = mapStrings(manifest.sandbox, inFolder);
+  const profile = mapValues(manifest.sandbox, inFolder);
   const entry =
     action === 'refresh' && isJsonObject(replaces)
       ? refreshed(replaces, endpoint)
@@ -82,7 +82,7 @@ export function describePlan(host: Host, plan: InstallPlan): [string, string][] 
   const { endpoint, trust } = readEntry(name, entry).server;
   const rows = (label: string, lines: readonly string[]): [string, string][] =>
     lines.map((line, index) => [index === 0 ? label : '', host.exactRedactor.redact(onOneLine(line))]);
-  const masked = mapStrings(endpoint, (text) => host.exactRedactor.redact(text));
+  const masked = mapValues(endpoint, (text) => host.exactRedactor.redact(text));
   const toAsk = plan.variables.filter(({ isSet }) => !isSet);
   const given = variablesIn(entry).filter(
     (key) => host.config.env[key] && !toAsk.some((variable) => variable.name === key),

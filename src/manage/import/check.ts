@@ -1,8 +1,8 @@
-import { type ExpandScope, expandKnown, mapStrings, usesCommand } from '../../config/expand.js';
+import { type ExpandScope, expandKnown, usesCommand } from '../../config/expand.js';
 import { settingsFromJson } from '../../config/parse.js';
 import { replaceSecrets } from '../../config/secrets.js';
 import type { Endpoint, ServerSettings } from '../../config/settings.js';
-import type { JsonObject } from '../../core/json.js';
+import { type JsonObject, mapValues } from '../../core/json.js';
 import { shellQuoted } from '../../core/quoting.js';
 import type { Redactor } from '../../core/runtime.js';
 import { visible } from '../../core/text.js';
@@ -25,7 +25,7 @@ export function refusalOf(server: ServerSettings, entry: JsonObject, scope: Expa
     return 'its name is blank or holds hidden characters';
   }
   if (server.endpoint.transport !== 'stdio') return undefined;
-  const findings = judgeLaunch(mapStrings(server.endpoint, (text) => expandKnown(text, scope)));
+  const findings = judgeLaunch(mapValues(server.endpoint, (text) => expandKnown(text, scope)));
   return findings.map(({ reason }) => reason).join('; ') || undefined;
 }
 
@@ -54,7 +54,7 @@ export function describeEndpoint(endpoint: Endpoint): string[] {
 /** The same for one of the owner's servers. Secrets are masked first, since quoting would change how they read. */
 export function describeOwnEndpoint(endpoint: Endpoint, redactor: Redactor): string[] {
   const masked = replaceSecrets(endpoint as object as JsonObject, () => MASK) as object as Endpoint;
-  return describeEndpoint(mapStrings(masked, (text) => redactor.redact(text)));
+  return describeEndpoint(mapValues(masked, (text) => redactor.redact(text)));
 }
 
 /** Outside text that can neither hide a character nor pose as a line of ours. */

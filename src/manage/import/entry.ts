@@ -1,6 +1,5 @@
-import { mapStrings } from '../../config/expand.js';
 import { splitWords } from '../../config/template.js';
-import { asNumber, asObject, asText, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asNumber, asObject, asText, isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
 import type { Client } from './clients.js';
 import { type Origin, translatePlaceholders } from './placeholders.js';
 
@@ -35,7 +34,7 @@ export function translateEntry(raw: JsonObject, origin: Origin): { entry: JsonOb
     (name) => !DESCRIPTIVE.test(name) && isFilled(fields[name]) && fields[name] !== false,
   );
   if (left.length > 0) notes.add(`not carried over: ${left.join(', ')}`);
-  const translated = mapStrings(entry, (text) => translatePlaceholders(text, origin, (note) => notes.add(note)));
+  const translated = mapValues(entry, (text) => translatePlaceholders(text, origin, (note) => notes.add(note)));
   return { entry: translated, notes: [...notes] };
 }
 

@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { mapStrings } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { escapeTemplate } from '../../config/template.js';
 import { sha256 } from '../../core/ids.js';
-import { asText } from '../../core/json.js';
+import { asText, mapValues } from '../../core/json.js';
 import type { Trusted } from '../../store/trusted.js';
 import { onOneLine, readEntry, refusalOf } from './check.js';
 import { parseDocument, readSmallFile } from './document.js';
@@ -41,7 +40,7 @@ export async function projectServers(options: {
   const refused: string[] = [];
   for (const found of interpretSource(parseDocument(text, file, 'json'), file, { client: 'claude-code' }).servers) {
     // postern may be started in a folder below the one that the file's paths are relative to.
-    const rooted = mapStrings(found.entry, (value) => value.split('${workspaceFolder}').join(root));
+    const rooted = mapValues(found.entry, (value) => value.split('${workspaceFolder}').join(root));
     const entry = { ...rooted, cwd: folderIn(root, asText(rooted.cwd)) };
     const { server } = readEntry(found.name, entry);
     const why = refusalOf(server, entry, { env: {}, userHome: homedir(), workspace: project }) ?? server.problem;

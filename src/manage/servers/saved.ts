@@ -1,11 +1,10 @@
 import { parseEnvFile } from '../../config/dotenv.js';
-import { mapStrings } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { TextDraft } from '../../config/source/draft.js';
 import { type Part, parseTemplate } from '../../config/template.js';
 import { readTextIfPresent } from '../../core/files.js';
 import type { Home } from '../../core/home.js';
-import type { Json } from '../../core/json.js';
+import { type Json, mapValues } from '../../core/json.js';
 import type { Environment } from '../../core/runtime.js';
 import type { Host } from '../../host.js';
 
@@ -42,7 +41,7 @@ export function variablesIn(value: unknown): string[] {
       collect(part.fallback ?? []);
     }
   };
-  mapStrings(value, (text) => {
+  mapValues(value, (text) => {
     collect(parseTemplate(text));
     return text;
   });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { mapStrings } from '../../../src/config/expand.js';
 import { parseTemplate } from '../../../src/config/template.js';
+import { mapValues } from '../../../src/core/json.js';
 import { reportOnEntry } from '../../../src/manage/catalog/entries.js';
 import { install, planInstall } from '../../../src/manage/catalog/install.js';
 import { entryFromListing } from '../../../src/manage/catalog/listing.js';
@@ -98,7 +98,7 @@ test("no text in a listing can name a command or one of the owner's variables", 
   fc.assert(
     fc.property(fc.string({ unit: pieces, maxLength: 8 }), (value) => {
       const packageArguments = [{ type: 'named', name: value, value }];
-      mapStrings(endpointOf({ packages: [{ ...npm, packageArguments }] }), (text) => {
+      mapValues(endpointOf({ packages: [{ ...npm, packageArguments }] }), (text) => {
         const references = parseTemplate(text).filter(({ kind }) => kind !== 'text');
         expect(references.filter(({ name }) => !name?.startsWith('MCP_IO_A_B_'))).toEqual([]);
         return text;
