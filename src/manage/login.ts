@@ -36,11 +36,11 @@ export async function login(
 
 /** Deletes a server's login, even if its entry is gone, after asking the login service to end it too. */
 export async function logout(host: LoginHost, server: string): Promise<{ removed: boolean; revoked: boolean }> {
-  const files = openSavedLogin(host, server);
+  const saved = openSavedLogin(host, server);
   const configured = host.config.settings.servers.some(({ name }) => name === server);
   const tryToRevoke = async (): Promise<boolean> => {
     try {
-      if (!configured || !(await files.readTokens())) return false;
+      if (!configured || !(await saved.readTokens())) return false;
       const { revoke } = await import('../mcp/oauth/login.js');
       return await revoke(await accountOf(host, server));
     } catch (error) {
@@ -49,7 +49,7 @@ export async function logout(host: LoginHost, server: string): Promise<{ removed
     }
   };
   const revoked = await tryToRevoke();
-  const removed = await files.remove();
+  const removed = await saved.remove();
   if (!removed && !configured) throw unknownServer(host, server);
   return { removed, revoked };
 }

@@ -7,7 +7,7 @@ import type { Account, OAuthOptions } from './types.js';
 export function openAccount(options: OAuthOptions, server: string, endpoint: HttpEndpoint, fetch: Fetch): Account {
   const { home, clock, redactor, log } = options;
   if (endpoint.oauth?.clientSecret) redactor.add(endpoint.oauth.clientSecret);
-  return { home, clock, redactor, log, server, endpoint, fetch, files: openSavedLogin(options, server) };
+  return { home, clock, redactor, log, server, endpoint, fetch, saved: openSavedLogin(options, server) };
 }
 
 /** A server's address in the form that tokens are bound to. */
@@ -18,7 +18,7 @@ export function bindingUrl(address: string): string {
 
 /** The stored tokens, unless they were issued for another address. */
 export async function readBoundTokens(account: Account): Promise<Tokens | undefined> {
-  const tokens = await account.files.readTokens();
+  const tokens = await account.saved.readTokens();
   return tokens?.serverUrl === bindingUrl(account.endpoint.url) ? tokens : undefined;
 }
 

@@ -93,8 +93,8 @@ async function stepUp(account: Account, session: Session, { tokens, challenge, s
   throw needsLogin(server, `this needs ${wanted}`);
 }
 
-async function neverLoggedIn({ server, endpoint, files }: Account): Promise<PosternError> {
-  if ((await files.readTokens())?.serverUrl) return needsLogin(server, 'the saved login is for another address');
+async function neverLoggedIn({ server, endpoint, saved }: Account): Promise<PosternError> {
+  if ((await saved.readTokens())?.serverUrl) return needsLogin(server, 'the saved login is for another address');
   if (endpoint.oauth) return needsLogin(server, 'not logged in');
   if (Object.keys(endpoint.headers).length === 0) return needsLogin(server, 'the server wants a login (HTTP 401)');
   return needsLogin(server, 'the server answered HTTP 401, so a key under `headers` is wrong or it wants a login');

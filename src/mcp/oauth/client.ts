@@ -48,11 +48,11 @@ export function configuredClient(account: Account, authority: Authority, redirec
 
 /** The stored client, if it is known to this authority. One from Hermes names no issuer, but the file beside it does. */
 export async function storedClient(account: Account, authority: Authority): Promise<Client | undefined> {
-  const record = await account.files.readClient();
+  const record = await account.saved.readClient();
   const issuer =
     asText(record?.issuer) ??
-    asText((await account.files.readMetadata())?.issuer) ??
-    (await account.files.readTokens())?.issuer;
+    asText((await account.saved.readMetadata())?.issuer) ??
+    (await account.saved.readTokens())?.issuer;
   return record && sameIssuer(issuer, authority.issuer) ? parseClient({ ...record, issuer }) : undefined;
 }
 
@@ -101,7 +101,7 @@ async function documentAddress(account: Account, authority: Authority): Promise<
     throw loginFailed(account.server, 'oauth.client_metadata_url must be an HTTPS address with a path.');
   }
   const supported = authority.metadata.client_id_metadata_document_supported === true;
-  return supported && !(await account.files.forbidsClientDocument()) ? clientMetadataUrl : undefined;
+  return supported && !(await account.saved.forbidsClientDocument()) ? clientMetadataUrl : undefined;
 }
 
 function registrationRequest({ endpoint }: Account, { metadata }: Authority, needs: ClientNeeds): JsonObject {

@@ -83,10 +83,10 @@ export function postAsClient(account: Account, grant: Grant, address: string, fo
 }
 
 /** The tokens go last, and name their issuer, so a crash in between never pairs them with another authority. */
-export function saveLogin({ files }: Account, grant: Grant, tokens: Tokens): Promise<void> {
-  return files.locked(async () => {
-    await files.saveClient(grant.client.record);
-    await files.saveMetadata(grant.authority.metadata);
-    await files.saveTokens(tokens);
+export function saveLogin({ saved }: Account, grant: Grant, tokens: Tokens): Promise<void> {
+  return saved.locked(async () => {
+    await saved.saveClient(grant.client.record);
+    await saved.saveMetadata(grant.authority.metadata);
+    await saved.saveTokens(tokens);
   });
 }

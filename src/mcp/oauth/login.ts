@@ -36,7 +36,7 @@ export async function logIn(unattended: Account, ui: LoginUi, options: LoginOpti
 export async function revoke(unhurried: Account): Promise<boolean> {
   const account = { ...unhurried, signal: timeLimit(REVOKE_LIMIT_MS) };
   const tokens = await readBoundTokens(account);
-  const authority = parseAuthority(await account.files.readMetadata());
+  const authority = parseAuthority(await account.saved.readMetadata());
   const address = asText(authority?.metadata.revocation_endpoint);
   if (!tokens || !authority || !address || !sameIssuer(tokens.issuer, authority.issuer)) return false;
   const client = await knownClient(account, authority);
@@ -56,7 +56,7 @@ async function survey(account: Account, fresh: boolean): Promise<{ found: Discov
   }
   const earlier = fresh ? undefined : await readBoundTokens(account);
   const sameAuthority = sameIssuer(earlier?.issuer, found.authority.issuer);
-  const issuerBefore = fresh ? undefined : asText((await account.files.readClient())?.issuer);
+  const issuerBefore = fresh ? undefined : asText((await account.saved.readClient())?.issuer);
   if (endpoint.oauth?.clientSecret && issuerBefore && !sameIssuer(issuerBefore, found.authority.issuer)) {
     const why = `its login service was ${quote(account, issuerBefore)} and is now ${quote(account, found.authority.issuer)}`;
     throw loginFailed(server, `${why}. To send oauth.client_secret there, run: ${commandFor('reauth', server)}`);
@@ -96,7 +96,7 @@ function prepare(account: Account, plan: Plan, stored: Client | undefined): Atte
   const { authority, resource, scopesSupported } = plan.found;
   const offline = asTexts(authority.metadata.scopes_supported).includes(OFFLINE_ACCESS);
   const scope = chooseScope({ named: [plan.scope], supported: scopesSupported, offline });
-  const { files } = account;
+  const { saved } = account;
   return {
     authority,
     storedRedirectUri: asTexts(stored?.record.redirect_uris)[0],
@@ -104,8 +104,8 @@ function prepare(account: Account, plan: Plan, stored: Client | undefined): Atte
       const needs = { flow: plan.flow, redirectUri, scope };
       const client = await chooseClient(account, authority, needs, plan.fresh ? undefined : stored);
       // Kept now so that a second try does not register again, unless a working login depends on the old one.
-      await files.locked(async () => {
-        if (client !== stored && !(await files.readTokens())) await files.saveClient(client.record);
+      await saved.locked(async () => {
+        if (client !== stored && !(await saved.readTokens())) await saved.saveClient(client.record);
       });
       return { authority, client, resource, scope };
     },

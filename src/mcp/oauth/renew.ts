@@ -8,7 +8,7 @@ import { type Grant, requestTokens, saveLogin, type TokenAnswer } from './grant.
 import { chooseScope, scopeUnion } from './scopes.js';
 import type { Account } from './types.js';
 
-/** Everything here runs under the lock of the server's files, with nobody present. */
+/** Everything here runs under the lock of the server's login, with nobody present. */
 export async function renew(account: Account, tokens: Tokens | undefined, challenge: Challenge): Promise<Tokens> {
   if (account.endpoint.oauth?.flow === 'client_credentials') return renewAsClient(account, tokens, challenge);
   if (!tokens?.refreshToken) throw needsLogin(account.server, 'the login has expired');
@@ -17,16 +17,16 @@ export async function renew(account: Account, tokens: Tokens | undefined, challe
   if (!client) throw needsLogin(account.server, 'the login has expired, and its client registration is gone');
 
   // A refresh token may work only once, so it is not spent unless its successor can be saved.
-  await account.files.saveTokens(tokens);
+  await account.saved.saveTokens(tokens);
   const grant = { authority, client, resource: tokens.resource, scope: tokens.scope };
   const answer = await refresh(account, grant, tokens.refreshToken);
   if (!('tokens' in answer)) {
-    await account.files.saveTokens({ ...tokens, refusedAtMs: account.clock.now() });
+    await account.saved.saveTokens({ ...tokens, refusedAtMs: account.clock.now() });
     throw needsLogin(account.server, `the login could not be renewed (${answer.reason})`);
   }
   const refreshToken = answer.tokens.refreshToken ?? tokens.refreshToken;
   const renewed = { ...answer.tokens, refreshToken, askedScope: tokens.askedScope };
-  await account.files.saveTokens(renewed);
+  await account.saved.saveTokens(renewed);
   account.log('info', `${account.server}: renewed the login`);
   return renewed;
 }
@@ -36,14 +36,14 @@ export async function renew(account: Account, tokens: Tokens | undefined, challe
  * Where the file names its issuer, the server has to name the same one.
  */
 export async function adopt(account: Account): Promise<Tokens | undefined> {
-  const { files, endpoint } = account;
-  const tokens = await files.readTokens();
+  const { saved, endpoint } = account;
+  const tokens = await saved.readTokens();
   if (!tokens || tokens.serverUrl !== undefined) return readBoundTokens(account);
-  const issuer = tokens.issuer ?? asText((await files.readMetadata())?.issuer);
+  const issuer = tokens.issuer ?? asText((await saved.readMetadata())?.issuer);
   const { authority, resource } = await discover(account, (await probe(account)) ?? {});
   if (issuer !== undefined && !sameIssuer(issuer, authority.issuer)) return undefined;
   const bound = { ...tokens, issuer: authority.issuer, serverUrl: bindingUrl(endpoint.url), resource };
-  await files.saveTokens(bound);
+  await saved.saveTokens(bound);
   return bound;
 }
 
@@ -72,14 +72,14 @@ async function renewAsClient(account: Account, tokens: Tokens | undefined, chall
 
 /** Only the authority that issued the tokens is ever asked to renew them, whatever the server says today. */
 async function authorityOf(account: Account, tokens: Tokens, challenge: Challenge): Promise<Authority> {
-  const stored = parseAuthority(await account.files.readMetadata());
+  const stored = parseAuthority(await account.saved.readMetadata());
   if (stored && sameIssuer(stored.issuer, tokens.issuer)) return stored;
   const { authority } = await discover(
     account,
     challenge.resourceMetadata ? challenge : ((await probe(account)) ?? {}),
   );
   if (!sameIssuer(authority.issuer, tokens.issuer)) throw needsLogin(account.server, 'its login service has changed');
-  await account.files.saveMetadata(authority.metadata);
+  await account.saved.saveMetadata(authority.metadata);
   return authority;
 }
 
@@ -90,6 +90,6 @@ async function refresh(account: Account, grant: Grant, refreshToken: string): Pr
   account.log('warning', `${account.server}: the login service has forgotten this client; registering again`);
   const client = await registerAgain(account, grant.authority, grant.client).catch(() => undefined);
   if (!client) return answer;
-  await account.files.saveClient(client.record);
+  await account.saved.saveClient(client.record);
   return requestTokens(account, { ...grant, client }, form);
 }

@@ -31,13 +31,13 @@ export function isDue(tokens: Tokens, nowMs: number): boolean {
 
 /** A renewal is in `renewals` for as long as it runs. */
 export function openSession(account: Account, renewals: Set<Promise<unknown>>): Session {
-  const { files, clock } = account;
+  const { saved, clock } = account;
   let cached: { stamp: string; tokens: Promise<Tokens | undefined> } | undefined;
   let renewal: Promise<Tokens> | undefined;
 
   return {
     async current() {
-      const stamp = await files.stamp();
+      const stamp = await saved.stamp();
       if (cached?.stamp !== stamp) {
         const tokens = load(account).catch((error: unknown) => {
           cached = undefined;
@@ -59,25 +59,25 @@ export function openSession(account: Account, renewals: Set<Promise<unknown>>): 
     },
 
     giveUp: (tokens) =>
-      files.locked(async () => {
+      saved.locked(async () => {
         const stored = await readBoundTokens(account);
-        if (stored && sameTokens(stored, tokens)) await files.saveTokens({ ...stored, refusedAtMs: clock.now() });
+        if (stored && sameTokens(stored, tokens)) await saved.saveTokens({ ...stored, refusedAtMs: clock.now() });
       }),
   };
 }
 
 async function load(account: Account): Promise<Tokens | undefined> {
-  const tokens = await account.files.readTokens();
+  const tokens = await account.saved.readTokens();
   if (tokens && tokens.serverUrl === undefined && account.endpoint.oauth) {
     const { adopt } = await import('./renew.js');
-    return account.files.locked(() => adopt(account));
+    return account.saved.locked(() => adopt(account));
   }
   return tokens?.serverUrl === bindingUrl(account.endpoint.url) ? tokens : undefined;
 }
 
 async function renewOnce(account: Account, stale: Tokens | undefined, challenge: Challenge): Promise<Tokens> {
   const { renew } = await import('./renew.js');
-  return account.files.locked(async () => {
+  return account.saved.locked(async () => {
     const nowMs = account.clock.now();
     const stored = await readBoundTokens(account);
     if (stored && !sameTokens(stored, stale) && !isExpired(stored, nowMs)) return stored;

@@ -15,7 +15,7 @@ export interface Account extends OAuthOptions {
   readonly endpoint: HttpEndpoint;
   /** With the server's certificates. */
   readonly fetch: Fetch;
-  readonly files: SavedLogin;
+  readonly saved: SavedLogin;
   /** Absent for a refresh, which no single caller may cut short: its reply can hold the only refresh token. */
   readonly signal?: AbortSignal;
 }
