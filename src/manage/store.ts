@@ -48,7 +48,11 @@ export async function backUpStore(setting: StoreSetting, copy: string): Promise<
   await backUp(requireFile(setting), copy);
 }
 
-async function shareLogins(setting: StoreSetting, { logins }: Store, servers: readonly string[]): Promise<string[]> {
+export async function shareLogins(
+  setting: StoreSetting,
+  { logins }: Store,
+  servers: readonly string[],
+): Promise<string[]> {
   const moved: string[] = [];
   for (const name of servers) if (logins && (await shareLogin(setting, logins, name))) moved.push(name);
   return moved;
@@ -59,7 +63,7 @@ function requireFile({ home }: StoreSetting): string {
   throw new PosternError('store_missing', `There is no ${home.storeFile}, so nothing to copy. Check POSTERN_HOME.`);
 }
 
-async function withStore<T>(location: StoreLocation, work: (store: Store) => Promise<T>): Promise<T> {
+export async function withStore<T>(location: StoreLocation, work: (store: Store) => Promise<T>): Promise<T> {
   const store = await openStore(location);
   return work(store).finally(() => store.close());
 }

@@ -5,7 +5,7 @@ import { openStore } from '../../src/store/index.js';
 import { startAuthority } from '../fixtures/oauth/authority.js';
 import { logIn } from '../fixtures/oauth/owner.js';
 import { startResource } from '../fixtures/oauth/resource.js';
-import { newUser } from '../support/postern.js';
+import { newUser, writeTree } from '../support/postern.js';
 import { needsPostgres, query, startPostgres } from '../support/postgres.js';
 import { shared } from '../support/store.js';
 
@@ -96,6 +96,19 @@ describe.skipIf(!needsPostgres('Moving to PostgreSQL'))('with PostgreSQL', () =>
     onTestFinished(there.close);
     await there.conversations.post({ id: 'c1', principal: 'owner', workspace: '/', title: 'a' }, said('new'));
     expect(await there.events.after(await store.events.head(), 10)).toHaveLength(1);
+  });
+
+  test("a login that is brought from Hermes goes to the store, and the store's new key is announced", async () => {
+    const url = await server.newDatabase();
+    const user = machine({ store: { url } });
+    writeTree(join(user.userHome, '.hermes'), {
+      'config.yaml': 'mcp_servers: {docs: {url: "http://127.0.0.1:9/mcp", auth: oauth}}',
+      'mcp-tokens/docs.json': JSON.stringify({ access_token: 'from-hermes' }),
+    });
+    const run = await user.run(['mcp', 'import', '--from', 'hermes', '--logins', '--yes']);
+    expect(run.stdout).toContain('has a new key');
+    expect(await query(url, 'SELECT server, part FROM logins')).toEqual([{ server: 'docs', part: 'tokens' }]);
+    expect(existsSync(join(user.home, 'mcp-tokens/docs.json'))).toBe(false);
   });
 
   test('a copy that reads back differently is undone', async () => {

@@ -59,7 +59,9 @@ export async function planImport(sources: readonly Source[], options: ImportOpti
       ...(await poolSteps(hermes, home)),
       ...(await skillSteps(hermes, home)),
       ...loginSteps(hermes, home, names, options.logins === true),
-      ...(await (await import('./hermes/state/index.js')).stateSteps(hermes, data, home, config)),
+      ...(await (
+        await import('./hermes/state/index.js')
+      ).stateSteps(hermes, data, home, config, options.logins ? names : [])),
       ...leftBehind(hermes, data, variables, used),
     );
   }

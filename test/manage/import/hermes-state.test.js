@@ -7,7 +7,7 @@ import { stateSteps } from '../../../src/manage/import/hermes/state/index.js';
 import { readMessages } from '../../../src/manage/import/hermes/state/messages.js';
 import { openDriver } from '../../../src/store/sqlite-driver.js';
 import { scratch, writeTree } from '../../support/postern.js';
-import { openStore } from '../../support/store.js';
+import { openStore, storeEnv } from '../../support/store.js';
 import { fingerprint } from '../../support/tree.js';
 
 function stage(files, settings = {}) {
@@ -17,7 +17,7 @@ function stage(files, settings = {}) {
     typeof data === 'string' ? data : JSON.stringify(data),
   ]);
   writeTree(hermes.root, Object.fromEntries(texts));
-  const plan = async () => stateSteps(hermes, settings, home, await loadConfig(home, {}));
+  const plan = async () => stateSteps(hermes, settings, home, await loadConfig(home, storeEnv(home.storeFile)));
   const apply = async () => {
     for (const step of await plan()) await step.apply?.();
     const store = await openStore(home.storeFile);

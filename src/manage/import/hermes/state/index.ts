@@ -2,14 +2,15 @@ import { existsSync } from 'node:fs';
 import type { Config } from '../../../../config/load.js';
 import { secretsOf } from '../../../../config/secrets.js';
 import { errorMessage } from '../../../../core/errors.js';
+import type { Notice } from '../../../../core/events.js';
 import type { Home } from '../../../../core/home.js';
 import type { JsonObject } from '../../../../core/json.js';
 import { PLATFORM_NAMES } from '../../../../core/platform.js';
 import { findStore } from '../../../../host/store-location.js';
 import { ownersOf, principalId } from '../../../../messaging/access.js';
 import { createRedactor } from '../../../../policy/redact.js';
-import { openStore, type Store } from '../../../../store/index.js';
-import type { StoreLocation } from '../../../../store/open.js';
+import type { Store } from '../../../../store/index.js';
+import { shareLogins, withStore } from '../../../store.js';
 import { readVariables } from '../keys.js';
 import type { Step } from '../step.js';
 import { conversationParts } from './conversations.js';
@@ -18,8 +19,17 @@ import { memoryParts } from './memory.js';
 import { pairingParts } from './pairings.js';
 import type { Part } from './part.js';
 
-/** Conversations, memory, pairings and jobs that the store lacks. `settings` is Hermes' config. */
-export async function stateSteps(hermes: Home, settings: JsonObject, home: Home, config: Config): Promise<Step[]> {
+/**
+ * Conversations, memory, pairings and jobs that the store lacks. `settings` is Hermes' config.
+ * `logins` names the servers whose login files an earlier step copies, which a shared store then takes in.
+ */
+export async function stateSteps(
+  hermes: Home,
+  settings: JsonObject,
+  home: Home,
+  config: Config,
+  logins: readonly string[] = [],
+): Promise<Step[]> {
   if (hermes.root === home.root) return [];
   const variables = await readVariables(hermes);
   const redactor = createRedactor([...config.secrets, ...secretsOf(variables)], { shapes: false });
@@ -31,17 +41,18 @@ export async function stateSteps(hermes: Home, settings: JsonObject, home: Home,
     ...(await orWhyNot('pairings', pairingParts(hermes, store))),
     ...(await orWhyNot('jobs', jobParts(hermes, store, { settings, variables }))),
   ];
+  const notices: Step[] = [];
+  const setting = { home, config, redactor, notify: ({ text }: Notice) => void notices.push({ text }) };
+  const location = await findStore(setting);
   // Planning does not make an empty SQLite file.
-  const location = await findStore({ home, config, redactor, notify: () => {} });
   const parts = await (location === home.storeFile && !existsSync(location) ? plan() : withStore(location, plan));
-  return parts.map(({ text, save }) => ({ text, apply: save && (() => withStore(location, save)) }));
+  if (location !== home.storeFile && logins.length > 0) {
+    const save = async (store: Store): Promise<void> => void (await shareLogins(setting, store, logins));
+    parts.push({ text: 'logins go to the shared store, for every machine', save });
+  }
+  return [...notices, ...parts.map(({ text, save }) => ({ text, apply: save && (() => withStore(location, save)) }))];
 }
 
 function orWhyNot(what: string, parts: Promise<Part[]>): Promise<Part[]> {
   return parts.catch((error: unknown) => [{ text: `${what} are not brought: ${errorMessage(error)}` }]);
-}
-
-async function withStore<T>(location: StoreLocation, work: (store: Store) => Promise<T>): Promise<T> {
-  const store = await openStore(location);
-  return work(store).finally(() => store.close());
 }
