@@ -1,4 +1,5 @@
 import { type Clock, systemClock } from '../core/clock.js';
+import { errorMessage } from '../core/errors.js';
 import { hasDied, newHolder } from '../core/holder.js';
 import type { Database, Sql } from './sql.js';
 
@@ -37,12 +38,17 @@ const FORGET_MS = 86_400_000;
 /** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
 type Row = { now: number; beatAt: number; issued: number; holds: string };
 
+/** `warn` is told once of each outage, and once if the store gets a format newer than `version`. */
+type Watch = { readonly version: number; warn(text: string): void };
+
 export class Heartbeat implements Holds {
   readonly #database: Database;
   readonly #clock: Clock;
+  readonly #watch: Watch;
   readonly #process = newHolder();
   readonly #held = new Set<number>();
   #issued = 0;
+  #trouble: 'away' | 'upgraded' | undefined;
   /** The last beat that was stored, by this machine's clock and by the database's. */
   #last: { local: number; stored: number } | undefined;
   #grace = { until: 0, asOf: 0 };
@@ -51,8 +57,9 @@ export class Heartbeat implements Holds {
   #stopBeats: (() => void) | undefined;
   #stopAlarm: (() => void) | undefined;
 
-  constructor(database: Database, clock: Clock) {
+  constructor(database: Database, clock: Clock, watch: Watch) {
     this.#database = database;
+    this.#watch = watch;
     this.#clock = clock;
   }
 
@@ -116,7 +123,7 @@ export class Heartbeat implements Holds {
   #beatIn(ms: number): void {
     const tick = (): void => {
       this.#beatIn(BEAT_MS);
-      this.#beat().catch(() => {});
+      this.#beat().catch((error: unknown) => this.#held.size > 0 && this.#report('away', errorMessage(error)));
     };
     this.#stopBeats = this.#clock.after(Math.max(0, ms), tick, { background: true });
     this.#setAlarm();
@@ -139,6 +146,11 @@ export class Heartbeat implements Holds {
     this.#stopAlarm = undefined;
   }
 
+  #report(trouble: 'away' | 'upgraded', text: string): void {
+    if (this.#trouble !== trouble) this.#watch.warn(text);
+    this.#trouble = trouble;
+  }
+
   #rest(): void {
     this.#stopBeats?.();
     this.#stopBeats = undefined;
@@ -155,15 +167,24 @@ export class Heartbeat implements Holds {
   async #write(): Promise<void> {
     const local = this.#clock.now();
     const [time, ...values] = this.#time();
-    const [{ stored } = { stored: 0 }] = await this.#database.all<{ stored: number }>(
+    const [{ stored, version } = { stored: 0, version: 0 }] = await this.#database.all<{
+      stored: number;
+      version: number;
+    }>(
       `INSERT INTO heartbeats (beat_at, process, issued, holds) VALUES (${time}, ?, ?, ?)
        ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at, issued = excluded.issued, holds = excluded.holds
-       RETURNING beat_at AS stored`,
+       RETURNING beat_at AS stored, (SELECT MAX(version) FROM migrations) AS version`,
       ...values,
       this.#process,
       this.#issued,
       [...this.#held].join(),
     );
+    if (version <= this.#watch.version) this.#trouble = undefined;
+    else
+      this.#report(
+        'upgraded',
+        'A newer postern has upgraded the store, which this one may misread. Restart this process.',
+      );
     const before = this.#last;
     if (before && this.#held.size > 0 && this.#silence() > GAP_MS)
       this.#grace = { until: this.#clock.now() + GAP_MS, asOf: before.stored };

@@ -11,6 +11,7 @@ import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
 import { type Logins, loginTable } from './logins.js';
 import { type MessagingStore, messagingTables } from './messaging/index.js';
+import { STORE_VERSION } from './migrations.js';
 import { openDatabase, type StoreLocation } from './open.js';
 import { type Pins, pinTable } from './pins.js';
 import { type Prune, pruning } from './retention.js';
@@ -55,7 +56,7 @@ export interface Store extends MessagingStore {
   close(): Promise<void>;
 }
 
-/** `warn` is told of each row that was written without the store's key. */
+/** `warn` is told of each row that was written without the store's key, and of trouble with the heartbeat. */
 export async function openStore(
   location: StoreLocation,
   clock: Clock = systemClock,
@@ -63,7 +64,7 @@ export async function openStore(
 ): Promise<Store> {
   const { database: plain, name, key } = await openDatabase(location);
   const database = sealing(plain, key, warn);
-  const holds = new Heartbeat(plain, clock);
+  const holds = new Heartbeat(plain, clock, { version: STORE_VERSION, warn });
   const messaging = messagingTables(database, clock, holds);
   return {
     name,

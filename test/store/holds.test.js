@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Heartbeat } from '../../src/store/holds.js';
+import { STORE_VERSION } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
@@ -11,9 +12,11 @@ async function twoProcesses() {
   const { database } = await openDatabase(storeAt(join(scratch(), 'state.db')));
   onTestFinished(() => database.close());
   let now = 1_000_000;
+  const warnings = [];
+  const watch = { version: STORE_VERSION, warn: (text) => warnings.push(text) };
   const [one, other] = [fakeClock(), fakeClock()].map((timers) => ({
     timers,
-    holds: new Heartbeat(database, { after: timers.after, now: () => now }),
+    holds: new Heartbeat(database, { after: timers.after, now: () => now }, watch),
   }));
   const run = async (seconds, ...awake) => {
     for (let left = seconds; left > 0; left--) {
@@ -22,7 +25,7 @@ async function twoProcesses() {
     }
   };
   await other.holds.begin();
-  return { one, other, run, isAlive: ({ holder }) => other.holds.isAlive(database, holder) };
+  return { database, warnings, one, other, run, isAlive: ({ holder }) => other.holds.isAlive(database, holder) };
 }
 
 test('a hold lasts while its process beats, and ten seconds longer', async () => {
@@ -68,4 +71,19 @@ test('an outage does not bring back a process that fell silent before it', async
   await run(600);
   await run(2, other);
   expect(await isAlive(hold)).toBe(false);
+});
+
+test('each outage is told once, and so is an upgrade by a newer postern', async () => {
+  const { database, warnings, other, run } = await twoProcesses();
+  for (let outages = 0; outages < 2; outages++) {
+    await database.run('ALTER TABLE heartbeats RENAME TO aside');
+    await run(6, other);
+    await database.run('ALTER TABLE aside RENAME TO heartbeats');
+    await run(4, other);
+  }
+  await database.run('INSERT INTO migrations (version) VALUES (999)');
+  await run(6, other);
+  expect(warnings).toEqual(
+    [/heartbeats/, /heartbeats/, /newer postern.*Restart/].map((text) => expect.stringMatching(text)),
+  );
 });
