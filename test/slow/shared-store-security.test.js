@@ -98,6 +98,19 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     expect(ran()).toBe(false);
   });
 
+  test('what a home had before it moved is sealed by the move', async () => {
+    const env = { DATABASE_URL: await server.newDatabase(), POSTERN_STORE_KEY: STORE_KEY };
+    const user = await scriptedUser(always(command(RISKY)), { approvals: { single_query_mode: 'wait' } }, env);
+    const turn = await user.waiting();
+    await user.run(['approvals', 'allow', turn.id, '--scope', 'session']);
+    await turn.done;
+    user.reconfigure(SHARED);
+    expect((await user.run(['store', 'migrate'])).code).toBe(0);
+    expect(await user.run(['store', 'check'])).toMatchObject({ code: 0, stdout: '' });
+    await user.ask('--continue');
+    expect((await user.json('audit')).map(({ approvedBy }) => approvedBy)).toEqual(['owner', 'grant']);
+  });
+
   test('a process without the key cannot have the checks switched off for it, or for another', async () => {
     const { asker, other, ran, sql } = await twoHomes({ single_query_mode: 'wait', timeout: 2 });
     const turn = await asker.waiting();

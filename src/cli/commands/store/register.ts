@@ -1,7 +1,7 @@
 import type { Register } from '../../command.js';
 
 export const registerStore: Register = (program, run) => {
-  const store = program.command('store').description('Back up the store, or move it to PostgreSQL');
+  const store = program.command('store').description('Back up or check the store, or move it to PostgreSQL');
   const load = (): Promise<typeof import('./store.js')> => import('./store.js');
   store
     .command('backup [file]')
@@ -16,4 +16,12 @@ export const registerStore: Register = (program, run) => {
     .option('--to <url>', 'the database; by default the one in store.url')
     .option('--json', 'print a JSON object')
     .action((flags: { to?: string; json?: boolean }) => run(async (it) => (await load()).migrate(it, flags)));
+  store
+    .command('check')
+    .description("List the rows of a PostgreSQL store that were written without the store's key")
+    .option('--remove', 'delete them')
+    .option('--json', 'print a JSON array')
+    .action((flags: { remove?: boolean; json?: boolean }) =>
+      run(async (it) => (await import('./check.js')).check(it, flags)),
+    );
 };
