@@ -73,8 +73,9 @@ function npm(args) {
   const [command, ...first] = script?.endsWith('npm-cli.js') ? [process.execPath, script] : ['npm'];
   // SQLite compiles in a third of the time at -O1.
   const env = { JOBS: 'max', CFLAGS: '-O1', ...process.env, npm_config_loglevel: 'error' };
-  const options = { cwd: root, env, stdio: ['ignore', 2, 2], shell: command === 'npm' && process.platform === 'win32' };
-  return spawnSync(command, [...first, ...args, '--no-audit', '--no-fund'], options).status === 0;
+  const shell = command === 'npm' && process.platform === 'win32';
+  const words = [...first, ...args, '--no-audit', '--no-fund'].map((word) => (shell ? `"${word}"` : word));
+  return spawnSync(command, words, { cwd: root, env, stdio: ['ignore', 2, 2], shell }).status === 0;
 }
 
 function fail(message) {

@@ -1,6 +1,7 @@
 import { posix, resolve } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
 import { expandTilde } from '../core/home.js';
+import { fromGitBash, shareOf } from '../core/paths.js';
 import type { FileFacts } from '../core/sandbox.js';
 import type { CallContext } from '../core/tools.js';
 import { badArguments } from './arguments.js';
@@ -34,14 +35,23 @@ export function workingFolder(context: CallContext, kit: Kit): string {
 }
 
 function pathFrom(folder: string, path: string, { place: { folders }, places }: Kit): string {
-  return (folders ? posix.resolve : resolve)(folder, expandTilde(path, folders?.home ?? places.userHome));
+  if (folders) return posix.resolve(folder, expandTilde(path, folders.home));
+  return resolve(folder, expandTilde(process.platform === 'win32' ? fromGitBash(path) : path, places.userHome));
 }
 
 export async function locate(given: string, context: CallContext, kit: Kit): Promise<Target> {
   if (given === '' || given.includes('\0') || given.length > MAX_PATH_CHARS) {
     throw badArguments(`A path must have 1 to ${MAX_PATH_CHARS} characters, none of them NUL.`);
   }
-  const spelt = pathFrom(workingFolder(context, kit), given, kit);
+  const folder = workingFolder(context, kit);
+  const spelt = pathFrom(folder, given, kit);
+  // Merely to resolve such a path, Windows logs in to its host as the owner.
+  const share = process.platform === 'win32' && shareOf(spelt);
+  if (share && ![folder, kit.places.project].some((own) => own && shareOf(own) === share)) {
+    throw badArguments(
+      `${given} is a device, or on a share that the project is not on. Use a path with a drive letter.`,
+    );
+  }
   return { given, spelt, path: await plainly(given, kit.place.files.resolve(spelt)) };
 }
 

@@ -77,7 +77,8 @@ function watchProcess(redact: (text: string) => string): { signal: AbortSignal; 
     stopping.abort();
     setTimeout(() => process.exit(exitCode), WIND_UP_MS);
   };
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+  // Only Windows sends SIGBREAK, for Ctrl-Break.
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK'] as const) {
     process.on(name, () => (exitCode === undefined ? stop(128 + constants.signals[name]) : process.exit(exitCode)));
   }
   process.stdout.on('error', (error) => stop(errorCode(error) === 'EPIPE' ? 0 : 1));

@@ -1,12 +1,26 @@
 import { mkdirSync } from 'node:fs';
 import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { sleep } from './clock.js';
 import { errorCode, errorMessage, PosternError } from './errors.js';
 import { hasDied, newHolder } from './holder.js';
 
 export async function makePrivateFolder(path: string): Promise<void> {
   // The asynchronous one reports a full disk as a missing file.
   mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** A rename that waits up to two seconds on Windows, which refuses one while a reader or a virus scanner has either end open. */
+export async function move(from: string, to: string, platform: string = process.platform): Promise<void> {
+  for (let pauseMs = 2; ; pauseMs *= 2) {
+    try {
+      return await rename(from, to);
+    } catch (error) {
+      const mayPass = platform === 'win32' && ['EPERM', 'EACCES', 'EBUSY'].includes(errorCode(error) ?? '');
+      if (!mayPass || pauseMs > 1024) throw error;
+    }
+    await sleep(pauseMs);
+  }
 }
 
 /** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
@@ -70,7 +84,7 @@ export async function writeAtomic(
     } finally {
       await file.close();
     }
-    await rename(temporary, target);
+    await move(temporary, target);
   } catch (cause) {
     await rm(temporary, { force: true }).catch(() => {});
     throw new PosternError('file_unwritable', `Cannot save ${path}, which is unchanged: ${errorMessage(cause)}`, {

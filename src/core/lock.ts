@@ -53,9 +53,12 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
         await rename(candidate, lock);
         return name;
       } catch (error) {
-        if (!['ENOTEMPTY', 'EEXIST', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
+        if (!['ENOTEMPTY', 'EEXIST', 'EPERM', 'EBUSY'].includes(errorCode(error) ?? '')) throw error;
       }
-      for (const other of await readdir(lock).catch(() => [])) {
+      const holders = await readdir(lock).catch(() => []);
+      // Windows renames onto no folder, not even the empty one that a holder left as it died.
+      if (holders.length === 0) await rmdir(lock).catch(() => {});
+      for (const other of holders) {
         // The limit is on one holder, not on a queue that moves.
         if (other !== lastHolder) deadline = Date.now() + limitMs;
         lastHolder = other;

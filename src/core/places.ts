@@ -1,14 +1,14 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, relative, sep } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Places } from './findings.js';
 import type { Home } from './home.js';
+import { isInside } from './paths.js';
 import type { Site } from './sandbox.js';
 
 export function findPlaces(home: Home, workspace: string, sharedFiles: readonly string[] = []): Places {
   const userHome = resolveLinks(home.userHome);
   const folder = resolveLinks(workspace);
-  const isTooWide = (path: string): boolean =>
-    dirname(path) === path || relative(path, userHome).split(sep)[0] !== '..';
+  const isTooWide = (path: string): boolean => dirname(path) === path || isInside(path, userHome);
   return {
     userHome,
     posternHome: resolveLinks(home.root),
@@ -43,10 +43,13 @@ function gitRoot(folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : gitRoot(dirname(folder));
 }
 
-/** Also for a path whose last parts do not exist yet. */
+/**
+ * Also for a path whose last parts do not exist yet. Only the system's own call gives the spelling that the file tools
+ * judge: the true letter case, and on Windows the long names and the real drive.
+ */
 function resolveLinks(path: string): string {
   try {
-    return realpathSync(path);
+    return realpathSync.native(path);
   } catch {
     return dirname(path) === path ? path : join(resolveLinks(dirname(path)), basename(path));
   }

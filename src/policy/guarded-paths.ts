@@ -82,7 +82,8 @@ export const GUARDED_PATHS: readonly GuardedPaths[] = [
     reason: 'belongs to the system',
     guards: 'write',
     pattern: fromRoot(`
-      etc, boot, bin, sbin, lib, lib64, usr, sys, proc/sys*, system, library, var/spool/cron, var/at, windows`),
+      etc, boot, bin, sbin, lib, lib64, usr, sys, proc/sys*, system, library, var/spool/cron, var/at, windows,
+      c/windows, program files*, c/program files*`),
   },
 ];
 
@@ -103,10 +104,13 @@ export const OWN_SETTINGS = /^(?:config\.yaml|\.gitignore|cache|logs)(?:[./]|$)/
 /** A process's environment and memory hold the keys that postern was started with. */
 export const PROCESS_SECRETS = /^\/proc\/[^/]+\/(?:task\/[^/]+\/)?(?:environ|mem)$/;
 
+/** macOS shows `/Users` and the like here too, by a kind of link that `realpath` does not follow. */
+export const DATA_VOLUME = /^\/system\/volumes\/data(?:\/|$)/i;
+
 /**
  * One spelling for all that some file system takes as the same name: macOS and Windows ignore letter case, HFS+ some
  * invisible characters, and Windows trailing dots, spaces and `:stream`. It is used on every system, since a Linux
- * machine can mount any of these.
+ * machine can mount any of these. A drive is the same as `\\?\C:` and as the share `\\host\C$`.
  */
 export function comparable(path: string): string {
   const folded = /[^ -~]/.test(path)
@@ -118,6 +122,8 @@ export function comparable(path: string): string {
   return folded
     .toLowerCase()
     .replaceAll('\\', '/')
+    .replace(DATA_VOLUME, '/')
+    .replace(/^\/\/(?:[?.]\/([a-z]):|[^/]+\/([a-z])\$)(?=\/|$)/, '$1$2:')
     .replace(/(?<=[^/]{2}):[^/]*/g, '')
     .replace(/(?<=[^/. ])[. ]+(?=\/|$)/g, '');
 }

@@ -1,6 +1,7 @@
-import { isAbsolute, normalize, relative, sep } from 'node:path';
+import { normalize } from 'node:path';
 import type { Finding, Places } from '../core/findings.js';
 import { expandTilde } from '../core/home.js';
+import { isInside } from '../core/paths.js';
 import { configFilesOf } from '../core/places.js';
 import type { Action } from '../core/tools.js';
 import {
@@ -14,6 +15,8 @@ import {
 } from './guarded-paths.js';
 
 export { GUARDED_PATHS, type GuardedPaths } from './guarded-paths.js';
+
+export { isInside };
 
 export type PathAction = Extract<Action, { kind: 'read' | 'write' }>;
 export type PathOptions = { protectRuleFiles: boolean };
@@ -62,12 +65,6 @@ export function guardsOn(
 /** Whether reading this file would be refused or need a yes, so that a search should leave it out. */
 export function isGuardedFromReading(path: string, places: Places): boolean {
   return guardsOn('read', path, places).length > 0;
-}
-
-/** Whether `path` is `folder` or below it. Both are absolute, with links resolved. */
-export function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
 function ownFileGuard(access: Access, path: string, name: string, places: Places): Finding | undefined {

@@ -1,8 +1,8 @@
 import { constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
-import { access, lstat, open, readdir, readlink, realpath, rename, rm, rmdir, unlink } from 'node:fs/promises';
+import { access, lstat, open, readdir, readlink, realpath, rm, rmdir, unlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
-import { newDraft } from '../core/files.js';
+import { move, newDraft } from '../core/files.js';
 import type { FileFacts, FileKind, Files, FolderEntry } from '../core/sandbox.js';
 
 const MAX_LINKS = 40;
@@ -93,7 +93,7 @@ async function replace(path: string, bytes: Uint8Array, old: Stats | undefined, 
     } finally {
       await file.close();
     }
-    await rename(temporary, path);
+    await move(temporary, path);
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;

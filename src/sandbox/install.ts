@@ -1,6 +1,6 @@
-import { rename, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { makePrivateFolder } from '../core/files.js';
+import { makePrivateFolder, move } from '../core/files.js';
 import type { Environment } from '../core/runtime.js';
 import type { Place } from '../core/sandbox.js';
 import { ownerEnvironment, serverEnvironment } from './env.js';
@@ -37,7 +37,7 @@ export async function installPackages(
     );
     if (code !== 0) return timedOut ? 'it took over 15 minutes' : stderr;
     await rm(folder, { recursive: true, force: true });
-    await rename(staging, folder);
+    await move(staging, folder);
     return undefined;
   } finally {
     await rm(staging, { recursive: true, force: true });

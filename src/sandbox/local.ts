@@ -5,11 +5,11 @@ import { Socket } from 'node:net';
 import { delimiter, resolve } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
 import { CHILD_MARKER, type Child, type Exit, type Place, type SpawnRequest } from '../core/sandbox.js';
-import { batchArguments, isBatchFile } from './batch.js';
 import { localFiles } from './files.js';
 import { findProgram, spelling } from './programs.js';
 import { posixTree, type Tree, windowsTree } from './tree.js';
 import { createWatchdog, ENLIST, type Watchdog } from './watchdog.js';
+import { windowsLaunch, withoutTwins } from './windows.js';
 
 const GRACE_MS = 2000;
 const LEFTOVER_CHECK_MS = 2000;
@@ -44,7 +44,8 @@ export function openLocalPlace(): Place {
 }
 
 /** The request with its program's full path and its final environment. */
-export function locate({ command, args, env, cwd }: SpawnRequest): SpawnRequest {
+export function locate({ command, args, env: given, cwd }: SpawnRequest): SpawnRequest {
+  const env = process.platform === 'win32' ? withoutTwins(given) : given;
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new PosternError('folder_missing', `Cannot start ${command}: the working folder ${cwd} does not exist.`);
   }
@@ -57,11 +58,14 @@ export function locate({ command, args, env, cwd }: SpawnRequest): SpawnRequest 
 
 function whyMissing(command: string, cwd: string): string {
   if (/[\\/]/.test(command) && existsSync(resolve(cwd, command))) {
-    return `${command} is not an executable file. Make it one (chmod +x), or name its interpreter as the command.`;
+    const mend = process.platform === 'win32' ? 'Name' : 'Make it one (chmod +x), or name';
+    return `${command} is not an executable file. ${mend} its interpreter as the command.`;
   }
   let advice = 'Install it, or give its full path.';
   if (/^(?:npx|npm|node)$/.test(command)) advice = 'It comes with Node.js: install that, or give the full path.';
   if (/^uvx?$/.test(command)) advice = 'It comes with uv: install that, or give the full path.';
+  if (/^(?:ba)?sh$/.test(command) && process.platform === 'win32')
+    advice = 'It comes with Git for Windows: install that.';
   if (/^\S+\s+\S/.test(command)) advice = 'The command is the program alone; its arguments go in args.';
   return `Cannot find the program "${command}". ${advice}`;
 }
@@ -69,10 +73,10 @@ function whyMissing(command: string, cwd: string): string {
 function start({ command, args, env, cwd }: SpawnRequest, watchdog: Watchdog): ChildProcess {
   try {
     if (process.platform === 'win32') {
-      const options = { env, cwd, windowsHide: true };
-      if (!isBatchFile(command)) return spawn(command, args, options);
-      const shell = process.env.ComSpec ?? 'cmd.exe';
-      return spawn(shell, batchArguments(command, args), { ...options, windowsVerbatimArguments: true });
+      const launch = windowsLaunch({ command, args, env, cwd });
+      // Not detached, so that libuv puts it in the job that Windows ends along with postern.
+      const options = { env: launch.env, cwd, windowsHide: true, windowsVerbatimArguments: launch.verbatim };
+      return spawn(launch.command, launch.args, options);
     }
     const options = { env, cwd, detached: true };
     const list = watchdog.input();
@@ -101,6 +105,7 @@ function startFailure(command: string, cause: unknown): PosternError {
   const code = errorCode(cause) ?? 'unknown error';
   const reasons: Record<string, string> = {
     E2BIG: 'its arguments are too long. Put the text in a file',
+    ENAMETOOLONG: 'its path or its arguments are too long. Put the text in a file',
     ERR_INVALID_ARG_VALUE: 'an argument or a variable holds a NUL character. Remove it',
   };
   return new PosternError('spawn_failed', `Cannot start ${command}: ${reasons[code] ?? code}.`);

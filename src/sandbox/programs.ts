@@ -1,5 +1,5 @@
 import { accessSync, constants, readdirSync, statSync } from 'node:fs';
-import { delimiter, dirname, extname, join, resolve } from 'node:path';
+import { dirname, extname, join, resolve } from 'node:path';
 import type { Environment } from '../core/runtime.js';
 
 export interface FoundProgram {
@@ -46,24 +46,38 @@ export function findProgram(
     const path = lookIn('.');
     return path ? { path } : undefined;
   }
-  for (const folder of (variable('PATH') ?? '').split(delimiter).filter(Boolean)) {
-    const path = lookIn(folder.replace(/^"(.*)"$/, '$1'));
-    if (path) return { path };
-  }
-  for (const folder of installFolders(variable, platform)) {
+  const entries = (variable('PATH') ?? '').split(platform === 'win32' ? ';' : ':').filter(Boolean);
+  const onPath = entries.map((folder) => folder.replace(/^"(.*)"$/, '$1'));
+  for (const folder of onPath) {
     const path = lookIn(folder);
-    if (path) return { path, addToPath: folder };
+    if (path && !isWslLauncher(path)) return { path };
+  }
+  for (const folder of installFolders(variable, platform, onPath)) {
+    const path = lookIn(folder);
+    if (path && !isWslLauncher(path)) return { path, addToPath: folder };
   }
   return undefined;
 }
 
-/** Node's own folder holds both `npx`, a shell script that Windows cannot start, and `npx.cmd`. */
+/** Windows' own `bash` runs in a Linux machine, where the guards' paths and the child's marker mean nothing. */
+export function isWslLauncher(path: string): boolean {
+  return /[\\/](?:system32|sysnative|windowsapps)[\\/]bash\.exe$/i.test(path);
+}
+
+/** Node's own folder holds both `npx`, a shell script that Windows cannot start, and `npx.cmd`. Nor can it start a `.js`. */
 function windowsEndings(command: string, pathExt = '.COM;.EXE;.BAT;.CMD'): string[] {
-  const endings = pathExt.toLowerCase().split(';').filter(Boolean);
+  const endings = pathExt
+    .toLowerCase()
+    .split(';')
+    .filter((ending) => /^\.(?:com|exe|bat|cmd)$/.test(ending));
   return endings.includes(extname(command).toLowerCase()) ? [''] : endings;
 }
 
-function installFolders(variable: (name: string) => string | undefined, platform: string): string[] {
+function installFolders(
+  variable: (name: string) => string | undefined,
+  platform: string,
+  onPath: readonly string[],
+): string[] {
   const under = (name: string, folders: string[]): string[] => {
     const base = variable(name);
     return base ? folders.map((folder) => join(base, folder)) : [];
@@ -75,7 +89,10 @@ function installFolders(variable: (name: string) => string | undefined, platform
       besideNode,
       ...under('APPDATA', ['npm']),
       ...under('PROGRAMFILES', ['nodejs', 'Git/bin']),
-      ...under('SYSTEMROOT', ['System32']),
+      ...under('LOCALAPPDATA', ['Programs/Git/bin']),
+      // Git's installer puts only its `cmd` folder on PATH.
+      ...onPath.filter((folder) => /git[\\/]cmd[\\/]?$/i.test(folder)).map((folder) => join(folder, '../bin')),
+      ...under('SYSTEMROOT', ['System32', 'System32/WindowsPowerShell/v1.0']),
     ];
   }
   const nvm = under('HOME', ['.nvm/versions/node']).flatMap(newestFirst);

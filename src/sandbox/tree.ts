@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { sleep } from '../core/clock.js';
 import { serverEnvironment } from './env.js';
+import { systemProgram } from './windows.js';
 
 type ProcessRow = { pid: number; dead: boolean; parent: number; group: number; session: number };
 
@@ -44,11 +44,10 @@ async function signalAndWait(known: readonly number[], signal: NodeJS.Signals, w
 
 /** Windows has neither groups nor TERM, and can trace a tree only while its root lives. */
 export function windowsTree(leader: number, isRunning: () => boolean): Tree {
-  const taskkill = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', 'taskkill.exe');
   return {
     isAlive: async () => isRunning(),
     async end() {
-      if (isRunning()) await outputOf(taskkill, ['/pid', String(leader), '/t', '/f']);
+      if (isRunning()) await outputOf(systemProgram('taskkill.exe'), ['/pid', String(leader), '/t', '/f']);
     },
   };
 }

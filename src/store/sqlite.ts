@@ -1,4 +1,4 @@
-import { closeSync, constants, type FSWatcher, openSync, watch, writeSync } from 'node:fs';
+import { closeSync, constants, type FSWatcher, openSync, realpathSync, watch, writeSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { sleep } from '../core/clock.js';
 import { DISK_FULL, errorCode, errorMessage, PosternError } from '../core/errors.js';
@@ -126,7 +126,9 @@ function bell(file: string): Pick<Database, 'announce' | 'watch'> {
     watch(onAnnounce) {
       let watcher: FSWatcher | undefined;
       try {
-        watcher = watch(dirname(file), (_event, name) => name === basename(file) && onAnnounce()).on('error', () => {});
+        // On Windows, libuv aborts the process over a folder that is watched by its short name.
+        const folder = realpathSync.native(dirname(file));
+        watcher = watch(folder, (_event, name) => name === basename(file) && onAnnounce()).on('error', () => {});
       } catch {
         // The poll covers it.
       }

@@ -1,10 +1,15 @@
+import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { batchArguments } from '../../src/sandbox/batch.js';
 import { findProgram } from '../../src/sandbox/programs.js';
+import { runProgram } from '../../src/sandbox/run.js';
+import { windowsLaunch, withoutTwins } from '../../src/sandbox/windows.js';
+import { needsProgram } from '../support/needs.js';
 import { scratch, writeTree } from '../support/postern.js';
+import { testPlace } from './processes.js';
 
 /** One pass of cmd.exe over text whose quotes are all escaped. An operator that is left bare would act. */
 function cmdPass(line) {
@@ -39,4 +44,66 @@ test('a batch file in a path with spaces gets its arguments intact, by the docum
     }),
   );
   expect(() => batchArguments('a.cmd', ['one\ntwo'])).toThrow(/line break/);
+});
+
+function programs(...names) {
+  const folder = scratch();
+  writeTree(folder, Object.fromEntries(names.map((name) => [name, ''])));
+  for (const name of names) chmodSync(join(folder, name), 0o755);
+  return (...inside) => join(folder, ...inside);
+}
+
+test("bash is Git's, found from its cmd folder, and never the launcher of WSL", () => {
+  const at = programs('System32/bash.exe', 'WindowsApps/bash.exe', 'Git/bin/bash.exe');
+  const env = { Path: `${at('System32')};${at('WindowsApps')}`, SystemRoot: at() };
+  expect(findProgram('bash', env, '/', 'win32')).toBeUndefined();
+  const withGit = { ...env, Path: `${env.Path};${at('Git/cmd')}` };
+  expect(findProgram('bash', withGit, '/', 'win32').path).toBe(at('Git/bin/bash.exe'));
+});
+
+test('a script that PATHEXT lists does not hide the program behind it', () => {
+  const at = programs('a/server.js', 'b/server.cmd');
+  const env = { Path: `${at('a')};${at('b')}`, PATHEXT: '.EXE;.CMD;.JS' };
+  expect(findProgram('server', env, '/', 'win32').path).toBe(at('b/server.cmd'));
+});
+
+test("an entry's variable replaces the inherited one in any letter case", () => {
+  expect(withoutTwins({ PATH: 'inherited', TEMP: 't', Path: 'own' })).toEqual({ Path: 'own', TEMP: 't' });
+});
+
+test('cmd.exe gets a line with its quotes as they are, and a batch file finds no program in the working folder', () => {
+  const launch = (command, ...args) => windowsLaunch({ command, args, env: {} });
+  expect(launch('C:\\Windows\\System32\\CMD.EXE', '/d', '/s', '/c', 'pip install "a b"')).toMatchObject({
+    args: ['/d', '/s', '/c', '"pip install "a b""'],
+    verbatim: true,
+  });
+  expect(launch('C:\\nodejs\\npx.cmd')).toMatchObject({
+    command: expect.stringMatching(/^.:\\.*\\System32\\cmd\.exe$/),
+    env: { NoDefaultCurrentDirectoryInExePath: '1' },
+    verbatim: true,
+  });
+  expect(launch('C:\\uv\\uvx.exe', 'a "b"')).toMatchObject({ args: ['a "b"'], verbatim: false });
+});
+
+const AWKWARD = ['a b', '', 'say "hi"', "it's", 'a\\\\b\\', '%PATH% $HOME', 'a&b|c^d', '*', 'é'];
+const bash = process.platform !== 'win32' && needsProgram("Git Bash's arguments", 'bash');
+
+test.runIf(bash)("Git Bash's arguments go by a variable, which a real bash unpacks and removes", () => {
+  const args = ['-c', 'printf "%s\\0" "$@" "$POSTERN_SHELL_LINE"', 'bash', ...AWKWARD, 'x\n'.repeat(5000)];
+  const launch = windowsLaunch({ command: 'C:\\Git\\bin\\bash.exe', args, env: {} });
+  expect(launch.args.join(' ')).toMatch(/^[^\\]{1,50}$/);
+  const printed = execFileSync(bash, launch.args, { env: launch.env, encoding: 'utf8', stdio: ['ignore', 'pipe', 2] });
+  expect(printed.split('\0')).toEqual([...args.slice(3), '', '']);
+});
+
+test("this system's kind of launcher, in a path with spaces, starts with its arguments intact", async () => {
+  const cwd = join(scratch(), 'Program Files (x86)');
+  writeTree(cwd, {
+    'show.js': 'console.log(JSON.stringify(process.argv.slice(2)))',
+    'show.cmd': `@"${process.execPath}" show.js %*\r\n`,
+    show: `#!/bin/sh\nexec "${process.execPath}" show.js "$@"\n`,
+  });
+  chmodSync(join(cwd, 'show'), 0o755);
+  const request = { command: 'show', args: AWKWARD, env: { PATH: cwd }, cwd };
+  expect(JSON.parse((await runProgram(testPlace(), request, { timeoutMs: 30_000 })).stdout)).toEqual(AWKWARD);
 });

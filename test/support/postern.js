@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { root } from './needs.js';
@@ -15,7 +15,7 @@ const NOWHERE = 'http://127.0.0.1:9';
 
 /** A folder that goes away with the test. */
 export function scratch() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'postern-test-')));
+  const folder = realpathSync.native(mkdtempSync(join(tmpdir(), 'postern-test-')));
   // A process that is just ending may still write there, and Node's own retries do not list the folder again.
   const remove = () =>
     rm(folder, { recursive: true, force: true }).then(
@@ -42,7 +42,7 @@ export function newUser(config, extraEnv = {}) {
   mkdirSync(work);
   const env = {
     HOME: userHome,
-    PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
+    PATH: [dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
     LANG: 'C.UTF-8',
     NO_COLOR: '1',
     OLLAMA_HOST: NOWHERE,

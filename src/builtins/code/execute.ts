@@ -1,4 +1,5 @@
 import { within } from '../../core/deadline.js';
+import { PosternError } from '../../core/errors.js';
 import { sha256 } from '../../core/ids.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Child } from '../../core/sandbox.js';
@@ -19,6 +20,13 @@ const GRACE_MS = 500;
 type Script = { language: Language; code: string; cwd: string };
 
 export async function planCode(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
+  // A script talks to postern over descriptors 3 and 4, which Git Bash does not hand on to a Windows program.
+  if (process.platform === 'win32' && !kit.place.folders) {
+    throw new PosternError(
+      'backend_unavailable',
+      'On Windows, execute_code needs the docker, ssh or modal back end, so nothing was run. Use terminal instead.',
+    );
+  }
   const code = requiredText(args, 'code');
   if (code.trim() === '') throw badArguments('code is empty.');
   if (code.length > MAX_CODE_CHARS)

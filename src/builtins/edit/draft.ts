@@ -1,5 +1,6 @@
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { PosternError } from '../../core/errors.js';
+import { pathIn } from '../../core/paths.js';
 import { decode, encode, PLAIN, type TextFormat } from '../files/encoding.js';
 import { notFound } from '../files/missing.js';
 import type { Kit } from '../kit.js';
@@ -51,7 +52,7 @@ export async function discard(draft: Draft, kit: Kit): Promise<Buffer> {
   const { target, after } = draft;
   if (!after) throw await notFound(target, kit);
   const { files } = kit.place;
-  const named = await files.facts(join(await files.resolve(dirname(target.spelt)), basename(target.spelt)));
+  const named = await files.facts(pathIn(await files.resolve(dirname(target.spelt)), basename(target.spelt)));
   if (named?.kind === 'link') {
     throw new PosternError('not_a_file', `${target.given} is a link. Remove or move it with terminal.`);
   }

@@ -63,7 +63,7 @@ function begin(root: Target, signal: AbortSignal, kit: Kit): Search {
     timed: createTimed(),
     skipped: { guarded: 0, too_big: 0, unreadable: 0 },
     late: false,
-    nameOf: (path) => join(root.given, relative(root.path, path)),
+    nameOf: (path) => join(root.given, relative(root.path, path)).replaceAll(sep, '/'),
     goesOn() {
       signal.throwIfAborted();
       search.late = performance.now() > deadline;

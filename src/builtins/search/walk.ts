@@ -1,6 +1,7 @@
-import { dirname, join, sep } from 'node:path';
+import { dirname, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { decodeText } from '../../core/files.js';
+import { pathIn } from '../../core/paths.js';
 import type { FileKind, Files } from '../../core/sandbox.js';
 import type { Timed } from './patterns.js';
 
@@ -36,7 +37,7 @@ export async function* walk(root: string, options: Walk): AsyncGenerator<string[
     const kept = options.timed(() =>
       entries
         .filter(({ name }) => !VERSION_CONTROL.has(name))
-        .map(({ name, kind }) => ({ path: join(folder, name), kind }))
+        .map(({ name, kind }) => ({ path: pathIn(folder, name), kind }))
         .filter(({ path, kind }) => !isIgnored(path, kind, rules)),
     );
     const pathsOf = (wanted: FileKind): string[] =>
@@ -53,7 +54,7 @@ async function inheritedRules(root: string, files: Files): Promise<Rules[]> {
   const rules: Rules[] = [];
   for (let folder = root; ; folder = dirname(folder)) {
     if (folder !== root) rules.unshift(...(await readRules(folder, '.gitignore', files)));
-    if (await files.facts(join(folder, '.git')).catch(() => undefined)) {
+    if (await files.facts(pathIn(folder, '.git')).catch(() => undefined)) {
       return folder === root ? [] : [...(await readRules(folder, '.git/info/exclude', files)), ...rules];
     }
     if (dirname(folder) === folder) return [];
@@ -61,7 +62,7 @@ async function inheritedRules(root: string, files: Files): Promise<Rules[]> {
 }
 
 async function readRules(folder: string, name: string, files: Files): Promise<Rules[]> {
-  const bytes = await files.read(join(folder, name), MAX_RULES_BYTES).catch(() => undefined);
+  const bytes = await files.read(pathIn(folder, name), MAX_RULES_BYTES).catch(() => undefined);
   return bytes ? [{ folder, matcher: newMatcher().add(decodeText(bytes)) }] : [];
 }
 
@@ -70,7 +71,7 @@ function newMatcher(): Ignore {
 }
 
 function asSeenFrom(folder: string, path: string, kind: FileKind): string {
-  const inside = path.slice(folder.endsWith(sep) ? folder.length : folder.length + 1).replaceAll(sep, '/');
+  const inside = path.slice(dirname(folder) === folder ? folder.length : folder.length + 1).replaceAll(sep, '/');
   return kind === 'folder' ? `${inside}/` : inside;
 }
 

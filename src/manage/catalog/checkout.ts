@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { rename, rm, rmdir } from 'node:fs/promises';
+import { rm, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { PosternError } from '../../core/errors.js';
+import { move } from '../../core/files.js';
 import type { Home } from '../../core/home.js';
 import { withLock } from '../../core/lock.js';
 import type { SpawnRequest } from '../../core/sandbox.js';
@@ -46,13 +47,13 @@ export async function withCheckout(
   const aside = asideOf(folder);
   const replace = async (): Promise<void> => {
     // One that is already aside was left by a killed install, and is the last that worked.
-    if (existsSync(folder)) await (existsSync(aside) ? removeFolder(folder) : rename(folder, aside));
+    if (existsSync(folder)) await (existsSync(aside) ? removeFolder(folder) : move(folder, aside));
     try {
       await cloneAndBootstrap(host, checkout, folder, progress);
       await finish();
     } catch (error) {
       await removeFolder(folder);
-      if (existsSync(aside)) await rename(aside, folder);
+      if (existsSync(aside)) await move(aside, folder);
       throw error;
     }
     await discard(aside);
@@ -102,7 +103,7 @@ function asideOf(folder: string): string {
 async function discard(folder: string): Promise<void> {
   const doomed = `${folder}@gone`;
   await removeFolder(doomed);
-  if (existsSync(folder)) await rename(folder, doomed);
+  if (existsSync(folder)) await move(folder, doomed);
   await removeFolder(doomed);
 }
 

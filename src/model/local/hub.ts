@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { open, rename, rm, stat, truncate } from 'node:fs/promises';
+import { open, rm, stat, truncate } from 'node:fs/promises';
 import { dirname, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { abortable, sleep } from '../../core/clock.js';
 import { withinTime } from '../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { makePrivateFolder } from '../../core/files.js';
+import { makePrivateFolder, move } from '../../core/files.js';
 import { asObjects, isJsonObject } from '../../core/json.js';
 import type { ModelOptions } from '../options.js';
 import type { HubFile } from './source.js';
@@ -68,7 +68,7 @@ export async function download(
     await rm(part);
     throw failed(listing, 'its checksum was wrong, so it has been deleted', options);
   }
-  await rename(part, target);
+  await move(part, target);
 }
 
 async function fetchRest(

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { hasAnyForm, hasForm } from './forms.js';
-import { locate } from './locations.js';
+import { isAbsolute, locate } from './locations.js';
 import { readOptions } from './options.js';
 import { among, type Run } from './run.js';
 import { readFind } from './shell/find.js';
@@ -36,11 +36,15 @@ export function filesOf(run: Run, userHome: string): Files {
   const words = wordsOf(run, userHome);
   const redirected = (reads: boolean): string[] =>
     run.redirects.filter(({ mode }) => (mode === 'read') === reads).map(({ target }) => target);
+  // On Windows, a backslash that gets past the shell's quoting parts names too.
+  const slashed = (path: string): string => (userHome.startsWith('/') ? path : path.replaceAll('\\', '/'));
   // A tilde in code is one that the code is likely to expand.
   const paths = (list: readonly string[] = []): string[] =>
     list
       .filter(Boolean)
-      .map((word) => locate(run.code && word.startsWith('~/') ? userHome + word.slice(1) : word, run.cwd));
+      .map((word) =>
+        locate(slashed(run.code && word.startsWith('~/') ? userHome + word.slice(1) : word), slashed(run.cwd)),
+      );
   return {
     deleted: paths(words.deleted),
     moved: paths(words.moved),
@@ -184,7 +188,7 @@ function archived({ program, args }: Run): Words {
   if (program === 'tar' && options.has('-x --extract')) return { written: folders };
   const [folder] = folders;
   const read = options.operands.map((file) =>
-    folder && !file.startsWith('/') ? `${folder.slice(0, LONGEST_FOLDER)}/${file}` : file,
+    folder && !isAbsolute(file) ? `${folder.slice(0, LONGEST_FOLDER)}/${file}` : file,
   );
   return { read };
 }
@@ -196,7 +200,7 @@ function valuesOf(args: readonly string[], key: string): string[] {
 /** Most programs name their output alike. Only a full path counts, as `-o` also means "option". */
 function outputs(args: readonly string[]): string[] {
   const given = args.filter((_arg, at) => among(args[at - 1] ?? '', '-o -out -keyout --out --output'));
-  return [...given, ...valuesOf(args, '--output=')].filter((path) => path.startsWith('/'));
+  return [...given, ...valuesOf(args, '--output=')].filter(isAbsolute);
 }
 
 function named(run: Run): string[] {

@@ -1,21 +1,28 @@
 import { posix } from 'node:path';
 import { matchesGlob } from '../../core/text.js';
+import { DATA_VOLUME } from '../guarded-paths.js';
 import { isKnown, UNKNOWN } from './run.js';
 
 const LONGEST_NAME = 255;
+const ROOT_AGAIN = /^\/proc\/(?:(?:self|\d+)\/root|cygdrive)(?:\/|$)/;
 
 /** A path as a POSIX shell on any system spells it. */
 export function shellPath(path: string): string {
-  return /^[A-Za-z]:\\/.test(path) ? path.replaceAll('\\', '/') : path;
+  return /^[A-Za-z]:[\\/]/.test(path) ? path.replaceAll('\\', '/') : path;
+}
+
+export function isAbsolute(path: string): boolean {
+  return /^(?:\/|[A-Za-z]:[\\/])/.test(path);
 }
 
 /** An absolute path without `.` and `..`, or one that starts with an unknown part. */
 export function locate(word: string, cwd: string): string {
   const given = shellPath(word);
-  const path = /^(?:\/|[A-Za-z]:\/|[\ue000\ue001])/.test(given) ? given : `${cwd}/${given}`;
+  const path = isAbsolute(given) || /^[\ue000\ue001]/.test(given) ? given : `${cwd}/${given}`;
   if (!isKnown(path) && path.includes('/..')) return `${UNKNOWN}/${posix.basename(path)}`;
-  const plain = posix.normalize(path).replace(/^\/proc\/(?:self|\d+)\/root(?:\/|$)/, '/');
-  return plain.length > 1 && plain.endsWith('/') ? plain.slice(0, -1) : plain;
+  const drive = /^[A-Za-z]:(?=\/)/.exec(path)?.[0] ?? '';
+  const plain = posix.normalize(path.slice(drive.length)).replace(ROOT_AGAIN, '/').replace(DATA_VOLUME, '/');
+  return drive + (plain.length > 1 && plain.endsWith('/') ? plain.slice(0, -1) : plain);
 }
 
 export function hasGlob(text: string): boolean {
@@ -35,11 +42,12 @@ export function encloses(path: string, target: string): boolean {
   return given.length <= wanted.length && given.every((glob, at) => canName(glob, wanted[at] ?? ''));
 }
 
-/** Letter case is ignored, as macOS and Windows ignore it, and `C:/` is Git Bash's `/c/`. */
+/** Letter case is ignored, as macOS and Windows ignore it. `C:/` is Git Bash's `/c/`, and `/private/etc` macOS's `/etc`. */
 function segments(path: string): string[] {
   const plain = shellPath(path).toLowerCase();
   return plain
     .replace(/^([a-z]):/, '$1')
+    .replace(/^\/private(?=\/(?:etc|tmp|var)(?:\/|$))/, '')
     .split('/')
     .filter(Boolean);
 }

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { cp, readdir, readFile, realpath, rename, rm, stat, utimes } from 'node:fs/promises';
+import { cp, readdir, readFile, realpath, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { ignoreSecrets } from '../../../config/env-file.js';
-import { makePrivateFolder, newDraft, writeAtomic } from '../../../core/files.js';
+import { makePrivateFolder, move, newDraft, writeAtomic } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
 import { counted, oneLine } from '../../../core/text.js';
 import { tokenFileStem } from '../../../credentials/tokens.js';
@@ -37,7 +37,7 @@ async function copyWhole(from: string, to: string): Promise<void> {
   await makePrivateFolder(dirname(to));
   try {
     await cp(await realpath(from), temporary, { recursive: true, verbatimSymlinks: true });
-    await rename(temporary, to);
+    await move(temporary, to);
   } finally {
     await rm(temporary, { recursive: true, force: true });
   }

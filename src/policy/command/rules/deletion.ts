@@ -188,10 +188,11 @@ export const DELETION: readonly Rule[] = [
     id: 'unknown-target',
     reason: 'deletes or overwrites a path that is not known until it runs',
     when: (subject) => {
-      const { files, places } = subject;
+      const { files } = subject;
+      const home = shellPath(subject.places.userHome);
       const unplaced = (path: string): boolean => !isKnown(path.charAt(0));
       const hidden = (path: string): boolean =>
-        /^\/\.[^/]*[*?[]/.test(path.slice(places.userHome.length)) && path.startsWith(places.userHome);
+        /^\/\.[^/]*[*?[]/.test(path.slice(home.length)) && path.startsWith(home);
       const named =
         deletesNamed(subject) && files.deleted.some((path) => !isKnown(path) && !path.startsWith(OWN_TEMPORARY));
       const overwritten = hasAnyForm(subject, ['touch|chmod']) ? [] : files.written;

@@ -4,7 +4,7 @@ import { among } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 
 const SYSTEM_FOLDERS =
-  '/bin /boot /dev /etc /lib /lib64 /sbin /usr /var /root /home /Users /System /Library /c/Windows';
+  '/bin /boot /dev /etc /lib /lib64 /sbin /usr /var /root /home /Users /System /Library /private /c/Windows';
 const DISK = /^\/dev\/(?:[shv]d[a-z*?[]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper\/|nbd|fd\d|ada\d|root$|[^/]?[^/]?\*)/;
 const DISK_ERASERS = 'mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard';
 

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { encloses, isWithin } from '../locations.js';
+import { encloses, isWithin, locate, shellPath } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';
 import { among } from '../run.js';
 import type { Subject } from './rule.js';
@@ -15,7 +15,9 @@ export function changesSharedConfig(subject: Subject): boolean {
     sharedConfigs.some((file) => encloses(path, file) && !isWithin(path, file));
   // Copying into the home folder is no threat to a file far below it.
   const isNear = (path: string): boolean =>
-    [...sharedConfigs.map((file) => posix.dirname(file)), ...sharedCheckouts].some((folder) => isWithin(path, folder));
+    [...sharedConfigs.map((file) => posix.dirname(shellPath(file))), ...sharedCheckouts].some((folder) =>
+      isWithin(path, folder),
+    );
   // Plain files that are copied into a folder are judged by the names that they get there.
   const keepsNames =
     among(subject.program, 'cp mv install') && !readOptions(subject.args).has('-r -R -a -T --recursive --archive');
@@ -27,7 +29,7 @@ function checksOut({ program, args, cwd, places: { sharedCheckouts = [], project
   const options = readLeadingOptions(args, '-C -c --git-dir --work-tree --namespace');
   const [verb] = options.operands;
   if (verb === undefined || among(verb, LOOKING)) return false;
-  const from = (folder: string, path: string): string => (path.startsWith('/') ? path : posix.join(folder, path));
+  const from = (folder: string, path: string): string => locate(path, folder);
   const start = options.values('-C').reduce(from, cwd);
   const folders = [start, ...options.values('--git-dir --work-tree').map((path) => from(start, path))];
   // A project may be a checkout of its own below the shared one, as under a home folder that is kept in git.

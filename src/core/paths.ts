@@ -1,0 +1,23 @@
+import nodePath, { type PlatformPath, posix, win32 } from 'node:path';
+
+/** Whether `path` is `folder` or below it. Both are absolute, with links resolved. */
+export function isInside(folder: string, path: string, paths: PlatformPath = nodePath): boolean {
+  const way = paths.relative(folder, path);
+  return way !== '..' && !way.startsWith(`..${paths.sep}`) && !paths.isAbsolute(way);
+}
+
+/** A name in a folder of any place. On Windows, only the paths of a container or another machine start with a slash. */
+export function pathIn(folder: string, name: string, paths: PlatformPath = nodePath): string {
+  return (folder.startsWith('/') ? posix : paths).join(folder, name);
+}
+
+/** Git Bash prints `C:\a` as `/c/a`, and a model hands that on to the file tools. */
+export function fromGitBash(path: string): string {
+  return path.replace(/^\/([a-z])(?:\/|$)/i, (_whole, drive: string) => `${drive.toUpperCase()}:/`);
+}
+
+/** The `\\host\share\` or `\\.\device\` that an absolute Windows path is on, if it is on no drive. */
+export function shareOf(path: string): string | undefined {
+  const { root } = win32.parse(win32.normalize(path));
+  return root.startsWith('\\\\') ? root.toLowerCase().replace(/\\?$/, '\\') : undefined;
+}
