@@ -9,12 +9,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { PLATFORMS } from '../fixtures/platforms/index.js';
 import { root } from '../support/needs.js';
-import { until } from '../support/postern.js';
-import { environmentOf } from './home.js';
 import { seeded } from './random.js';
 import { startChat } from './soak/chats.js';
 import { hubClients } from './soak/clients.js';
 import { ALLOWED_GROWTH, liveProcesses, startProgram } from './soak/programs.js';
+import { environmentOf, until } from './soak/tools.js';
 import { chooseTool, SERVERS, startModel, startServers } from './soak/upstream.js';
 import { query } from './store.js';
 
@@ -58,7 +57,7 @@ const count = (totals, key) => Object.assign(totals, { [key]: (totals[key] ?? 0)
 const stored = (statement) => query(join(home, 'state.db'), statement);
 const answers = () => stored("SELECT * FROM outbox WHERE batch LIKE 'answer:%' AND place = 0 ORDER BY seq");
 const waitFor = (what, check, limitMs = RECOVERY_LIMIT_MS) =>
-  until(async () => (await check()) || sleep(200), limitMs).catch(() => problems.push(`stuck: ${what}`));
+  until(check, limitMs).catch(() => problems.push(`stuck: ${what}`));
 
 async function storm(callHub) {
   const endsAt = Date.now() + seconds * 1000;

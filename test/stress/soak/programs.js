@@ -1,9 +1,9 @@
 // The built gateway and hub, and what they hold over time.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { jsonLines } from '../../support/postern.js';
+import { readJsonLines } from './tools.js';
 
 /** How far the least value in the last quarter of a run may lie above the least in its second quarter. */
 export const ALLOWED_GROWTH = { heapMiB: 4, residentMiB: 40, files: 20, handles: 20, processes: 6 };
@@ -41,7 +41,7 @@ export function startProgram(name, args, { bin, folder, env }) {
     },
     /** For each measure, its floor early and late. A floor leaves out what calls in flight hold. */
     floors() {
-      const samples = jsonLines(readFileSync(file, 'utf8'));
+      const samples = readJsonLines(file);
       return Object.keys(ALLOWED_GROWTH).map((measure) => {
         const values = measure === 'processes' ? processes : samples.map((sample) => sample[measure]);
         const floor = (from, to) => Math.min(...values.slice(values.length * from, values.length * to));

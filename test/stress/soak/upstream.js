@@ -1,10 +1,10 @@
 // What postern calls: three MCP servers and the model, each with its ways to fail.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serveProvider } from '../../fixtures/providers/index.js';
 import { serveHttp } from '../../fixtures/servers/http.mjs';
-import { jsonLines } from '../../support/postern.js';
+import { readJsonLines } from './tools.js';
 
 export const SERVERS = ['local', 'stateless', 'remote'];
 const TOOLS = ['echo', 'slow', 'progress', 'log', 'big', 'fail', 'hang'];
@@ -29,7 +29,7 @@ export async function startServers(folder, random) {
   let refusals = 0;
   const intercept = (_request, response) => refusals > 0 && refusals-- && response.writeHead(503).end();
   const remote = await serveHttp({ tools: TOOLS, intercept });
-  const events = () => [...jsonLines(readFileSync(log, 'utf8').replace(/[^\n]*$/, '')), ...remote.events()];
+  const events = () => [...readJsonLines(log), ...remote.events()];
   const shared = { timeout: 3, keepalive_interval: 5, supports_parallel_tool_calls: true };
   return {
     entries: {
