@@ -42,7 +42,7 @@ export function isSecretName(name: string): boolean {
 }
 
 /** Replaces the secrets in the value of a variable or header. References such as `${TOKEN}` are left alone. */
-export function replaceInValue(name: string, value: string, replace: Replace): string {
+function replaceInValue(name: string, value: string, replace: Replace): string {
   const scheme = SCHEME.exec(value)?.[0] ?? '';
   const rest = value.slice(scheme.length);
   const secret = isSecretName(name) || /^bearer/i.test(scheme);

@@ -4,7 +4,7 @@ import type { Holds } from './holds.js';
 import type { Database } from './sql.js';
 
 /** The most rows that one step deletes from a table, so that no other writer waits long. */
-export const PRUNE_BATCH = 1_000;
+const PRUNE_BATCH = 1_000;
 const DAY_MS = 86_400_000;
 
 /** Deletes one batch of old rows from each table, and says whether more may be left. With none due it writes nothing. */

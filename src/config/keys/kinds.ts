@@ -15,7 +15,7 @@ export function textOf(value: Value | undefined): string | undefined {
 }
 
 /** Hermes reads YAML 1.1, where `yes` and `off` are booleans too. */
-export function flagOf(value: Value | undefined): boolean | undefined {
+function flagOf(value: Value | undefined): boolean | undefined {
   const word = textOf(value)?.trim().toLowerCase() ?? '';
   if (TRUE_WORDS.includes(word)) return true;
   return FALSE_WORDS.includes(word) ? false : undefined;

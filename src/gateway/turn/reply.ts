@@ -64,7 +64,7 @@ export class Reply {
   /** Stops drafting, and waits for what is on its way to the outbox. */
   pause(): Promise<void> {
     this.#stopDrafting();
-    return this.#inTurn(async () => {});
+    return this.#inTurn.idle();
   }
 
   /** Puts the answer in the outbox, in place of the draft if there is one. */

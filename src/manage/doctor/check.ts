@@ -29,8 +29,3 @@ export function about(area: Area, subject: string): Verdicts {
     error: (message, fix) => ({ area, subject, status: 'error', message, fix }),
   };
 }
-
-/** A word that can be pasted into a shell. */
-export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}

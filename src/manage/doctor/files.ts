@@ -2,7 +2,8 @@ import { constants } from 'node:fs';
 import { access, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../../core/home.js';
-import { about, type Check, shellWord } from './check.js';
+import { shellWord } from '../../core/quoting.js';
+import { about, type Check } from './check.js';
 
 const OTHERS_MAY_USE = 0o077;
 const OTHERS_MAY_WRITE = 0o022;

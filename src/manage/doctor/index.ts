@@ -1,9 +1,10 @@
 import { stat } from 'node:fs/promises';
 import { errorCode, errorMessage } from '../../core/errors.js';
 import type { Home } from '../../core/home.js';
+import { shellWord } from '../../core/quoting.js';
 import type { Host } from '../../host.js';
 import { loadCatalog } from '../catalog/entries.js';
-import { type Area, about, type Check, type CheckOptions, shellWord } from './check.js';
+import { type Area, about, type Check, type CheckOptions } from './check.js';
 import { checkFileRights } from './files.js';
 import { checkModel } from './model.js';
 import { checkSandbox } from './sandbox.js';

@@ -1,13 +1,14 @@
 import { expandKnown, unsetVariables } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { errorCode, errorMessage } from '../../core/errors.js';
+import { shellWord } from '../../core/quoting.js';
 import { counted } from '../../core/text.js';
 import type { Host } from '../../host.js';
 import { reviewCommand } from '../../mcp/tools/standing.js';
 import type { Inspection } from '../../mcp/types.js';
 import { findProgram } from '../../sandbox/programs.js';
 import { loginReports } from '../login.js';
-import { about, type Check, type CheckOptions, shellWord, type Verdicts } from './check.js';
+import { about, type Check, type CheckOptions, type Verdicts } from './check.js';
 
 const WHERE_FROM: Readonly<Record<string, string>> = {
   npx: 'It comes with Node.js: https://nodejs.org',
