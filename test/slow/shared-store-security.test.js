@@ -114,8 +114,11 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
   test('a process without the key cannot have the checks switched off for it, or for another', async () => {
     const { asker, other, ran, sql } = await twoHomes({ single_query_mode: 'wait', timeout: 2 });
     const turn = await asker.waiting();
-    await sql('DELETE FROM store_key');
     const stranger = { env: { POSTERN_STORE_KEY: 'another-key-0123456789abcdef0123456789' } };
+    expect((await other.run(['doctor', '--offline'], stranger)).stdout).toMatch(
+      /^store\n.*\n.*Fix: .*POSTERN_STORE_KEY/,
+    );
+    await sql('DELETE FROM store_key');
     expect((await other.run(['approvals', 'allow', turn.id], stranger)).code).toBe(1);
     await turn.done;
     expect(ran()).toBe(false);

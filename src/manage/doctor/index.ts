@@ -20,6 +20,10 @@ export async function diagnose(home: Home, openHost: () => Promise<Host>, option
   try {
     host = await openHost();
   } catch (error) {
+    if (/^store_(?:away|url|key)/.test(errorCode(error) ?? '') || errorMessage(error).includes('postgres://')) {
+      const fix = 'Check the database, store.url and POSTERN_STORE_KEY. The other checks wait for that.';
+      return [about('store', 'store').error(errorMessage(error), fix), ...files];
+    }
     const fix = errorCode(error)?.startsWith('config_')
       ? `Correct ${/^(.+?):\d+: /.exec(errorMessage(error))?.[1] ?? home.configFile}. The other checks wait for that.`
       : `Make sure that ${home.root} and its files are yours and writable. The other checks wait for that.`;
