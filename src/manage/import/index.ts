@@ -3,9 +3,10 @@ import type { Config } from '../../config/load.js';
 import { terminalFromVariables } from '../../config/terminal-variables.js';
 import { findHome, type Home } from '../../core/home.js';
 import { asObject } from '../../core/json.js';
+import { savedVariables } from '../servers/saved.js';
 import { userFiles } from './clients.js';
 import { loginSteps, skillSteps } from './hermes/files.js';
-import { poolSteps, readVariables, roomVariables, variableSteps } from './hermes/keys.js';
+import { poolSteps, roomVariables, variableSteps } from './hermes/keys.js';
 import { leftBehind } from './hermes/left-behind.js';
 import { settingsSteps } from './hermes/settings.js';
 import type { Step } from './hermes/step.js';
@@ -48,7 +49,7 @@ export async function planImport(sources: readonly Source[], options: ImportOpti
   const hermes = findHome({ HOME: home.userHome, POSTERN_HOME: dirname(file) });
   const kept = plan({}).filter((server) => server.file === file && ['new', 'present'].includes(server.outcome));
   const used = [kept.map(({ entry }) => entry), allOfHermes && [data.model, data.providers, data.custom_providers]];
-  const variables = { ...roomVariables(data), ...(await readVariables(hermes)) };
+  const variables = { ...roomVariables(data), ...(await savedVariables(hermes)) };
   const { steps, values } = await variableSteps(variables, home, { used, allKeys: allOfHermes, env: config.env });
   if (allOfHermes) {
     const names = kept.map(({ name }) => name);

@@ -5,7 +5,6 @@ import { type Part, parseTemplate } from '../../config/template.js';
 import { readTextIfPresent } from '../../core/files.js';
 import type { Home } from '../../core/home.js';
 import { type Json, mapValues } from '../../core/json.js';
-import type { Environment } from '../../core/runtime.js';
 import type { Host } from '../../host.js';
 
 export function entryPath(server: string, ...keys: string[]): string[] {
@@ -18,7 +17,7 @@ export async function savedEntry({ configFile }: Home, server: string): Promise<
 }
 
 /** What `.env` itself holds, whatever the process's variables say. */
-export async function savedVariables({ envFile }: Home): Promise<Environment> {
+export async function savedVariables({ envFile }: Home): Promise<Record<string, string>> {
   return parseEnvFile((await readTextIfPresent(envFile)) ?? '').values;
 }
 

@@ -1,5 +1,6 @@
 import type { HttpEndpoint } from '../../config/settings.js';
 import { PosternError } from '../../core/errors.js';
+import { shellWord } from '../../core/quoting.js';
 import type { Fetch } from '../../core/runtime.js';
 import { openSavedLogin, type Tokens } from '../../credentials/tokens.js';
 import type { Account, OAuthOptions } from './types.js';
@@ -28,7 +29,7 @@ export function sameIssuer(a: string | undefined, b: string | undefined): boolea
 
 /** A command line that can be pasted into a shell, whatever the server is called. */
 export function commandFor(verb: 'login' | 'reauth', server: string): string {
-  const word = /^[\w.@:/+-]+$/.test(server) ? server : `'${server.replaceAll("'", "'\\''")}'`;
+  const word = shellWord(server);
   return `postern mcp ${verb} ${server.startsWith('-') ? '-- ' : ''}${word}`;
 }
 

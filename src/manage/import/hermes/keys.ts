@@ -1,15 +1,14 @@
-import { parseEnvFile } from '../../../config/dotenv.js';
 import { editEnvFile } from '../../../config/env-file.js';
 import { isSecretName } from '../../../config/secrets.js';
 import { ROOM_LISTS } from '../../../config/unenforced.js';
 import { errorMessage } from '../../../core/errors.js';
-import { readTextIfPresent } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
 import { asObject, type JsonObject } from '../../../core/json.js';
 import type { Environment } from '../../../core/runtime.js';
 import { counted } from '../../../core/text.js';
 import { type AuthFile, editAuthFile, readAuthFile } from '../../../credentials/auth-file.js';
 import { addKey, keysOf, type PooledKey } from '../../../credentials/pool.js';
+import { savedVariables } from '../../servers/saved.js';
 import type { Step } from './step.js';
 
 /** Not keys to a service, or another program's login. */
@@ -17,10 +16,6 @@ const NEVER_BROUGHT = /^(?:SUDO_PASSWORD|CLAUDE_CODE_OAUTH_TOKEN|(?:HERMES|POSTE
 /** Who is served, and where the owner is told things. Serving everybody is a choice to make afresh. */
 const GATEWAY_SETTING =
   /^(?:TELEGRAM|DISCORD|SLACK|GATEWAY)_(?:(?:GROUP_)?ALLOWED_[A-Z]+|IGNORED_CHANNELS|HOME_CHANNEL)$/;
-
-export async function readVariables({ envFile }: Home): Promise<Record<string, string>> {
-  return parseEnvFile((await readTextIfPresent(envFile)) ?? '').values;
-}
 
 export function isBroughtVariable(used: unknown, allKeys: boolean): (name: string) => boolean {
   const mentioned = new Set(JSON.stringify(used).match(/(?<=\$\{(?:env:)?|key_env":")\w+/g));
@@ -48,7 +43,7 @@ export async function variableSteps(
   home: Home,
   wanted: { used: unknown; allKeys: boolean; env: Environment },
 ): Promise<{ steps: Step[]; values: Record<string, string> }> {
-  const ours = await readVariables(home);
+  const ours = await savedVariables(home);
   const isBrought = isBroughtVariable(wanted.used, wanted.allKeys);
   const candidates = Object.entries(theirs).filter(([name, value]) => value && isBrought(name));
   const differs = (name: string): boolean => {

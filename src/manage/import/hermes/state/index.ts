@@ -10,8 +10,8 @@ import { findStore } from '../../../../host/store-location.js';
 import { ownersOf, principalId } from '../../../../messaging/access.js';
 import { createRedactor } from '../../../../policy/redact.js';
 import type { Store } from '../../../../store/index.js';
+import { savedVariables } from '../../../servers/saved.js';
 import { shareLogins, withStore } from '../../../store.js';
-import { readVariables } from '../keys.js';
 import type { Step } from '../step.js';
 import { conversationParts } from './conversations.js';
 import { jobParts } from './jobs.js';
@@ -31,7 +31,7 @@ export async function stateSteps(
   logins: readonly string[] = [],
 ): Promise<Step[]> {
   if (hermes.root === home.root) return [];
-  const variables = await readVariables(hermes);
+  const variables = await savedVariables(hermes);
   const redactor = createRedactor([...config.secrets, ...secretsOf(variables)], { shapes: false });
   const access = { env: variables, settings: config.settings };
   const owners = PLATFORM_NAMES.flatMap((name) => ownersOf(access, name).map((id) => principalId(name, id)));
