@@ -58,15 +58,16 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
     ...JOB_TABLES,
     ...JOB_RUN_TABLES,
   ],
-  () => ['CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)', LOGIN_TABLE],
   () => [
+    'CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)',
+    LOGIN_TABLE,
     ...`approvals grants trusted pins tokens jobs pairings pairing_requests inbox outbox chats chat_conversations
       directory conversations messages held_messages events notes cards card_events`
       .split(/\s+/)
       .map((table) => `ALTER TABLE ${table} ADD COLUMN seal TEXT`),
     'ALTER TABLE messages ADD COLUMN spoken_seal TEXT',
+    ...HOLD_SCHEMA,
   ],
-  () => [...HOLD_SCHEMA],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;
