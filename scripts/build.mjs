@@ -114,6 +114,12 @@ async function buildPage() {
 rmSync('dist', { recursive: true, force: true });
 const [command, page, converter] = await Promise.all([buildCommand(), buildPage(), buildConverter(), buildLibrary()]);
 
+// As a chunk of its own, a CommonJS package has only a default export. The tests of the source would not notice.
+for (const [file, { imports }] of Object.entries(command.inputs)) {
+  const lazy = imports.find(({ kind, path }) => kind === 'dynamic-import' && command.inputs[path]?.format === 'cjs');
+  if (lazy && file.startsWith('src/')) throw new Error(`${file} must load ${lazy.original} through a module of ours`);
+}
+
 const bundled = Object.keys({ ...command.inputs, ...page.inputs, ...converter.inputs }).flatMap(
   (path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
 );

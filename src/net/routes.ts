@@ -47,7 +47,7 @@ export function openRoutes(env: Environment, loadCertificates: () => Promise<Cer
       if (proxy === undefined || url.protocol === 'http:') {
         return https.request({ ...secure, agent: agent('https', () => new https.Agent(POOL)) });
       }
-      const { HttpsProxyAgent } = await import('https-proxy-agent');
+      const { HttpsProxyAgent } = await import('./tunnel.js');
       const { checkServerIdentity } = process.getBuiltinModule('node:tls');
       const toProxy = { ...POOL, ca: certificates.authorities, signal: closed.signal };
       return https.request({

@@ -2,11 +2,14 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { startAuthority } from '../fixtures/oauth/authority.js';
+import { startResource } from '../fixtures/oauth/resource.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { connectTo, textOf } from '../mcp/connection/connect.js';
 import { fakeClock } from '../support/clock.js';
 import { failureOf } from '../support/failure.js';
 import { needsProgram } from '../support/needs.js';
+import { newUser } from '../support/postern.js';
 import { makeCertificates, PASSWORD } from './certificates.js';
 import { netFor, proxyTo } from './listen.js';
 
@@ -89,6 +92,19 @@ describe.runIf(needsProgram('TLS', 'openssl'))('TLS', () => {
     for (const host of ['other.test', '192.0.2.2']) {
       expect((await failureOf(through(`https://${host}/mcp`).ready())).code).toBe('tls_untrusted');
     }
+  });
+
+  test('logs in through HTTPS_PROXY under a private CA, while a server on loopback is called directly', async () => {
+    const tls = certificates.server;
+    const authority = await startAuthority({ tls, clients: new Map([['job', { client_secret: 'its-secret' }]]) });
+    const proxy = await proxyTo(Number(new URL(authority.issuer).port));
+    Object.assign(authority, { issuer: 'https://mcp.test', tokenOrigin: 'https://mcp.test' });
+    const oauth = { flow: 'client_credentials', client_id: 'job', client_secret: 'its-secret' };
+    const docs = { url: (await startResource(authority, { tls })).url, auth: 'oauth', oauth };
+    const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: certificates.path('ca.pem') };
+    const user = newUser({ mcp_servers: { docs } }, env);
+    expect(await user.run(['mcp', 'call', 'docs', 'whoami'])).toMatchObject({ code: 0, stdout: 'whoami as job\n' });
+    expect(new Set(proxy.seen.map(({ url }) => url))).toEqual(new Set(['mcp.test:443']));
   });
 
   test('shows a client certificate to no origin that it is redirected to', async () => {
