@@ -9,7 +9,7 @@ import { hostOf } from '../support/host.js';
 export const { signal } = new AbortController();
 
 /** A real host, with a scripted model and a stand-in for Telegram that has a home channel and one group. */
-export async function hostWith(script, config = {}) {
+export async function hostWith(script, config = {}, env = {}) {
   const telegram = await startPlatform('telegram', { rateLimits: false });
   onTestFinished(telegram.close);
   const [home, group] = [telegram.dm(telegram.user('owner')), telegram.group()];
@@ -17,6 +17,7 @@ export async function hostWith(script, config = {}) {
     ...telegram.env,
     TELEGRAM_ALLOWED_USERS: '1',
     TELEGRAM_HOME_CHANNEL: home.chatId,
+    ...env,
   });
   const host = await hostOf(user);
   const target = `telegram:${group.chatId}`;

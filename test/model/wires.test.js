@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { messageTokens } from '../../src/agent/size.js';
 import { replyCalls, replyText } from '../../src/core/model.js';
 import { API_KEY } from '../fixtures/providers/index.js';
 import { fakeClock } from '../support/clock.js';
@@ -105,6 +106,14 @@ describe.each(WIRES)('%s', (wire) => {
     expect(requests[0].result).toContain('"width":1');
     expect(requests[0].result).not.toContain(PNG);
     expect(requests[0].result.startsWith('Error: ')).toBe(isError);
+  });
+
+  test('goes on after results with a corrupt and an oversized image', async () => {
+    const { model, requests, refused } = await connect(wire, [{ text: 'ok' }]);
+    const oversized = Buffer.concat([Buffer.from(PNG, 'base64'), Buffer.alloc(4_000_000)]).toString('base64');
+    const result = { content: [image('AAAA'), image(oversized)] };
+    await ask(model, { messages: [user('Go'), called('c'), answered('c', result, 'browser'), user('And now?')] });
+    expect([refused, requests[0].result]).toEqual([[], expect.stringMatching(/damaged.*over 3.75 MB/s)]);
   });
 
   test("sends the user's image, and a note for a corrupt one", async () => {
@@ -291,4 +300,9 @@ test.each([
   await ask(model, { messages: [...messages, message, user('More')] });
   expect(refused).toEqual([]);
   expect(requests[1].body.messages.at(-2).reasoning_content).toBe('Hmm.');
+});
+
+test('an image counts the same however long its base64 is, also where structured content repeats it', () => {
+  const tokens = (data) => messageTokens(answered('c', { content: [image(data)], structuredContent: { shot: data } }));
+  expect(tokens(PNG.repeat(10_000))).toBe(tokens(PNG));
 });

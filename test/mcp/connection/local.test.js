@@ -97,6 +97,17 @@ describe('a local server', () => {
     expect(seen.env).not.toHaveProperty('OPENAI_API_KEY');
   });
 
+  test('gets the proxy, its exceptions and the private CA', async () => {
+    const env = {
+      HTTPS_PROXY: 'http://127.0.0.1:9',
+      NO_PROXY: 'a.test',
+      SSL_CERT_FILE: '/a',
+      REQUESTS_CA_BUNDLE: '/a',
+    };
+    const fx = connectTo(stdioServer({ tools: ['env'] }), { env });
+    expect(JSON.parse(textOf(await fx.call('env'))).env).toMatchObject(env);
+  });
+
   test('whose program is missing fails without quick retries', async () => {
     const fx = connectTo({ entry: { command: 'no-such-program-here' } }, { clock: fakeClock() });
     expect(await failureOf(fx.ready())).toMatchObject({ code: 'program_missing' });
