@@ -11,7 +11,7 @@ const SETTLE_MS = 250;
 
 /** Variables that are read once, by what keeps a connection open. */
 const READ_AT_START =
-  /^(?:POSTERN_STORE_\w+|(?:TELEGRAM|DISCORD|SLACK)_(?:\w+_TOKEN|\w+_URL)|(?:HTTPS?|ALL|NO)_PROXY|OTEL_\w+)$/i;
+  /^(?:POSTERN_STORE_\w+|(?:TELEGRAM|DISCORD|SLACK)_(?:\w+_TOKEN|API_ROOT)|(?:HTTPS?|ALL|NO)_PROXY|OTEL_\w+)$/i;
 
 /**
  * Applies changes to the config files until `signal` fires. Polling sees what a watcher misses: a replaced file, a

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -125,6 +125,9 @@ test('a hub follows a swapped link, and keeps its settings while the shared file
   const tools = async () => (await ask('tools/list')).result.tools.map(({ name }) => name).join();
   await ask('initialize', { protocolVersion: '2025-11-25', capabilities: {} });
   await until(async () => (await tools()) === 'a__drop,a__read');
+
+  writeFileSync(join(user.home, '.env'), 'SLACK_API_ROOT=http://127.0.0.1:9\n', { mode: 0o600 });
+  await until(() => output.stderr.includes('The new SLACK_API_ROOT takes effect after a restart.'));
 
   rmSync(link);
   await until(() => /earlier configuration stays in force.*does not exist/.test(output.stderr));
