@@ -1,6 +1,8 @@
 import type { Key, Keys } from './keys/key.js';
 import { root } from './keys/root.js';
 
+const TABLE_HEAD = ['| Key | Value | Default | Meaning |', '|---|---|---|---|'];
+
 /** The text of `config.schema.json`, for editors. Unknown keys are allowed, as in a whole Hermes config. */
 export function renderConfigSchema(): string {
   const schema = { $schema: 'http://json-schema.org/draft-07/schema#', title: root.help, ...root.kind.schema };
@@ -11,12 +13,12 @@ export function renderConfigSchema(): string {
 export function renderConfigKeys(): string {
   const shown = new Set<Keys>();
   return Object.entries(root.kind.keys ?? {})
-    .map(([name, { kind, help }]) => {
-      const named = kind.keys?.NAME?.kind.keys;
-      const keys = named ?? kind.keys ?? {};
-      const table = shown.has(keys)
-        ? []
-        : ['', '| Key | Value | Default | Meaning |', '|---|---|---|---|', ...rows(keys)];
+    .map(([name, key]) => {
+      const { kind, help } = key;
+      if (!kind.keys) return [`### \`${name}\``, '', ...TABLE_HEAD, row(name, key), ''].join('\n');
+      const named = kind.keys.NAME?.kind.keys;
+      const keys = named ?? kind.keys;
+      const table = shown.has(keys) ? [] : ['', ...TABLE_HEAD, ...rows(keys)];
       shown.add(keys);
       return [`### \`${name}${named ? '.NAME' : ''}\``, '', help, ...table, ''].join('\n');
     })
