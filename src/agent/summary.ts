@@ -27,7 +27,11 @@ export async function summarise(
     const reply = await askModel(model, { system: INSTRUCTIONS, messages, tools: [] }, signal);
     summary = clip(replyText(reply.message).trim(), Math.floor(input.pieceChars / 3));
     usage = addUsage(usage, reply.usage);
-    if (!summary) throw new PosternError('empty_summary', `${model.name} gave an empty summary.`);
+    if (!summary)
+      throw new PosternError(
+        'empty_summary',
+        `${model.name} gave an empty summary. Try again, or start a new conversation.`,
+      );
   }
   return { summary, usage };
 }

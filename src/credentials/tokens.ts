@@ -7,6 +7,8 @@ import { fileShelf, type LoginPart, type LoginShelf } from './token-files.js';
 
 export { tokenFileStem } from './token-files.js';
 
+export const DAMAGED_LOGIN = 'the saved login is damaged';
+
 const VERSION = 1;
 const SECRET_FIELDS = [
   'access_token',
@@ -36,6 +38,8 @@ export interface Tokens {
 
 export interface SavedLogin extends Pick<LoginShelf, 'stamp' | 'locked' | 'remove'> {
   readTokens(): Promise<Tokens | undefined>;
+  /** True also where what is saved cannot be read. */
+  hasTokens(): Promise<boolean>;
   saveTokens(tokens: Tokens): Promise<void>;
   readClient(): Promise<JsonObject | undefined>;
   /** Keeps a backup of the registration that it replaces. */
@@ -73,6 +77,7 @@ export function openSavedLogin({ home, redactor, store }: LoginPlace, server: st
       const found = await read('tokens');
       return found && parseTokens(found.value, found.writtenAtMs);
     },
+    hasTokens: () => shelf.has('tokens'),
     saveTokens: (tokens) => save('tokens', formatTokens(tokens)),
     readClient: async () => (await read('client'))?.value,
     saveClient: (client) =>

@@ -74,7 +74,10 @@ async function prepare(input: string | URL, init: RequestInit): Promise<Outgoing
     if (value === undefined) continue;
     const text = String(value).trim();
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[^\t\x20-\x7e\x80-\xff]/.test(text)) {
-      throw new PosternError('bad_header', `The header ${JSON.stringify(name)} holds a character that HTTP forbids.`);
+      throw new PosternError(
+        'bad_header',
+        `The header ${JSON.stringify(name)} holds a character that HTTP forbids. Look for a line break in its value.`,
+      );
     }
     headers[name.toLowerCase()] = text;
   }

@@ -233,7 +233,11 @@ function lease(
         id,
         holder,
       );
-      if (!held) throw new PosternError('conversation_lost', `Conversation ${id} was deleted or continued elsewhere.`);
+      if (!held)
+        throw new PosternError(
+          'conversation_lost',
+          `Conversation ${id} was deleted or continued elsewhere. Resume it, or start a new one.`,
+        );
       await write(sql);
     });
 

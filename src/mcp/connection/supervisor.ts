@@ -128,7 +128,7 @@ export class Supervisor<Caller> {
       this.#warned = true;
       this.#options.notify({
         level: 'warning',
-        text: `${name}: ssl_verify is false, so anyone on the way can pose as it.`,
+        text: `${name}: ssl_verify is false, so anyone on the way can pose as it. Set it to the path of its CA file.`,
       });
     }
     const { openSession } = await import('./open.js');

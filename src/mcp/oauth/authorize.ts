@@ -1,7 +1,7 @@
 import { abortable } from '../../core/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import type { Fetch } from '../../core/runtime.js';
-import type { Tokens } from '../../credentials/tokens.js';
+import { DAMAGED_LOGIN, type Tokens } from '../../credentials/tokens.js';
 import { commandFor, needsLogin } from './account.js';
 import { type Challenge, parseChallenge, rememberChallenge } from './challenge.js';
 import { discard, quote } from './http.js';
@@ -94,7 +94,9 @@ async function stepUp(account: Account, session: Session, { tokens, challenge, s
 }
 
 async function neverLoggedIn({ server, endpoint, saved }: Account): Promise<PosternError> {
-  if ((await saved.readTokens())?.serverUrl) return needsLogin(server, 'the saved login is for another address');
+  const tokens = await saved.readTokens();
+  if (tokens?.serverUrl) return needsLogin(server, 'the saved login is for another address');
+  if (!tokens && (await saved.hasTokens())) return needsLogin(server, DAMAGED_LOGIN);
   if (endpoint.oauth) return needsLogin(server, 'not logged in');
   if (Object.keys(endpoint.headers).length === 0) return needsLogin(server, 'the server wants a login (HTTP 401)');
   return needsLogin(server, 'the server answered HTTP 401, so a key under `headers` is wrong or it wants a login');

@@ -290,7 +290,10 @@ describe("Hermes' files", () => {
     'the damaged file %j asks for a login, which replaces it',
     async (damaged) => {
       const w = await withHermesLogin({}, () => damaged);
-      await expect(w.call()).rejects.toMatchObject({ code: 'needs_login' });
+      await expect(w.call()).rejects.toMatchObject({
+        code: 'needs_login',
+        message: 'docs: the saved login is damaged. Run: postern mcp login docs',
+      });
       await w.login();
       expect(await w.call()).toBe('whoami as ada');
     },

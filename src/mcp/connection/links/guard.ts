@@ -49,7 +49,10 @@ function withConfigured(headers: Headers, { server, endpoint }: Guard): Headers 
       if (!headers.has(name)) headers.set(name, value);
     } catch {
       // The platform's own message would show the value.
-      throw new PosternError('bad_header', `${server}: the header "${name}" holds a character that HTTP forbids.`);
+      throw new PosternError(
+        'bad_header',
+        `${server}: the header "${name}" holds a character that HTTP forbids. Look for a line break in its value.`,
+      );
     }
   }
   return headers;
