@@ -1,5 +1,5 @@
 // A real full disk: the home is a small tmpfs, in a mount namespace that only these processes see.
-import { spawn, spawnSync } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -12,6 +12,7 @@ import { stdioServer } from '../fixtures/servers/index.js';
 import { call, parrot, setStage } from '../gateway/stage.js';
 import { seeded } from '../stress/random.js';
 import { hubClients } from '../stress/soak/clients.js';
+import { calling, done, scriptedUser } from '../support/chat.js';
 import { available } from '../support/needs.js';
 import { bin, newUser, scratch, until } from '../support/postern.js';
 
@@ -38,6 +39,8 @@ async function onSmallDisk(user) {
   return {
     home,
     start,
+    mountAt: (name, path) =>
+      execFileSync('nsenter', ['-t', String(keeper.pid), '-m', 'mount', '--bind', join(user.home, name), path]),
     run: (...args) => start(...args).done,
     fill: () => expect(() => writeFileSync(join(home, 'filler'), Buffer.alloc(SIZE))).toThrow('ENOSPC'),
     free: () => rmSync(join(home, 'filler')),
@@ -131,4 +134,20 @@ test.skipIf(!canMount)(
     expect(server.events('tools/call').map(({ params }) => params.arguments.text)).toEqual(['first', 'four', 'last']);
   },
   240_000,
+);
+
+test.skipIf(!canMount)(
+  'a file that can only be written in place keeps its content where the new one does not fit',
+  async () => {
+    const user = await scriptedUser([calling('write_file', { path: 'a.txt', content: 'new\n'.repeat(5000) }), done]);
+    const other = newUser();
+    writeFileSync(join(other.home, 'a.txt'), 'old\n');
+    writeFileSync(join(user.work, 'a.txt'), '');
+    const disk = await onSmallDisk({ ...user, home: other.home });
+    disk.mountAt('a.txt', join(user.work, 'a.txt'));
+    disk.fill();
+    await disk.run('chat', '-q', 'go');
+    expect(user.model.requests[1].result).toContain('the disk is full');
+    expect(readFileSync(join(disk.home, 'a.txt'), 'utf8')).toBe('old\n');
+  },
 );

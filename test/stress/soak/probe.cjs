@@ -2,6 +2,7 @@
 const { spawn } = require('node:child_process');
 const { appendFileSync, openSync, readdirSync } = require('node:fs');
 const { Socket } = require('node:net');
+const { getHeapCodeStatistics } = require('node:v8');
 
 const { SOAK_SAMPLES, SOAK_SABOTAGE } = process.env;
 const hoard = [];
@@ -10,8 +11,10 @@ process.on('SIGUSR2', () => {
   if (SOAK_SABOTAGE) leak();
   globalThis.gc();
   const { heapUsed, external, rss } = process.memoryUsage();
+  // Compiled code grows for many minutes, as more of it gets hot.
+  const code = getHeapCodeStatistics();
   const sample = {
-    heapMiB: (heapUsed + external) / 2 ** 20,
+    heapMiB: (heapUsed + external - code.code_and_metadata_size - code.bytecode_and_metadata_size) / 2 ** 20,
     residentMiB: rss / 2 ** 20,
     files: readdirSync('/dev/fd').length,
     handles: process.getActiveResourcesInfo().length,
