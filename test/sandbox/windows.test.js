@@ -2,7 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { planCode } from '../../src/builtins/code/execute.js';
 import { batchArguments } from '../../src/sandbox/batch.js';
 import { findProgram } from '../../src/sandbox/programs.js';
 import { runProgram } from '../../src/sandbox/run.js';
@@ -83,6 +84,13 @@ test('cmd.exe gets a line with its quotes as they are, and a batch file finds no
     verbatim: true,
   });
   expect(launch('C:\\uv\\uvx.exe', 'a "b"')).toMatchObject({ args: ['a "b"'], verbatim: false });
+});
+
+test('execute_code is refused on Windows, with the back ends where it works', async () => {
+  const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('win32');
+  const planned = planCode({ code: 'print(1)' }, {}, { place: {} });
+  platform.mockRestore();
+  await expect(planned).rejects.toThrow(/docker, ssh or modal back end, so nothing was run/);
 });
 
 const AWKWARD = ['a b', '', 'say "hi"', "it's", 'a\\\\b\\', '%PATH% $HOME', 'a&b|c^d', '*', 'é'];
