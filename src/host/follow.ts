@@ -3,6 +3,7 @@ import { stampOf } from '../config/stamp.js';
 import { sleep } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import { canonicalJson } from '../core/json.js';
+import { PLATFORM_NAMES } from '../core/platform.js';
 import type { Host } from './types.js';
 
 const POLL_MS = 1_000;
@@ -10,8 +11,10 @@ const POLL_MS = 1_000;
 const SETTLE_MS = 250;
 
 /** Variables that are read once, by what keeps a connection open. */
-const READ_AT_START =
-  /^(?:POSTERN_STORE_\w+|(?:TELEGRAM|DISCORD|SLACK)_(?:\w+_TOKEN|API_ROOT)|(?:HTTPS?|ALL|NO)_PROXY|OTEL_\w+)$/i;
+const READ_AT_START = new RegExp(
+  `^(?:POSTERN_STORE_.+|(?:${PLATFORM_NAMES.join('|')})_(?:.+_TOKEN|API_ROOT)|(?:HTTPS?|ALL|NO)_PROXY|OTEL_.+)$`,
+  'i',
+);
 
 /**
  * Applies changes to the config files until `signal` fires. Polling sees what a watcher misses: a replaced file, a

@@ -1,7 +1,8 @@
 import type { Config } from '../config/load.js';
+import { PLATFORM_NAMES } from '../core/platform.js';
 import { PROVIDERS } from '../model/providers.js';
 
-const BOT_KEY = /^(?:TELEGRAM|DISCORD|SLACK)_(?:BOT|APP)_TOKEN$/;
+const BOT_KEY = new RegExp(`^(?:${PLATFORM_NAMES.join('|')})_(?:BOT|APP)_TOKEN$`, 'i');
 const MENTION = /\$\{(?:env:)?(\w+)/g;
 
 /** Whether a variable holds a provider's key or a bot's token, under its usual name or any other. */
@@ -15,9 +16,7 @@ export function isOwnKey({ env, settings }: Config, variable: string): boolean {
   ].map((name) => name.toUpperCase());
   // Further keys of a pool are numbered, and Windows ignores the case of names.
   const isOwnName = (name: string): boolean =>
-    [name, name.replace(/_\d+$/, '')].some(
-      (one) => BOT_KEY.test(one.toUpperCase()) || names.includes(one.toUpperCase()),
-    );
+    [name, name.replace(/_\d+$/, '')].some((one) => BOT_KEY.test(one) || names.includes(one.toUpperCase()));
   const value = env[variable];
   if (isOwnName(variable)) return true;
   return (

@@ -75,7 +75,7 @@ export function reportSaved({ print, tell }: Invocation, host: Host, name: strin
     const ours = inspection.tools.filter((tool) => tool.offered && !tools.includes(tool)).length;
     print(`${verb} ${name}, with ${offered}${ours > 0 ? `, and ${ours} for its resources and prompts` : ''}.`);
     if (tools.some((tool) => tool.standing.withheld)) tell(`Some are withheld. Run: ${reviewCommand(name)}`);
-    tell('A chat that is open gets them with /reload-mcp.');
+    tell('A chat that is open gets them by itself.');
   } else {
     const status = host.servers.reports().find((report) => report.name === name)?.status;
     const needsLogin = status === 'needsLogin' || (endpoint.transport !== 'stdio' && endpoint.oauth);
