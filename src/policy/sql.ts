@@ -12,7 +12,7 @@ const OBJECT =
   'table|database|schema|index|view|materialized|column|constraint|partition|user|role|owned|function|procedure|' +
   'trigger|sequence|type|extension|policy|keyspace|collection|temporary|foreign|tablespace|domain|event|stage|warehouse';
 /** A statement starts the text or a line, or follows `;`, the brackets of a `WITH`, or a word that opens a block. */
-const START = String.raw`(?:^|[;()\n]|\b(?:begin|then|else|loop|analyze) )\s?`;
+export const START = String.raw`(?:^|[;()\n]|\b(?:begin|then|else|loop|analyze) )\s?`;
 const NAME = String.raw`[^\s;]{1,300}`;
 const ALIAS = String.raw`(?:\s(?:as\s)?\w{1,64})?`;
 const END = String.raw`\s?(?:$|[;),])`;
@@ -39,23 +39,29 @@ const ANYWHERE = new RegExp(String.raw`\b(?:(drop)\s(?:${OBJECT})|(truncate)\sta
  */
 export function destructiveSql(text: string, certain = false): string | undefined {
   if (!/drop|truncate|delete|update|replace|overwrite/i.test(text)) return undefined;
-  const lower = text.toLowerCase();
-  const dialects = /[\\#$]/.test(text) ? DIALECTS : DIALECTS.slice(0, 1);
-  for (const code of new Set(dialects.map((dialect) => codeOf(lower, dialect)))) {
+  for (const code of readingsOf(text)) {
     const kind = STATEMENTS.find(([, pattern]) => pattern.test(code))?.[0];
     if (kind) return kind;
-    if (code.split(';').some(updatesEveryRow)) return 'UPDATE';
+    if (code.split(';').some((statement) => reachesEveryRow(statement, UPDATE))) return 'UPDATE';
     const verb = certain ? ANYWHERE.exec(code)?.slice(1).find(Boolean) : undefined;
     if (verb) return verb.toUpperCase();
   }
   return undefined;
 }
 
-function updatesEveryRow(statement: string): boolean {
-  const update = UPDATE.exec(statement);
-  if (!update) return false;
+/** The text as each dialect reads it, in lower case and in the form that `codeOf` gives. */
+export function readingsOf(text: string): string[] {
+  const lower = text.toLowerCase();
+  const dialects = /[\\#$]/.test(text) ? DIALECTS : DIALECTS.slice(0, 1);
+  return [...new Set(dialects.map((dialect) => codeOf(lower, dialect)))];
+}
+
+/** Whether the statement has this opening, and then no `WHERE` of its own that leaves a row out. */
+export function reachesEveryRow(statement: string, opening: RegExp): boolean {
+  const opened = opening.exec(statement);
+  if (!opened) return false;
   let depth = 0;
-  const rest = statement.slice(update.index + update[0].length);
+  const rest = statement.slice(opened.index + opened[0].length);
   for (const [token] of rest.matchAll(/[()]|\bwhere\b(?!\s(?:true|1\s?=\s?1|1)\s?$)/g)) {
     if (token === 'where' && depth === 0) return false;
     if (token === '(') depth++;

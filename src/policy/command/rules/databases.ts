@@ -1,22 +1,23 @@
+import { reachesEveryRow, readingsOf, START } from '../../sql.js';
 import { among } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 
 const SQL_CLIENTS = `psql pgcli mysql mariadb mycli sqlite3 sqlite litecli duckdb sqlcmd sqlplus clickhouse \
 clickhouse-client cockroach cqlsh snowsql bq usql trino beeline hive influx wrangler turso prisma`;
 
-/** Each statement that a database client is given, in upper case and without comments. */
+/** These are wider than the patterns for an MCP tool's arguments, which may be prose. */
+const DROP = new RegExp(String.raw`${START}drop\s(?!not\s|default\b)\S`);
+const ALTER = new RegExp(String.raw`${START}alter\s`);
+const DROP_CLAUSE = /\sdrop\s(?!not\s|default\b)/;
+const TRUNCATE = new RegExp(String.raw`${START}truncate\s[^(]`);
+const CHANGE = new RegExp(
+  String.raw`^\s?(?:update|delete)\s(?=\S)|${START}(?:delete\sfrom|update\s\S+\s(?:\w+\s){0,2}set)\s`,
+);
+
 function statements({ program, args, stdin = '' }: Subject): string[] {
   if (!among(program, SQL_CLIENTS)) return [];
   const given = args.map((arg) => arg.replace(/^--[\w-]+=|^-[ceQq]/, ''));
-  const text = [...given, stdin].join(';').replace(/'[^']*'|-- [^\n]*|\/\*[^*]*\*\//g, ' ');
-  return text
-    .toUpperCase()
-    .split(';')
-    .map((statement) => statement.trim().replace(/\s+/g, ' '));
-}
-
-function touchesEveryRow(statement: string): boolean {
-  return !/\bWHERE\b/.test(statement) || /\bWHERE (?:1 ?= ?1|TRUE|1)$/.test(statement);
+  return [...given, stdin].flatMap(readingsOf).flatMap((code) => code.split(';'));
 }
 
 export const DATABASES: readonly Rule[] = [
@@ -25,36 +26,54 @@ export const DATABASES: readonly Rule[] = [
     reason: 'drops a table, column or database',
     when: (subject) =>
       statements(subject).some(
-        (statement) =>
-          /^DROP \w/.test(statement) || (statement.startsWith('ALTER ') && / DROP (?!NOT |DEFAULT)/.test(statement)),
+        (statement) => DROP.test(statement) || (ALTER.test(statement) && DROP_CLAUSE.test(statement)),
       ),
     matches: [
       'psql -c "DROP TABLE users"',
       'echo "drop database a;" | mysql',
       'sqlite3 a.db <<E\nselect 1;\nalter table a drop column b;\nE',
       'docker exec db psql -c "drop schema a"',
+      'psql <<E\n--tidy up\nDROP TABLE a;\nE',
+      'mysql <<E\n# tidy up\nDROP TABLE a;\nE',
+      "psql <<'E'\n\\c app\nDROP TABLE a;\nE",
+      'psql -c "/** tidy up */ DROP TABLE a"',
+      "psql -c 'DO $$ BEGIN DROP TABLE a; END $$'",
     ],
-    passes: [`psql -c "select 'drop table a'"`, 'grep -r "DROP TABLE" migrations', 'echo "DROP TABLE a" > a.sql'],
+    passes: [
+      `psql -c "select 'drop table a'"`,
+      'grep -r "DROP TABLE" migrations',
+      'echo "DROP TABLE a" > a.sql',
+      'psql -c "alter table a alter b\ndrop not null"',
+    ],
   },
   {
     id: 'sql-truncate',
     reason: 'empties a table',
-    when: (subject) => statements(subject).some((statement) => statement.startsWith('TRUNCATE ')),
-    matches: ['mysql -e "truncate table a"'],
+    when: (subject) => statements(subject).some((statement) => TRUNCATE.test(statement)),
+    matches: ['mysql -e "truncate table a"', 'psql <<E\n--tidy up\ntruncate a;\nE'],
     passes: ['mysql -e "select truncate(1.5, 0)"'],
   },
   {
     id: 'sql-every-row',
     reason: 'deletes or overwrites every row of a table',
-    when: (subject) =>
-      statements(subject).some((statement) => /^(?:DELETE FROM|UPDATE) /.test(statement) && touchesEveryRow(statement)),
+    when: (subject) => statements(subject).some((statement) => reachesEveryRow(statement, CHANGE)),
     matches: [
       'psql -c "DELETE FROM users"',
       'sqlite3 a.db "update a set b = 1"',
       'psql -c "delete from a -- where id = 1"',
       'psql -c "delete from a where 1=1"',
+      'psql -c "WITH b AS (SELECT 1) DELETE FROM a"',
+      'psql -c "UPDATE a SET b = (SELECT c FROM d WHERE e = 1)"',
+      'mysql -e "UPDATE a JOIN b USING (id) SET c = 1"',
+      'sqlite3 a.db <<E\n.headers on\nDELETE FROM a;\nE',
+      'sqlcmd -Q "DELETE a"',
     ],
-    passes: ['psql -c "DELETE FROM users WHERE id = 7"'],
+    passes: [
+      'psql -c "DELETE FROM users WHERE id = 7"',
+      'psql -c "update a\nset b = lower(c)\nwhere id = 7"',
+      'psql -c "insert into a values (1) on conflict (id) do\nupdate set b = 1"',
+      'psql -c "create table a (b int references c on\ndelete cascade)"',
+    ],
   },
   {
     id: 'nosql-drop',
