@@ -32,7 +32,7 @@ export async function passesReview(model: () => Promise<Model>, review: Review, 
       { system, messages: [{ role: 'user', content: [{ type: 'text', text }] }], tools: [] },
       AbortSignal.any([signal, timeLimit(TIME_LIMIT_MS)]),
     );
-    return reply.stop === 'end' && /^\W*approve[\s*.`]*$/i.test(replyText(reply.message));
+    return reply.stop === 'end' && /^[\s*`]*approve[\s*.`]*$/i.test(replyText(reply.message));
   } catch {
     return false;
   }
