@@ -61,6 +61,8 @@ export interface InboundMessage extends Arrival {
   readonly files: readonly RemoteFile[];
   /** The bot was mentioned, replied to, or given a native command. */
   readonly mentioned: boolean;
+  /** An earlier delivery failed, so it may have been written minutes ago. */
+  readonly retried?: boolean;
 }
 
 export interface ButtonPress extends Arrival {

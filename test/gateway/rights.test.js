@@ -294,3 +294,24 @@ test('an /approve written while the gateway was down allows no request that was 
   say(`/approve ${id.slice(0, 6)}`);
   expect((await waiting).outcome).toBe('ok');
 });
+
+test('an /approve that Slack delivers late allows no request that was shown since', async () => {
+  const { chat, host, say, sees, buttons } = await runningStage('slack');
+  chat.loseNext();
+  say('!approve');
+  say(call('terminal', { command: RISKY }));
+  await buttons();
+  chat.retry();
+  expect((await sees('earlier request|Allowed')).text).toContain('earlier request');
+  expect(await host.store.approvals.pending()).toHaveLength(1);
+});
+
+test('a file without words is no answer to a question', async () => {
+  const { say, sees } = await runningStage('telegram');
+  say(call('clarify', { question: 'Which one?' }));
+  await sees('Which one');
+  say('', { files: [{ name: 'this.txt', mimeType: 'text/plain', data: 'x' }] });
+  expect((await sees('in words|result:')).text).toContain('in words');
+  say('the red one');
+  await sees('result:.*the red one');
+});

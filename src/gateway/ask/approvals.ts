@@ -70,7 +70,7 @@ export class ApprovalBoard {
 
   /** Without an id it means the one request that was in the chat before the command came. */
   async answerByText(
-    { who, to, receivedAt }: Visit,
+    { who, to, receivedAt, message }: Visit,
     allow: boolean,
     rest: string,
     connectedAt: number,
@@ -89,7 +89,8 @@ export class ApprovalBoard {
       return `Several are waiting. Name one, as in /${allow ? 'approve' : 'deny'} ${record.id.slice(0, SHORT_ID)}\n${fenced(list.join('\n'))}`;
     }
     if (!allow) return this.#answer(record, { allow, advice: words.join(' ') || undefined }, who);
-    if (!id && record.createdAt < connectedAt && receivedAt < connectedAt + BACKLOG_MS) {
+    const isBacklog = record.createdAt < connectedAt && receivedAt < connectedAt + BACKLOG_MS;
+    if (!id && (isBacklog || message.retried)) {
       return `I was offline, so that may have been meant for an earlier request. To allow the one that waits now, send /approve ${record.id.slice(0, SHORT_ID)}`;
     }
     const scope = words.join(' ').toLowerCase() || 'once';

@@ -45,7 +45,8 @@ function chatDialogue(lines: Lines, say: (text: string) => Promise<void>): Dialo
         await say(`${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`);
         const line = (await lines.next(signal))?.trim();
         if (line === undefined) return undefined;
-        const reading = read(line === EMPTY_LINE ? '' : line);
+        // A picture or a file comes with no text, and must not pass for choosing the default.
+        const reading = line === '' ? { problem: 'Answer in words.' } : read(line === EMPTY_LINE ? '' : line);
         if ('answer' in reading) return reading.answer;
         shown.push(reading.problem);
       }

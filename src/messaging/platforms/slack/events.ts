@@ -45,7 +45,7 @@ interface SlashCommand {
 }
 
 /** A Socket Mode envelope as the library hands it over. It has no types for these. */
-export type Envelope = { readonly envelope_id: string; ack(): Promise<void> } & (
+export type Envelope = { readonly envelope_id: string; readonly retry_num?: number; ack(): Promise<void> } & (
   | { readonly type: 'events_api'; readonly body: { event: MessageEvent } }
   | { readonly type: 'interactive'; readonly body: Interaction }
   | { readonly type: 'slash_commands'; readonly body: SlashCommand }
@@ -62,7 +62,7 @@ export interface Workspace {
 export async function readEnvelope(envelope: Envelope, workspace: Workspace): Promise<Inbound | undefined> {
   switch (envelope.type) {
     case 'events_api':
-      return readMessage(envelope.body.event, workspace);
+      return readMessage(envelope.body.event, Boolean(envelope.retry_num), workspace);
     case 'interactive':
       return readPress(envelope.body, envelope.envelope_id, workspace);
     case 'slash_commands':
@@ -70,7 +70,7 @@ export async function readEnvelope(envelope: Envelope, workspace: Workspace): Pr
   }
 }
 
-async function readMessage(event: MessageEvent, workspace: Workspace): Promise<Inbound | undefined> {
+async function readMessage(event: MessageEvent, retried: boolean, workspace: Workspace): Promise<Inbound | undefined> {
   const { channel, ts, text: typed = '' } = event;
   const sender = event.user ?? event.bot_id;
   if (!['message', 'app_mention'].includes(event.type) || !SAID.includes(event.subtype)) return undefined;
@@ -95,6 +95,7 @@ async function readMessage(event: MessageEvent, workspace: Workspace): Promise<I
     text: asTyped(text),
     files,
     mentioned: event.type === 'app_mention' || text !== typed || repliedTo,
+    ...(retried && { retried }),
   };
 }
 
