@@ -1,4 +1,4 @@
-import { PlatformError, type RemoteFile } from '../../core/platform.js';
+import { PlatformError, type PlatformFailure, type RemoteFile } from '../../core/platform.js';
 import { MEGABYTE } from './requests.js';
 
 export const UNKNOWN_TYPE = 'application/octet-stream';
@@ -14,12 +14,16 @@ export function uploadName(name: string): string {
   return name.replace(/[\p{Cc}\p{Cs}";/\\]/gu, '_').trim() || 'file';
 }
 
+/** For a transfer that failed. What is `not_sent` is tried for a day, and holds up its chat meanwhile. */
+export function failureOf({ status }: Response): PlatformFailure {
+  return status === 408 || status === 429 || status >= 500 ? 'not_sent' : 'refused';
+}
+
 /** Reads no more than `maxBytes`, whatever size the platform announced. */
 export async function readDownload(response: Response, file: RemoteFile, maxBytes: number): Promise<Uint8Array> {
   if (!response.ok) {
     await response.body?.cancel();
-    const passing = response.status === 429 || response.status >= 500;
-    throw new PlatformError(passing ? 'not_sent' : 'refused', `Cannot fetch ${file.name}: HTTP ${response.status}.`);
+    throw new PlatformError(failureOf(response), `Cannot fetch ${file.name}: HTTP ${response.status}.`);
   }
   const chunks: Uint8Array[] = [];
   let bytes = 0;

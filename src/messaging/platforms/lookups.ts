@@ -1,6 +1,9 @@
-const MOST_REMEMBERED = 10_000;
+import { systemClock } from '../../core/clock.js';
 
-/** Facts by id, each asked for once. A look-up that fails gives `undefined`, and is not repeated for every message. */
+const MOST_REMEMBERED = 10_000;
+const ASK_AGAIN_MS = 60_000;
+
+/** Facts by id, each asked for once. A look-up that fails gives `undefined`, and is not repeated for a minute. */
 export interface Lookups<T> {
   get(id: string): Promise<T | undefined>;
   set(id: string, value: T): void;
@@ -14,8 +17,16 @@ export function createLookups<T>(ask: (id: string) => Promise<T | undefined>): L
     known.set(id, value);
     return value;
   };
+  const lookUp = (id: string): Promise<T | undefined> => {
+    const forget = (): void => void (known.get(id) === answer && known.delete(id));
+    const answer = ask(id).then((value) => {
+      if (value === undefined) systemClock.after(ASK_AGAIN_MS, forget, { background: true });
+      return value;
+    });
+    return keep(id, answer);
+  };
   return {
-    get: (id) => known.get(id) ?? keep(id, ask(id)),
+    get: (id) => known.get(id) ?? lookUp(id),
     set: (id, value) => void keep(id, Promise.resolve(value)),
   };
 }

@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createLookups } from '../../../src/messaging/platforms/lookups.js';
 import { failureOf } from '../../support/failure.js';
 import { until } from '../../support/postern.js';
 import { rig, text } from './rig.js';
@@ -152,6 +153,18 @@ describe('slack', () => {
     });
   });
 
+  test.each([
+    [403, 'refused'],
+    [413, 'refused'],
+    [429, 'not_sent'],
+    [503, 'not_sent'],
+  ])('takes an upload that is answered with %i as %s', async (status, failure) => {
+    const { chat, dm, send } = await rig('slack');
+    chat.answerUploadsWith(status);
+    const file = { kind: 'file', name: 'a.txt', mimeType: 'text/plain', data: Buffer.from('a') };
+    expect(await failureOf(send(dm, file))).toMatchObject({ failure });
+  });
+
   test('shows its token to no other host that a file points at', async () => {
     const [{ platform, signal }, other] = [await rig('slack'), await rig('slack')];
     const file = { ref: `${other.chat.url}/files-pri/1`, name: 'plan', mimeType: 'text/plain' };
@@ -191,4 +204,17 @@ test("lists the channels of a bot that is in more than one page of Discord's ser
   chat.joinServers(200);
   chat.group('general');
   expect(await platform.rooms(signal)).toMatchObject([{ name: 'general', server: 'Workshop' }]);
+});
+
+test('a look-up that failed is tried again after a minute, and one that worked is kept', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const answers = [undefined, 'found', 'asked once too often'];
+  const names = createLookups(async () => answers.shift());
+  const seen = [];
+  for (const waitMs of [0, 59_000, 1000, 3_600_000]) {
+    await vi.advanceTimersByTimeAsync(waitMs);
+    seen.push(await names.get('id'));
+  }
+  expect(seen).toEqual([undefined, undefined, 'found', 'found']);
 });

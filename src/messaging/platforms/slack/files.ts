@@ -1,6 +1,6 @@
 import { type Address, type OutgoingFile, PlatformError, type RemoteFile } from '../../../core/platform.js';
 import type { Fetch } from '../../../core/runtime.js';
-import { readDownload, refuseOversize, uploadName } from '../files.js';
+import { failureOf, readDownload, refuseOversize, uploadName } from '../files.js';
 import { MEGABYTE, TRANSFER_TIMEOUT_MS } from '../requests.js';
 import type { SlackClient } from './client.js';
 
@@ -40,7 +40,8 @@ async function stage(
     const headers = { 'content-type': 'application/octet-stream' };
     const response = await fetch(url, { method: 'POST', headers, body: data, signal: own });
     await response.body?.cancel();
-    if (!response.ok) throw new PlatformError('not_sent', `Slack answered the upload with HTTP ${response.status}.`);
+    if (!response.ok)
+      throw new PlatformError(failureOf(response), `Slack answered the upload with HTTP ${response.status}.`);
   };
   await client.attempt(signal, post, TRANSFER_TIMEOUT_MS);
   return id;
