@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import { PosternError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import { isPlatformName } from '../core/platform.js';
-import { targetOf } from '../core/sending.js';
+import { type Destination, targetOf } from '../core/sending.js';
 import { oneLine, printable } from '../core/text.js';
 import { scanRuleFile } from '../policy/text/scan.js';
 import type { Job, JobChange, JobDefinition, NewJob } from '../store/jobs.js';
@@ -136,7 +136,13 @@ async function resolveTargets({ sender }: JobKit, given: readonly string[]): Pro
       return [isPlatformName(word) ? word : targetOf(destination)];
     }
     const homes = await sender.homes();
-    if (homes.length > 0) return homes.map(({ platform }) => platform);
+    // Where no home channel is set, these are the owners' private chats, which a platform's name does not lead to.
+    const nameOf = (home: Destination): Promise<string> =>
+      sender.resolve(home.platform).then(
+        () => home.platform,
+        () => targetOf(home),
+      );
+    if (homes.length > 0) return Promise.all(homes.map(nameOf));
     throw new PosternError('unknown_target', 'No platform has a home channel. Set one, such as TELEGRAM_HOME_CHANNEL.');
   };
   return [...new Set((await Promise.all(given.map(resolve))).flat())];

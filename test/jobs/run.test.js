@@ -117,3 +117,13 @@ test.each([
   const files = telegram.messages(group).flatMap((message) => message.files.map(({ data }) => String(data)));
   expect([files, textsIn('group').at(-1)]).toEqual([why.length > 0 ? [] : ['a,b'], 'Here.']);
 });
+
+test.each([true, false])('delivery to all reaches the owner where a home channel is set: %s', async (hasHome) => {
+  const { run, textsIn } = await hostWith(
+    [done],
+    {},
+    ({ id }) => !hasHome && { TELEGRAM_HOME_CHANNEL: '', TELEGRAM_ALLOWED_USERS: id },
+  );
+  expect(await run({ deliver: ['all'] })).toMatchObject({ status: 'ok', problems: [] });
+  expect(textsIn('home')).toEqual(['done']);
+});

@@ -12,12 +12,13 @@ export const { signal } = new AbortController();
 export async function hostWith(script, config = {}, env = {}) {
   const telegram = await startPlatform('telegram', { rateLimits: false });
   onTestFinished(telegram.close);
-  const [home, group] = [telegram.dm(telegram.user('owner')), telegram.group()];
+  const owner = telegram.user('owner');
+  const [home, group] = [telegram.dm(owner), telegram.group()];
   const user = await scriptedUser(script, config, {
     ...telegram.env,
     TELEGRAM_ALLOWED_USERS: '1',
     TELEGRAM_HOME_CHANNEL: home.chatId,
-    ...env,
+    ...(typeof env === 'function' ? env(owner) : env),
   });
   const host = await hostOf(user);
   const target = `telegram:${group.chatId}`;
