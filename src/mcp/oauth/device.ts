@@ -10,6 +10,7 @@ import { patienceMs, waitForOwner } from './wait.js';
 
 const DEFAULT_INTERVAL_S = 5;
 const SLOW_DOWN_MS = 5_000;
+const OUTAGES = ['login_unavailable', 'unreachable'];
 
 /** RFC 8628: the owner enters a short code on any other device, while postern polls. */
 export async function deviceFlow(account: Account, attempt: Attempt, ui: LoginUi): Promise<FlowOutcome> {
@@ -48,7 +49,7 @@ async function poll(account: Account, grant: Grant, deviceCode: string, firstInt
       if (answer.error === 'slow_down') intervalMs += SLOW_DOWN_MS;
       else if (answer.error !== 'authorization_pending') return answer;
     } catch (error) {
-      if (errorCode(error) !== 'login_unavailable') throw error;
+      if (!OUTAGES.includes(errorCode(error) ?? '')) throw error;
       intervalMs += SLOW_DOWN_MS;
     }
   }

@@ -1,7 +1,9 @@
+import { withinTime } from '../../core/deadline.js';
 import { errorMessage, PosternError } from '../../core/errors.js';
 import { asObject, asText, type JsonObject, parseJson } from '../../core/json.js';
 import { oneLine, printable } from '../../core/text.js';
 import { maskSecrets } from '../../credentials/tokens.js';
+import { boundedBytes } from '../../net/body.js';
 import { isThisMachine } from '../../net/hosts.js';
 import { loginFailed } from './account.js';
 import type { Account } from './types.js';
@@ -31,21 +33,19 @@ export function checkAddress(account: Account, address: string): URL {
 
 /** One request of the login, within limits of time, size and redirects. Its secrets are masked from then on. */
 export function request(account: Account, address: string, init: RequestInit = {}): Promise<Reply> {
-  return withinTime(account, address, async (signal) => {
-    const response = await send(account, address, { ...init, signal });
-    const parsed = parseJson(await readText(response));
-    const body = asObject(parsed);
+  return exchange(account, address, init, async (response) => {
+    const bytes = await boundedBytes(response, MAX_BYTES, 'a reply over 1 MiB');
+    const body = asObject(parseJson(new TextDecoder().decode(bytes)));
     maskSecrets(body, account.redactor);
-    return { status: response.status, ok: response.ok, headers: response.headers, body };
+    return body;
   });
 }
 
 /** The same without the body, which may be a stream that never ends. */
 export function requestHeaders(account: Account, address: string, init: RequestInit): Promise<Reply> {
-  return withinTime(account, address, async (signal) => {
-    const response = await send(account, address, { ...init, signal });
+  return exchange(account, address, init, async (response) => {
     discard(response);
-    return { status: response.status, ok: response.ok, headers: response.headers, body: {} };
+    return {};
   });
 }
 
@@ -73,20 +73,24 @@ export function quote(account: Account, outsideText: string): string {
   return oneLine(account.redactor.redact(printable(outsideText)), 200);
 }
 
-async function withinTime<T>(account: Account, address: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const timer = new AbortController();
-  const cancel = account.clock.after(TIMEOUT_MS, () => timer.abort());
-  try {
-    return await work(account.signal ? AbortSignal.any([account.signal, timer.signal]) : timer.signal);
-  } catch (error) {
-    account.signal?.throwIfAborted();
-    // `connection_lost` would tell the connection that its own request may have run.
-    if (error instanceof PosternError && error.code !== 'connection_lost') throw error;
-    const why = timer.signal.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : quote(account, errorMessage(error));
-    throw unavailable(account, address, why, error);
-  } finally {
-    cancel();
-  }
+function exchange(
+  account: Account,
+  address: string,
+  init: RequestInit,
+  read: (response: Response) => Promise<JsonObject>,
+): Promise<Reply> {
+  const late = (): Error => new Error(`no answer in ${TIMEOUT_MS / 1000} s`);
+  return withinTime({ ms: TIMEOUT_MS, signal: account.signal, clock: account.clock, error: late }, async (signal) => {
+    try {
+      const response = await send(account, address, { ...init, signal });
+      return { status: response.status, ok: response.ok, headers: response.headers, body: await read(response) };
+    } catch (error) {
+      account.signal?.throwIfAborted();
+      // `connection_lost` would tell the connection that its own request may have run.
+      if (error instanceof PosternError && !['connection_lost', 'reply_too_large'].includes(error.code)) throw error;
+      throw unavailable(account, address, quote(account, errorMessage(signal.reason ?? error)), error);
+    }
+  });
 }
 
 async function send(account: Account, address: string, init: RequestInit): Promise<Response> {
@@ -113,15 +117,4 @@ function headersFor({ endpoint }: Account, url: URL, init: RequestInit): Headers
   if (endpoint.oauth?.userAgent) headers.set('user-agent', endpoint.oauth.userAgent);
   for (const [name, value] of new Headers(init.headers)) headers.set(name, value);
   return headers;
-}
-
-async function readText(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > MAX_BYTES) throw new Error('a reply over 1 MiB');
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
 }

@@ -283,6 +283,26 @@ describe('scopes', () => {
   });
 });
 
+test('the device flow goes on polling while the login service cannot be reached', async () => {
+  const w = await world();
+  const closed = createServer().listen(0, '127.0.0.1');
+  await once(closed, 'listening');
+  w.authority.metadata = { token_endpoint: `http://127.0.0.1:${closed.address().port}/token` };
+  await once(closed.close(), 'close');
+  const after = w.clock.after;
+  const pauses = [];
+  const stop = new AbortController();
+  w.clock.after = (ms, run) => {
+    if (ms < 30_000 && pauses.push(ms) < 3) setImmediate(() => w.clock.advance(ms));
+    if (pauses.length === 3) stop.abort(new Error('still polling'));
+    return after(ms, run);
+  };
+  await expect(w.login({ flow: 'device', ui: { show: () => {}, signal: stop.signal } })).rejects.toThrow(
+    'still polling',
+  );
+  expect(pauses).toEqual([5000, 10_000, 15_000]);
+});
+
 test('the device flow waits out pending, slow_down and an outage', async () => {
   const w = await world();
   const replies = [
