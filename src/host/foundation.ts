@@ -5,7 +5,7 @@ import { type Config, loadConfig } from '../config/load.js';
 import type { ApprovalSettings, ServerSettings, UnattendedMode } from '../config/settings.js';
 import { systemClock } from '../core/clock.js';
 import type { Notice } from '../core/events.js';
-import { findHome } from '../core/home.js';
+import { findHome, type Home } from '../core/home.js';
 import { openLog } from '../core/log.js';
 import { isChild } from '../core/owner.js';
 import { findPlaces, sharedPlaces } from '../core/places.js';
@@ -32,11 +32,7 @@ export interface Laid {
 export async function layFoundation(options: HostOptions): Promise<Laid> {
   const { workspace } = options;
   const home = findHome(options.env, options.configFile);
-  const readFiles = async (): Promise<Config> => {
-    const loaded = await loadConfig(home, options.env, { required: !!options.configFile });
-    return expandSettings(loaded, { userHome: home.userHome, workspace });
-  };
-  let config = await readFiles();
+  let config = await readFiles(home, options);
 
   const { redactor, exactRedactor } = createRedactors(() => config.settings.security.redactSecrets);
   const log = openLog(join(home.logs, 'postern.log'), redactor);
@@ -47,10 +43,7 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   // The parts keep this one object, so a reload changes it in place.
   const places = findPlaces(home, workspace);
   const apply: Laid['apply'] = (next, extraServers) => {
-    const { servers, approvals } = next.settings;
-    const extra = extraServers.filter(({ name }) => !servers.some((own) => own.name === name));
-    const settings = { ...next.settings, servers: [...servers, ...extra], approvals: approvalsFor(approvals, options) };
-    config = { ...next, settings };
+    config = asInForce(next, extraServers, options);
     Object.assign(places, sharedPlaces(next.shared.map(({ file }) => file)));
     for (const secret of next.secrets) redactor.add(secret);
   };
@@ -62,13 +55,8 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     maskStoredSecrets(home, redactor),
   ]);
   for (const secret of storeSecrets.values) redactor.add(secret);
-  // The files may have come to name another store than the one that is open.
-  const withhold = (next: Config): Config => {
-    const env = storeSecrets.withhold(findStoreSecrets(next.env, storeTemplate(next)).withhold(next.env));
-    return { ...next, env, withheld: Object.fromEntries(Object.entries(next.env).filter(([name]) => !(name in env))) };
-  };
-  config = withhold(config);
-  const readConfig = async (): Promise<Config> => withhold(await readFiles());
+  config = withhold(config, storeSecrets);
+  const readConfig = async (): Promise<Config> => withhold(await readFiles(home, options), storeSecrets);
   const place = openLocalPlace();
   const net = createNet(config.env);
   const runCommand = createSecretCommands({
@@ -107,6 +95,25 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     if (!options.store) await store.close();
   };
   return { foundation, readConfig, apply, close };
+}
+
+async function readFiles(home: Home, { env, configFile, workspace }: HostOptions): Promise<Config> {
+  const loaded = await loadConfig(home, env, { required: !!configFile });
+  return expandSettings(loaded, { userHome: home.userHome, workspace });
+}
+
+function asInForce(config: Config, extraServers: readonly ServerSettings[], options: HostOptions): Config {
+  const { servers, approvals } = config.settings;
+  const extra = extraServers.filter(({ name }) => !servers.some((own) => own.name === name));
+  const settings = { ...config.settings, servers: [...servers, ...extra], approvals: approvalsFor(approvals, options) };
+  return { ...config, settings };
+}
+
+/** Takes out the open store's secrets, and those of the store that the files may have come to name since. */
+function withhold(config: Config, storeSecrets: Foundation['storeSecrets']): Config {
+  const env = storeSecrets.withhold(findStoreSecrets(config.env, storeTemplate(config)).withhold(config.env));
+  const withheld = Object.fromEntries(Object.entries(config.env).filter(([name]) => !(name in env)));
+  return { ...config, env, withheld };
 }
 
 async function openOwnStore(

@@ -108,38 +108,8 @@ export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds
           if (!added) return;
         }
       }),
-    async claim(lane, signal) {
-      const hold = await outlast(() => holds.begin(), signal, clock);
-      let next: Awaited<ReturnType<Outbox['claim']>>;
-      const attempt = async (sql: SealedSql): Promise<void> => {
-        const first = await firstInLine(sql, lane);
-        // A claim whose reply was lost is taken up again, or its parcel would be in doubt without any attempt.
-        if (first?.holder === hold.holder) return;
-        next =
-          first &&
-          ((await waitFor(sql, holds, lane, first.holder, clock.now())) ?? (await claim(sql, lane, first, hold)));
-      };
-      try {
-        await outlast(() => database.transaction(lockOf(lane), attempt), signal, clock);
-      } catch (error) {
-        hold.end();
-        throw error;
-      }
-      if (!next || 'notBefore' in next) hold.end();
-      return next;
-    },
-    async settle({ id, hold: { holder }, to, attempts }, settlement) {
-      const again = settlement.status === 'queued' ? settlement : undefined;
-      const change = {
-        status: settlement.status,
-        holder: null,
-        attempts: again?.attempts ?? attempts,
-        body: again ? JSON.stringify(again.parcel) : null,
-        messageId: settlement.status === 'sent' ? settlement.messageId : null,
-        error: settlement.status === 'sent' ? null : settlement.error,
-      };
-      await database.transaction(lockOf(to), (sql) => sql.update('outbox', { id, holder }, change));
-    },
+    claim: (lane, signal) => claimNext({ database, clock, holds }, lane, signal),
+    settle: (claimed, settlement) => settle(database, claimed, settlement),
     async pause({ platform, chatId }, until) {
       await database.run(
         `INSERT INTO outbox_pauses (platform, chat_id, paused_until) VALUES (?, ?, ?)
@@ -176,6 +146,49 @@ export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds
       await database.run('DELETE FROM outbox_pauses WHERE paused_until < ?', before);
     },
   };
+}
+
+type Parts = { database: SealedDatabase; clock: Clock; holds: Holds };
+
+async function claimNext(
+  { database, clock, holds }: Parts,
+  lane: Lane,
+  signal: AbortSignal,
+): ReturnType<Outbox['claim']> {
+  const hold = await outlast(() => holds.begin(), signal, clock);
+  let next: Awaited<ReturnType<Outbox['claim']>>;
+  const attempt = async (sql: SealedSql): Promise<void> => {
+    const first = await firstInLine(sql, lane);
+    // A claim whose reply was lost is taken up again, or its parcel would be in doubt without any attempt.
+    if (first?.holder === hold.holder) return;
+    next =
+      first && ((await waitFor(sql, holds, lane, first.holder, clock.now())) ?? (await claim(sql, lane, first, hold)));
+  };
+  try {
+    await outlast(() => database.transaction(lockOf(lane), attempt), signal, clock);
+  } catch (error) {
+    hold.end();
+    throw error;
+  }
+  if (!next || 'notBefore' in next) hold.end();
+  return next;
+}
+
+async function settle(
+  database: SealedDatabase,
+  { id, hold: { holder }, to, attempts }: Claimed,
+  settlement: Settlement,
+): Promise<void> {
+  const again = settlement.status === 'queued' ? settlement : undefined;
+  const change = {
+    status: settlement.status,
+    holder: null,
+    attempts: again?.attempts ?? attempts,
+    body: again ? JSON.stringify(again.parcel) : null,
+    messageId: settlement.status === 'sent' ? settlement.messageId : null,
+    error: settlement.status === 'sent' ? null : settlement.error,
+  };
+  await database.transaction(lockOf(to), (sql) => sql.update('outbox', { id, holder }, change));
 }
 
 function lockOf({ platform, chatId }: Lane): string {
