@@ -196,6 +196,7 @@ describe('warnings', () => {
   test.each([
     ['aprovals: {}', 'config.yaml:1: aprovals is not a setting and is ignored. Did you mean approvals?'],
     ['approvals:\ndeny: [a]', 'config.yaml:2: deny is ignored here. Indent it under approvals.'],
+    ['mcp_servers: {a: {command: x, include: b}}', 'a.include is ignored here. Indent it under tools.'],
     ['mcpServers: {}', 'Did you mean mcp_servers?'],
     ['model: {baseurl: x}', 'Did you mean base_url?'],
     ['mcp_servers: {a: {command: x, tools: {exlude: b}}}', 'Did you mean exclude?'],

@@ -133,7 +133,15 @@ const keys = {
 
 type Entry = Values<typeof keys>;
 
-const entry = preset(section(keys, { ...UNKNOWN, quiet: ['skip_preflight', 'description', 'x-*'] }), {}, '');
+const entry = preset(
+  section(keys, {
+    ...UNKNOWN,
+    inner: { tools: keys.tools.kind, sampling: keys.sampling.kind, oauth: keys.oauth.kind },
+    quiet: ['skip_preflight', 'description', 'x-*'],
+  }),
+  {},
+  '',
+);
 
 /** Never refuses an entry: what is wrong with it becomes its `problem`, which fails that server alone. */
 export const server: Kind<ServerSettings> = {
