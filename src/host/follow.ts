@@ -39,7 +39,7 @@ export async function followConfig(
     if (problem === null && seen === [...before.stamps.values()].join(' ')) continue;
     if (!(await pause(SETTLE_MS)) || (await look()) !== seen) continue;
 
-    const failure = await host.reload({ keepModels: true }).then(() => null, errorMessage);
+    const failure = await host.reload({ automatic: true }).then(() => null, errorMessage);
     if (failure !== null && failure === problem) continue;
     if (failure !== null)
       host.notify({ level: 'warning', text: `The earlier configuration stays in force. ${failure}` });

@@ -89,10 +89,10 @@ export interface Host extends Foundation {
    */
   tryServer(server: ServerSettings, variables: Readonly<Record<string, string>>): Promise<void>;
   /**
-   * Reads the config again. If that fails, the old one stays in force. With `keepModels`, models are opened afresh only
-   * where their settings have changed.
+   * Reads the config again. If that fails, the old one stays in force. An `automatic` reload opens models afresh only
+   * where their settings have changed. Any other also reports what the automatic ones since the last such have done.
    */
-  reload(options?: { keepModels?: boolean }): Promise<Reloaded>;
+  reload(options?: { automatic?: boolean }): Promise<Reloaded>;
   /** From now on, reloads when a config file changes. `onOutcome` is told why a change is not in force, or null. */
   follow(onOutcome?: (problem: string | null) => void): void;
   close(): Promise<void>;

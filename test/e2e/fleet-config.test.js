@@ -7,6 +7,7 @@ import { startProvider } from '../fixtures/providers/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { setStage } from '../gateway/stage.js';
 import { command, done, scriptedUser } from '../support/chat.js';
+import { hostOf } from '../support/host.js';
 import { needsProgram } from '../support/needs.js';
 import { jsonLines, newUser, until, writeTree } from '../support/postern.js';
 import { openTerminal } from '../support/terminal.js';
@@ -159,6 +160,30 @@ test.skipIf(!needsProgram('following a git checkout', 'git'))('a gateway takes i
   await until(() => output.stderr.includes('The changed configuration is in force.'));
   say('again');
   expect((await sees('from the new model')).text).toBe('from the new model');
+});
+
+test('a reload names what was applied by itself before it, once', async () => {
+  const entry = (timeout) => ({ command: 'unused', enabled: false, timeout });
+  const user = newUser({ mcp_servers: { same: entry(1), edited: entry(1), gone: entry(1) } });
+  const host = await hostOf(user);
+  const last = { same: entry(1), edited: entry(2), late: entry(2) };
+  for (const servers of [{ ...last, late: entry(1), brief: entry(1) }, last]) {
+    user.configure({ mcp_servers: servers });
+    await host.reload({ automatic: true });
+  }
+  expect(await host.reload()).toEqual({ added: ['late'], removed: ['gone'], changed: ['edited'], unchanged: ['same'] });
+  expect(await host.reload()).toEqual({ added: [], removed: [], changed: [], unchanged: ['same', 'edited', 'late'] });
+});
+
+test('a gateway serves an owner who is added to .env while it runs', async () => {
+  const { user, ada, say, sees } = await setStage('telegram', { env: () => ({ TELEGRAM_ALLOWED_USERS: '' }) });
+  const { output } = user.start(['gateway', 'run']);
+  say('hello');
+  await sees(/pairing code/);
+  writeFileSync(join(user.home, '.env'), `TELEGRAM_ALLOWED_USERS=${ada.id}\n`, { mode: 0o600 });
+  await until(() => output.stderr.includes('The changed configuration is in force.'));
+  say('again');
+  expect((await sees('re: again')).text).toBe('re: again');
 });
 
 test.skipIf(!needsProgram('the terminal chat', 'tmux'))('a chat takes up a new model and rule', async () => {
