@@ -30,7 +30,7 @@ export const registerChat: Register = (program, run) => {
     .option('-r, --resume <id>', 'continue a conversation by its id, its title or "latest"')
     .option('--max-turns <count>', 'the most model requests in one turn', positiveInteger)
     .option('--image <file>', 'attach an image; can be repeated', repeated)
-    .option('--yolo', 'ask for no approval; the never-list and your own deny and ask patterns still hold')
+    .option('--yolo', 'ask for no approval; the rules that deny and your own deny and ask patterns still hold')
     .action((flags: ChatFlags) =>
       run(async (invocation) => {
         if (flags.yolo) invocation.requireOwner('run with --yolo');
