@@ -30,12 +30,17 @@ export async function ask(
   const end = (status: 'expired' | 'withdrawn'): Promise<void> => store.approvals.end(id, status).catch(() => {});
   const stopTimer = expiresAt === null ? undefined : clock.after(timeoutMs, () => void end('expired'));
   const settled = new AbortController();
+  const unrecorded = new AbortController();
 
   if (prompter) {
     Promise.resolve()
       .then(() => prompter.approve(request, AbortSignal.any([signal, settled.signal])))
-      .then((answer) => store.approvals.answer(id, answer, principal.id))
-      .catch(() => end('withdrawn'));
+      .then(
+        (answer) => store.approvals.answer(id, answer, principal.id),
+        () => store.approvals.end(id, 'withdrawn'),
+      )
+      // The request would stay pending with nobody left to answer it, as on a full disk.
+      .catch((error: unknown) => unrecorded.abort(error));
   } else {
     const text =
       `Waiting up to ${timeoutMs / 1000} s for approval of: ${oneLine(visible(request.what), 300)}\n` +
@@ -44,11 +49,14 @@ export async function ask(
   }
 
   try {
-    return await store.events.until(async () => {
-      const record = await store.approvals.get(id);
-      if (!record) throw new Error('The approval request was deleted, so nothing was run.');
-      return record.status === 'pending' ? undefined : record;
-    }, signal);
+    return await store.events.until(
+      async () => {
+        const record = await store.approvals.get(id);
+        if (!record) throw new Error('The approval request was deleted, so nothing was run.');
+        return record.status === 'pending' ? undefined : record;
+      },
+      AbortSignal.any([signal, unrecorded.signal]),
+    );
   } catch (error) {
     await end('withdrawn');
     throw error;
