@@ -61,8 +61,8 @@ const MIGRATIONS: readonly ((serialKey: string) => string[])[] = [
   () => [
     'CREATE TABLE store_key (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL)',
     LOGIN_TABLE,
-    ...`approvals grants trusted pins tokens jobs pairings pairing_requests inbox outbox chats chat_conversations
-      directory conversations messages held_messages events notes cards card_events`
+    ...`approvals grants trusted pins tokens jobs pairings pairing_requests inbox cursors outbox chats
+      chat_conversations directory conversations messages held_messages events notes cards card_events`
       .split(/\s+/)
       .map((table) => `ALTER TABLE ${table} ADD COLUMN seal TEXT`),
     'ALTER TABLE messages ADD COLUMN spoken_seal TEXT',

@@ -26,6 +26,8 @@ export const SEALED = {
   pairings: { key: ['platform', 'userId'], rest: [] },
   pairing_requests: { key: ['platform', 'userId'], rest: ['userName', 'chatId', 'salt', 'hash', 'createdAt'] },
   inbox: { key: ['id'], rest: ['platform', 'body', 'createdAt', 'attempts', 'conversationId', 'place'] },
+  /** Discord's names the address that is given the bot's token, and whose events are believed. */
+  cursors: { key: ['platform'], rest: ['bot', 'value'] },
   outbox: {
     key: ['id'],
     rest: ['batch', 'place', 'platform', 'chatId', 'threadId', 'body', 'status', 'messageId', 'createdAt'],

@@ -95,16 +95,15 @@ export function inboxTable(database: SealedDatabase, clock: Clock): Inbox {
     waiting: async () =>
       (await database.all<{ count: number }>('SELECT COUNT(*) AS count FROM inbox WHERE done = 0'))[0]?.count ?? 0,
     async cursor(platform, bot) {
-      const select = 'SELECT value FROM cursors WHERE platform = ? AND bot = ?';
-      return (await database.all<{ value: string }>(select, platform, bot))[0]?.value;
+      const select = 'SELECT value, seal FROM cursors WHERE platform = ? AND bot = ?';
+      const rows = await database.all<Sealed<{ value: string }>>(select, platform, bot);
+      return database.genuine('cursors', { platform, bot }, rows)[0]?.value;
     },
     async saveCursor(platform, bot, value) {
-      await database.run(
-        `INSERT INTO cursors (platform, bot, value) VALUES (?, ?, ?)
-         ON CONFLICT (platform) DO UPDATE SET bot = excluded.bot, value = excluded.value`,
-        platform,
-        bot,
-        value,
+      await database.insert(
+        'cursors',
+        { platform, bot, value },
+        'ON CONFLICT (platform) DO UPDATE SET bot = excluded.bot, value = excluded.value, seal = excluded.seal',
       );
     },
     prune: async (before) => void (await database.run('DELETE FROM inbox WHERE done = 1 AND created_at < ?', before)),
