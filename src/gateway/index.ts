@@ -6,7 +6,7 @@ import type { Host } from '../host.js';
 import { gatewayLease } from '../manage/gateway.js';
 import { ownersOf, variable } from '../messaging/access.js';
 import { pruneAttachments } from '../messaging/attachments.js';
-import { outlast } from '../store/away.js';
+import { isAway, outlast } from '../store/away.js';
 import { ApprovalBoard } from './ask/approvals.js';
 import { servePlatform } from './station.js';
 import type { Gateway } from './types.js';
@@ -26,13 +26,16 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
   const signal = AbortSignal.any([stopping, ...(presence ? [presence.dismissed] : [])]);
   const repeat = async (what: string, pauseMs: number, work: () => Promise<unknown>): Promise<void> => {
     while (!signal.aborted) {
-      await work().catch((error: unknown) => signal.aborted || host.log('error', `${what}: ${errorMessage(error)}`));
+      await work().catch((error: unknown) => {
+        if (!signal.aborted && !isAway(error)) host.log('error', `${what}: ${errorMessage(error)}`);
+      });
       await sleep(pauseMs, signal, clock).catch(() => {});
     }
   };
   const prune = async (): Promise<void> => {
     await store.inbox.prune(clock.now() - KEEP_IDS_MS);
     await store.outbox.prune(clock.now() - KEEP_IDS_MS);
+    await store.leases.prune();
     await pruneAttachments(home, clock.now() - KEEP_FILES_MS);
   };
 

@@ -33,8 +33,11 @@ export async function servePlatform(gateway: Gateway, name: PlatformName, signal
       if (lease?.lost.aborted)
         notify({ level: 'warning', text: `${name}: disconnected, since this gateway was out of touch with the store` });
     } catch (error) {
-      if (!signal.aborted) notify({ level: 'warning', text: `${name}: ${errorMessage(error)}` });
-      if (!isAway(error)) pauseMs = AFTER_FAILURE_MS;
+      // The heartbeat tells of an outage, once.
+      if (!isAway(error) && !signal.aborted) {
+        notify({ level: 'warning', text: `${name}: ${errorMessage(error)}` });
+        pauseMs = AFTER_FAILURE_MS;
+      }
     }
     await sleep(pauseMs, signal, clock).catch(() => {});
   }

@@ -23,12 +23,14 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
   const presence = await store.leases.take(PRESENCE + newId(), {});
   const running = new Map<string, Promise<unknown>>();
   const warn = (error: unknown): void => kit.notify({ level: 'warning', text: `Jobs: ${errorMessage(error)}` });
+  // The heartbeat tells of an outage, once.
+  const warnUnlessAway = (error: unknown): void => void (isAway(error) || warn(error));
   let clearing: Promise<void> | undefined;
 
   const look = async (): Promise<void> => {
     // Not awaited, since telling the owner can wait on a platform.
     clearing ??= endAbandonedRuns(kit, ({ jobId }) => running.has(jobId), signal)
-      .catch(warn)
+      .catch(warnUnlessAway)
       .finally(() => {
         clearing = undefined;
       });
@@ -49,7 +51,7 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
     try {
       await look();
     } catch (error) {
-      warn(error);
+      warnUnlessAway(error);
       if (!isAway(error)) pauseMs = AFTER_FAILURE_MS;
     }
     await sleep(pauseMs, signal, clock).catch(() => {});

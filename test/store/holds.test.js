@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Heartbeat } from '../../src/store/holds.js';
+import { leaseTable } from '../../src/store/messaging/leases.js';
 import { STORE_VERSION } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
 import { fakeClock } from '../support/clock.js';
@@ -36,6 +37,18 @@ test('a hold lasts while its process beats, and ten seconds longer', async () =>
   expect(await isAlive(hold)).toBe(true);
   await run(1, other);
   expect(await isAlive(hold)).toBe(false);
+});
+
+test('the lease of a process that is gone is forgotten, and that of a silent one is not', async () => {
+  const { database, one, other, run } = await twoProcesses();
+  const [own, others] = [one, other].map(({ holds, timers }) => leaseTable(database, timers, holds));
+  await own.take('gateway:one', {});
+  await others.take('gateway:other', {});
+  const left = () => others.prune().then(() => database.all('SELECT name FROM leases ORDER BY name'));
+  await run(11, other);
+  expect(await left()).toHaveLength(2);
+  await database.run('DELETE FROM heartbeats WHERE beat_at <= 1000000');
+  expect(await left()).toEqual([{ name: 'gateway:other' }]);
 });
 
 test('a hold that was ended without a write is over with the next beat, and all are once the store is closed', async () => {

@@ -31,6 +31,8 @@ export interface Leases {
   held(): Promise<HeldLease[]>;
   /** Asks the holder to let go, which it notices within two seconds. */
   dismiss(name: string): Promise<void>;
+  /** Forgets those of processes that are long gone. Nobody takes over a lease that is named for its process. */
+  prune(): Promise<void>;
 }
 
 const LOOK_EVERY_MS = 2_000;
@@ -72,6 +74,11 @@ export function leaseTable(database: Database, clock: Clock, holds: Holds): Leas
       return held;
     },
     dismiss: async (name) => void (await database.run('UPDATE leases SET dismissed = 1 WHERE name = ?', name)),
+    async prune() {
+      const select = `${SELECT} WHERE NOT EXISTS (SELECT 1 FROM heartbeats WHERE holder LIKE process || '.%')`;
+      for (const { holder } of await database.all<Row>(select))
+        await database.run('DELETE FROM leases WHERE holder = ?', holder);
+    },
   };
 }
 

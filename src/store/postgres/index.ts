@@ -1,14 +1,14 @@
-import { sleep } from '../../core/clock.js';
-import { errorCode, PosternError } from '../../core/errors.js';
+import { waitAtMost } from '../../core/deadline.js';
+import { PosternError } from '../../core/errors.js';
 import { sha256 } from '../../core/ids.js';
 import type { Database, Sql, SqlValue } from '../sql.js';
 import type { PostgresAddress } from './address.js';
 import { openBell } from './bell.js';
-import { type Connections, clientConfig, openConnections, type Query, SCHEMA } from './connections.js';
+import { clientConfig, openConnections, type Query, SCHEMA } from './connections.js';
+import { retrying } from './retry.js';
 
-/** Long enough to ride out a restart of the server. */
-const RETRY_LIMIT_MS = 10_000;
-const RETRY_PAUSE_MS = 200;
+/** Statements that are under way hold up the closing, and a frozen server ends none. */
+const CLOSE_LIMIT_MS = 2_000;
 
 export async function openPostgres(address: PostgresAddress): Promise<Database> {
   const connections = openConnections(address);
@@ -43,7 +43,7 @@ export async function openPostgres(address: PostgresAddress): Promise<Database> 
     watch: bell.watch,
     close() {
       closing.abort();
-      closed ??= bell.close().then(connections.close);
+      closed ??= waitAtMost(CLOSE_LIMIT_MS, bell.close().then(connections.close));
       return closed;
     },
   };
@@ -68,23 +68,4 @@ function statements(query: Query): Sql {
 
 function locking(name: string): string {
   return `SELECT pg_advisory_xact_lock(${BigInt(`0x${sha256(`${SCHEMA} ${name}`).slice(0, 15)}`)})`;
-}
-
-type Work<T> = (query: Query, mayCommit: () => void) => Promise<T>;
-
-/** Tries again while the database is away, but never once `work` has said that it may have committed. */
-function retrying(connections: Connections, closing: AbortSignal): <T>(work: Work<T>) => Promise<T> {
-  return async (work) => {
-    let isInDoubt = false;
-    const mayCommit = (): void => {
-      isInDoubt = true;
-    };
-    for (const deadline = Date.now() + RETRY_LIMIT_MS; ; await sleep(RETRY_PAUSE_MS * (0.5 + Math.random()))) {
-      try {
-        return await connections.use((query) => work(query, mayCommit));
-      } catch (error) {
-        if (errorCode(error) !== 'store_away' || isInDoubt || closing.aborted || Date.now() > deadline) throw error;
-      }
-    }
-  };
 }
