@@ -41,9 +41,9 @@ export function beginInvocation(configFile: string | undefined): Begun {
       const notify: Host['notify'] = (notice) => tell(noticeText(notice));
       const host = await openHost({ env, workspace: cwd, configFile, notify, ...options });
       hosts.push(host);
-      // For whatever a library starts by itself. The driver reads its own variables again at each connection.
+      // For whatever a library starts by itself. The driver looks for the password file at each connection.
       for (const name of Object.keys(env))
-        if (host.storeSecrets.isVariable(name) && !/^PG[A-Z]+$/.test(name)) delete process.env[name];
+        if (host.storeSecrets.isVariable(name) && name !== 'PGPASSFILE') delete process.env[name];
       return host;
     },
     requireOwner: (what) => requireOwner(env, what),

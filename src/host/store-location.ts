@@ -37,6 +37,7 @@ export async function sharedStore(template: string, setting: StoreSetting): Prom
   for (const value of findStoreSecrets(setting.config.env, template, url).values) setting.redactor.add(value);
   return {
     url,
+    env: setting.config.env,
     async key(isFirst) {
       const text = setting.config.env[KEY_VARIABLE] || (await savedKey(setting, isFirst));
       if (!text) return undefined;

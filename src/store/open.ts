@@ -1,4 +1,5 @@
 import { PosternError } from '../core/errors.js';
+import type { Environment } from '../core/runtime.js';
 import { KEY_VARIABLE, type StoreKey } from './key.js';
 import { checkedVersion, migrate } from './migrations.js';
 import type { Database } from './sql.js';
@@ -6,6 +7,8 @@ import { openSqlite } from './sqlite.js';
 
 export interface SharedLocation {
   readonly url: string;
+  /** Its PG* variables supply what the URL leaves out. */
+  readonly env?: Environment;
   /** `isFirst`: no machine has used the database yet, so any key will do. */
   key(isFirst: boolean): Promise<StoreKey | undefined>;
 }
@@ -42,7 +45,7 @@ async function connect(location: StoreLocation): Promise<OpenDatabase> {
     import('./postgres/address.js'),
     import('./postgres/index.js'),
   ]);
-  const address = parseAddress(location.url);
+  const address = parseAddress(location.url, location.env);
   return { database: await openPostgres(address), name: address.name };
 }
 

@@ -134,6 +134,16 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     expect(ran()).toBe(false);
   });
 
+  test("a library that starts a process by itself cannot pass on the driver's variables", async () => {
+    const url = new URL(await server.newDatabase());
+    const env = { PGPASSWORD: url.password, PGPORT: url.port, POSTERN_STORE_KEY: STORE_KEY };
+    const user = newUser(SHARED, { ...env, DATABASE_URL: `postgres://team@127.0.0.1${url.pathname}` });
+    writeTree(user.work, { 'look.cjs': "process.on('exit', () => console.error(Object.keys(process.env).join()));" });
+    const run = await user.run(['store', 'check'], { env: { NODE_OPTIONS: '--require ./look.cjs' } });
+    expect(run).toMatchObject({ code: 0, stderr: expect.stringContaining('NODE_OPTIONS') });
+    expect(run.stderr).not.toMatch(/PG[A-Z]|DATABASE_URL|POSTERN_STORE/);
+  });
+
   test('no child gets the key or the URL, even where the config asks for everything', async () => {
     const url = await server.newDatabase();
     const { password } = new URL(url);

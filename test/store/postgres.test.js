@@ -22,7 +22,10 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
 
   // The fake clock never fires the safety poll, so only NOTIFY can wake a reader.
   async function open(url) {
-    const [store, { database, key }] = await Promise.all([openStore(shared(url), fakeClock()), openDatabase(shared(url))]);
+    const [store, { database, key }] = await Promise.all([
+      openStore(shared(url), fakeClock()),
+      openDatabase(shared(url)),
+    ]);
     onTestFinished(() => Promise.all([store.close(), database.close()]));
     return { store, database: sealing(database, key, () => {}) };
   }
@@ -113,11 +116,40 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
     expect(await store.search.find(filter)).toHaveLength(1);
   });
 
+  test('a password may hold a bare %, also beside a path', async () => {
+    await query(server.url, "CREATE ROLE odd SUPERUSER LOGIN PASSWORD '100%z'");
+    const url = (await server.newDatabase()).replace(/team:[^@]+/, 'odd:100%z');
+    await open(`${url}?application_name=/a/b`);
+    expect(await query(server.url, "SELECT 1 FROM pg_stat_activity WHERE application_name = '/a/b'")).not.toEqual([]);
+  });
+
+  test('PG* variables supply what the URL leaves out, and override nothing in it', async () => {
+    const url = await server.newDatabase();
+    const { hostname, port, username, password, pathname } = new URL(url);
+    const env = {
+      PGHOST: hostname,
+      PGPORT: port,
+      PGUSER: username,
+      PGPASSWORD: password,
+      PGDATABASE: pathname.slice(1),
+    };
+    const opening = (text, more) =>
+      openStore({ ...shared(text), env: { ...env, ...more } }).then(({ close }) => close());
+    await opening('postgres://');
+    await opening(`postgres://team@${pathname}`);
+    await opening(url, { PGPASSWORD: 'wrong', PGPORT: '9', PGDATABASE: 'none' });
+    await expect(opening(url, { PGSSLMODE: 'require' })).rejects.toThrow('does not support SSL');
+  });
+
   test.each([
     ['a wrong password', (url) => url.replace('Passw0rd', 'Wr0ng'), /Check the user and password/],
     ['no such database', (url) => `${url}x`, /createdb/],
     ['no server', (url) => url.replace(/:\d+\//, ':9/'), /cannot be reached.*ECONNREFUSED/],
     ['no TLS', (url) => `${url}?sslmode=require`, /does not support SSL.*sslmode/],
+    ['no password', (url) => url.replace(/:[^:@]+@/, '@'), /wants a password/],
+    ['a mistyped sslmode', (url) => `${url}?sslmode=verifyfull`, /one of: .*verify-full/],
+    ['a missing authority', (url) => `${url}?sslrootcert=/no/such.crt`, /Check the files that sslrootcert/],
+    ["the system's authorities", (url) => `${url}?sslrootcert=system`, /does not support SSL/],
     ['a # in the password', (url) => url.replace('Passw0rd', 'Passw0rd#'), /%23/],
     ['another database system', (url) => url.replace('postgres:', 'mysql:'), /must look like postgres:/],
     ['nothing', () => '', /must look like postgres:/],

@@ -14,6 +14,13 @@ const NEXT_STEPS: Readonly<Record<string, string>> = {
   '53100': "Free some disk space on the database's server.",
 };
 
+/** For failures on this side of the connection, which have no state. */
+const HINTS: readonly (readonly [RegExp, string])[] = [
+  [/password must be a/, 'The server wants a password. Put it in store.url.'],
+  [/certificate/, "Use the host name that the server's certificate has, and name its authority's file in sslrootcert."],
+  [/^E[A-Z]+: .*, open '/, 'Check the files that sslrootcert, sslcert and sslkey name in store.url.'],
+];
+
 /** `store_away` is what waiting may cure, and `store_failed` what it will not. */
 export function postgresError(name: string, cause: unknown): PosternError {
   if (cause instanceof PosternError) return cause;
@@ -21,7 +28,8 @@ export function postgresError(name: string, cause: unknown): PosternError {
   // Node gives no message where it tried several addresses.
   const what = (errorMessage(cause) || (errorCode(cause) ?? 'no reason given')).replace(/\.$/, '');
   if (state === undefined || AWAY.test(state) || UNDONE.test(state)) {
-    const next = 'Check that PostgreSQL is running, and the host, port and sslmode in store.url.';
+    const hint = HINTS.find(([pattern]) => pattern.test(what))?.[1];
+    const next = hint ?? 'Check that PostgreSQL is running, and the host, port and sslmode in store.url.';
     return new PosternError('store_away', `The store ${name} cannot be reached: ${what}. ${next}`, { cause });
   }
   const next = NEXT_STEPS[state] ?? "See the database server's log.";
