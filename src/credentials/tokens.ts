@@ -116,7 +116,9 @@ export async function shareLogin({ home, redactor }: LoginPlace, logins: Logins,
   if (!(await from.readTokens())) return false;
   const move = async (): Promise<boolean> => {
     const [tokens, client, metadata] = [await from.readTokens(), await from.readClient(), await from.readMetadata()];
-    if (!tokens || (await to.readTokens())) return false;
+    const there = await to.readTokens();
+    // The same one is there where an earlier move was cut short.
+    if (!tokens || (there && there.accessToken !== tokens.accessToken)) return false;
     if (client) await to.saveClient(client);
     if (metadata) await to.saveMetadata(metadata);
     if (await from.forbidsClientDocument()) await logins.write(server, 'noClientDocument', {});

@@ -7,14 +7,15 @@ import { type Sql, type SqlValue, storable } from './sql.js';
 
 type Row = Record<string, SqlValue>;
 
-/** What describes one database or its running processes, and means nothing in another. */
-const LEFT_BEHIND = ['migrations', 'store_key', 'leases', 'heartbeats'];
+/** What describes one database or its running processes, and the logins, which a home keeps in files. */
+const LEFT_BEHIND = ['migrations', 'store_key', 'leases', 'heartbeats', 'logins'];
 /** Small, since one message can hold megabytes of pictures. */
 const BATCH_ROWS = 100;
 
 /**
- * Copies every table of an SQLite store into an empty PostgreSQL one, sealing its rows, then reads it back and compares. All of it is
- * committed or none. Gives the number of rows in each table.
+ * Copies every table of an SQLite store into an empty PostgreSQL one, sealing its rows, then reads it back and compares.
+ * All of it is committed or none. One that is not empty is only compared, so that a move can be run again. Gives the
+ * number of rows in each table.
  */
 export function copyStore(from: OpenDatabase, to: OpenDatabase): Promise<Record<string, number>> {
   // The outer transaction writes nothing: it holds the source still.
@@ -22,12 +23,14 @@ export function copyStore(from: OpenDatabase, to: OpenDatabase): Promise<Record<
     to.database.transaction('copy', async (target) => {
       const tables = await tablesOf(source);
       await target.run(`LOCK TABLE ${tables.join(', ')} IN EXCLUSIVE MODE`);
-      for (const table of tables) await requireEmpty(target, table, to.name);
+      const anyRow = `${tables.map((table) => `SELECT 1 FROM ${table}`).join(' UNION ALL ')} LIMIT 1`;
+      const isEmpty = (await target.all(anyRow)).length === 0;
       const counts: Record<string, number> = {};
       for (const table of tables) {
-        const sent = await summarise(copyTable(source, target, table, to.key));
+        const sent = await summarise(copyTable(source, isEmpty ? target : undefined, table, to.key));
         const found = await summarise(readBack(target, table));
         if (sent.digest !== found.digest || sent.rows !== found.rows) {
+          if (!isEmpty) throw inUse(to.name, table);
           throw new PosternError(
             'copy_differs',
             `The table ${table} read back differently from ${to.name}, so nothing was copied. Try a new database.`,
@@ -35,7 +38,7 @@ export function copyStore(from: OpenDatabase, to: OpenDatabase): Promise<Record<
         }
         counts[table] = sent.rows;
       }
-      await continueSerials(source, target);
+      if (isEmpty) await continueSerials(source, target);
       return counts;
     }),
   );
@@ -49,23 +52,22 @@ async function tablesOf(source: Sql): Promise<string[]> {
   return rows.map(({ name }) => name).filter((name) => /^[a-z_]+$/.test(name) && !LEFT_BEHIND.includes(name));
 }
 
-async function requireEmpty(target: Sql, table: string, name: string): Promise<void> {
-  if ((await target.all(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) return;
-  throw new PosternError(
+function inUse(name: string, table: string): PosternError {
+  return new PosternError(
     'store_not_empty',
-    `${name} is in use already (it has ${table}), and two stores cannot be merged. Name an empty database or, ` +
+    `${name} is in use already (its table ${table} differs), and two stores cannot be merged. Name an empty database or, ` +
       'to discard what this one holds, run in psql: DROP SCHEMA postern CASCADE',
   );
 }
 
-async function* copyTable(source: Sql, target: Sql, table: string, key?: StoreKey): AsyncGenerator<Row> {
+async function* copyTable(source: Sql, target: Sql | undefined, table: string, key?: StoreKey): AsyncGenerator<Row> {
   const select = `SELECT rowid AS "#", * FROM ${table} WHERE rowid > ? ORDER BY rowid LIMIT ${BATCH_ROWS}`;
   for (let batch = await source.all<Row>(select, 0); batch.length > 0; ) {
     const rows = batch.map(({ '#': _, ...row }) => ({ ...row, ...(key && sealsFor(key, table, row)) }));
     const columns = Object.keys(rows[0] ?? {}).map((column) => `"${column}"`);
     const tuples = rows.map(() => `(${columns.map(() => '?').join(', ')})`);
     const insert = `INSERT INTO ${table} (${columns.join(', ')}) VALUES ${tuples.join(', ')}`;
-    await target.run(insert, ...rows.flatMap((row) => Object.values(row)));
+    await target?.run(insert, ...rows.flatMap((row) => Object.values(row)));
     yield* rows;
     batch = await source.all<Row>(select, batch.at(-1)?.['#'] ?? null);
   }

@@ -75,13 +75,19 @@ describe.skipIf(!needsPostgres('Moving to PostgreSQL'))('with PostgreSQL', () =>
     await logIn(first, ['login', 'docs']);
     const exported = (await first.run(['sessions', 'export', 'c1'])).stdout;
 
+    // The first run fails after the copy, half way through the login.
+    await first.run(['sessions', 'list'], { env: { POSTERN_STORE_URL: url } });
+    await query(url, "ALTER TABLE logins ADD CONSTRAINT refuse CHECK (part <> 'tokens')");
+    expect((await first.run(['store', 'migrate', '--to', url])).stderr).toContain('refuse');
+    expect(await query(url, 'SELECT id FROM conversations')).toHaveLength(1);
+    await query(url, 'ALTER TABLE logins DROP CONSTRAINT refuse');
+
     const moved = await first.run(['store', 'migrate', '--to', url, '--json']);
     expect(JSON.parse(moved.stdout)).toMatchObject({ tables: { messages: 230, events: 230 }, logins: ['docs'] });
     expect(existsSync(join(first.home, 'mcp-tokens/docs.json'))).toBe(false);
     const rows = await query(url, 'SELECT box FROM logins');
     const boxes = rows.map(({ box }) => box + Buffer.from(box, 'base64url')).join();
     expect(authority.secrets.filter((secret) => boxes.includes(secret))).toEqual([]);
-    expect((await first.run(['store', 'migrate', '--to', url])).stderr).toContain('is in use already');
 
     const second = machine({ mcp_servers, store: { url: '${DATABASE_URL}' } }, { DATABASE_URL: url });
     expect((await second.run(['sessions', 'list'])).stderr).toMatch(/POSTERN_STORE_KEY is not set.*Copy that line/);
@@ -96,6 +102,7 @@ describe.skipIf(!needsPostgres('Moving to PostgreSQL'))('with PostgreSQL', () =>
     onTestFinished(there.close);
     await there.conversations.post({ id: 'c1', principal: 'owner', workspace: '/', title: 'a' }, said('new'));
     expect(await there.events.after(await store.events.head(), 10)).toHaveLength(1);
+    expect((await first.run(['store', 'migrate', '--to', url])).stderr).toContain('is in use already');
   });
 
   test("a login that is brought from Hermes goes to the store, and the store's new key is announced", async () => {
