@@ -14,6 +14,8 @@ import { answerMessage, storeMessage } from './turn/index.js';
 import type { Station, Visit } from './types.js';
 
 const MAX_WAITING = 100;
+/** In a shared store a message that was answered can be put back, seal and all. This bounds for how long. */
+const MAX_AGE_MS = 24 * 3_600_000;
 
 /** Decides what an event is, and stores it. The platform acknowledges it once this resolves. */
 export function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
@@ -40,11 +42,16 @@ async function sort(station: Station, inbound: Inbound, arrival: Arrival): Promi
 
 /** Takes up the messages that an earlier process stored and did not finish. */
 export async function resumeInbox(station: Station): Promise<void> {
-  const { host, platform } = station;
+  const { host, platform, engine } = station;
   for (const received of await host.store.inbox.open(platform.name)) {
     const { who } = await identify(host, platform.name, received.message);
-    if (who) dispatch(station, visitOf(station, received, who));
-    else await host.store.inbox.finish(received.id);
+    if (who && (!host.store.isShared || host.clock.now() - received.receivedAt < MAX_AGE_MS)) {
+      dispatch(station, visitOf(station, received, who));
+      continue;
+    }
+    const text = 'I found a message of yours from over a day ago, and have left it. Send it again if it still stands.';
+    if (who) await engine.post({ to: destinationOf(station, received.message), key: `stale:${received.id}`, text });
+    await host.store.inbox.finish(received.id);
   }
 }
 

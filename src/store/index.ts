@@ -84,7 +84,7 @@ export async function openStore(
     sampling: samplingTable(database),
     tokens: tokenTable(database, clock),
     jobs: jobTable(database, clock),
-    jobRuns: jobRunTable(database, clock, holds),
+    jobRuns: jobRunTable(database, clock, holds, warn),
     ...messaging,
     logins: key && loginTable(plain, messaging.leases, key),
     prune: pruning(database, clock, holds),

@@ -69,7 +69,25 @@ const COLUMNS = `id, job_id AS "jobId", status, report, due_at AS "dueAt", start
 
 type Row = Omit<JobRun, keyof RunReport> & { report: string };
 
-export function jobRunTable(database: SealedDatabase, clock: Clock, holds: Holds): JobRuns {
+export function jobRunTable(
+  database: SealedDatabase,
+  clock: Clock,
+  holds: Holds,
+  warn: (text: string) => void,
+): JobRuns {
+  /** How this process left each job. A row that was put back is genuine, and only memory can tell that it is old. */
+  const left = new Map<string, JobProgress & Pick<Job, 'claims'>>();
+  const setRight = async ({ id, revision, claims, definition }: Job): Promise<boolean> => {
+    const known = left.get(id);
+    if (!known || known.claims <= claims) return false;
+    if (await database.transaction(`job ${id}`, (sql) => sql.update('jobs', { id, revision, claims }, { ...known }))) {
+      warn(
+        `The job "${definition.name}" has gone back to before a run that was made, so that run is not repeated. ` +
+          'Unless the database was restored, find out who else can write to it, and see: postern cron list',
+      );
+    }
+    return true;
+  };
   const end = async (id: string, { status, ...report }: RunEnding, by: string): Promise<boolean> =>
     (await database.run(
       `UPDATE job_runs SET status = ?, report = ?, ended_at = ?, holder = ?
@@ -89,10 +107,13 @@ export function jobRunTable(database: SealedDatabase, clock: Clock, holds: Holds
     },
     claim: (job, progress) =>
       claimWith(holds, async ({ holder, end: release }) => {
+        if (await setRight(job)) return undefined;
         const runId = await database.transaction(`job ${job.id}`, (sql) =>
           begin(sql, job, progress, { holder, now: clock.now() }),
         );
         if (!runId) return undefined;
+        const { nextRunAt, completed } = progress ?? job;
+        left.set(job.id, { nextRunAt, completed, claims: job.claims + 1 });
         const select = 'SELECT id FROM job_runs WHERE id = ? AND holder = ?';
         return {
           runId,

@@ -3,11 +3,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { systemClock } from '../../src/core/clock.js';
 import { draftJob } from '../../src/jobs/draft.js';
+import { openStore } from '../../src/store/index.js';
 import { machineEnv, startLink } from '../fixtures/fleet/index.js';
 import { call, parrot, RISKY, saidTo, setStage } from '../gateway/stage.js';
 import { newUser, until, writeTree } from '../support/postern.js';
 import { needsPostgres, query, STORE_KEY, startPostgres } from '../support/postgres.js';
+import { shared } from '../support/store.js';
 
 const PEOPLE = 6;
 const MOST_UNANSWERED = 48;
@@ -34,8 +37,8 @@ async function setFleet(script = parrot) {
   const stage = await setStage('telegram', { script, env, config });
   const machine = (name, { aheadMs, ...more } = {}) => {
     const settings = { model: stage.model.config, security: { tirith_enabled: false }, ...config };
-    const { HOME, ...shared } = stage.user.env;
-    const user = newUser(settings, { ...shared, ...machineEnv(name, aheadMs), ...more });
+    const { HOME, ...common } = stage.user.env;
+    const user = newUser(settings, { ...common, ...machineEnv(name, aheadMs), ...more });
     const gateway = () => {
       const started = user.start(['gateway', 'run']);
       const says = (text) =>
@@ -229,6 +232,24 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
     expect(first.output.stderr).toContain('out of touch');
     expect(first.output.stderr + second.output.stderr).not.toMatch(/conflict/i);
   }, 120_000);
+
+  test('a message that is found after more than a day is not acted on, and its sender is told', async () => {
+    const { url, ada, open, start, texts, model } = await setFleet();
+    const lease = await (await open()).store.leases.take('earlier', {});
+    const room = { chatId: ada.id, type: 'dm', name: '' };
+    for (const [text, hours] of [
+      ['old', 25],
+      ['recent', 23],
+    ]) {
+      const store = await openStore(shared(url), { ...systemClock, now: () => Date.now() - hours * 3_600_000 });
+      const message = { kind: 'message', id: text, room, from: { id: ada.id, name: 'ada' }, text, files: [] };
+      await store.inbox.add('telegram', text, { id: text, lease }, message).finally(store.close);
+    }
+    await lease.release();
+    await (await start()).idle();
+    expect(texts()).toEqual([expect.stringContaining('over a day ago'), 're: recent']);
+    expect(model.requests).toHaveLength(1);
+  });
 
   test('a message is answered once, whichever write loses its reply', async () => {
     const { chat, url, start, say, texts, model } = await setFleet();

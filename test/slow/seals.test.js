@@ -37,6 +37,7 @@ async function fill(store) {
   const code = await store.pairings.request({ ...TO, userId: '2', userName: 'Bo' });
   const held = await store.leases.take('telegram', {});
   await store.inbox.add('telegram', 'm', { id: 'arrival', lease: held }, { text: 'hello' });
+  await store.inbox.saveCursor('discord', 'bot', 'where to resume');
   await store.outbox.add('batch', TO, [{ kind: 'file', path: '/w/report.txt' }]);
   await store.directory.add('telegram', [{ chatId: '1', type: 'dm', name: 'Ada' }]);
   await store.notes.update(NOTE, () => ['likes tea']);
@@ -65,6 +66,7 @@ const READERS = {
   pairings: [(s) => s.pairings.list(), async (s) => [await s.pairings.has('telegram', '1')]],
   pairing_requests: [(s) => s.pairings.pending()],
   inbox: [(s) => s.inbox.open('telegram'), async (s) => [await s.inbox.get('m')]],
+  cursors: [async (s) => [await s.inbox.cursor('discord', 'bot')]],
   outbox: [async (s) => (await s.outbox.states('batch')).filter(({ status }) => status !== 'failed')],
   chats: [
     (s) => s.chats.list(),
@@ -183,6 +185,18 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
     await lease.release();
     expect(await store.conversations.messages('talk')).toEqual([said('hello')]);
     await expect(store.conversations.claim(TALK)).rejects.toMatchObject({ code: 'store_tampered' });
+  });
+
+  test('a job that is put back does not run again, and goes on from where it was', async () => {
+    const { store, sql, warnings } = await filled();
+    await sql('CREATE TABLE copied AS SELECT * FROM jobs');
+    const progress = { nextRunAt: Date.now() + 3_600_000, completed: 1 };
+    const claim = async () => store.jobRuns.claim((await store.jobs.due())[0], progress);
+    (await claim()).release();
+    await sql('DELETE FROM jobs; INSERT INTO jobs SELECT * FROM copied');
+    expect(await claim()).toBeUndefined();
+    expect(await store.jobs.list()).toMatchObject([{ ...progress, claims: 1 }]);
+    expect(warnings).toEqual([expect.stringContaining('is not repeated')]);
   });
 
   test('the owner can do again what a forged row stands in the way of', async () => {
