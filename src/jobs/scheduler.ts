@@ -25,6 +25,7 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
   const warn = (error: unknown): void => kit.notify({ level: 'warning', text: `Jobs: ${errorMessage(error)}` });
   // The heartbeat tells of an outage, once.
   const warnUnlessAway = (error: unknown): void => void (isAway(error) || warn(error));
+  const claim = claimer(kit);
   let clearing: Promise<void> | undefined;
 
   const look = async (): Promise<void> => {
@@ -36,7 +37,7 @@ export async function runScheduler(kit: JobKit, signal: AbortSignal): Promise<vo
       });
     for (const job of await store.jobs.due()) {
       if (running.has(job.id) || running.size >= MAX_AT_ONCE || signal.aborted) continue;
-      const lease = await claimDue(kit, job);
+      const lease = await claim(job);
       if (!lease) continue;
       const run = carryOut(kit, job, lease, signal).catch(warn);
       running.set(
@@ -68,16 +69,30 @@ export async function hasScheduler({ store }: JobKit): Promise<boolean> {
 export async function runDueJobs(kit: JobKit, signal: AbortSignal): Promise<EndedRun[]> {
   await endAbandonedRuns(kit, () => false, signal);
   const runs: EndedRun[] = [];
+  const claim = claimer(kit);
   for (const job of await kit.store.jobs.due()) {
-    const lease = !signal.aborted && (await claimDue(kit, job));
+    const lease = !signal.aborted && (await claim(job));
     if (lease) runs.push(await carryOut(kit, job, lease, signal));
   }
   return runs;
 }
 
-async function claimDue(kit: JobKit, job: Job): Promise<RunLease | undefined> {
-  if (await isLeftToOthers(kit, job)) return undefined;
-  return kit.store.jobRuns.claim(job, progressAfter(job, kit.clock.now()));
+/** A job whose next time cannot be told here, as in a time zone that this Node lacks, is named once and holds up no other. */
+function claimer(kit: JobKit): (job: Job) => Promise<RunLease | undefined> {
+  const named = new Set<string>();
+  return async (job) => {
+    if (await isLeftToOthers(kit, job)) return undefined;
+    let progress: JobProgress;
+    try {
+      progress = progressAfter(job, kit.clock.now());
+    } catch (error) {
+      const text = `Job ${job.id} cannot be scheduled (${errorMessage(error)}). Correct it: postern cron edit ${job.id}`;
+      if (!named.has(job.id)) kit.notify({ level: 'warning', text });
+      named.add(job.id);
+      return undefined;
+    }
+    return kit.store.jobRuns.claim(job, progress);
+  };
 }
 
 /** A job's folder may be on another machine. If no scheduler that has it takes the job, this one does, to report that. */

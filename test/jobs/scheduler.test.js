@@ -179,3 +179,14 @@ test('the newest hundred runs are kept', async () => {
   expect(await kit.statuses()).toHaveLength(100);
   expect(deleted).toEqual(ids.slice(0, 2));
 });
+
+test('a job in a time zone that is unknown here is named, and the next one runs', async () => {
+  const { open, jump, turns, notices } = stage();
+  const kit = await open();
+  const broken = await draftJob(kit, { schedule: '* * * * *', prompt: 'broken' }, 'owner');
+  await kit.store.jobs.add({ ...broken, definition: { ...broken.definition, timeZone: 'Mars/Olympus' } });
+  await kit.add('5m');
+  jump(HOUR);
+  await runDueJobs(kit, signal);
+  expect([turns.length, notices]).toEqual([1, [expect.stringContaining(`postern cron edit ${broken.id}`)]]);
+});
