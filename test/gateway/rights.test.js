@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { draftJob } from '../../src/jobs/draft.js';
+import { Engine } from '../../src/messaging/engine.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { until, writeTree } from '../support/postern.js';
 import { call, RISKY, runningStage, saidTo, setStage } from './stage.js';
@@ -84,6 +85,15 @@ test("a guest's request goes to the owner, even with approvals off, and the gran
   chat.say(chat.dm(ada), ada, '/deny not today');
   await sees('They say: not today', group);
   expect(wipes()).toBe(2);
+});
+
+test("a request still reaches the owner when their chat is not found at first", async () => {
+  const { chat, guest, buttons } = await withServers();
+  const bob = await guest();
+  const homes = vi.spyOn(Engine.prototype, 'homes').mockResolvedValueOnce([]);
+  chat.say(chat.dm(bob), bob, call('mcp__a__wipe'));
+  expect((await buttons()).text).toContain(`for telegram:${bob.id}`);
+  expect(homes.mock.calls.length).toBeGreaterThan(1);
 });
 
 test('in a thread, owners share a conversation but not a grant, and a guest sees nothing of theirs', async () => {

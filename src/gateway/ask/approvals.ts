@@ -18,10 +18,11 @@ const MAX_SHOWN_CHARS = 12_000;
 const SHORT_ID = 6;
 /** What arrives this soon after connecting may have been written long before. */
 const BACKLOG_MS = 5_000;
+const SHOW_AGAIN_MS = 3_000;
 const LABELS = { once: 'Once', session: 'Session', always: 'Always' } as const;
 
 type Scope = keyof typeof LABELS;
-type Shown = { readonly record: ApprovalRecord; readonly at: readonly Destination[] };
+type Shown = { readonly record: ApprovalRecord; readonly at: readonly Destination[]; readonly triedAt: number };
 
 /** Shows the store's waiting requests to the owners, from whichever process they come, and takes their answers. */
 export class ApprovalBoard {
@@ -40,7 +41,7 @@ export class ApprovalBoard {
     await events.until(async () => {
       const pending = await approvals.pending();
       for (const [id, shown] of this.#shown) if (!pending.some((record) => record.id === id)) await this.#close(shown);
-      for (const record of pending) if (!this.#shown.has(record.id)) await this.#show(record);
+      for (const record of pending) if (this.#needsShowing(record)) await this.#show(record);
     }, signal);
   }
 
@@ -108,9 +109,15 @@ export class ApprovalBoard {
     return `Too late. ${verdictOn((await approvals.get(record.id)) ?? record)}`;
   }
 
+  /** Finding an owner's chat can fail for a moment, so a request that reached nobody is tried again. */
+  #needsShowing({ id }: ApprovalRecord): boolean {
+    const shown = this.#shown.get(id);
+    return !shown || (shown.at.length === 0 && this.#host.clock.now() - shown.triedAt >= SHOW_AGAIN_MS);
+  }
+
   async #show(record: ApprovalRecord): Promise<void> {
     const at = await this.#audience(record);
-    this.#shown.set(record.id, { record, at });
+    this.#shown.set(record.id, { record, at, triedAt: this.#host.clock.now() });
     for (const to of at) {
       const letter = { to, key: keyOf(record, to), text: requestText(record), buttons: buttonsFor(record) };
       await this.#engine.post(letter).catch((error: unknown) => {
