@@ -85,9 +85,15 @@ export const GIT: readonly Rule[] = [
   {
     id: 'git-delete-branch',
     reason: 'deletes or moves a branch whose commits may be nowhere else',
-    forms: ['git branch -D|-f|--force'],
-    matches: ['git branch -D old', 'git branch --delete --force old', 'git branch -f main HEAD~3'],
-    passes: ['git branch -d merged', 'git branch -a', 'git branch -M main'],
+    forms: ['git branch -D|-f|--force', 'git checkout -B', 'git switch -C|--force-create'],
+    matches: [
+      'git branch -D old',
+      'git branch --delete --force old',
+      'git branch -f main HEAD~3',
+      'git checkout -B main HEAD~3',
+      'git switch -C main',
+    ],
+    passes: ['git branch -d merged', 'git branch -a', 'git branch -M main', 'git switch -c new'],
   },
   {
     id: 'git-drop',
