@@ -149,7 +149,8 @@ test.skipIf(!canCut).each(Object.keys(WRITERS))(
         const files = filesIn(user.userHome);
         const isUnfinished = ([path, text]) => after[1].get(path) === text && files.get(path) !== text;
         const unfinished = [...after[0]].filter(isUnfinished).map(([path]) => path);
-        const left = [...files.keys()].filter((path) => /\.tmp(\/|$)/.test(path));
+        // A draft goes with the next write of its file, which for a cache may be a later run's.
+        const left = [...files.keys()].filter((path) => /\.tmp(\/|$)/.test(path) && !path.includes('/cache/'));
         expect
           .soft(
             [...unfinished.filter((path) => !/\/(logs|cache\/(servers|logins))\/|state\.db/.test(path)), ...left],
