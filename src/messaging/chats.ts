@@ -36,11 +36,12 @@ async function chatAt(store: Store, to: Destination): Promise<Chat> {
 
 /** Adds what was sent to the chat's conversation, so that the model and the bridge know of it. */
 export async function recordSent(store: Store, workspace: string, to: Destination, text: string): Promise<void> {
-  const { conversationId: id, platform, userId, chatName, sessionKey } = await chatAt(store, to);
+  const { conversationId: id, platform, userId, chatId, chatName, sessionKey } = await chatAt(store, to);
   const conversation = {
     id,
     workspace,
-    principal: userId ? `${platform}:${userId}` : 'owner',
+    // Never the owner: whoever answers may be a guest, and the owner's --continue and searches would take in their words.
+    principal: `${platform}:${userId || chatId}`,
     title: chatName || sessionKey,
   };
   await store.conversations.post(conversation, { role: 'assistant', parts: [{ type: 'text', text }], aside: true });

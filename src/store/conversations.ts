@@ -36,7 +36,7 @@ export interface ConversationLease extends Compaction {
 }
 
 export interface Conversations {
-  /** Newest first. */
+  /** Newest first. The owner's leave out every chat's, which format 1 filed under the owner if a send had begun it. */
   list(filter?: {
     workspace?: string;
     principal?: string;
@@ -61,6 +61,7 @@ export function conversationTable(database: SealedDatabase, clock: Clock, holds:
            input_tokens AS "inputTokens", output_tokens AS "outputTokens", cached_tokens AS "cachedTokens",
            (SELECT COALESCE(MAX(place) + 1, 0) FROM messages WHERE conversation_id = conversations.id) AS messages
          FROM conversations WHERE ? IN ('', workspace) AND ? IN ('', principal) AND (substr(id, 1, length(?)) = ? OR title = ?)
+           ${principal === 'owner' ? 'AND id NOT IN (SELECT conversation_id FROM chat_conversations)' : ''}
          ORDER BY updated_at DESC, id LIMIT ?`,
         workspace,
         principal,
