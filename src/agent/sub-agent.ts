@@ -37,5 +37,7 @@ export async function runSubAgent(
     text: '',
     error: errorMessage(error),
   }));
-  return { ...ending, usage: held?.usage ?? NO_USAGE };
+  const usage = held?.usage ?? NO_USAGE;
+  turn.context.spend?.(usage);
+  return { ...ending, usage };
 }

@@ -1,7 +1,8 @@
 import { errorResult } from '../core/content.js';
 import type { TurnResult } from '../core/events.js';
-import { type CallPart, type Model, replyCalls, replyText } from '../core/model.js';
+import { type CallPart, type Model, type Reply, replyCalls, replyText, type Usage } from '../core/model.js';
 import type { CallContext, CallReport, Tool, Toolbox } from '../core/tools.js';
+import { addUsage, NO_USAGE } from '../core/usage.js';
 import { runInOrder } from './calls.js';
 import type { History } from './history.js';
 import { withFreshCallIds } from './pairing.js';
@@ -31,7 +32,13 @@ export async function runTurn(turn: Turn): Promise<Pick<TurnResult, 'stop' | 'te
     const system = await turn.systemPrompt();
     const tools = offer(turn, step);
     const specs = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
-    const reply = await nextReply({ model, history, signal, emit }, { system, tools: specs });
+    const ask = (): Promise<Reply> => nextReply({ model, history, signal, emit }, { system, tools: specs });
+    let reply = await ask();
+    if (isEmpty(reply)) {
+      emit({ type: 'retry', waitMs: 0, reason: 'The model gave an empty answer' });
+      const again = await ask();
+      reply = { ...again, usage: addUsage(reply.usage, again.usage) };
+    }
     const message = withFreshCallIds(reply.message, history.stored);
     if (message.parts.length > 0) await history.append(message, reply.usage);
     text = replyText(message);
@@ -41,13 +48,21 @@ export async function runTurn(turn: Turn): Promise<Pick<TurnResult, 'stop' | 'te
     const toolFor = ({ name, arguments: args }: CallPart): Tool | undefined =>
       toolbox.toolFor({ name, args }, context.principal);
     await runInOrder(calls, toolFor, async ({ id: callId, name, arguments: args }: CallPart) => {
+      let spent = NO_USAGE;
+      const spend = (usage: Usage): void => {
+        spent = addUsage(spent, usage);
+      };
       const { result, server } =
-        reply.stop === 'end' ? await toolbox.call({ name, args }, { ...context, callId }) : CUT_OFF;
-      await history.append({ role: 'tool', callId, name, result, server });
+        reply.stop === 'end' ? await toolbox.call({ name, args }, { ...context, callId, spend }) : CUT_OFF;
+      await history.append({ role: 'tool', callId, name, result, server }, spent);
     });
     signal.throwIfAborted();
   }
   return { stop: 'step_limit', text };
+}
+
+function isEmpty({ stop, message }: Reply): boolean {
+  return stop === 'end' && replyCalls(message).length === 0 && replyText(message).trim() === '';
 }
 
 function offer({ model, toolbox, context }: Turn, step: number): readonly Tool[] {

@@ -33,7 +33,8 @@ export function outcomeMark(outcome: Outcome): string {
 }
 
 export function retryNotice({ reason, waitMs }: { reason: string; waitMs: number }): Notice {
-  return { level: 'warning', text: `${reason.replace(/\.$/, '')}. Trying again in ${Math.ceil(waitMs / 1000)} s.` };
+  const when = waitMs > 0 ? ` in ${Math.ceil(waitMs / 1000)} s` : '';
+  return { level: 'warning', text: `${reason.replace(/\.$/, '')}. Trying again${when}.` };
 }
 
 export function noticeText({ level, text }: Notice): string {

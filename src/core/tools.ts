@@ -2,7 +2,7 @@ import type { ToolResult } from './content.js';
 import type { HostEvent, Outcome } from './events.js';
 import type { Finding } from './findings.js';
 import type { JsonObject } from './json.js';
-import type { Model, ToolSpec } from './model.js';
+import type { Model, ToolSpec, Usage } from './model.js';
 import type { Prompter } from './prompter.js';
 import type { Relay } from './relay.js';
 import type { Site } from './sandbox.js';
@@ -27,6 +27,8 @@ export interface CallContext {
   readonly conversationId: string;
   /** Shared by the calls of one turn. The door sets `suspicious` after a result that looks like an injection. */
   readonly turn: { readonly id: string; suspicious: boolean };
+  /** Adds the tokens that a call has used to its conversation's total. */
+  spend?(usage: Usage): void;
   readonly callId: string;
   /** Tells apart the sub-agents of one conversation. */
   readonly subAgentId?: string;
