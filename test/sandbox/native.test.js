@@ -5,7 +5,7 @@ import { seatbeltArguments } from '../../src/sandbox/native/seatbelt.js';
 import { planView } from '../../src/sandbox/native/view.js';
 import { project } from '../builtins/harness.js';
 import { needsProgram } from '../support/needs.js';
-import { writeTree } from '../support/postern.js';
+import { until, writeTree } from '../support/postern.js';
 import { listener, machine, open, PLANTED } from './backends.js';
 import { PATH } from './processes.js';
 
@@ -52,6 +52,21 @@ describe.skipIf(!canRun)('bubblewrap', () => {
     expect((await sh('cat .git/config */home/.env; ls . .git .git/hooks')).stdout).toBe(
       'old.:\nstate\n\n.git:\nconfig\nhooks\nindex\n\n.git/hooks:\na\n',
     );
+  });
+
+  test('git cannot be sent to other hooks by a commondir, new or old', async () => {
+    const around = machine();
+    const file = join(around.workspace, '.git/commondir');
+    writeTree(around.workspace, { '.git/config': '', '.git/hooks/a': '' });
+    const { sh } = await native({}, around);
+    expect((await sh('echo ../planted > .git/commondir && echo written')).stdout).toBe('written\n');
+    await until(() => !existsSync(file));
+
+    const other = machine();
+    writeTree(other.workspace, { '.git/config': '', '.git/commondir': 'old', '.git/config.worktree': 'old' });
+    const next = await native({}, other);
+    const change = 'cd .git; for f in commondir config.worktree; do echo new > $f; rm -f $f; cat $f; done';
+    expect((await next.sh(change)).stdout).toBe('oldold');
   });
 
   test('nothing that a sandbox left in the project widens the next one', async () => {

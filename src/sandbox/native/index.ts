@@ -9,6 +9,7 @@ import { findProgram } from '../programs.js';
 import { makeScratch } from '../scratch.js';
 import { openShellPlace } from '../shell/place.js';
 import { adviseOnBubblewrap, bubblewrapArguments, RELAY_PORT } from './bubblewrap.js';
+import { guardGitFolders } from './git.js';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.js';
 import { leadsThrough, planView, realPath, type Wanted } from './view.js';
 
@@ -27,13 +28,16 @@ export async function openNative(options: NativeOptions, around: Surroundings): 
   const view = planView(options, around.places, around.env);
   const scratch = await makeScratch(around.local);
   let proxy: DomainProxy | undefined;
+  let stopGuarding: (() => void) | undefined;
   const release = async (): Promise<void> => {
+    stopGuarding?.();
     await proxy?.close();
     await scratch.remove();
   };
   const temporary = join(scratch.path, 'tmp');
   const socket = isLinux ? join(scratch.path, 'proxy') : undefined;
   try {
+    stopGuarding = guardGitFolders(view);
     await mkdir(temporary);
     if (typeof network !== 'boolean' && network.length > 0) proxy = await around.openProxy(network, socket);
   } catch (error) {

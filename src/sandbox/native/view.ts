@@ -41,7 +41,7 @@ const KEY_FOLDERS = `
 const SYSTEM_KEYS = `
   /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/ssl/private /Library/Keychains`;
 /** What git would later run outside the sandbox. */
-const GIT_PROGRAMS = ['.git/hooks', '.git/config'];
+const GIT_PROGRAMS = ['.git/hooks', '.git/config', '.git/config.worktree', '.git/commondir'];
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
