@@ -16,6 +16,10 @@ const PRIVATE_FILES = [
   'logs/',
   'cache/',
   'attachments/',
+  'media/',
+  'mcp-homes/',
+  'sandboxes/',
+  'local/',
 ];
 
 /** Sets variables in the home's `.env`, or removes those given as undefined. Other lines stay as they are. */
