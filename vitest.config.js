@@ -1,9 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
+const ONLY = { slow: 'test/slow/**/*.test.js', keep: 'test/fixtures/homes/make.js' };
+
 // test/slow/ takes minutes and the package registries, so only `npm run test:slow` runs it.
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === 'slow' ? 'test/slow/**/*.test.js' : 'test/**/*.test.js'],
+    include: [ONLY[mode] ?? 'test/**/*.test.js'],
     exclude: mode === 'slow' ? [] : ['test/slow/**'],
     globalSetup: ['test/support/store-server.js'],
     setupFiles: ['test/support/seed.js'],
