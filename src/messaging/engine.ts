@@ -143,13 +143,13 @@ export class Engine implements Sender {
     );
   }
 
-  /** Edits a posted draft. It is skipped if it cannot be done now, since a later one or the answer will follow. */
-  async revise(to: Destination, key: string, markdown: string): Promise<void> {
+  /** Edits a posted draft, and says whether it did. It does not wait, since a later edit or the answer will follow. */
+  async revise(to: Destination, key: string, markdown: string): Promise<boolean> {
     const platform = await this.platforms.open(to.platform);
     const [part] = platform.render(this.#options.exactRedactor.redact(markdown));
     const messageId = await this.#courier.messageOf(key);
-    if (!part || !messageId) return;
-    await this.#glimpse(to, (signal) =>
+    if (!part || !messageId) return false;
+    return this.#glimpse(to, (signal) =>
       platform.edit(to, messageId, { kind: 'text', text: part.markup, plain: false }, signal),
     );
   }
@@ -170,13 +170,17 @@ export class Engine implements Sender {
     return this.#courier.close();
   }
 
-  /** A request whose failure does not matter, but which obeys a chat's pause and can start one. */
-  async #glimpse(to: Destination, request: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  /** A request whose failure does not matter, but which obeys a chat's pause and can start one. Says if it worked. */
+  async #glimpse(to: Destination, request: (signal: AbortSignal) => Promise<void>): Promise<boolean> {
     const { store, clock } = this.#options;
-    if ((await store.outbox.pausedUntil(to)) > clock.now()) return;
-    await this.#courier.within(GLIMPSE_LIMIT_MS, request).catch(async (error: unknown) => {
+    if ((await store.outbox.pausedUntil(to)) > clock.now()) return false;
+    try {
+      await this.#courier.within(GLIMPSE_LIMIT_MS, request);
+      return true;
+    } catch (error) {
       if (error instanceof PlatformError && error.waitMs > 0) await store.outbox.pause(to, clock.now() + error.waitMs);
-    });
+      return false;
+    }
   }
 
   async #await(key: string, to: Destination, waitMs: number, signal: AbortSignal): Promise<ParcelState[]> {

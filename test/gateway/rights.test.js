@@ -87,7 +87,7 @@ test("a guest's request goes to the owner, even with approvals off, and the gran
   expect(wipes()).toBe(2);
 });
 
-test("a request still reaches the owner when their chat is not found at first", async () => {
+test('a request still reaches the owner when their chat is not found at first', async () => {
   const { chat, guest, buttons } = await withServers();
   const bob = await guest();
   const homes = vi.spyOn(Engine.prototype, 'homes').mockResolvedValueOnce([]);

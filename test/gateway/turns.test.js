@@ -36,12 +36,11 @@ async function dictated(options) {
 }
 
 test('a slow answer grows in one message, which never shows the start of a secret', async () => {
-  const { chat, host, say, sees, write, texts } = await dictated({ env: () => ({ MY_TOKEN: 'sesame-0123456789' }) });
+  const { chat, say, sees, write, texts } = await dictated({ env: () => ({ MY_TOKEN: 'sesame-0123456789' }) });
   say('go');
   write('The key is sesame-01234');
   const draft = await sees('The key is …');
-  // An edit is skipped while the draft's id is not stored yet.
-  await until(async () => (await host.store.outbox.counts()).sent > 0);
+  chat.fail('edit', { status: 502 });
   write('56789 and that is ');
   await sees('that is …');
   write('all.');

@@ -8,6 +8,8 @@ import type { Station, Visit } from '../types.js';
 const TYPING_AFTER_MS = 300;
 const TYPING_EVERY_MS = 4_500;
 const MAX_PICTURES = 10;
+/** An edit that did not happen is tried again without new text, but not for ever: the draft may have been deleted. */
+const MAX_MISSED_EDITS = 5;
 
 /**
  * Shows a turn in its chat. The text of each of the model's steps is one message, which appears as a draft if it takes
@@ -22,6 +24,7 @@ export class Reply {
   #isWhole = false;
   #drafted = '';
   #cancelDraft: (() => void) | undefined;
+  #missedEdits = 0;
   #pictures = 0;
 
   constructor(station: Station, visit: Visit, step = 0) {
@@ -95,10 +98,11 @@ export class Reply {
       this.#later(async () => {
         if (this.#cancelDraft !== cancel) return;
         const shown = this.#text;
-        await this.#draft();
+        this.#missedEdits = (await this.#draft()) ? 0 : this.#missedEdits + 1;
         if (this.#cancelDraft !== cancel) return;
         this.#cancelDraft = undefined;
-        if (this.#text !== shown) this.#scheduleDraft();
+        const isBehind = this.#missedEdits > 0 && this.#missedEdits < MAX_MISSED_EDITS;
+        if (this.#text !== shown || isBehind) this.#scheduleDraft();
       }),
     );
     this.#cancelDraft = cancel;
@@ -109,16 +113,23 @@ export class Reply {
     this.#cancelDraft = undefined;
   }
 
-  async #draft(): Promise<void> {
+  /** Says whether the draft is up to date. */
+  async #draft(): Promise<boolean> {
     const { engine, platform } = this.#station;
     const { to } = this.#visit;
     const { text } = takeMedia(withoutLastWord(this.#text));
     const firstPart = text && platform.render(`${text} …`)[0]?.markup;
-    if (!firstPart || firstPart === this.#drafted) return;
-    const isNew = this.#drafted === '';
-    this.#drafted = firstPart;
-    if (isNew) await engine.post({ to, text: `${text} …`, key: this.#draftKey, firstPartOnly: true });
-    else await engine.revise(to, this.#draftKey, `${text} …`);
+    if (!firstPart || firstPart === this.#drafted) return true;
+    const key = this.#draftKey;
+    if (this.#drafted === '') {
+      this.#drafted = firstPart;
+      await engine.post({ to, text: `${text} …`, key, firstPartOnly: true });
+      return true;
+    }
+    const isShown = await engine.revise(to, key, `${text} …`);
+    // The model's next step, with a draft of its own, may have begun meanwhile.
+    if (isShown && key === this.#draftKey) this.#drafted = firstPart;
+    return isShown;
   }
 
   /** A model cannot pass on a picture that an MCP tool gave it, so the chat is shown it. */
