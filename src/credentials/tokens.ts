@@ -5,8 +5,6 @@ import type { Logins } from '../store/logins.js';
 import { refuseNewer } from './stored.js';
 import { fileShelf, type LoginPart, type LoginShelf } from './token-files.js';
 
-export { tokenFileStem } from './token-files.js';
-
 export const DAMAGED_LOGIN = 'the saved login is damaged';
 
 const VERSION = 1;

@@ -160,7 +160,7 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
       await (await fetch(addressIn(await terminal.waitFor('Type skip')))).text();
       await answerer(terminal)(`Tools of ${name}`, key);
       await terminal.waitFor('[exit');
-      return owner.read(`mcp-tokens/${name}.json`) !== undefined;
+      return owner.hasLogin(name);
     };
     expect(await Promise.all([add('kept', 'Enter'), add('dropped', 'C-c')])).toEqual([true, false]);
     expect(owner.saved().mcp_servers).toEqual({ kept: { url: resource.url, auth: 'oauth' } });

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
+import { openSavedLogin } from '../../src/credentials/tokens.js';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { hostOf } from '../support/host.js';
 import { newUser, scratch, writeTree } from '../support/postern.js';
@@ -17,6 +18,7 @@ export function newOwner(config, env) {
     read,
     saved: () => parse(read('config.yaml') ?? '') ?? {},
     open: () => hostOf(user),
+    hasLogin: async (server) => (await openSavedLogin(await hostOf(user), server).readTokens()) !== undefined,
   };
 }
 

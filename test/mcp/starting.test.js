@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serverCacheFolder } from '../../src/mcp/paths.js';
 import { fakeClock } from '../support/clock.js';
-import { until } from '../support/postern.js';
+import { until, writeTree } from '../support/postern.js';
 import { gate, openRun, seenOnce, settingsOf, signal, stageServer, startRun, text, tool } from './stage.js';
 
 test('a run waits for unseen servers up to the limit, names the late ones, and their tools join later', async () => {
@@ -88,7 +88,7 @@ test.each([
 test('a server works where its cache cannot be written', async () => {
   const { servers, home, call } = await openRun({ fx: (await stageServer()).entry() });
   rmSync(home.cache, { recursive: true, force: true });
-  writeFileSync(home.cache, 'a file in the way');
+  writeTree(home.root, { cache: 'a file in the way' });
   expect(await call('mcp__fx__echo')).toEqual(text('ran echo'));
   await servers.close();
 });

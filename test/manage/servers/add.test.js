@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { openSavedLogin } from '../../../src/credentials/tokens.js';
 import { planAdd } from '../../../src/manage/servers/add.js';
 import { saveAfterTrial } from '../../../src/manage/servers/candidate.js';
 import { removeServer } from '../../../src/manage/servers/remove.js';
@@ -124,14 +125,16 @@ test("remove takes a server's tokens, pins, grants and cache, and no other's", a
   const owner = newOwner({
     mcp_servers: { fx: { ...entry, env }, other: { ...structuredClone(entry), env: { B: '${SHARED}' } } },
   });
-  writeTree(owner.home, { '.env': 'ONLY_MINE=1\nSHARED=2\n', 'mcp-tokens/fx.json': '{"access_token":"t"}' });
+  writeTree(owner.home, { '.env': 'ONLY_MINE=1\nSHARED=2\n' });
   const host = await owner.open();
   for (const server of ['fx', 'other']) {
+    await openSavedLogin(host, server).saveTokens({ accessToken: `token-of-${server}` });
     await host.servers.examine(server, signal);
     await host.store.grants.add({ principal: 'owner', subject: server, label: server, conversationId: null, server });
   }
   expect(await removeServer(host, 'fx')).toEqual({ unusedVariables: ['ONLY_MINE'] });
-  expect([Object.keys(owner.saved().mcp_servers), owner.read('mcp-tokens/fx.json')]).toEqual([['other'], undefined]);
+  expect(Object.keys(owner.saved().mcp_servers)).toEqual(['other']);
+  expect([await owner.hasLogin('fx'), await owner.hasLogin('other')]).toEqual([false, true]);
   expect((await host.store.grants.list()).map(({ server }) => server)).toEqual(['other']);
   expect([await host.store.pins.identities('fx'), (await host.store.pins.identities('other')).length]).toEqual([[], 1]);
 

@@ -38,7 +38,9 @@ afterAll(() => {
 
 // Not through `available`: the full CI run has no such engine either.
 if (!running)
-  process.stderr.write('SKIPPED the docker back end, running: needs an engine that can start a container (POSTERN_TEST_DOCKER=1 tries Docker)\n');
+  process.stderr.write(
+    'SKIPPED the docker back end, running: needs an engine that can start a container (POSTERN_TEST_DOCKER=1 tries Docker)\n',
+  );
 describe.skipIf(!running)('docker, running', () => {
   const terminal = { backend: 'docker', docker_program: running, docker_image: IMAGE, docker_network: false };
   backendSuite(() => ({ terminal }), { confined: true });

@@ -5,7 +5,7 @@ import { ignoreSecrets } from '../../../config/env-file.js';
 import { makePrivateFolder, move, newDraft, writeAtomic } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
 import { counted, oneLine } from '../../../core/text.js';
-import { tokenFileStem } from '../../../credentials/tokens.js';
+import { tokenFileStem } from '../../../credentials/token-files.js';
 import type { Step } from './step.js';
 
 const SKILL_DEPTH = 4;
