@@ -40,7 +40,7 @@ test('a slow answer grows in one message, which never shows the start of a secre
   say('go');
   write('The key is sesame-01234');
   const draft = await sees('The key is …');
-  chat.fail('edit', { status: 502 });
+  chat.fail('edit', 'error');
   write('56789 and that is ');
   await sees('that is …');
   write('all.');
