@@ -25,6 +25,8 @@ test('a changed tool is offered and reported at every start, until it is reviewe
   const second = await startRun(entries, { folder });
   expect(second.notices).toEqual([warning]);
   await accept(second);
+  // The cache is written in the background, and its old list would count as a change from the new pins.
+  await Promise.all([first.servers.close(), second.servers.close()]);
   expect((await startRun(entries, { folder })).notices).toEqual([]);
 });
 
