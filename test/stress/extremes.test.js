@@ -16,6 +16,8 @@ test.each([
   ['config-secrets', { before: '', open: '?a=', after: '(' }],
   ['redactor-values', { before: '', open: 'sk', after: '-' }, 50_000],
   ['telegram', { before: '', open: 'A\n' }, 100_000],
+  ['slack', { before: '', open: '*a' }, 100_000],
+  ['schema', { before: '{"properties":{"a":{"items":{"anyOf":[', open: '[],', after: '{"$ref":"#"}]}}}}' }],
 ])('%s takes %j in linear time', (name, input, length = LENGTH) => {
   expect(attempt(TARGETS[name], input, length).fault).toBeUndefined();
 });
@@ -32,6 +34,11 @@ test('JSON of any depth can be written out again, and is refused as arguments', 
   const text = `{"a":${'['.repeat(50_000)}${']'.repeat(50_000)},"b":1}`;
   expect(canonicalJson(parseJson(text))).toMatch(/^\{"a":\[+"\[nested deeper than 200 levels\]"\]+,"b":1\}$/);
   expect(() => fitArguments(text, {})).toThrow('nested more than 200 deep');
+});
+
+test('two direction marks do not excuse each other', () => {
+  expect(stripHidden('\u061co\u061ck')).toBe('ok');
+  expect(stripHidden('a\u200f שלום')).toBe('a\u200f שלום');
 });
 
 test('removing what hides between two halves of a character does not join them', () => {

@@ -17,6 +17,8 @@ export type Schema = JsonObject & {
 
 /** How often a definition may appear within itself. */
 const MAX_UNROLLS = 2;
+/** A longer list of alternatives is left out, which only allows more. */
+const MAX_ALTERNATIVES = 1_000;
 
 interface Walk {
   readonly root: JsonObject;
@@ -38,7 +40,8 @@ function visit(node: Json | undefined, outer: Walk): Schema {
   const keywords = plainKeywords(node);
   outer.budget.charge({ ...keywords, names: Object.keys(asObject(node.properties)) });
   const walk = { ...outer, depth: outer.depth + 1 };
-  const branches = [node.anyOf, node.oneOf].find(Array.isArray)?.map((branch) => visit(branch, walk)) ?? [];
+  const listed: Json[] = [node.anyOf, node.oneOf].find(Array.isArray) ?? [];
+  const branches = listed.length > MAX_ALTERNATIVES ? [] : listed.map((branch) => visit(branch, walk));
   const parts = [
     ...(typeof node.$ref === 'string' ? [follow(node.$ref, walk)] : []),
     ...(Array.isArray(node.allOf) ? node.allOf.map((part) => visit(part, walk)) : []),

@@ -70,7 +70,8 @@ function belongs(run: string, text: string, index: number): boolean {
     case '\u200e':
     case '\u200f':
     case '\u061c':
-      return RIGHT_TO_LEFT.test(before + after);
+      // U+061C is in that range itself, and one mark is no reason for another.
+      return RIGHT_TO_LEFT.test(stripInvisible(before + after));
     default:
       if (/^[\ufe00-\ufe02\u{e0100}-\u{e011f}]$/u.test(run)) return /\p{Script=Han}/u.test(before);
       return before === '\u{1f3f4}' && FLAGS.includes(run);

@@ -98,6 +98,8 @@ export const GUARD_TARGETS = {
   },
   paths: {
     from: ['test/policy/paths.test.js', 'src/policy/guarded-paths.ts'],
+    // The file tools refuse a longer path.
+    length: 4096,
     run: (text) =>
       ['read', 'write'].map((kind) =>
         judgePath({ kind, given: text, path: `/${text}` }, places, { protectRuleFiles: true }),

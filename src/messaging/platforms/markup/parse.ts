@@ -7,6 +7,8 @@ import { layOutTable } from './table.js';
 
 /** The parser drops whatever lies deeper. */
 const DEEPEST = 40;
+/** Finding where to cut a text takes seconds once it has tens of thousands of styled spans. */
+const MAX_STYLES = 5_000;
 
 /** A token with those between it and its closing one. */
 interface Node {
@@ -33,7 +35,11 @@ const parser = once((): MarkdownIt => {
 export function parseMarkdown(markdown: string): Block[] {
   const text = printable(markdown).replace(/\p{Cs}/gu, '\ufffd');
   const tokens = parser().parse(text, {});
-  if (tokens.some((token) => token.level >= DEEPEST - 1)) return [{ kind: 'text', spans: [{ text }] }];
+  const styles = tokens
+    .flatMap(({ children }) => children ?? [])
+    .filter(({ tag, nesting }) => tag && tag !== 'br' && nesting >= 0);
+  if (styles.length > MAX_STYLES || tokens.some((token) => token.level >= DEEPEST - 1))
+    return [{ kind: 'text', spans: [{ text }] }];
   return blocksOf(treeOf(tokens), { lines: text.split('\n'), depth: 0 });
 }
 
