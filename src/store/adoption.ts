@@ -1,6 +1,6 @@
 import { newId } from '../core/ids.js';
 import type { Message } from '../core/model.js';
-import type { Compaction, ConversationInfo } from './conversations.js';
+import { type Compaction, type ConversationInfo, conversationLock } from './conversations.js';
 import type { SealedDatabase } from './seals.js';
 import { spokenText } from './transcripts.js';
 
@@ -19,7 +19,7 @@ export function adoptionOf(database: SealedDatabase): Adoption {
   return {
     has: async (id) => (await database.all('SELECT 1 FROM conversations WHERE id = ?', id)).length > 0,
     add: (past) =>
-      database.transaction(`conversation ${past.id}`, async (sql) => {
+      database.transaction(conversationLock(past.id), async (sql) => {
         const { id, principal, workspace, title, createdAt, updatedAt, summary, summarised } = past;
         const { inputTokens, outputTokens, cachedTokens } = past;
         const row = { id, principal, workspace, title, createdAt, updatedAt, summary, summarised };

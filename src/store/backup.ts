@@ -4,14 +4,13 @@ import { dirname } from 'node:path';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { makePrivateFolder } from '../core/files.js';
 import { newId } from '../core/ids.js';
-import { checkedVersion } from './migrations.js';
-import { openSqlite } from './sqlite.js';
+import { openStoreFile } from './open.js';
 import { openDriver } from './sqlite-driver.js';
 
 /** Copies an SQLite store as of one moment, in its present format, while other processes go on using it. */
 export async function backUp(file: string, copy: string): Promise<void> {
   if (existsSync(copy)) throw new PosternError('file_exists', `${copy} exists. Name a new file, or remove that one.`);
-  const database = await openSqlite(file, async (sql) => void (await checkedVersion(sql, file)));
+  const database = await openStoreFile(file);
   const draft = `${copy}.${newId()}.tmp`;
   try {
     await makePrivateFolder(dirname(copy));

@@ -88,18 +88,20 @@ export function conversationTable(database: SealedDatabase, clock: Clock, holds:
     },
     claim: (conversation) =>
       claimWith(holds, async (hold) => {
-        const compaction = await database.transaction(lockOf(conversation.id), (sql) =>
+        const compaction = await database.transaction(conversationLock(conversation.id), (sql) =>
           take(sql, holds, conversation, hold.holder, clock.now()),
         );
         return { ...compaction, ...lease(database, clock, conversation, hold) };
       }),
     isBusy: async (id) => isHeld(database, holds, await standing(database, id)),
     async post(conversation, message) {
-      await database.transaction(lockOf(conversation.id), (sql) => post(sql, conversation, message, clock.now()));
+      await database.transaction(conversationLock(conversation.id), (sql) =>
+        post(sql, conversation, message, clock.now()),
+      );
       database.announce();
     },
     delete: (id) =>
-      database.transaction(lockOf(id), async (sql) => {
+      database.transaction(conversationLock(id), async (sql) => {
         await sql.run('DELETE FROM notes WHERE conversation_id = ?', id);
         await sql.run('DELETE FROM grants WHERE conversation_id = ?', id);
         await sql.run('DELETE FROM approvals WHERE conversation_id = ?', id);
@@ -109,7 +111,7 @@ export function conversationTable(database: SealedDatabase, clock: Clock, holds:
   };
 }
 
-function lockOf(id: string): string {
+export function conversationLock(id: string): string {
   return `conversation ${id}`;
 }
 
@@ -223,7 +225,7 @@ function lease(
 ): Omit<ConversationLease, keyof Compaction> {
   const { id } = conversation;
   const fenced = (usage: Usage, write: (sql: SealedTransaction) => Promise<unknown>): Promise<void> =>
-    database.transaction(lockOf(id), async (sql) => {
+    database.transaction(conversationLock(id), async (sql) => {
       const held = await sql.run(
         `UPDATE conversations SET updated_at = ?, input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
            cached_tokens = cached_tokens + ? WHERE id = ? AND holder = ?`,
@@ -252,7 +254,9 @@ function lease(
         if (!(await sql.update('conversations', { id }, { summary, summarised }))) throw tampered(id);
       }),
     async release() {
-      const letting = database.transaction(lockOf(id), (sql) => letGo(sql, conversation, holder, clock.now()));
+      const letting = database.transaction(conversationLock(id), (sql) =>
+        letGo(sql, conversation, holder, clock.now()),
+      );
       if (await letting.finally(end)) database.announce();
     },
   };

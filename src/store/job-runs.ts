@@ -2,7 +2,7 @@ import type { Clock } from '../core/clock.js';
 import { newId } from '../core/ids.js';
 import type { Delivery } from '../core/sending.js';
 import { claimWith, type Holds } from './holds.js';
-import type { Job, JobProgress } from './jobs.js';
+import { type Job, type JobProgress, jobLock } from './jobs.js';
 import type { SealedDatabase, SealedTransaction } from './seals.js';
 
 export const JOB_RUN_TABLES: readonly string[] = [
@@ -80,7 +80,7 @@ export function jobRunTable(
   const setRight = async ({ id, revision, claims, definition }: Job): Promise<boolean> => {
     const known = left.get(id);
     if (!known || known.claims <= claims) return false;
-    if (await database.transaction(`job ${id}`, (sql) => sql.update('jobs', { id, revision, claims }, { ...known }))) {
+    if (await database.transaction(jobLock(id), (sql) => sql.update('jobs', { id, revision, claims }, { ...known }))) {
       warn(
         `The job "${definition.name}" has gone back to before a run that was made, so that run is not repeated. ` +
           'Unless the database was restored, find out who else can write to it, and see: postern cron list',
@@ -108,7 +108,7 @@ export function jobRunTable(
     claim: (job, progress) =>
       claimWith(holds, async ({ holder, end: release }) => {
         if (await setRight(job)) return undefined;
-        const runId = await database.transaction(`job ${job.id}`, (sql) =>
+        const runId = await database.transaction(jobLock(job.id), (sql) =>
           begin(sql, job, progress, { holder, now: clock.now() }),
         );
         if (!runId) return undefined;

@@ -70,6 +70,10 @@ export interface Jobs {
   remove(id: string): Promise<void>;
 }
 
+export function jobLock(jobId: string): string {
+  return `job ${jobId}`;
+}
+
 export function jobPrincipalId(jobId: string): string {
   return `job:${jobId}`;
 }
@@ -96,7 +100,7 @@ export function jobTable(database: SealedDatabase, clock: Clock): Jobs {
       return (await database.insert('jobs', { ...row, ...counts }, 'ON CONFLICT DO NOTHING')) > 0;
     },
     change: ({ id, revision, claims }, { definition, paused, progress }) =>
-      database.transaction(`job ${id}`, (sql) =>
+      database.transaction(jobLock(id), (sql) =>
         sql.update(
           'jobs',
           { id, revision, ...(progress && { claims }) },
@@ -109,7 +113,7 @@ export function jobTable(database: SealedDatabase, clock: Clock): Jobs {
         ),
       ),
     remove: (id) =>
-      database.transaction(`job ${id}`, async (sql) => {
+      database.transaction(jobLock(id), async (sql) => {
         await sql.run('DELETE FROM grants WHERE principal = ?', jobPrincipalId(id));
         await sql.run('DELETE FROM jobs WHERE id = ?', id);
       }),

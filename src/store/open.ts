@@ -36,11 +36,13 @@ export async function openDatabase(location: StoreLocation): Promise<OpenDatabas
   }
 }
 
+/** Leaves the file in its present format, and refuses one from a newer postern. */
+export function openStoreFile(file: string): Promise<Database> {
+  return openSqlite(file, async (sql) => void (await checkedVersion(sql, file)));
+}
+
 async function connect(location: StoreLocation): Promise<OpenDatabase> {
-  if (typeof location === 'string') {
-    const database = await openSqlite(location, async (sql) => void (await checkedVersion(sql, location)));
-    return { database, name: location };
-  }
+  if (typeof location === 'string') return { database: await openStoreFile(location), name: location };
   const [{ parseAddress }, { openPostgres }] = await Promise.all([
     import('./postgres/address.js'),
     import('./postgres/index.js'),

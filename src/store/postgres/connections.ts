@@ -1,5 +1,5 @@
 import { type ClientConfig, Pool, type PoolClient, type QueryResult, TypeOverrides, types } from 'pg';
-import { errorCode } from '../../core/errors.js';
+import { isAway } from '../away.js';
 import { type SqlValue, storable } from '../sql.js';
 import type { PostgresAddress } from './address.js';
 import { toPostgres } from './dialect.js';
@@ -65,7 +65,7 @@ export function openConnections(address: PostgresAddress): Connections {
         setUp.add(client);
         return await work(queryOn(client));
       } catch (error) {
-        isSound = errorCode(error) !== 'store_away' && (await rollBack(client));
+        isSound = !isAway(error) && (await rollBack(client));
         throw error;
       } finally {
         client.release(!isSound);
