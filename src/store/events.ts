@@ -5,17 +5,6 @@ import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction } fro
 import { selection } from './seals.js';
 import type { Sql } from './sql.js';
 
-/** `session_key` is empty for an approval outside any chat, and NULL for such a message, which no reader is given. */
-export function eventSchema(serialKey: string): string[] {
-  return [
-    `CREATE TABLE events (
-      seq ${serialKey}, type TEXT NOT NULL, principal TEXT NOT NULL, conversation_id TEXT NOT NULL,
-      session_key TEXT, subject TEXT NOT NULL, created_at BIGINT NOT NULL)`,
-    'CREATE INDEX events_readable ON events (seq) WHERE session_key IS NOT NULL',
-    'CREATE INDEX events_by_chat ON events (session_key, seq)',
-  ];
-}
-
 /** `subject` is the id of the message or approval. The log holds no text. */
 export interface LoggedEvent {
   readonly type: 'message' | 'approval_requested' | 'approval_resolved';

@@ -3,11 +3,6 @@ import { errorMessage } from '../core/errors.js';
 import { hasDied, newHolder } from '../core/holder.js';
 import type { Database, Sql } from './sql.js';
 
-export const HOLD_SCHEMA: readonly string[] = [
-  'CREATE TABLE heartbeats (process TEXT PRIMARY KEY, beat_at BIGINT NOT NULL, issued BIGINT NOT NULL, holds TEXT NOT NULL)',
-  ...['conversations', 'leases', 'outbox', 'job_runs'].map((table) => `ALTER TABLE ${table} DROP COLUMN held_until`),
-];
-
 /** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */
 export interface Hold {
   readonly holder: string;

@@ -5,14 +5,6 @@ import { claimWith, type Holds } from './holds.js';
 import { type Job, type JobProgress, jobLock } from './jobs.js';
 import type { SealedDatabase, SealedTransaction } from './seals.js';
 
-export const JOB_RUN_TABLES: readonly string[] = [
-  `CREATE TABLE job_runs (
-    id TEXT PRIMARY KEY, job_id TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE, place INTEGER NOT NULL,
-    status TEXT NOT NULL, report TEXT NOT NULL, due_at BIGINT, started_at BIGINT NOT NULL, ended_at BIGINT,
-    holder TEXT NOT NULL, held_until BIGINT NOT NULL, UNIQUE (job_id, place))`,
-  "CREATE UNIQUE INDEX job_runs_running ON job_runs (job_id) WHERE status = 'running'",
-];
-
 export interface RunReport {
   readonly output: string;
   /** Why the run is not `ok`. */

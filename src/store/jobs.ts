@@ -1,12 +1,6 @@
 import type { Clock } from '../core/clock.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
-export const JOB_TABLES: readonly string[] = [
-  `CREATE TABLE jobs (
-    id TEXT PRIMARY KEY, definition TEXT NOT NULL, made_by TEXT NOT NULL, paused INTEGER NOT NULL, next_run_at BIGINT,
-    completed INTEGER NOT NULL, revision INTEGER NOT NULL, claims INTEGER NOT NULL, created_at BIGINT NOT NULL)`,
-];
-
 export type Schedule =
   | { kind: 'once'; at: number }
   | { kind: 'interval'; everyMs: number }

@@ -8,9 +8,6 @@ import type { StoreKey } from './key.js';
 import type { Lease, Leases } from './messaging/leases.js';
 import type { Database } from './sql.js';
 
-export const LOGIN_TABLE = `CREATE TABLE logins (
-  server TEXT NOT NULL, part TEXT NOT NULL, box TEXT NOT NULL, PRIMARY KEY (server, part))`;
-
 /** The OAuth logins of a fleet, encrypted. A part that does not decrypt reads as absent. */
 export interface Logins {
   read(server: string, part: string): Promise<JsonObject | undefined>;

@@ -1,8 +1,5 @@
 import type { Database } from './sql.js';
 
-export const SAMPLING_SCHEMA = `CREATE TABLE sampling (
-  server TEXT PRIMARY KEY, requests BIGINT NOT NULL, errors BIGINT NOT NULL, tokens BIGINT NOT NULL)`;
-
 export type Spend = { requests: number; errors: number; tokens: number };
 
 /** What each server's requests for a model have cost, in all processes together. */

@@ -22,10 +22,6 @@ export interface Tokens {
   remove(name: string): Promise<boolean>;
 }
 
-export const TOKEN_SCHEMA = `CREATE TABLE tokens (
-  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, digest TEXT NOT NULL UNIQUE, scope TEXT NOT NULL,
-  created_at BIGINT NOT NULL)`;
-
 type Row = Omit<TokenRecord, 'scope'> & { scope: string };
 
 const SELECT = 'SELECT id, seal, name, digest, scope, created_at AS "createdAt" FROM tokens';

@@ -5,15 +5,6 @@ import type { Destination } from '../../core/sending.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { equations } from '../seals.js';
 
-export const CHAT_TABLES: readonly string[] = [
-  `CREATE TABLE chats (
-    session_key TEXT PRIMARY KEY, conversation_id TEXT NOT NULL, platform TEXT NOT NULL, chat_type TEXT NOT NULL,
-    chat_id TEXT NOT NULL, thread_id TEXT NOT NULL, chat_name TEXT NOT NULL, user_id TEXT NOT NULL,
-    user_name TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL)`,
-  'CREATE INDEX chats_by_address ON chats (platform, chat_id)',
-  'CREATE TABLE chat_conversations (conversation_id TEXT PRIMARY KEY, session_key TEXT NOT NULL)',
-];
-
 /** A text that is not known, or does not apply, is empty. */
 export interface NewChat {
   /** Hermes' session key, such as `agent:main:telegram:dm:42`. */

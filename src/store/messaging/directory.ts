@@ -4,12 +4,6 @@ import { targetOf } from '../../core/sending.js';
 import type { Sealed, SealedDatabase } from '../seals.js';
 import { selection } from '../seals.js';
 
-export const DIRECTORY_TABLES: readonly string[] = [
-  `CREATE TABLE directory (
-    platform TEXT NOT NULL, chat_id TEXT NOT NULL, thread_id TEXT NOT NULL, chat_type TEXT NOT NULL,
-    name TEXT NOT NULL, workspace TEXT NOT NULL, server TEXT NOT NULL, PRIMARY KEY (platform, chat_id, thread_id))`,
-];
-
 /** Somewhere that can be sent to. A `dm` is a contact, under the person's name. Unknown texts are empty. */
 export interface DirectoryEntry extends Required<Room> {
   readonly platform: PlatformName;

@@ -6,16 +6,6 @@ import { equations, selection } from '../seals.js';
 import { countMessages } from '../transcripts.js';
 import { type Lease, leaseLock } from './leases.js';
 
-export function inboxTables(serialKey: string): string[] {
-  return [
-    `CREATE TABLE inbox (
-      seq ${serialKey}, id TEXT NOT NULL UNIQUE, platform TEXT NOT NULL, body TEXT, done INTEGER NOT NULL,
-      attempts INTEGER NOT NULL DEFAULT 0, holder TEXT, conversation_id TEXT, place INTEGER, created_at BIGINT NOT NULL)`,
-    'CREATE INDEX inbox_open ON inbox (done, platform)',
-    'CREATE TABLE cursors (platform TEXT PRIMARY KEY, bot TEXT NOT NULL, value TEXT NOT NULL)',
-  ];
-}
-
 export interface Received {
   readonly id: string;
   readonly message: InboundMessage;

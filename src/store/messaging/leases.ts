@@ -3,12 +3,6 @@ import type { JsonObject } from '../../core/json.js';
 import { claimWith, type Hold, type Holds } from '../holds.js';
 import type { Database, Sql } from '../sql.js';
 
-export const LEASE_TABLES: readonly string[] = [
-  `CREATE TABLE leases (
-    name TEXT PRIMARY KEY, holder TEXT NOT NULL, held_until BIGINT NOT NULL, dismissed INTEGER NOT NULL,
-    detail TEXT NOT NULL)`,
-];
-
 /** The sole right to something, until it is released. */
 export interface Lease {
   readonly name: string;

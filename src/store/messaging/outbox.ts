@@ -8,19 +8,6 @@ import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { selection } from '../seals.js';
 import type { Sql } from '../sql.js';
 
-export function outboxTables(serialKey: string): string[] {
-  return [
-    `CREATE TABLE outbox (
-      seq ${serialKey}, id TEXT NOT NULL UNIQUE, batch TEXT NOT NULL, place INTEGER NOT NULL, platform TEXT NOT NULL,
-      chat_id TEXT NOT NULL, thread_id TEXT NOT NULL, body TEXT, status TEXT NOT NULL,
-      attempts INTEGER NOT NULL DEFAULT 0, holder TEXT, held_until BIGINT, message_id TEXT, error TEXT,
-      created_at BIGINT NOT NULL, UNIQUE (batch, place))`,
-    'CREATE INDEX outbox_by_chat ON outbox (status, platform, chat_id, seq)',
-    `CREATE TABLE outbox_pauses (
-      platform TEXT NOT NULL, chat_id TEXT NOT NULL, paused_until BIGINT NOT NULL, PRIMARY KEY (platform, chat_id))`,
-  ];
-}
-
 export interface TextParcel {
   readonly kind: 'text';
   readonly part: Part;

@@ -5,16 +5,6 @@ import type { PlatformName } from '../../core/platform.js';
 import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { selection } from '../seals.js';
 
-export const PAIRING_TABLES: readonly string[] = [
-  `CREATE TABLE pairings (
-    platform TEXT NOT NULL, user_id TEXT NOT NULL, user_name TEXT NOT NULL, approved_at BIGINT NOT NULL,
-    PRIMARY KEY (platform, user_id))`,
-  `CREATE TABLE pairing_requests (
-    platform TEXT NOT NULL, user_id TEXT NOT NULL, user_name TEXT NOT NULL, chat_id TEXT NOT NULL, salt TEXT NOT NULL,
-    hash TEXT NOT NULL, created_at BIGINT NOT NULL, PRIMARY KEY (platform, user_id))`,
-  'CREATE TABLE pairing_misses (platform TEXT NOT NULL, created_at BIGINT NOT NULL)',
-];
-
 export interface Pairing {
   readonly platform: PlatformName;
   readonly userId: string;

@@ -4,20 +4,6 @@ import { newId } from '../../core/ids.js';
 import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import type { Sql } from '../sql.js';
 
-export const KANBAN_SCHEMA = [
-  `CREATE TABLE cards (
-    id TEXT PRIMARY KEY, board TEXT NOT NULL, principal TEXT NOT NULL, title TEXT NOT NULL, body TEXT NOT NULL,
-    assignee TEXT NOT NULL, priority INTEGER NOT NULL, stage TEXT NOT NULL, holder TEXT, held_until BIGINT,
-    result TEXT, idempotency_key TEXT, revision INTEGER NOT NULL DEFAULT 0, created_at BIGINT NOT NULL,
-    UNIQUE (board, idempotency_key))`,
-  `CREATE TABLE card_links (
-    child_id TEXT NOT NULL REFERENCES cards (id), parent_id TEXT NOT NULL REFERENCES cards (id),
-    principal TEXT NOT NULL, PRIMARY KEY (child_id, parent_id))`,
-  `CREATE TABLE card_events (
-    card_id TEXT NOT NULL REFERENCES cards (id), revision INTEGER NOT NULL, principal TEXT NOT NULL,
-    kind TEXT NOT NULL, text TEXT NOT NULL, created_at BIGINT NOT NULL, PRIMARY KEY (card_id, revision))`,
-];
-
 /** An `open` card is `running` while it is held, else `todo` while a parent is not done, else `ready`. */
 export type Stage = 'open' | 'blocked' | 'review' | 'done';
 export type CardStatus = Exclude<Stage, 'open'> | 'todo' | 'ready' | 'running';

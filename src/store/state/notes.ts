@@ -1,9 +1,5 @@
 import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 
-export const NOTE_SCHEMA = `CREATE TABLE notes (
-  conversation_id TEXT NOT NULL, principal TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
-  PRIMARY KEY (conversation_id, principal, kind))`;
-
 export type Todo = { id: string; content: string; status: string };
 
 interface Kinds {
