@@ -43,8 +43,9 @@ export function createGate(given: GateOptions): Gate {
       return { ...ruling, admitted: false, outcome: 'denied', message };
     }
     const open = context.turn.suspicious ? all : judgements.flatMap((judgement) => judgement.open);
+    const waiting = (): Promise<void> => proposal.beforeWait(ruling);
     const answer =
-      open.length > 0 ? await seekYes(options, proposal, open, context) : { approvedBy: 'command_allowlist' };
+      open.length > 0 ? await seekYes(options, proposal, open, waiting, context) : { approvedBy: 'command_allowlist' };
     return 'approvedBy' in answer
       ? { ...ruling, admitted: true, ...answer }
       : { ...ruling, admitted: false, ...answer };
@@ -68,6 +69,7 @@ async function seekYes(
   options: GateOptions,
   proposal: Proposal,
   findings: Finding[],
+  waiting: () => Promise<void>,
   context: CallContext,
 ): Promise<Answer> {
   if (proposal.typedByOwner) return { approvedBy: context.principal.id };
@@ -78,14 +80,16 @@ async function seekYes(
     project: options.places.project ?? context.workspace,
     aboutArguments: await isAboutArguments(options, actions, findings, context.signal),
   };
-  const standing = await standingYes(options, question, context);
+  const standing = await standingYes(options, question, waiting, context);
   if (standing) return { approvedBy: standing };
 
   const { singleQueryMode, cronMode } = options.settings().approvals;
   const [key, mode] =
     context.principal.role === 'job' ? ['cron_mode', cronMode] : ['single_query_mode', singleQueryMode];
-  if (context.prompter || actsForClient(context.principal) || mode === 'wait')
+  if (context.prompter || actsForClient(context.principal) || mode === 'wait') {
+    await waiting();
     return askPerson(options, proposal.tool, question, context);
+  }
   if (mode === 'approve') return { approvedBy: `approvals.${key}` };
   const way = `To allow it, run it in an interactive postern chat, or set approvals.${key} to wait or approve`;
   const message = `Denied: this needs approval (${reasons(findings)}) and nobody is present. Nothing was run. ${way}.`;
@@ -108,6 +112,7 @@ async function isAboutArguments(
 async function standingYes(
   options: GateOptions,
   question: Question,
+  waiting: () => Promise<void>,
   context: CallContext,
 ): Promise<string | undefined> {
   const { actions, findings } = question;
@@ -126,6 +131,7 @@ async function standingYes(
     findings,
     ownerPolicy: smartPolicy,
   };
+  await waiting();
   return (await passesReview(() => options.reviewer(context), review, context.signal)) ? 'smart model' : undefined;
 }
 

@@ -2,16 +2,18 @@ import type { Verdict } from './findings.js';
 import type { Site } from './sandbox.js';
 import type { Action, CallContext } from './tools.js';
 
-export type Admission = { decision: Verdict; rules: string[] } & (
-  | { admitted: true; approvedBy?: string }
-  | { admitted: false; outcome: 'denied' | 'expired'; message: string }
-);
+export type Ruling = { decision: Verdict; rules: string[] };
+
+export type Admission = Ruling &
+  ({ admitted: true; approvedBy?: string } | { admitted: false; outcome: 'denied' | 'expired'; message: string });
 
 export interface Proposal {
   readonly tool: string;
   readonly actions: readonly Action[];
   readonly site?: Site;
   readonly typedByOwner: boolean;
+  /** Awaited before the call waits for a person or a second model, and not otherwise. */
+  beforeWait(ruling: Ruling): Promise<void>;
 }
 
 /** The door's "decide" and "ask". If it rejects, nothing runs. */

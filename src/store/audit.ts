@@ -16,8 +16,8 @@ export interface AuditRecord {
   readonly decision: Verdict | 'invalid';
   readonly rules: readonly string[];
   readonly approvedBy: string | null;
-  /** `unknown` while the call runs, and for good if postern is killed meanwhile. */
-  readonly outcome: Outcome | 'unknown';
+  /** `not_run` while the call waits for a yes, and `unknown` while it runs. Either stays if postern is killed meanwhile. */
+  readonly outcome: Outcome | 'not_run' | 'unknown';
   readonly durationMs: number | null;
 }
 
@@ -44,7 +44,7 @@ export interface CallPeriod {
 const ANNOUNCE_EVERY_MS = 500;
 
 export interface Audit {
-  /** Writing a record again updates it. */
+  /** Writing a record again updates it, until it has a duration: a write that was overtaken cannot undo the end. */
   write(record: AuditRecord): Promise<void>;
   /** The newest `limit` records, oldest first. */
   list(filter: AuditFilter): Promise<AuditRecord[]>;
@@ -60,7 +60,8 @@ export function auditTable(database: Database): Audit {
         `INSERT INTO audit (id, created_at, principal, conversation_id, tool, server, args, decision, rules,
            approved_by, outcome, duration_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
          ON CONFLICT (id) DO UPDATE SET decision = excluded.decision, rules = excluded.rules,
-           approved_by = excluded.approved_by, outcome = excluded.outcome, duration_ms = excluded.duration_ms`,
+           approved_by = excluded.approved_by, outcome = excluded.outcome, duration_ms = excluded.duration_ms
+         WHERE audit.duration_ms IS NULL`,
         record.id,
         record.createdAt,
         record.principal,
@@ -75,7 +76,7 @@ export function auditTable(database: Database): Audit {
         record.durationMs,
       );
       const endedAt = record.createdAt + (record.durationMs ?? 0);
-      if (record.outcome === 'unknown' || endedAt - announcedAt < ANNOUNCE_EVERY_MS) return;
+      if (record.durationMs === null || endedAt - announcedAt < ANNOUNCE_EVERY_MS) return;
       announcedAt = endedAt;
       database.announce();
     },

@@ -3,7 +3,7 @@ import { depthOf } from '../core/clients.js';
 import { abortable, type Clock } from '../core/clock.js';
 import { errorResult } from '../core/content.js';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import type { Gate } from '../core/gate.js';
+import type { Gate, Ruling } from '../core/gate.js';
 import { newId } from '../core/ids.js';
 import { type Json, mapStrings, parseJsonExactly } from '../core/json.js';
 import type { Log, Redactor } from '../core/runtime.js';
@@ -132,6 +132,10 @@ function cancelled({ record }: Passage): Answer {
 
 /** Validate, decide, ask, run. */
 async function pass(door: Door, call: ToolCall, context: CallContext, passage: Passage): Promise<Answer> {
+  const beforeWait = (ruling: Ruling): Promise<void> => {
+    passage.record = { ...passage.record, ...ruling };
+    return door.audit.write(passage.record);
+  };
   for (let plans = 1; ; plans++) {
     context.signal.throwIfAborted();
     const live = await openTool(door, call.name, context);
@@ -141,20 +145,24 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
     const plan = await live.plan(fitArguments(call.args, inputSchema), context);
     if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
     const admission = await door.gate(
-      { tool: name, actions: plan.actions, site: plan.site, typedByOwner: !!call.typedByOwner },
+      { tool: name, actions: plan.actions, site: plan.site, typedByOwner: !!call.typedByOwner, beforeWait },
       context,
     );
     passage.record = { ...passage.record, decision: admission.decision, rules: admission.rules };
     if (!admission.admitted) return { outcome: admission.outcome, result: errorResult(admission.message) };
 
+    passage.record = { ...passage.record, approvedBy: admission.approvedBy ?? null };
     context.signal.throwIfAborted();
-    passage.record = { ...passage.record, approvedBy: admission.approvedBy ?? null, outcome: 'unknown' };
-    await door.audit.write(passage.record);
+    await door.audit.write({ ...passage.record, outcome: 'unknown' });
+    context.signal.throwIfAborted();
+    passage.record = { ...passage.record, outcome: 'unknown' };
     try {
       const result = await plan.run();
       return { outcome: result.isError ? 'error' : 'ok', result };
     } catch (error) {
       if (errorCode(error) !== 'stale_plan' || plans === MAX_PLANS) throw error;
+      // The yes was for a plan that never ran.
+      passage.record = { ...passage.record, approvedBy: null, outcome: 'not_run' };
     }
   }
 }
@@ -186,7 +194,7 @@ function newRecord(name: string, args: Json, context: CallContext, now: number):
     decision: 'invalid',
     rules: [],
     approvedBy: null,
-    outcome: 'error',
+    outcome: 'not_run',
     durationMs: null,
   };
 }

@@ -8,6 +8,7 @@ import { targetOf } from '../../core/sending.js';
 import { clip, oneLine } from '../../core/text.js';
 import type { CallContext } from '../../core/tools.js';
 import { ownersOf, principalId } from '../../messaging/access.js';
+import type { AuditRecord } from '../../store/audit.js';
 import type { StoredEvent } from '../../store/events.js';
 import type { Offering, Outlet } from '../types.js';
 import { followMessages } from './feed.js';
@@ -94,11 +95,9 @@ async function relay(visit: Visit, params: JsonObject): Promise<'allow' | 'deny'
     signal: gone,
     emit: () => {},
   };
-  const createdAt = host.clock.now();
-  const { answer, answeredBy, status } = await ask(host, request, host.config.settings.approvals.timeoutMs, context);
-  await host.store.audit.write({
+  const waiting: AuditRecord = {
     id: request.id,
-    createdAt,
+    createdAt: host.clock.now(),
     principal: principal.id,
     conversationId,
     tool: request.tool,
@@ -106,9 +105,21 @@ async function relay(visit: Visit, params: JsonObject): Promise<'allow' | 'deny'
     args: JSON.stringify({ input_preview: cleanText(visit, input) }),
     decision: 'ask',
     rules: ['channel-relay'],
+    approvedBy: null,
+    outcome: 'not_run',
+    durationMs: null,
+  };
+  const record = (ending: Partial<AuditRecord>): Promise<void> =>
+    host.store.audit.write({ ...waiting, ...ending, durationMs: host.clock.now() - waiting.createdAt });
+  await host.store.audit.write(waiting);
+  const { timeoutMs } = host.config.settings.approvals;
+  const { answer, answeredBy, status } = await ask(host, request, timeoutMs, context).catch(async (error: unknown) => {
+    await record({ outcome: gone.aborted ? 'cancelled' : 'error' });
+    throw error;
+  });
+  await record({
     approvedBy: answer?.allow ? answeredBy : null,
     outcome: answer?.allow ? 'ok' : status === 'expired' ? 'expired' : 'denied',
-    durationMs: host.clock.now() - createdAt,
   });
   return answer ? (answer.allow ? 'allow' : 'deny') : undefined;
 }
