@@ -2,7 +2,7 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
 import type { Notice } from '../core/events.js';
-import { decodeText } from '../core/files.js';
+import { decodeForShowing, type ShownText } from '../core/files.js';
 import type { Places } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
 import { shellQuoted } from '../core/quoting.js';
@@ -34,15 +34,16 @@ export async function loadRuleFiles(options: RuleFileOptions): Promise<string> {
   const warn = (text: string): void => options.notify({ level: 'warning', text });
   const files = await Promise.all(
     (await candidates(options)).map(async (file) => {
-      const text = await readCandidate(file, options.places).catch((error: unknown) => {
+      const shown = await readCandidate(file, options.places).catch((error: unknown) => {
         warn(`${visible(file.name)} was not loaded: ${visible(errorMessage(error))}`);
+        return undefined;
       });
-      return { ...file, text: text ?? '' };
+      return { ...file, text: shown?.text ?? '', note: shown?.note };
     }),
   );
   const sections: string[] = [];
   const seen = new Set<string>();
-  for (const { name, path, text } of files) {
+  for (const { name, path, text, note } of files) {
     // CLAUDE.md is often a link to AGENTS.md, or a copy of it.
     if (text.trim() === '' || seen.has(text)) continue;
     seen.add(text);
@@ -58,6 +59,10 @@ export async function loadRuleFiles(options: RuleFileOptions): Promise<string> {
       );
       warn(`Only the first ${LONGEST_CHARS} of the ${text.length} characters of ${visible(name)} were loaded.`);
     } else sections.push(`## ${name}\n\n${text.trim()}`);
+    if (note) {
+      sections.push(`[${note}]`);
+      warn(visible(note));
+    }
   }
   return sections.join('\n\n');
 }
@@ -67,12 +72,12 @@ export function ruleFileDigest(text: string): string {
   return sha256(text.replaceAll('\r\n', '\n'));
 }
 
-/** Reads a regular file of at most `largestBytes`, however it is encoded. A pipe or a device is never opened. */
-export async function readRuleFile(path: string, largestBytes = LARGEST_BYTES): Promise<string> {
+/** Reads a regular file of at most `largestBytes`. A pipe or a device is never opened. */
+export async function readRuleFile(path: string, largestBytes = LARGEST_BYTES): Promise<ShownText> {
   const info = await stat(path);
   if (!info.isFile()) throw new PosternError('not_a_file', 'it is not a regular file.');
   if (info.size > largestBytes) throw new PosternError('too_large', `it is larger than ${largestBytes / 2 ** 20} MiB.`);
-  return decodeText(await readFile(path));
+  return decodeForShowing(await readFile(path), path);
 }
 
 export function describeFinding({ line, kind, excerpt }: TextFinding): string {
@@ -113,7 +118,7 @@ async function ruleFilesIn(folder: string): Promise<string[]> {
 }
 
 /** A cloned repository can hold `AGENTS.md -> ~/.ssh/id_rsa`, which would send that key to the model. */
-async function readCandidate({ path, within }: Candidate, places: Places): Promise<string | undefined> {
+async function readCandidate({ path, within }: Candidate, places: Places): Promise<ShownText | undefined> {
   let target: string;
   try {
     target = await realpath(path);

@@ -1,10 +1,12 @@
 import type { Environment } from '../core/runtime.js';
+import { isUnescapedPath } from './encoding.js';
 
 const ASSIGNMENT = /[ \t]*(?:(?:export|set)[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=/y;
 const QUOTED = /[ \t]*(?:"((?:[^"\\]|\\[\s\S])*)"|'([^']*)')(?=[ \t]*(?:#|\r|\n|$))/y;
 const REST_OF_LINE = /([^\r\n]*)(?:\r\n?|\n|$)/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t', '"': '"', '\\': '\\', $: '$' };
-const WINDOWS_PATH = /^[A-Za-z]:\\(?!\\)/;
+/** A backslash and a line break stand for nothing, as in a shell. After the opening quote they rule out a path. */
+const CONTINUATION = '\\\n';
 const REFERENCE = /\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}/.source;
 
 /** One `NAME=value`, with the offsets of its lines and of its value as written. */
@@ -61,8 +63,9 @@ function readValue(
     const [whole, double, single = ''] = quoted;
     const value = (double ?? single).replaceAll('\r\n', '\n');
     // "C:\tools\new" is a path, not a tab and a line break.
-    const escapes = WINDOWS_PATH.test(value) ? '' : '|\\\\(.)';
-    const spelt = value.replace(/^([A-Za-z])\\:(?=\\)/, '$1:');
+    const isContinued = value.startsWith(CONTINUATION);
+    const escapes = !isContinued && isUnescapedPath(value) ? '' : '|\\\\(.)';
+    const spelt = value.slice(isContinued ? CONTINUATION.length : 0).replace(/^([A-Za-z])\\:(?=\\)/, '$1:');
     return {
       value: double === undefined ? value : spelt.replace(new RegExp(REFERENCE + escapes, 'g'), fill),
       written: [start + whole.length - whole.trimStart().length, start + whole.length],
@@ -89,6 +92,5 @@ export function quoteEnvValue(value: string): string {
     .replace(/["\\$]/g, '\\$&')
     .replaceAll('\n', '\\n')
     .replaceAll('\r', '\\r');
-  // An escape in third place would be read as part of a path, and an escaped colon is not.
-  return `"${WINDOWS_PATH.test(escaped) ? escaped.replace(':', '\\:') : escaped}"`;
+  return `"${isUnescapedPath(escaped) ? CONTINUATION : ''}${escaped}"`;
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { PosternError } from '../core/errors.js';
-import { readTextIfPresent, writeAtomic } from '../core/files.js';
+import { writeAtomic } from '../core/files.js';
 import type { Home } from '../core/home.js';
 import { withLock } from '../core/lock.js';
 import { parseEnvFile, quoteEnvValue } from './dotenv.js';
@@ -60,10 +60,10 @@ function assign(text: string, name: string, value: string | undefined): string {
 export async function ignoreSecrets(home: Home): Promise<void> {
   const file = join(home.root, '.gitignore');
   await withLock(file, async () => {
-    const text = (await readTextIfPresent(file)) ?? '';
+    const { text, encode } = await readForEditing(file);
     const present = text.split('\n').map((line) => line.trim());
     const missing = PRIVATE_FILES.filter((pattern) => !present.includes(pattern));
-    if (missing.length > 0) await writeAtomic(file, withLines(text, missing));
+    if (missing.length > 0) await writeAtomic(file, encode(withLines(text, missing)));
   });
 }
 

@@ -1,11 +1,11 @@
 import { basename, sep } from 'node:path';
 import { PosternError } from '../core/errors.js';
 import { expandTilde } from '../core/home.js';
-import { mapValues } from '../core/json.js';
+import { asObject, type Json, mapValues } from '../core/json.js';
 import type { Environment } from '../core/runtime.js';
 import { isSecretName, secretsOf } from './secrets.js';
 import type { Endpoint } from './settings.js';
-import { type Part, parseTemplate, splitWords } from './template.js';
+import { type Part, parseTemplate, splitWords, usesCommand } from './template.js';
 
 export { splitWords, usesCommand } from './template.js';
 
@@ -35,16 +35,60 @@ function forTheStore(subject: string): PosternError {
 
 /** Expands every string of an endpoint, one after the other, since a secret store may ask for a touch or a PIN. */
 export async function expandEndpoint<E extends Endpoint>(endpoint: E, scope: ExpandScope): Promise<E> {
-  const templates = new Set<string>();
-  mapValues(endpoint, (text) => {
-    templates.add(text);
+  const { args, rest } = splitArguments(endpoint);
+  const results = new Map<string, string>();
+  for (const template of textsIn(rest)) results.set(template, await expand(template, scope));
+  const expanded = mapValues(rest, (text) => results.get(text) ?? text);
+  const filled: string[] = [];
+  for (const [index, arg] of args.entries()) {
+    const own = argumentScope(expanded, args, index, scope);
+    // What an argument shares with a variable has been fetched already.
+    filled.push((usesCommand(arg) ? results.get(arg) : undefined) ?? (await expand(arg, own)));
+  }
+  const whole = args.length > 0 ? { ...expanded, args: filled } : expanded;
+  for (const secret of secretsOf(whole)) scope.onSecret?.(secret);
+  return whole;
+}
+
+/** The same with `expandKnown`, to judge what an entry would run. */
+export function expandKnownEndpoint<E extends Endpoint>(endpoint: E, scope: ExpandScope): E {
+  const known = mapValues(endpoint, (text) => expandKnown(text, scope));
+  const { args } = splitArguments(endpoint);
+  const filled = args.map((arg, index) => expandKnown(arg, argumentScope(known, args, index, scope)));
+  return args.length > 0 ? { ...known, args: filled } : known;
+}
+
+/** For an endpoint, or an entry in the config's spelling. */
+function splitArguments<T>(value: T): { args: string[]; rest: T } {
+  const { args } = asObject(value as Json);
+  return Array.isArray(args) ? { args: args.map(String), rest: { ...value, args: [] } } : { args: [], rest: value };
+}
+
+/**
+ * An argument sees the entry's own variables first. mcp-remote fills them into a header by itself, which keeps a key
+ * out of the list of processes, so there they stay as written.
+ */
+function argumentScope(entry: unknown, args: readonly string[], index: number, scope: ExpandScope): ExpandScope {
+  const { command, env } = asObject(entry as Json);
+  const staysWritten =
+    args[index - 1] === '--header' && [command, ...args].some((word) => /(?:^|[\\/])mcp-remote\b/.test(`${word}`));
+  const own = Object.entries(asObject(env)).map(([name, value]) => [name, staysWritten ? `\${${name}}` : `${value}`]);
+  return {
+    ...scope,
+    env: { ...scope.env, ...Object.fromEntries(own) },
+    onSecret: (value) => {
+      if (!/^\$\{\w+\}$/.test(value)) scope.onSecret?.(value);
+    },
+  };
+}
+
+function textsIn(value: unknown): Set<string> {
+  const texts = new Set<string>();
+  mapValues(value, (text) => {
+    texts.add(text);
     return text;
   });
-  const results = new Map<string, string>();
-  for (const template of templates) results.set(template, await expand(template, scope));
-  const expanded = mapValues(endpoint, (text) => results.get(text) ?? text);
-  for (const secret of secretsOf(expanded)) scope.onSecret?.(secret);
-  return expanded;
+  return texts;
 }
 
 /** Expands what it can at once: commands and unset variables stay as written. */
@@ -63,14 +107,13 @@ export function expandKnown(text: string, scope: ExpandScope): string {
 
 /** The variables that a value refers to, that have no default and are not set. */
 export function unsetVariables(value: unknown, scope: ExpandScope): string[] {
-  const names = new Set<string>();
-  mapValues(value, (text) => {
-    for (const part of parseTemplate(text)) {
-      if (part.kind === 'variable' && !part.fallback && lookUp(part.name, scope) === undefined) names.add(part.name);
-    }
-    return text;
-  });
-  return [...names];
+  const { args, rest } = splitArguments(value);
+  const unsetIn = (text: string, where: ExpandScope): string[] =>
+    parseTemplate(text).flatMap((part) =>
+      part.kind === 'variable' && !part.fallback && lookUp(part.name, where) === undefined ? [part.name] : [],
+    );
+  const inArguments = args.flatMap((arg, index) => unsetIn(arg, argumentScope(rest, args, index, scope)));
+  return [...new Set([...inArguments, ...[...textsIn(rest)].flatMap((text) => unsetIn(text, scope))])];
 }
 
 function partsOf(text: string, scope: ExpandScope): Part[] {

@@ -1,11 +1,13 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { errorMessage, PosternError } from '../core/errors.js';
 import type { Json } from '../core/json.js';
+import { isUnescapedPath } from './encoding.js';
 
 const MAX_CONFIG_CHARS = 1_000_000;
 const MAX_ALIASES = 1000;
 const MAX_DEPTH = 100;
 const TOO_DEEP = `it is nested more than ${MAX_DEPTH} deep`;
+const BACKSLASH = 'a backslash in double quotes; put Windows paths in single quotes';
 const NO_BREAK_SPACE = 'a no-break space, as copied from a web page, stands where a plain one belongs';
 
 /** A bare number or boolean with its spelling, because `007` and `1.10` are text to the program that gets them. */
@@ -84,7 +86,7 @@ export function refuseIfTooLarge(text: string, subject: string): void {
 function explain(error: { code: string; message: string; pos: [number, number] }, text: string): string {
   if (error.code === 'RESOURCE_EXHAUSTION') return TOO_DEEP;
   if (error.code === 'MULTIPLE_DOCS') return 'a second "---" starts another document, and only one is read';
-  if (error.code === 'BAD_DQ_ESCAPE') return 'a backslash in double quotes; put Windows paths in single quotes';
+  if (error.code === 'BAD_DQ_ESCAPE') return BACKSLASH;
   const line = /.*/.exec(text.slice(text.lastIndexOf('\n', error.pos[0]) + 1))?.[0] ?? '';
   if (line.startsWith('```')) return 'a Markdown fence was pasted in with the settings';
   if (line.includes('\u00a0')) return NO_BREAK_SPACE;
@@ -105,6 +107,10 @@ function keepSpellings(document: Document.Parsed, refuse: (offset: number, why: 
         if (ancestors.some((ancestor) => ancestor === target)) throw refuse(offset, 'an anchor contains itself');
       } else if (node.anchor) anchors.set(node.anchor, node);
 
+      const token = node.srcToken;
+      if (token?.type === 'double-quoted-scalar' && isUnescapedPath(token.source.slice(1, -1))) {
+        throw refuse(offset, BACKSLASH);
+      }
       if (isScalar(node) && node.value !== null && typeof node.value !== 'string') {
         const { value, source = '' } = node;
         node.value = typeof value === 'number' || typeof value === 'boolean' ? new Literal(source, value) : source;

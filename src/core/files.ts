@@ -5,6 +5,8 @@ import { sleep } from './clock.js';
 import { errorCode, errorMessage, PosternError } from './errors.js';
 import { hasDied, newHolder } from './holder.js';
 
+const BYTE_ORDER_MARKS: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
 export async function makePrivateFolder(path: string): Promise<void> {
   // The asynchronous one reports a full disk as a missing file.
   mkdirSync(path, { recursive: true, mode: 0o700 });
@@ -23,12 +25,70 @@ export async function move(from: string, to: string, platform: string = process.
   }
 }
 
-/** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return new TextDecoder('utf-16le').decode(bytes);
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return new TextDecoder('utf-16be').decode(bytes);
-  return new TextDecoder().decode(bytes);
+function markedEncoding(bytes: Buffer): string {
+  return BYTE_ORDER_MARKS[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+}
+
+/** Text is UTF-8, or what its byte order mark says. A byte that is not valid becomes U+FFFD. */
+export function decodeText(bytes: Buffer): string {
+  return new TextDecoder(markedEncoding(bytes)).decode(bytes);
+}
+
+/** Encodes text in the way that `original` is, with its byte order mark. */
+export function encodeLike(original: Buffer, text: string): Buffer {
+  const encoding = markedEncoding(original);
+  if (encoding === 'utf-8') return Buffer.from(original.toString('hex', 0, 3) === 'efbbbf' ? `\ufeff${text}` : text);
+  const bytes = Buffer.from(`\ufeff${text}`, 'utf16le');
+  return encoding === 'utf-16be' ? bytes.swap16() : bytes;
+}
+
+/** The first line on which `text` is not what the author of `bytes` wrote, and why. */
+function faultIn(bytes: Buffer, text: string): { line: number; cause: string } | undefined {
+  const lineAfter = (start: string): number => start.split(/\r\n?|\n/).length;
+  if (text.includes('\0')) {
+    const cause = 'has NUL bytes, as binary data and UTF-16 without a byte order mark do';
+    return { line: lineAfter(text.slice(0, text.indexOf('\0'))), cause };
+  }
+  if (!text.includes('\ufffd')) return undefined;
+  const again = encodeLike(bytes, text);
+  if (again.equals(bytes)) return undefined;
+  const end = again.findIndex((byte, at) => byte !== bytes[at]);
+  const cause =
+    markedEncoding(bytes) === 'utf-8'
+      ? 'is not valid UTF-8, and may be in an older encoding such as Windows-1252'
+      : 'is not the valid UTF-16 that its byte order mark announces';
+  return { line: lineAfter(decodeText(bytes.subarray(0, end))), cause };
+}
+
+/** For settings, keys and other text that has to be exact. Throws code `file_encoding`, with the name and the line. */
+export function decodeExactly(bytes: Buffer, name: string): string {
+  const text = decodeText(bytes);
+  const fault = faultIn(bytes, text);
+  if (!fault) return text;
+  throw new PosternError(
+    'file_encoding',
+    `${name}:${fault.line}: the text ${fault.cause}. Save it as UTF-8 and retry.`,
+  );
+}
+
+export interface ShownText {
+  readonly text: string;
+  /** Why some of the text is wrong, if it is. */
+  readonly note?: string;
+}
+
+/** For prose, which is of use even with a few characters missing. */
+export function decodeForShowing(bytes: Buffer, name: string): ShownText {
+  const text = decodeText(bytes);
+  const fault = faultIn(bytes, text);
+  if (!fault) return { text };
+  const note = `${name} ${fault.cause}, so some characters are wrong from line ${fault.line} on. Save it as UTF-8.`;
+  return { text, note };
+}
+
+/** The text as a model gets it. */
+export function withNote({ text, note }: ShownText): string {
+  return note ? `${text}\n[${note}]` : text;
 }
 
 export async function readBytesIfPresent(path: string): Promise<Buffer | undefined> {
@@ -42,7 +102,7 @@ export async function readBytesIfPresent(path: string): Promise<Buffer | undefin
 
 export async function readTextIfPresent(path: string): Promise<string | undefined> {
   const bytes = await readBytesIfPresent(path);
-  return bytes && decodeText(bytes);
+  return bytes && decodeExactly(bytes, path);
 }
 
 /** A name beside `path` under which to prepare what replaces it. */

@@ -39,7 +39,7 @@ export function editAuthFile<T>(home: Home, change: (file: AuthFile) => T): Prom
 }
 
 async function readDocument(home: Home): Promise<JsonObject> {
-  const document = (await readStored(home.authFile)) ?? {};
+  const document = (await readStored(home.authFile, { handEdited: true })) ?? {};
   if (document === 'damaged') {
     throw new PosternError(
       'auth_file_damaged',

@@ -1,10 +1,22 @@
-import { PosternError } from '../core/errors.js';
+import { errorCode, PosternError } from '../core/errors.js';
 import { readTextIfPresent, writeAtomic } from '../core/files.js';
 import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../core/json.js';
 
-/** Undefined for a missing or blank file, and `damaged` for one that holds no JSON object. */
-export async function readStored(path: string): Promise<JsonObject | 'damaged' | undefined> {
-  const text = await readTextIfPresent(path);
+/**
+ * Undefined for a missing or blank file, and `damaged` for one that holds no JSON object.
+ * In a file that is `handEdited`, text that is not valid is an error with its line.
+ */
+export async function readStored(
+  path: string,
+  { handEdited = false } = {},
+): Promise<JsonObject | 'damaged' | undefined> {
+  let text: string | undefined;
+  try {
+    text = await readTextIfPresent(path);
+  } catch (error) {
+    if (handEdited || errorCode(error) !== 'file_encoding') throw error;
+    return 'damaged';
+  }
   if (!text?.trim()) return undefined;
   const value = parseJson(text);
   return isJsonObject(value) ? value : 'damaged';

@@ -81,7 +81,7 @@ describe('an edit changes only its own lines', () => {
   test.each([
     ['a byte order mark', (text) => Buffer.from(`\ufeff${text}`)],
     ['UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
-    ['big-endian UTF-16', (text) => Buffer.from(text, 'utf16le').swap16()],
+    ['big-endian UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
     ['bare carriage returns', (text) => Buffer.from(text.replaceAll('\n', '\r'))],
   ])('a file with %s keeps it', async (_name, encode) => {
     const file = saved(encode('# é\na: 1\n'));

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
-import { PosternError } from '../../core/errors.js';
+import { errorMessage, PosternError } from '../../core/errors.js';
 import { readTextIfPresent } from '../../core/files.js';
 import { expandTilde } from '../../core/home.js';
 import { oneLine } from '../../core/text.js';
@@ -30,7 +30,12 @@ export function guardedNet(kit: OutsideKit, alsoPrivate = (): boolean => false):
 
 async function readBlocklist(file: string, { home, expand }: OutsideKit): Promise<string[]> {
   const path = resolve(home.root, expandTilde(await expand(file), home.userHome));
-  const text = await readTextIfPresent(path).catch(() => undefined);
+  const text = await readTextIfPresent(path).catch((cause: unknown) => {
+    throw new PosternError(
+      'address_refused',
+      `No site is allowed while a blocklist cannot be read. ${errorMessage(cause)}`,
+    );
+  });
   if (text === undefined) {
     const reason = `No site is allowed while ${path} cannot be read. Check security.website_blocklist.shared_files.`;
     throw new PosternError('address_refused', reason);

@@ -2,7 +2,7 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { parseYaml, toJson } from '../../config/yaml.js';
 import { PosternError } from '../../core/errors.js';
-import { decodeText } from '../../core/files.js';
+import { decodeForShowing, withNote } from '../../core/files.js';
 import type { Places } from '../../core/findings.js';
 import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
@@ -63,8 +63,9 @@ export async function readInside(
   const info = await stat(path);
   if (!info.isFile()) throw refuse('is not a regular file');
   if (info.size > LARGEST_BYTES) throw refuse('is larger than 1 MiB');
-  const text = decodeText(await readFile(path));
-  if (text.includes('\0')) throw refuse('is not text');
+  const text = withNote(decodeForShowing(await readFile(path), file));
+  if (text.includes('\0'))
+    throw refuse('is not text, or is UTF-16 without a byte order mark and needs saving as UTF-8');
   return { path, text };
 }
 

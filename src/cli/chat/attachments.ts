@@ -2,7 +2,7 @@ import { readFile, realpath, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { type Content, contentText } from '../../core/content.js';
 import { PosternError } from '../../core/errors.js';
-import { decodeText } from '../../core/files.js';
+import { decodeForShowing, withNote } from '../../core/files.js';
 import { verdictOf } from '../../core/findings.js';
 import { expandTilde } from '../../core/home.js';
 import { clip } from '../../core/text.js';
@@ -36,7 +36,7 @@ async function resource(session: Session, name: string, signal: AbortSignal): Pr
   return [asAttachment(name, text), ...content.filter(({ type }) => type === 'image')];
 }
 
-async function file({ host }: Session, name: string): Promise<Content[] | undefined> {
+async function file({ host, screen }: Session, name: string): Promise<Content[] | undefined> {
   // The name may end a sentence.
   for (const candidate of new Set([name, name.replace(/[.,;:!?)]+$/, '')])) {
     const given = resolve(host.workspace, expandTilde(candidate, host.home.userHome));
@@ -51,9 +51,11 @@ async function file({ host }: Session, name: string): Promise<Content[] | undefi
     if (/\.(png|jpe?g|gif|webp)$/i.test(given)) return [await readImage(given)];
     if (info.size > MAX_TEXT_BYTES)
       throw refuse('it is over 256 KiB. Name it without the @, and the model reads what it needs.');
-    const text = decodeText(await readFile(given));
-    if (text.includes('\0')) throw refuse('it is neither text nor an image.');
-    return [asAttachment(candidate, host.redactor.redact(stripHidden(text)))];
+    const shown = decodeForShowing(await readFile(given), candidate);
+    if (shown.text.includes('\0'))
+      throw refuse('it is neither text nor an image. If it is UTF-16 without a byte order mark, save it as UTF-8.');
+    if (shown.note) screen.show(shown.note, style.dim);
+    return [asAttachment(candidate, host.redactor.redact(stripHidden(withNote(shown))))];
   }
   return undefined;
 }

@@ -1,4 +1,4 @@
-import { type ExpandScope, expandKnown, usesCommand } from '../../config/expand.js';
+import { type ExpandScope, expandKnownEndpoint, usesCommand } from '../../config/expand.js';
 import { settingsFromJson } from '../../config/parse.js';
 import { replaceSecrets } from '../../config/secrets.js';
 import type { Endpoint, ServerSettings } from '../../config/settings.js';
@@ -25,7 +25,7 @@ export function refusalOf(server: ServerSettings, entry: JsonObject, scope: Expa
     return 'its name is blank or holds hidden characters';
   }
   if (server.endpoint.transport !== 'stdio') return undefined;
-  const findings = judgeLaunch(mapValues(server.endpoint, (text) => expandKnown(text, scope)));
+  const findings = judgeLaunch(expandKnownEndpoint(server.endpoint, scope));
   return findings.map(({ reason }) => reason).join('; ') || undefined;
 }
 

@@ -1,20 +1,23 @@
 import { readFile, stat } from 'node:fs/promises';
 import { type ParseError, parse as parseJsonc, printParseErrorCode } from 'jsonc-parser';
 import { parse as parseToml, TomlError } from 'smol-toml';
+import { isUnescapedPath } from '../../config/encoding.js';
 import { parseYaml, toJson } from '../../config/yaml.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { decodeText } from '../../core/files.js';
-import { isDeeper, isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
+import { decodeExactly } from '../../core/files.js';
+import { isDeeper, isJsonObject, type Json, type JsonObject, mapValues, parseJson } from '../../core/json.js';
 
 /** Claude Code keeps its history in the same file as its servers. */
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_DEPTH = 64;
+const BACKSLASH = 'a single backslash in double quotes; double each one in a Windows path';
 
 type Syntax = 'json' | 'toml' | 'yaml';
 
 export interface Document {
   readonly syntax: Syntax;
   readonly data: JsonObject;
+  readonly text: string;
 }
 
 /** Only a plain file is read: a link in a cloned project can point at a pipe or a device. */
@@ -26,7 +29,7 @@ export async function readSmallFile(file: string, maxBytes = MAX_BYTES): Promise
   const facts = await stat(file).catch(unreadable);
   if (!facts.isFile()) unreadable('it is not a file');
   if (facts.size > maxBytes) unreadable(`it is larger than ${maxBytes / 1024 / 1024} MiB`);
-  return decodeText(await readFile(file).catch(unreadable));
+  return decodeExactly(await readFile(file).catch(unreadable), file);
 }
 
 /** Errors name the line and never quote it. */
@@ -37,7 +40,17 @@ export function parseDocument(raw: string, file: string, known?: Syntax): Docume
   const data = { json: readJson, toml: readToml, yaml: readYaml }[syntax](text, file);
   if (!isJsonObject(data)) throw refusal(file, 'this is not a list of servers by name');
   if (isDeeper(data, MAX_DEPTH)) throw refusal(file, `it is nested more than ${MAX_DEPTH} deep`);
-  return { syntax, data };
+  return { syntax, data, text };
+}
+
+/** `"C:\temp\new"` is valid JSON and TOML, with a tab and a line break in it. Only `part` of the document is checked. */
+export function refuseUnescapedPaths({ syntax, text }: Document, part: Json, file: string): void {
+  if (syntax === 'yaml') return;
+  mapValues(part, (value) => {
+    const written = JSON.stringify(value).replaceAll('\\u001b', '\\e');
+    if (!isUnescapedPath(written.slice(1, -1)) || !text.includes(written)) return value;
+    throw refusal(`${file}:${text.slice(0, text.indexOf(written)).split('\n').length}`, BACKSLASH);
+  });
 }
 
 /** Told from the first line that is no comment. */
@@ -60,7 +73,8 @@ function readJson(text: string, file: string): Json {
   const [error] = errors;
   if (!error) return data ?? {};
   const words = printParseErrorCode(error.error).replace(/(?<=.)[A-Z][a-z]/g, ' $&');
-  throw refusal(`${file}:${text.slice(0, error.offset).split('\n').length}`, `not valid JSON (${words.toLowerCase()})`);
+  const why = /escape|unicode/i.test(words) ? BACKSLASH : `not valid JSON (${words.toLowerCase()})`;
+  throw refusal(`${file}:${text.slice(0, error.offset).split('\n').length}`, why);
 }
 
 function readToml(text: string, file: string): Json {

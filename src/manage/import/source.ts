@@ -4,7 +4,7 @@ import { PosternError } from '../../core/errors.js';
 import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import { counted, matchesGlob } from '../../core/text.js';
 import { type Client, PROJECT_FILES } from './clients.js';
-import { type Document, parseDocument, readSmallFile } from './document.js';
+import { type Document, parseDocument, readSmallFile, refuseUnescapedPaths } from './document.js';
 import { translateEntry } from './entry.js';
 
 const MAX_SERVERS = 200;
@@ -56,6 +56,7 @@ export function interpretSource(document: Document, file: string, options: Sourc
   if (listed.length > MAX_SERVERS) {
     throw new PosternError('import_unreadable', `${file} lists more than ${MAX_SERVERS} servers. Split it.`);
   }
+  refuseUnescapedPaths(document, Object.fromEntries(listed), file);
   const origin = {
     client: client ?? 'claude-code',
     inputs: [data.inputs ?? asObject(data.mcp).inputs].flat().filter(isJsonObject),

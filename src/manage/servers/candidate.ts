@@ -1,10 +1,10 @@
 import { editConfig, sharedRefusal } from '../../config/edit.js';
 import { editEnvFile } from '../../config/env-file.js';
-import { expandKnown } from '../../config/expand.js';
+import { expandKnownEndpoint } from '../../config/expand.js';
 import type { ServerSettings } from '../../config/settings.js';
 import { PosternError } from '../../core/errors.js';
 import type { Home } from '../../core/home.js';
-import { canonicalJson, type Json, type JsonObject, mapValues } from '../../core/json.js';
+import { canonicalJson, type Json, type JsonObject } from '../../core/json.js';
 import { withLock } from '../../core/lock.js';
 import type { Environment } from '../../core/runtime.js';
 import type { Host } from '../../host.js';
@@ -66,7 +66,7 @@ export function checkCandidate(host: Host, { name, entry, variables }: Candidate
   const { server } = readEntry(name, entry);
   if (server.problem) throw new PosternError('usage', `${name} was not saved: ${server.problem}.`);
   const scope = { ...host.expandScope(), env: { ...host.config.env, ...variables } };
-  const endpoint = mapValues(server.endpoint, (text) => expandKnown(text, scope));
+  const endpoint = expandKnownEndpoint(server.endpoint, scope);
   const reasons = endpoint.transport === 'stdio' ? judgeLaunch(endpoint).map(({ reason }) => reason) : [];
   if (reasons.length === 0) return server;
   throw new PosternError(

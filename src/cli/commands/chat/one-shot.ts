@@ -2,6 +2,7 @@ import { contentText } from '../../../core/content.js';
 import { PosternError } from '../../../core/errors.js';
 import type { HostEvent } from '../../../core/events.js';
 import { progressCount } from '../../../core/events.js';
+import { withNote } from '../../../core/files.js';
 import { once } from '../../../core/once.js';
 import { oneLine } from '../../../core/text.js';
 import type { Principal } from '../../../core/tools.js';
@@ -9,7 +10,7 @@ import type { Host } from '../../../host.js';
 import { terminalOwner } from '../../../manage/terminal-owner.js';
 import type { Invocation } from '../../command.js';
 import { duration, noticeText, outcomeMark, retryNotice } from '../../format.js';
-import { readStdin } from '../../stdin.js';
+import { readStdinProse } from '../../stdin.js';
 import { whatWentWrong } from './ending.js';
 import { conversationToResume, offerProjectFile, readImage } from './prepare.js';
 import type { ChatFlags } from './register.js';
@@ -20,7 +21,7 @@ const REQUEST_HEAD_START_MS = 100;
 /** One turn with nobody present. stdout gets the answer alone, or with `--json` the events. */
 export async function runOneShot(invocation: Invocation, flags: ChatFlags, query: string): Promise<number> {
   const { signal } = invocation;
-  const text = query === '-' ? await readStdin(MAX_QUESTION_MIB, signal) : query;
+  const text = query === '-' ? withNote(await readStdinProse(MAX_QUESTION_MIB, invocation)) : query;
   if (text.trim() === '')
     throw new PosternError('usage', 'The question is empty. Give -q some text, or pipe it to -q -.');
   const images = await Promise.all((flags.image ?? []).map(readImage));

@@ -11,7 +11,7 @@ import { refreshDirectory } from '../../../messaging/targets.js';
 import { judgePath } from '../../../policy/paths.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
-import { readStdin } from '../../stdin.js';
+import { readStdinProse } from '../../stdin.js';
 
 export type SendFlags = {
   to?: string;
@@ -39,7 +39,7 @@ export async function send(invocation: Invocation, words: string[], flags: SendF
   const typed = words.join(' ');
   const isPiped = typed === '-' || (typed === '' && !flags.file && !process.stdin.isTTY);
   // What comes down a pipe may be anyone's text, so only typed text can name a file.
-  const { text, paths } = isPiped ? { text: await readStdin(1, invocation.signal), paths: [] } : takeMedia(typed);
+  const { text, paths } = isPiped ? { ...(await readStdinProse(1, invocation)), paths: [] } : takeMedia(typed);
   const files = await Promise.all([...(flags.file ?? []), ...paths].map((given) => attachable(host, given)));
   const subject = flags.subject?.trim() ? `**${oneLine(flags.subject, 200)}**\n\n` : '';
 

@@ -21,12 +21,14 @@ export async function scanFiles(invocation: Invocation, paths: readonly string[]
   for (const path of paths) {
     invocation.signal.throwIfAborted();
     const absolute = resolve(invocation.cwd, path);
-    const text = await readRuleFile(absolute, LARGEST_BYTES).catch((error: unknown) => {
+    const shown = await readRuleFile(absolute, LARGEST_BYTES).catch((error: unknown) => {
       const why = errorCode(error) === 'ENOENT' ? 'there is no such file.' : errorMessage(error);
       invocation.tell(`Cannot scan ${visible(path)}: ${why}`);
       exitCode = 1;
     });
-    if (text === undefined) continue;
+    if (!shown) continue;
+    const { text, note } = shown;
+    if (note) invocation.tell(visible(note));
 
     const report: FileReport = { path, ...scanRuleFile(text) };
     if (report.blocked) {

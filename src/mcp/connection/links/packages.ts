@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { PosternError } from '../../../core/errors.js';
-import { makePrivateFolder, readTextIfPresent } from '../../../core/files.js';
+import { decodeText, makePrivateFolder, readBytesIfPresent } from '../../../core/files.js';
 import { sha256 } from '../../../core/ids.js';
 import { withLock } from '../../../core/lock.js';
 import type { SpawnRequest } from '../../../core/sandbox.js';
@@ -79,7 +79,7 @@ export async function preparePackages(
 
 /** The addresses alone: `.npmrc` stays hidden, with the tokens in it. */
 async function ownersRegistries({ env, home }: Host): Promise<Variables> {
-  const npmrc = (await readTextIfPresent(join(home.userHome, '.npmrc'))) ?? '';
+  const npmrc = decodeText((await readBytesIfPresent(join(home.userHome, '.npmrc'))) ?? Buffer.alloc(0));
   const registry = /^\s*registry\s*=\s*"?([^\s"]+)/m.exec(npmrc)?.[1];
   const all = Object.entries({
     ...(registry && { npm_config_registry: registry }),
