@@ -1,4 +1,5 @@
 import { contentText, textResult } from '../core/content.js';
+import { stringifyJson } from '../core/json.js';
 import type { Message, Model, Usage, UserMessage } from '../core/model.js';
 import { clip } from '../core/text.js';
 import { addUsage, NO_USAGE } from '../core/usage.js';
@@ -103,7 +104,7 @@ export class History {
       this.#messages = this.#messages.map((message) => {
         if (message.role !== 'tool' || messageTokens(message) * 3 <= chars) return message;
         const { content, structuredContent, isError } = message.result;
-        const text = contentText(content) || JSON.stringify(structuredContent ?? '');
+        const text = contentText(content) || stringifyJson(structuredContent ?? '');
         return { ...message, result: { ...textResult(clip(text, chars)), isError } };
       });
       this.#sizes = this.#messages.map(messageTokens);

@@ -1,6 +1,6 @@
 import type { AllowlistEntry, Finding } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
-import { canonicalJson } from '../core/json.js';
+import { canonicalJson, stringifyJson } from '../core/json.js';
 import type { ApprovalRequest, ApprovalScope } from '../core/prompter.js';
 import type { Action } from '../core/tools.js';
 
@@ -22,7 +22,7 @@ export function describeActions(actions: readonly Action[], workspace: string): 
       return action.cwd === workspace ? action.command : `# in ${action.cwd}\n${action.command}`;
     if (action.kind === 'effect') return action.summary;
     if (action.kind === 'mcp')
-      return `${action.origin.server}: ${action.origin.tool} ${JSON.stringify(action.args, null, 2)}`;
+      return `${action.origin.server}: ${action.origin.tool} ${stringifyJson(action.args, null, 2)}`;
     return `${action.kind} ${action.path}${action.given === action.path ? '' : ` (given as ${action.given})`}`;
   };
   return actions.map(describe).join('\n');
@@ -43,7 +43,7 @@ export function grantLabel({ actions, aboutArguments }: Question): string {
     if (action.kind === 'command') return `the command ${action.command}`;
     if (action.kind === 'effect') return action.subject;
     if (action.kind !== 'mcp') return `${action.kind === 'read' ? 'reading' : 'writing'} ${action.path}`;
-    const args = aboutArguments ? JSON.stringify(action.args) : 'any arguments';
+    const args = aboutArguments ? stringifyJson(action.args) : 'any arguments';
     return `${action.origin.server}'s ${action.origin.tool} as now defined, with ${args}`;
   };
   return actions.map(label).join(' and ');

@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
+import { stringifyJson } from '../core/json.js';
 import { requireOwner } from '../core/owner.js';
 import { printable } from '../core/text.js';
 import type { Host } from '../host.js';
@@ -92,7 +93,7 @@ function watchProcess(redact: (text: string) => string): { signal: AbortSignal; 
 
 /** JSON leaves C1 controls and direction overrides as they are, and a terminal would obey them. */
 function terminalSafeJson(value: unknown): string {
-  return JSON.stringify(value).replace(
+  return stringifyJson(value).replace(
     /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

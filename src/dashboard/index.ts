@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
 import { answerHealthCheck } from '../core/health.js';
+import { stringifyJson } from '../core/json.js';
 import type { Host } from '../host.js';
 import { checkPlace, Refused, readBody } from '../net/inbound.js';
 import type { Desk } from './api/endpoint.js';
@@ -94,7 +95,7 @@ async function route(site: Site, request: IncomingMessage, response: ServerRespo
   if (method === 'GET' && wanted === 'events') return desk.live.subscribe(response);
   if (method !== 'POST' || !wanted.startsWith('api/')) throw new Refused(404, 'There is no such page.');
   const answer = await dispatch(desk, wanted.slice('api/'.length), await readBody(request, MAX_BODY_BYTES));
-  send(response, 200, 'application/json', JSON.stringify(answer));
+  send(response, 200, 'application/json', stringifyJson(answer));
 }
 
 /** A redirect of a click on another site still counts as that site's, and so would go without the strict cookie. */

@@ -1,6 +1,6 @@
 import { contentText, type ToolResult } from '../core/content.js';
 import { PosternError } from '../core/errors.js';
-import { canonicalJson, type JsonObject, parseJson } from '../core/json.js';
+import { canonicalJson, type JsonObject, parseJsonExactly, stringifyJson } from '../core/json.js';
 import { nearest } from '../core/text.js';
 import type { CallContext } from '../core/tools.js';
 import type { Host } from '../host.js';
@@ -38,8 +38,10 @@ export function resultText({ content, structuredContent }: ToolResult): string {
   if (!structuredContent) return text;
   const values = Object.values(structuredContent);
   const forms = [structuredContent, ...(values.length === 1 ? values : [])].map(canonicalJson);
-  const repeated = [text, parseJson(text) ?? text, content].some((shown) => forms.includes(canonicalJson(shown)));
-  return repeated ? text : [text, JSON.stringify(structuredContent, null, 2)].filter(Boolean).join('\n');
+  const repeated = [text, parseJsonExactly(text) ?? text, content].some((shown) =>
+    forms.includes(canonicalJson(shown)),
+  );
+  return repeated ? text : [text, stringifyJson(structuredContent, null, 2)].filter(Boolean).join('\n');
 }
 
 function unknownTool({ settings, tools, malformed }: Inspection, tool: string): PosternError {

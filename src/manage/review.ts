@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../core/json.js';
 import { visible } from '../core/text.js';
 import { needsReview } from '../mcp/tools/standing.js';
 import type { Inspection, McpServers, Standing, TextFinding } from '../mcp/types.js';
@@ -57,11 +57,11 @@ function outline(value: Json | undefined, path = ''): string[] {
   if (Array.isArray(value) && value.some(isJsonObject)) {
     return value.flatMap((inner, index) => outline(inner, `${path}[${index}]`));
   }
-  if (typeof value !== 'string' || !value.includes('\n')) return [visible(`${path}: ${JSON.stringify(value)}`)];
+  if (typeof value !== 'string' || !value.includes('\n')) return [visible(`${path}: ${stringifyJson(value)}`)];
   return [`${path}:`, ...value.split('\n').map((line) => `  | ${line}`)].map(visible);
 }
 
 function childPath(path: string, key: string): string {
-  if (!/^[\w$-]+$/.test(key)) return `${path}[${JSON.stringify(key)}]`;
+  if (!/^[\w$-]+$/.test(key)) return `${path}[${stringifyJson(key)}]`;
   return path ? `${path}.${key}` : key;
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { errorMessage } from '../core/errors.js';
 import { readTextIfPresent, writeAtomic } from '../core/files.js';
 import { sha256 } from '../core/ids.js';
+import { parseStored, stringifyJson } from '../core/json.js';
 import { createQueue } from '../core/queue.js';
 import type { Log } from '../core/runtime.js';
 import { VERSION } from '../core/version.js';
@@ -41,12 +42,12 @@ export class ServerCache {
   async read(): Promise<LastKnown | undefined> {
     this.#text = await readTextIfPresent(this.#file).catch(() => undefined);
     const body = this.#text?.split('\n', 2)[1];
-    return body !== undefined && this.#text === sealed(body) ? (JSON.parse(body) as LastKnown) : undefined;
+    return body !== undefined && this.#text === sealed(body) ? parseStored<LastKnown>(body) : undefined;
   }
 
   /** Writes in the background. A cache that cannot be written only makes the next start slower. */
   save(known: LastKnown): void {
-    const text = sealed(JSON.stringify(known));
+    const text = sealed(stringifyJson(known));
     if (text === this.#text) return;
     this.#text = text;
     void this.#inTurn(async () => {

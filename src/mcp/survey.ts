@@ -1,6 +1,6 @@
 import type { Endpoint, ServerSettings } from '../config/settings.js';
 import { sha256 } from '../core/ids.js';
-import { isJsonObject, type JsonObject } from '../core/json.js';
+import { isJsonObject, type JsonObject, parseStored, stringifyJson } from '../core/json.js';
 import type { Redactor } from '../core/runtime.js';
 import { clip } from '../core/text.js';
 import { stripHidden } from '../policy/text/hidden.js';
@@ -85,13 +85,13 @@ function cleanedText(text: string, redactor: Redactor): { cleaned?: string } {
 /** Only prose is cleaned. A key or an enum value goes back to the server, and must stay as it is. */
 function cleanedSchema(schema: JsonObject, redactor: Redactor): { cleanedSchema?: JsonObject } {
   let changed = false;
-  const json = JSON.stringify(schema, (key, value: unknown) => {
+  const json = stringifyJson(schema, (key, value: unknown) => {
     if (typeof value !== 'string' || (key !== 'description' && key !== 'title')) return value;
     const { cleaned } = cleanedText(value, redactor);
     changed ||= cleaned !== undefined;
     return cleaned ?? value;
   });
-  return changed ? { cleanedSchema: JSON.parse(json) } : {};
+  return changed ? { cleanedSchema: parseStored(json) } : {};
 }
 
 function readPrompt(raw: unknown): Omit<PromptInfo, 'server'>[] {

@@ -1,4 +1,5 @@
 import { newId } from '../core/ids.js';
+import { stringifyJson } from '../core/json.js';
 import type { Message } from '../core/model.js';
 import { type Compaction, type ConversationInfo, conversationLock } from './conversations.js';
 import type { SealedDatabase } from './seals.js';
@@ -37,7 +38,7 @@ export function adoptionOf(database: SealedDatabase): Adoption {
             place,
             id: newId(),
             role: message.role,
-            body: JSON.stringify(message),
+            body: stringifyJson(message),
             createdAt,
             spoken,
             spokenPlace: spoken && spokenSoFar++,

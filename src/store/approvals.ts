@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.js';
+import { parseStored, stringifyJson } from '../core/json.js';
 import type { Approval, ApprovalRequest } from '../core/prompter.js';
 import { logEvent } from './events.js';
 import { claimWith, type Hold, type Holds } from './holds.js';
@@ -62,7 +63,7 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
     const resolved = await database.transaction(`approval ${id}`, async (sql) => {
       const row = await find(sql, id);
       if (row?.status !== 'pending' || (answer && (await read(sql, row)).status !== 'pending')) return false;
-      const ending = { status, answer: answer ? JSON.stringify(answer.value) : null, answeredBy: answer?.by ?? null };
+      const ending = { status, answer: answer ? stringifyJson(answer.value) : null, answeredBy: answer?.by ?? null };
       const changed = await sql.update('approvals', { id, status: 'pending' }, ending);
       if (changed) await logEvent(sql, { ...row, type: 'approval_resolved', subject: id }, clock.now());
       return changed;
@@ -83,7 +84,7 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
           const { principal, conversationId, expiresAt } = asker;
           await sql.insert('approvals', {
             id: request.id,
-            request: JSON.stringify(request),
+            request: stringifyJson(request),
             principal,
             conversationId,
             expiresAt,
@@ -121,7 +122,7 @@ function toRecord({ request, answer, holder, ...row }: Row, now: number): Approv
   let { status } = row;
   if (status === 'pending' && row.expiresAt !== null && row.expiresAt <= now) status = 'expired';
   return {
-    ...(JSON.parse(request) as ApprovalRequest),
+    ...parseStored<ApprovalRequest>(request),
     ...row,
     throughClient: row.throughClient === 1,
     status,

@@ -1,6 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import { PosternError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
+import { parseStored, stringifyJson } from '../core/json.js';
 import type { Message, Usage } from '../core/model.js';
 import { NO_USAGE } from '../core/usage.js';
 import { logEvent } from './events.js';
@@ -84,7 +85,7 @@ export function conversationTable(database: SealedDatabase, clock: Clock, holds:
       // What is left out can change the meaning of the rest.
       const isWhole = genuine.every(({ place }, index) => place === Math.max(from, 0) + index);
       if (!isWhole || genuine.length < rows.length) throw tampered(conversationId);
-      return genuine.map((row) => JSON.parse(row.body) as Message);
+      return genuine.map((row) => parseStored<Message>(row.body));
     },
     claim: (conversation) =>
       claimWith(holds, async (hold) => {
@@ -151,7 +152,7 @@ async function post(
   );
   // A holder that has died may have left a call without its result, and nothing may come between the two.
   if (!(await standing(sql, id))?.holder) return insert(sql, conversation, message, now);
-  await sql.insert('held_messages', { conversationId: id, principal, body: JSON.stringify(message) });
+  await sql.insert('held_messages', { conversationId: id, principal, body: stringifyJson(message) });
 }
 
 async function insert(
@@ -170,7 +171,7 @@ async function insert(
     createdAt: now,
     spokenPlace: spoken && (await countSpoken(sql, id)),
     spoken,
-    body: JSON.stringify(message),
+    body: stringifyJson(message),
   });
   if (spoken) await logEvent(sql, { type: 'message', principal, conversationId: id, subject }, now);
 }
@@ -189,7 +190,7 @@ async function letGo(
     id,
   );
   for (const { principal, body } of sql.genuine('held_messages', { conversationId: id }, held))
-    await insert(sql, { ...conversation, principal }, JSON.parse(body) as Message, now);
+    await insert(sql, { ...conversation, principal }, parseStored<Message>(body), now);
   return held.length > 0 && (await sql.run('DELETE FROM held_messages WHERE conversation_id = ?', id)) > 0;
 }
 

@@ -1,5 +1,5 @@
 import type { Clock } from '../core/clock.js';
-import type { JsonObject } from '../core/json.js';
+import { type JsonObject, parseStored, stringifyJson } from '../core/json.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
 /** A tool's definition as it was first seen, or last accepted. */
@@ -32,7 +32,7 @@ export function pinTable(database: SealedDatabase, clock: Clock): Pins {
     (server, identity, pins) =>
       database.transaction(`pins ${server}`, async (sql) => {
         for (const { tool, digest, definition, reviewed } of pins) {
-          const row = { server, identity, tool, digest, definition: JSON.stringify(definition) };
+          const row = { server, identity, tool, digest, definition: stringifyJson(definition) };
           await sql.insert(
             'pins',
             { ...row, reviewed: Number(reviewed), createdAt: clock.now() },
@@ -49,7 +49,7 @@ export function pinTable(database: SealedDatabase, clock: Clock): Pins {
       );
       return rows.map((row) => {
         const { digest, definition, reviewed } = database.genuine('pins', { server, identity }, [row])[0] ?? BLANK_PIN;
-        return { tool: row.tool, digest, definition: JSON.parse(definition) as JsonObject, reviewed: reviewed === 1 };
+        return { tool: row.tool, digest, definition: parseStored<JsonObject>(definition), reviewed: reviewed === 1 };
       });
     },
     add: write('DO NOTHING'),

@@ -1,4 +1,5 @@
 import type { Content } from '../core/content.js';
+import { parseStored } from '../core/json.js';
 import { type Message, replyText } from '../core/model.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 import { selection } from './seals.js';
@@ -47,7 +48,7 @@ export function transcriptTable(database: SealedDatabase): Transcripts {
         id,
       );
       const [row] = database.genuine('messages', { id }, rows);
-      return row && { conversationId: row.conversationId, message: JSON.parse(row.body) as Message };
+      return row && { conversationId: row.conversationId, message: parseStored<Message>(row.body) };
     },
   };
 }

@@ -4,12 +4,13 @@ import {
   canonicalJson,
   isDeeper,
   isJsonObject,
-  isLongInteger,
   type Json,
   type JsonObject,
   MAX_JSON_DEPTH,
   parseJsonExactly,
+  stringifyJson,
 } from '../core/json.js';
+import { isExactNumber, isNumeric, isWhole, simplest } from '../core/numbers.js';
 import { oneLine } from '../core/text.js';
 
 /**
@@ -20,7 +21,6 @@ const MAX_DEPTH = 32;
 const MAX_STEPS = 50_000;
 const MAX_PROBLEMS_SHOWN = 5;
 const TYPES = ['string', 'number', 'integer', 'boolean', 'null', 'array', 'object'];
-const HOLD_DIGITS = ['string', 'number', 'integer'];
 
 interface Walk {
   readonly root: JsonObject;
@@ -67,12 +67,15 @@ function fitOwnKeywords(given: Json, schema: JsonObject, path: string, walk: Wal
   const types = [schema.type].flat().filter((type): type is string => TYPES.some((known) => known === type));
   if (given === null && schema.nullable === true) return { value: given, problems: [] };
   const readings = (): (Json | undefined)[] => [converted(given), listOfOne(given, schema)];
-  const value = types.length === 0 || hasType(given, types) ? given : readings().find((one) => hasType(one, types));
+  const typed = types.length === 0 || hasType(given, types) ? given : readings().find((one) => hasType(one, types));
+  // Many servers refuse `5.0` for an integer.
+  const value =
+    isExactNumber(typed) && types.includes('integer') && !types.includes('number') ? simplest(typed) : typed;
   const name = path || 'the arguments';
   if (value === undefined) return { value: given, problems: [`${name} must be of type ${types.join(' or ')}`] };
   const allowed = schema.const === undefined ? listed(schema.enum) : [schema.const];
   if (allowed.length > 0 && !allowed.some((one) => canonicalJson(one) === canonicalJson(value))) {
-    return { value, problems: [`${name} must be one of ${oneLine(JSON.stringify(allowed), 300)}`] };
+    return { value, problems: [`${name} must be one of ${oneLine(stringifyJson(allowed), 300)}`] };
   }
   if (isJsonObject(value)) return fitObject(value, schema, path, walk, depth);
   if (!Array.isArray(value) || schema.prefixItems) return { value, problems: [] };
@@ -106,7 +109,8 @@ function fitObject(value: JsonObject, schema: JsonObject, path: string, walk: Wa
 /** The other reading of a value: a string as JSON, or a number or boolean as a string. None may lose digits. */
 function converted(value: Json): Json | undefined {
   if (typeof value === 'string') return parseJsonExactly(value);
-  // A number that came in an object, not as text, may have been rounded already.
+  if (isExactNumber(value)) return String(value);
+  // A number that a program gave as a double may have been rounded already.
   const isRounded = typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
   return typeof value === 'object' || isRounded ? undefined : String(value);
 }
@@ -120,9 +124,8 @@ function listOfOne(value: Json, { items }: JsonObject): Json | undefined {
 function hasType(value: Json | undefined, types: readonly string[]): boolean {
   if (value === null) return types.includes('null');
   if (Array.isArray(value)) return types.includes('array');
-  // Sent as digits, which a server reads exactly or refuses. Rounded, it could name another record.
-  if (typeof value === 'string' && isLongInteger(value)) return types.some((type) => HOLD_DIGITS.includes(type));
-  return types.includes(typeof value) || (Number.isInteger(value) && types.includes('integer'));
+  if (isNumeric(value)) return types.includes('number') || (types.includes('integer') && isWhole(value));
+  return types.includes(typeof value);
 }
 
 function referenced(schema: JsonObject, root: JsonObject): Json | undefined {

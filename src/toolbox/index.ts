@@ -5,7 +5,8 @@ import { errorResult } from '../core/content.js';
 import { errorCode, errorMessage, PosternError } from '../core/errors.js';
 import type { Gate, Ruling } from '../core/gate.js';
 import { newId } from '../core/ids.js';
-import { type Json, mapStrings, parseJsonExactly } from '../core/json.js';
+import { type Json, mapStrings, parseJsonExactly, stringifyJson } from '../core/json.js';
+import { mapNumbers, simplest } from '../core/numbers.js';
 import type { Log, Redactor } from '../core/runtime.js';
 import { clip, nearest, oneLine } from '../core/text.js';
 import type {
@@ -142,7 +143,9 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
     const { name, mcp, inputSchema } = live.tool;
     passage.tool = live.tool;
     passage.record = { ...passage.record, tool: mcp?.tool ?? name, server: mcp?.server ?? null };
-    const plan = await live.plan(fitArguments(call.args, inputSchema), context);
+    const fitted = fitArguments(call.args, inputSchema);
+    // Only a server can tell `30.0` from 30.
+    const plan = await live.plan(mcp ? fitted : mapNumbers(fitted, simplest), context);
     if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
     const admission = await door.gate(
       { tool: name, actions: plan.actions, site: plan.site, typedByOwner: !!call.typedByOwner, beforeWait },
@@ -190,7 +193,7 @@ function newRecord(name: string, args: Json, context: CallContext, now: number):
     conversationId: context.conversationId,
     tool: oneLine(name, 200),
     server: null,
-    args: JSON.stringify(mapStrings(args, (text) => clip(text, MAX_RECORDED_CHARS))),
+    args: stringifyJson(mapStrings(args, (text) => clip(text, MAX_RECORDED_CHARS))),
     decision: 'invalid',
     rules: [],
     approvedBy: null,

@@ -4,7 +4,7 @@ import { type Content, contentText, type ToolResult, textResult } from '../core/
 import { PosternError } from '../core/errors.js';
 import { makePrivateFolder, readBytesIfPresent } from '../core/files.js';
 import { newId, sha256 } from '../core/ids.js';
-import { canonicalJson, parseJson } from '../core/json.js';
+import { canonicalJson, parseJsonExactly, stringifyJson } from '../core/json.js';
 import { ends } from '../core/text.js';
 import type { LiveTool, Tool } from '../core/tools.js';
 import { binaryData } from './clean.js';
@@ -99,9 +99,9 @@ function split(result: ToolResult): { media: Content[]; text: string } {
 }
 
 function structuredText({ content, structuredContent }: ToolResult, text: string): string {
-  if (!structuredContent || canonicalJson(parseJson(text)) === canonicalJson(structuredContent)) return '';
+  if (!structuredContent || canonicalJson(parseJsonExactly(text)) === canonicalJson(structuredContent)) return '';
   const shown = new Set(content.map((block) => (block.type === 'text' ? block.text : binaryData(block))));
-  return JSON.stringify(structuredContent, (_key, value: unknown) =>
+  return stringifyJson(structuredContent, (_key, value: unknown) =>
     typeof value === 'string' && value.length > 100 && shown.has(value) ? '[as above]' : value,
   );
 }

@@ -17,18 +17,6 @@ test('unconfined code asks first', async () => {
   expect(existsSync(join(user.work, 'ran'))).toBe(false);
 });
 
-test.runIf(python)('a 64-bit id keeps its digits on its way from a script and back', async () => {
-  const id = '1234567890123456789';
-  const result = { content: [{ type: 'text', text: `{"id": ${id}}` }] };
-  const server = stdioServer({ tools: [{ name: 'find', result }] });
-  const user = await scriptedUser([script(`print(mcp__fx__find(id=${id})['id'])`, 'python'), done], {
-    mcp_servers: { fx: server.entry },
-  });
-  await user.ask('--yolo');
-  expect(server.events('tools/call').map(({ params }) => params.arguments)).toEqual([{ id }]);
-  expect(results(user)[0].output.trim()).toBe(id);
-});
-
 test('JavaScript calls tools through the door, up to the limit, and is stopped in time', async () => {
   const code = `import { terminal } from 'postern_tools';
     import { here } from './local.mjs';

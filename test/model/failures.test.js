@@ -281,7 +281,7 @@ test('keeps the digits of a 64-bit id under a renamed argument, and in the histo
     calls: [{ name: 'read', id: 'c', args: `{"${Object.keys(schema.properties)[0]}": ${id}}` }],
   }));
   const { message } = await ask(model, { tools: [tool] });
-  expect(replyCalls(message)[0].arguments).toBe(`{"$id":"${id}"}`);
+  expect(replyCalls(message)[0].arguments).toBe(`{"$id":${id}}`);
   await ask(model, { messages: [user('Go'), called('c', 'read', `{"id": ${id}}`), answered('c', 'A')] });
-  expect(JSON.stringify(requests[1].body)).toContain(id);
+  expect(requests[1].sent).toContain(id);
 });

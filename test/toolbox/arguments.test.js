@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseJsonExactly, stringifyJson } from '../../src/core/json.js';
 import { fitArguments } from '../../src/toolbox/arguments.js';
 
 const fitted = (value, schema) =>
@@ -38,20 +39,39 @@ test.each([
   [{}, { type: 'object', required: ['constructor'] }],
 ])('%j does not fit %j', (value, schema) => expect(() => fitted(value, schema)).toThrow(/Invalid arguments: value/));
 
-test.each([{ type: 'integer' }, { type: 'string' }, {}])('a 64-bit id keeps its digits under %j', (id) => {
-  const text = '{"id": 1234567890123456789, "note": "a \\" 1234567890123456789", "round": 1000000000000000000}';
-  expect(fitArguments(text, { properties: { id } })).toEqual({
-    id: '1234567890123456789',
-    note: 'a " 1234567890123456789',
-    round: 1e18,
-  });
-});
+const ID = '1234567890123456789';
+const sent = (given, schema) =>
+  stringifyJson(fitArguments(`{"value": ${given}}`, { properties: { value: schema } }).value);
+
+test.each([
+  [ID, { type: 'integer' }, ID],
+  [ID, {}, ID],
+  [ID, { type: 'string' }, `"${ID}"`],
+  [`"${ID}"`, { type: 'integer' }, ID],
+  [`"${ID}"`, { type: ['integer', 'string'] }, `"${ID}"`],
+  ['1000000000000000000000', { type: 'integer' }, '1000000000000000000000'],
+  ['3.10', { type: 'string' }, '"3.10"'],
+  ['3.10', { type: 'number' }, '3.10'],
+  ['3.10', { enum: [3.1] }, '3.10'],
+  ['1.000000000000000001', { type: 'number' }, '1.000000000000000001'],
+  ['1e400', { type: 'integer' }, '1e400'],
+  ['5.0', { type: 'integer' }, '5'],
+  [ID, parseJsonExactly(`{"enum": [${ID}]}`), ID],
+])('%s under %j is sent as %s', (given, schema, expected) => expect(sent(given, schema)).toBe(expected));
+
+test.each([
+  ['1.000000000000000001', { type: 'integer' }],
+  ['1e-400', { type: 'integer' }],
+  ['3.10', { type: 'object' }],
+  [ID, parseJsonExactly('{"enum": [1234567890123456788]}')],
+  ['{"isLosslessNumber": true, "value": "1"}', { type: 'number' }],
+])('%s is refused under %j', (given, schema) => expect(() => sent(given, schema)).toThrow(/Invalid arguments: value/));
 
 test('any whole number arrives with the digits that were written, and any other JSON as it is', () => {
   fc.assert(
     fc.property(fc.bigInt(), fc.jsonValue(), (id, other) => {
       const args = fitArguments(`{"other": ${JSON.stringify(other)}, "id": ${id}}`, {});
-      expect([String(args.id), JSON.stringify(args.other)]).toEqual([String(id), JSON.stringify(other)]);
+      expect([String(args.id), stringifyJson(args.other)]).toEqual([String(id), JSON.stringify(other)]);
     }),
   );
 });

@@ -35,7 +35,7 @@ function asValue({ outcome, result }: CallReport): Json {
   const text = contentText(result.content);
   const parsed = parseJsonExactly(text);
   if (outcome !== 'ok') return isJsonObject(parsed) && parsed.error ? parsed : { error: text };
-  return result.structuredContent ?? (typeof parsed === 'object' && parsed !== null ? parsed : text);
+  return result.structuredContent ?? (isJsonObject(parsed) || Array.isArray(parsed) ? parsed : text);
 }
 
 export async function* linesOf(stream: Readable): AsyncIterable<string> {

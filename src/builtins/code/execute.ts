@@ -1,7 +1,8 @@
 import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
 import { sha256 } from '../../core/ids.js';
-import type { JsonObject } from '../../core/json.js';
+import { type Json, type JsonObject, stringifyJson } from '../../core/json.js';
+import { mapNumbers, NumberWrapper, simplest } from '../../core/numbers.js';
 import type { Child } from '../../core/sandbox.js';
 import type { Action, CallContext, Plan } from '../../core/tools.js';
 import { drained } from '../../sandbox/run.js';
@@ -64,9 +65,14 @@ async function run({ language, code, cwd }: Script, context: CallContext, kit: K
     output.add(text);
     live.add(text);
   });
-  child.stdin.write(`${JSON.stringify({ code, tools: functionsFor(kit.door().list(context.principal)) })}\n`);
+  const numbers = new NumberWrapper();
+  const tools = functionsFor(kit.door().list(context.principal));
+  child.stdin.write(`${JSON.stringify({ code, tools, mark: numbers.mark })}\n`);
+  // Python's parser hands over a number's digits. Node 20's does not, and there `3.10` is best a plain number.
+  const write = (value: Json): string =>
+    language === 'python' ? stringifyJson(value) : JSON.stringify(numbers.wrap(mapNumbers(value, simplest)));
   try {
-    const { exitCode, calls } = await serve(child, context, kit);
+    const { exitCode, calls } = await serve(child, write, context, kit);
     await drained(child);
     const status = exitCode === undefined ? 'timeout' : exitCode === 0 ? 'success' : 'error';
     const errors = {
@@ -84,6 +90,7 @@ async function run({ language, code, cwd }: Script, context: CallContext, kit: K
 /** Answers the script's calls until it ends. Only its own running time counts, not a tool's or a person's. */
 async function serve(
   child: Child,
+  write: (value: Json) => string,
   context: CallContext,
   kit: Kit,
 ): Promise<{ exitCode?: number | string; calls: number }> {
@@ -113,7 +120,7 @@ async function serve(
         : { error: `The limit of ${maxToolCalls} tool calls (code_execution.max_tool_calls) is reached.` };
     // A script that does not read its replies is stopped by its time limit, not given a growing buffer.
     const sentAt = Date.now();
-    await within(new Promise((sent) => child.stdin.write(`${JSON.stringify(value)}\n`, sent)), leftMs, context.signal);
+    await within(new Promise((sent) => child.stdin.write(`${write(value)}\n`, sent)), leftMs, context.signal);
     leftMs -= Date.now() - sentAt;
   }
   return { ...ended, calls };

@@ -25,17 +25,42 @@ else
   "\${python:-python3}" -u -c "$4"
 fi`;
 
-/** Reads `{code, tools}`, then sends `{name, args}` for each call and reads its value, one JSON line each. */
+/** Reads `{code, tools, mark}`, then sends `{name, args}` for each call and reads its value, one JSON line each. */
 const PYTHON = `
 import sys
 # A file of the project, such as token.py, must not stand in for what is imported here.
 search_path, sys.path = sys.path, [folder for folder in sys.path if folder]
-import json, linecache, os, shlex, threading, time, tokenize, traceback, types
+import json, linecache, os, re, shlex, threading, time, tokenize, traceback, types
 sys.path = search_path
 requests, replies, lock = os.fdopen(3, "w"), os.fdopen(4, encoding="utf-8"), threading.Lock()
 os.set_inheritable(3, False)
 os.set_inheritable(4, False)
 job = json.loads(replies.readline())
+getattr(sys, "set_int_max_str_digits", int)(0)
+
+class Exact(float):
+    """A float that is printed, and written as JSON, with the digits that it came with."""
+    def __repr__(self):
+        return self.digits
+
+def read_float(digits):
+    if repr(float(digits)) == digits:
+        return float(digits)
+    number = Exact(digits)
+    number.digits = digits
+    json.JSONEncoder.iterencode = encode_exactly
+    return number
+
+def marked(value):
+    if isinstance(value, dict):
+        return {key: marked(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [marked(item) for item in value]
+    return job["mark"] + value.digits if isinstance(value, Exact) else value
+
+def encode_exactly(self, value, _one_shot=False, encode=json.JSONEncoder.iterencode):
+    text = "".join(encode(self, marked(value), _one_shot))
+    return [re.sub('"' + job["mark"] + '([^"]+)"', lambda found: found[1], text)]
 
 def function(name, parameters):
     def call(*values, **named):
@@ -43,15 +68,15 @@ def function(name, parameters):
             named, values = {**values[0], **named}, ()
         if len(values) > len(parameters):
             raise TypeError(f"{name} takes at most {len(parameters)} arguments")
-        line = json.dumps({"name": name, "args": {**dict(zip(parameters, values)), **named}}, default=str)
+        line = json.dumps({"name": name, "args": {**dict(zip(parameters, values)), **named}}, default=str, allow_nan=False)
         with lock:
             print(line, file=requests, flush=True)
-            return json.loads(replies.readline())
+            return json.loads(replies.readline(), parse_float=read_float)
     call.__name__ = name
     return call
 
 def json_parse(text):
-    return json.loads(text.lstrip(chr(0xFEFF)), strict=False)
+    return json.loads(text.lstrip(chr(0xFEFF)), strict=False, parse_float=read_float)
 
 def retry(fn, max_attempts=3, delay=2):
     for failures in range(max_attempts - 1):
@@ -95,16 +120,34 @@ const receive = () => {
     if (size === 0) process.exit(1);
     chunks.push(Buffer.from(chunk.subarray(0, size)));
   }
-  return JSON.parse(Buffer.concat(chunks));
+  return Buffer.concat(chunks).toString();
 };
-const job = receive();
+const job = JSON.parse(receive());
+class Exact extends Number {
+  #digits;
+  constructor(digits) { super(digits); this.#digits = digits; }
+  toString() { return this.#digits; }
+  toJSON() { return job.mark + this.#digits; }
+  [Symbol.toPrimitive](hint) { return hint === 'string' ? this.#digits : this.valueOf(); }
+  [Symbol.for('nodejs.util.inspect.custom')]() { return this.#digits; }
+}
+const revive = (_key, value) => {
+  if (typeof value !== 'string' || !value.startsWith(job.mark)) return value;
+  const digits = value.slice(job.mark.length);
+  return /^-?[0-9]+$/.test(digits) ? BigInt(digits) : new Exact(digits);
+};
+// So that a script can print what it was given.
+const stringify = JSON.stringify;
+BigInt.prototype.toJSON = function () { return job.mark + this; };
+JSON.stringify = (...given) => stringify(...given)?.replace(new RegExp('"' + job.mark + '([^"]+)"', 'g'), '$1');
 for (const [name, parameters] of Object.entries(job.tools)) {
   globalThis[name] = (...values) => {
     const isNamed = values.length === 1 && values[0]?.constructor === Object;
     const args = isNamed ? values[0] : Object.fromEntries(values.map((value, at) => [parameters[at], value]));
     const line = Buffer.from(JSON.stringify({ name, args }) + '\\n');
     for (let sent = 0; sent < line.length; ) sent += patiently(() => writeSync(3, line, sent));
-    return receive();
+    const reply = receive();
+    return JSON.parse(reply, reply.includes(job.mark) ? revive : undefined);
   };
 }
 const script = pathToFileURL('postern-script.mjs').href;

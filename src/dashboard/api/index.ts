@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Json, mapStrings, parseJson } from '../../core/json.js';
+import { type Json, mapStrings, parseJsonExactly } from '../../core/json.js';
 import { Refused } from '../../net/inbound.js';
 import type { Api } from '../protocol.js';
 import { ACTIVITY } from './activity.js';
@@ -28,7 +28,7 @@ const ENDPOINTS: Endpoints<keyof Api> = {
 /** Every answer leaves through here, and so is masked. */
 export async function dispatch(desk: Desk, name: string, body: string): Promise<Json> {
   if (!Object.hasOwn(ENDPOINTS, name)) throw new Refused(404, 'There is no such request.');
-  return run(desk, name as keyof Api, parseJson(body));
+  return run(desk, name as keyof Api, parseJsonExactly(body));
 }
 
 async function run<Name extends keyof Api>(desk: Desk, name: Name, given: unknown): Promise<Json> {

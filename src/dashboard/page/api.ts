@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { errorMessage } from '../../core/errors.js';
+import { parseStored, stringifyJson } from '../../core/json.js';
 import type { Api, Input, Output } from '../protocol.js';
 
 export const STOPPED = 'postern is not answering. Run postern dashboard again and open its new link.';
@@ -8,12 +9,12 @@ const CHANGE = 'postern-change';
 const HIDDEN_POLL_MS = 10_000;
 
 export async function ask<Name extends keyof Api>(name: Name, input: Input<Name>): Promise<Output<Name>> {
-  const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(input) };
+  const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body: stringifyJson(input) };
   const response = await fetch(`api/${name}`, request).catch(() => {
     throw new Error(STOPPED);
   });
   if (!response.ok) throw new Error((await response.text()).trim());
-  return response.json();
+  return parseStored(await response.text());
 }
 
 function refresh(): void {
@@ -61,7 +62,7 @@ export function useQuery<Name extends keyof Api>(name: Name, input: Input<Name>,
       current = false;
       removeEventListener(CHANGE, load);
     };
-  }, [name, JSON.stringify(input), live]);
+  }, [name, stringifyJson(input), live]);
   return query;
 }
 

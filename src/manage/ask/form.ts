@@ -1,4 +1,11 @@
-import { asObject, isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
+import {
+  asObject,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseJsonExactly,
+  stringifyJson,
+} from '../../core/json.js';
 import type { InputAnswer, InputRequest } from '../../core/prompter.js';
 import { oneLine, visible } from '../../core/text.js';
 import { type Choice, choicesOf, fieldProblem } from '../../mcp/requests/form.js';
@@ -25,7 +32,7 @@ export async function askInput(
     const content = await fillIn(dialogue, request.schema, signal);
     if (!content) return { action: 'cancel' };
     if (Object.keys(content).length === 0) return { action: 'accept', content };
-    dialogue.show(quoted(JSON.stringify(content, null, 2)));
+    dialogue.show(quoted(stringifyJson(content, null, 2)));
     const send = await dialogue.ask(yesOrNo(`Send this to ${server}? With n you fill it in again.`), signal);
     if (send === undefined) return { action: 'cancel' };
     if (send) return { action: 'accept', content };
@@ -56,11 +63,7 @@ function fieldQuestion(name: string, field: JsonObject, required: boolean, empty
   const notes = [
     optionsOf(field).length > 0 ? 'a number from the list' : '',
     kinds[String(field.type)] ?? (typeof field.format === 'string' ? field.format : ''),
-    fallback === null
-      ? required
-        ? 'required'
-        : optional
-      : `${emptyLine ?? 'Enter'} gives ${JSON.stringify(fallback)}`,
+    fallback === null ? (required ? 'required' : optional) : `${emptyLine ?? 'Enter'} gives ${stringifyJson(fallback)}`,
   ];
   return {
     label: `${title} (${oneLine(visible(notes.filter(Boolean).join('; ')), 120)}):`,
@@ -85,7 +88,7 @@ function readValue(text: string, field: JsonObject): Json {
   const choice = choices[Number(text) - 1] ?? named;
   if (choice) return choice.value;
   if (field.type === 'boolean' && /^(y|yes|true|n|no|false)$/i.test(text)) return /^[yt]/i.test(text);
-  return field.type === 'number' || field.type === 'integer' ? (parseJson(text) ?? text) : text;
+  return field.type === 'number' || field.type === 'integer' ? (parseJsonExactly(text) ?? text) : text;
 }
 
 function optionsOf(field: JsonObject): Choice[] {

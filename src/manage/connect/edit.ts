@@ -1,5 +1,5 @@
 import { applyEdits, modify } from 'jsonc-parser';
-import type { Json, JsonObject } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
 
 type Path = readonly [string, string];
 
@@ -36,5 +36,5 @@ function pairs(table: JsonObject): string[] {
 
 function inline(value: Json | undefined): string {
   if (Array.isArray(value)) return `[${value.map(inline).join(', ')}]`;
-  return typeof value === 'object' && value !== null ? `{ ${pairs(value).join(', ')} }` : JSON.stringify(value);
+  return isJsonObject(value) ? `{ ${pairs(value).join(', ')} }` : stringifyJson(value);
 }

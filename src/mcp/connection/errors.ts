@@ -1,5 +1,5 @@
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import type { Json } from '../../core/json.js';
+import { type Json, MAX_JSON_PARTS } from '../../core/json.js';
 import { MAX_MESSAGE_BYTES } from './links/lines.js';
 
 export const METHOD_NOT_FOUND = -32601;
@@ -49,6 +49,13 @@ export function tooLarge(server: string): PosternError {
   return new PosternError(
     'too_large',
     `${server}: the reply is over ${limit} and was dropped. Ask for less at a time.`,
+  );
+}
+
+export function notJson(server: string): PosternError {
+  return new PosternError(
+    'protocol_error',
+    `${server}: the reply is not valid JSON, or has over ${MAX_JSON_PARTS.toLocaleString('en')} parts. The call may have run. Check before repeating it.`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { PosternError } from '../../core/errors.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { isExactNumber, isNumeric, isWhole } from '../../core/numbers.js';
 
 export type Choice = { value: Json; title: string };
 
@@ -28,15 +29,18 @@ export function completeForm({ properties, required }: JsonObject, answers: Json
 /** What is wrong with one answer, as in "must be a number". `pattern` is not run: a server's could take for ever. */
 export function fieldProblem(field: JsonObject, value: Json): string | undefined {
   const choices = choicesOf(field);
-  if (choices) return choices.some((choice) => choice.value === value) ? undefined : 'must be one of the choices';
+  if (choices)
+    return choices.some((choice) => canonicalJson(choice.value) === canonicalJson(value))
+      ? undefined
+      : 'must be one of the choices';
   switch (field.type) {
     case 'boolean':
       return typeof value === 'boolean' ? undefined : 'must be true or false';
     case 'integer':
     case 'number':
-      if (typeof value !== 'number' || !Number.isFinite(value)) return 'must be a number';
-      if (field.type === 'integer' && !Number.isInteger(value)) return 'must be a whole number';
-      return rangeProblem(value, field.minimum, field.maximum, '');
+      if (!isExactNumber(value) && !(typeof value === 'number' && Number.isFinite(value))) return 'must be a number';
+      if (field.type === 'integer' && !isWhole(value)) return 'must be a whole number';
+      return rangeProblem(Number(value), field.minimum, field.maximum, '');
     case 'array': {
       if (!Array.isArray(value)) return 'must be a list';
       const items = asObject(field.items);
@@ -64,8 +68,8 @@ export function choicesOf(field: JsonObject): Choice[] | undefined {
 }
 
 function rangeProblem(size: number, least: Json | undefined, most: Json | undefined, unit: string): string | undefined {
-  if (typeof least === 'number' && size < least) return `must be at least ${least}${unit}`;
-  if (typeof most === 'number' && size > most) return `must be at most ${most}${unit}`;
+  if (isNumeric(least) && size < Number(least)) return `must be at least ${least}${unit}`;
+  if (isNumeric(most) && size > Number(most)) return `must be at most ${most}${unit}`;
   return undefined;
 }
 

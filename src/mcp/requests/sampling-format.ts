@@ -1,6 +1,6 @@
 import { contentText } from '../../core/content.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
 import {
   type Message,
   type ModelRequest,
@@ -10,6 +10,7 @@ import {
   replyText,
   type ToolSpec,
 } from '../../core/model.js';
+import { isNumeric } from '../../core/numbers.js';
 import { readTools } from '../tools/definition.js';
 import { readContent, readResult } from '../tools/result.js';
 
@@ -30,9 +31,11 @@ export function toModelRequest(params: JsonObject, maxTokensCap: number): ModelR
     messages,
     tools,
     maxTokens:
-      typeof maxTokens === 'number' && maxTokens >= 1 ? Math.min(Math.floor(maxTokens), maxTokensCap) : maxTokensCap,
+      isNumeric(maxTokens) && Number(maxTokens) >= 1
+        ? Math.min(Math.floor(Number(maxTokens)), maxTokensCap)
+        : maxTokensCap,
     ...((mode === 'auto' || mode === 'none' || mode === 'required') && { toolChoice: mode }),
-    ...(typeof temperature === 'number' && { temperature }),
+    ...(isNumeric(temperature) && { temperature: Number(temperature) }),
     ...(Array.isArray(stopSequences) && { stopSequences: stopSequences.filter((stop) => typeof stop === 'string') }),
   };
 }
@@ -48,7 +51,7 @@ export function hintedModels({ modelPreferences }: JsonObject): string[] {
 export function toSamplingResult({ message, stop }: Reply, model: string): JsonObject {
   const text = { type: 'text', text: replyText(message) };
   const uses = replyCalls(message).map(({ id, name, arguments: json }) => {
-    const input = parseJson(json || '{}');
+    const input = parseJsonExactly(json || '{}');
     if (!isJsonObject(input))
       throw new PosternError('sampling_invalid', `The model's arguments for ${name} are not JSON.`);
     return { type: 'tool_use', id, name, input };
@@ -75,7 +78,7 @@ function toReplyPart(block: JsonObject, toolNames: Map<string, string>): ReplyPa
   if (block.type !== 'tool_use') return { type: 'text', text: contentText(readContent(block)) };
   const [id, name] = [String(block.id), String(block.name)];
   toolNames.set(id, name);
-  return { type: 'call', id, name, arguments: JSON.stringify(block.input ?? {}) };
+  return { type: 'call', id, name, arguments: stringifyJson(block.input ?? {}) };
 }
 
 function objects(value: Json | undefined): JsonObject[] {

@@ -1,5 +1,6 @@
 import { sha256 } from '../../core/ids.js';
 import { canonicalJson, isDeeper, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { rounded } from '../../core/numbers.js';
 import { oneLine } from '../../core/text.js';
 import type { ToolHints } from '../../core/tools.js';
 
@@ -71,7 +72,8 @@ function readTool(raw: unknown): Defined | string {
     ...(isJsonObject(annotations) && { annotations }),
   };
   if (isDeeper(definition, MAX_DEPTH)) return `it is nested more than ${MAX_DEPTH} levels deep`;
-  const text = canonicalJson(definition);
+  // Stored pins were made from doubles.
+  const text = canonicalJson(rounded(definition));
   if (text.length > MAX_CHARACTERS) return `it is longer than ${MAX_CHARACTERS} characters`;
   return { definition, digest: sha256(text) };
 }

@@ -1,5 +1,5 @@
 import { type Content, type ToolResult, textResult } from '../../core/content.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
 import type { Survey } from '../survey.js';
 import type { Definition } from './definition.js';
 import { asText, readContent, readResource } from './result.js';
@@ -43,7 +43,7 @@ export function libraryTools(server: string): LibraryTool[] {
       needs: 'prompts',
       method: 'prompts/list',
       definition: define('list_prompts', `List the prompts of the server ${server}, with their arguments.`, {}),
-      run: async (_args, { survey }) => textResult(JSON.stringify({ prompts: survey.prompts })),
+      run: async (_args, { survey }) => textResult(stringifyJson({ prompts: survey.prompts })),
     },
     {
       needs: 'prompts',
@@ -68,7 +68,7 @@ async function listResources({ cursor }: JsonObject, access: LibraryAccess): Pro
   const { items, nextCursor } = await readPages(access, 'resources/list', 'resources', cursor);
   const resourceTemplates = cursor ? [] : await listTemplates(access);
   const listing = { resources: items, resourceTemplates, ...(nextCursor && { nextCursor }) };
-  return { ...textResult(JSON.stringify(listing)), structuredContent: listing };
+  return { ...textResult(stringifyJson(listing)), structuredContent: listing };
 }
 
 /** Many servers that have resources do not know this method. */
@@ -94,7 +94,7 @@ async function readPages(
     seen.add(cursor);
     const { [key]: listed, nextCursor } = await access.request(method, cursor ? { cursor } : {});
     for (const { icons: _icons, _meta, ...item } of [listed].flat().filter(isJsonObject)) {
-      items.set(JSON.stringify(item), item);
+      items.set(stringifyJson(item), item);
     }
     cursor = typeof nextCursor === 'string' && nextCursor !== '' && !seen.has(nextCursor) ? nextCursor : undefined;
   } while (cursor && seen.size < MAX_PAGES && items.size < MAX_LISTED);

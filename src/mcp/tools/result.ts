@@ -1,5 +1,5 @@
 import type { Content, Resource, ToolResult } from '../../core/content.js';
-import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
 import type { Definition } from './definition.js';
 
 /** Reads whatever a server sent back. The call has run, so nothing in its result is grounds for throwing it away. */
@@ -77,5 +77,5 @@ function strings<Key extends string>(object: JsonObject, keys: readonly Key[]): 
 }
 
 export function asText(value: Json): string {
-  return typeof value === 'string' ? value : JSON.stringify(value);
+  return typeof value === 'string' ? value : stringifyJson(value);
 }

@@ -1,4 +1,4 @@
-import type { Json } from '../../core/json.js';
+import { type Json, stringifyJson } from '../../core/json.js';
 import type { ToolSpec } from '../../core/model.js';
 import { type Schema, standardSchema } from '../schema/standard.js';
 
@@ -68,5 +68,5 @@ export function callGrammar(tools: readonly ToolSpec[]): string {
 
 /** A value's JSON text as a GBNF string, which is quoted as JSON is. */
 function literal(value: Json): string {
-  return JSON.stringify(JSON.stringify(value));
+  return JSON.stringify(stringifyJson(value));
 }

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../core/json.js';
 import type { ToolSpec } from '../../core/model.js';
 import type { Turn } from '../prompt/history.js';
 import type { Prompt } from '../prompt/index.js';
@@ -16,7 +17,7 @@ export function transcript({ system, tools, turns }: Prompt): ChatItem[] {
 
 function toolManual(tools: readonly ToolSpec[]): string {
   const lines = tools.map(({ name, description, inputSchema: { $schema: _dialect, ...parameters } }) =>
-    defuse(JSON.stringify({ type: 'function', function: { name, description, parameters } })),
+    defuse(stringifyJson({ type: 'function', function: { name, description, parameters } })),
   );
   return [
     '# Tools',
@@ -33,7 +34,7 @@ function toolManual(tools: readonly ToolSpec[]): string {
 }
 
 function callText(name: string, args: string): string {
-  return `${CALL_TAG}\n{"name": ${JSON.stringify(name)}, "arguments": ${args}}\n</tool_call>`;
+  return `${CALL_TAG}\n{"name": ${stringifyJson(name)}, "arguments": ${args}}\n</tool_call>`;
 }
 
 function turnItems(turn: Turn): ChatItem[] {

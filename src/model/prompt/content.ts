@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { type Content, contentText, type ToolResult } from '../../core/content.js';
 import { sha256 } from '../../core/ids.js';
-import { canonicalJson, type Json, parseJson } from '../../core/json.js';
+import { canonicalJson, type Json, parseJsonExactly, stringifyJson } from '../../core/json.js';
 import type { ToolMessage } from '../../core/model.js';
 import { inspectMedia } from './media.js';
 import type { Shelf } from './shelf.js';
@@ -72,9 +72,9 @@ function structuredText({ content, structuredContent }: ToolResult): string | un
   if (!structuredContent) return undefined;
   const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
   const said = new Set([
-    ...[...texts, texts.join('\n')].flatMap((text) => [canonicalJson(text), canonicalJson(parseJson(text))]),
+    ...[...texts, texts.join('\n')].flatMap((text) => [canonicalJson(text), canonicalJson(parseJsonExactly(text))]),
     canonicalJson(texts),
-    canonicalJson(texts.map(parseJson)),
+    canonicalJson(texts.map((text) => parseJsonExactly(text))),
     canonicalJson(content),
   ]);
   // Servers wrap a result that is not an object as its only member.
@@ -84,7 +84,7 @@ function structuredText({ content, structuredContent }: ToolResult): string | un
   const attachments = content
     .flatMap((block) => binaryOf(block) ?? [])
     .filter((data) => data.length >= SHORTEST_REPEAT);
-  return JSON.stringify(structuredContent, (_key, value: Json) =>
+  return stringifyJson(structuredContent, (_key, value: Json) =>
     typeof value === 'string' && attachments.some((data) => value.endsWith(data)) ? '[the attachment above]' : value,
   );
 }

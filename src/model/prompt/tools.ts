@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, parseJsonExactly } from '../../core/json.js';
+import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
 import type { CallPart, ToolSpec } from '../../core/model.js';
 import { perObject } from '../../core/once.js';
 import { oneLine } from '../../core/text.js';
@@ -42,7 +42,7 @@ export function offerTools(
       ...(standard.required && { required: standard.required.map((key) => renamed.get(key) ?? key) }),
     };
     if (!isRefused(name)) return { name, description: tool.description, inputSchema: dialect.schema(schema) };
-    const description = `${tool.description}\nArguments: ${oneLine(JSON.stringify(schema), MAX_SPELT_OUT_CHARS)}`;
+    const description = `${tool.description}\nArguments: ${oneLine(stringifyJson(schema), MAX_SPELT_OUT_CHARS)}`;
     return { name, description, inputSchema: dialect.schema(barest(schema)) };
   });
 
@@ -54,14 +54,14 @@ export function offerTools(
       const renamed = parameters.get(call.name);
       if (isJsonObject(parsed) && !renamed?.size) return { name, input: parsed, arguments: call.arguments };
       const input = isJsonObject(parsed) && renamed ? renameKeys(parsed, renamed) : {};
-      return { name, input, arguments: JSON.stringify(input) };
+      return { name, input, arguments: stringifyJson(input) };
     },
     incoming(call) {
       const name = originals.get(call.name) ?? call.name;
       const parsed = parseJsonExactly(call.arguments);
       const renamed = parameters.get(name);
       if (!renamed?.size || !isJsonObject(parsed)) return { ...call, name };
-      return { ...call, name, arguments: JSON.stringify(renameKeys(parsed, inverted(renamed))) };
+      return { ...call, name, arguments: stringifyJson(renameKeys(parsed, inverted(renamed))) };
     },
   };
 }

@@ -1,5 +1,5 @@
 import { abortable, type Clock } from '../../core/clock.js';
-import type { JsonObject } from '../../core/json.js';
+import { type JsonObject, stringifyJson } from '../../core/json.js';
 import type { Fetch } from '../../core/runtime.js';
 import { isLoopback } from '../../net/hosts.js';
 import { retryAfterMs } from '../../net/retry-after.js';
@@ -84,7 +84,7 @@ export function openExchange(endpoint: Endpoint, fetch: Fetch, clock: Clock, out
 
 /** Text that was cut within an emoji holds half a surrogate pair, for which providers refuse the whole request. */
 function wellFormedJson(body: JsonObject): string {
-  const json = JSON.stringify(body);
+  const json = stringifyJson(body);
   if (!json.includes('\\ud')) return json;
   return json.replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (found) => (found === '\\\\' ? found : '\ufffd'));
 }

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../core/json.js';
+import { type JsonObject, stringifyJson } from '../../core/json.js';
 
 const DEPTHS = [14, 7, 4, 2];
 const MAX_CHARS = 200_000;
@@ -23,7 +23,7 @@ export function withinBudget<T>(write: (budget: Budget) => T, [maxDepth = 1, ...
       return chars > MAX_CHARS;
     },
     charge(fields = {}) {
-      chars += CHARS_PER_NODE + JSON.stringify(fields).length;
+      chars += CHARS_PER_NODE + stringifyJson(fields).length;
     },
   };
   const written = write(budget);

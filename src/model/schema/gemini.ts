@@ -1,4 +1,5 @@
-import type { Json, JsonObject } from '../../core/json.js';
+import { type Json, type JsonObject, stringifyJson } from '../../core/json.js';
+import { isNumeric } from '../../core/numbers.js';
 import { type Budget, withinBudget } from './budget.js';
 import type { TypeName } from './keywords.js';
 import { merge, type Schema } from './standard.js';
@@ -58,7 +59,7 @@ function impliedTypes(values: Json[] | undefined): TypeName[] {
 function typeOf(value: Json): TypeName {
   if (value === null) return 'null';
   if (typeof value === 'string') return 'string';
-  if (typeof value === 'number') return 'number';
+  if (isNumeric(value)) return 'number';
   if (typeof value === 'boolean') return 'boolean';
   return Array.isArray(value) ? 'array' : 'object';
 }
@@ -68,12 +69,12 @@ function single(type: TypeName, schema: Schema, walk: Walk): JsonObject {
   for (const bound of BOUNDS[type] ?? []) if (schema[bound] !== undefined) node[bound] = schema[bound];
 
   const hints = HINTS.filter((key) => schema[key] !== undefined && schema[key] !== null).map(
-    (key) => `${key}: ${JSON.stringify(schema[key])}`,
+    (key) => `${key}: ${stringifyJson(schema[key])}`,
   );
   const values =
     allowedValues(schema)?.filter((value) => typeOf(value) === (type === 'integer' ? 'number' : type)) ?? [];
   if (values.length > 0 && type === 'string' && !values.includes('')) node.enum = values;
-  else if (values.length > 0) hints.push(`one of: ${JSON.stringify(values)}`);
+  else if (values.length > 0) hints.push(`one of: ${stringifyJson(values)}`);
   const description = [schema.description, hints.length > 0 && `(${hints.join('; ')})`].filter(Boolean).join(' ');
   if (description) node.description = description;
   walk.budget.charge({ ...node, names: Object.keys(schema.properties ?? {}) });

@@ -1,10 +1,11 @@
 import type { Json, JsonObject } from '../../core/json.js';
+import { isExactNumber, rounded } from '../../core/numbers.js';
 
 type Check = (value: Json) => boolean;
 
 const isText: Check = (value) => typeof value === 'string';
-const isNumber: Check = (value) => Number.isFinite(value);
-const isCount: Check = (value) => Number.isSafeInteger(value) && Number(value) >= 0;
+const isNumber: Check = (value) => Number.isFinite(rounded(value));
+const isCount: Check = (value) => Number.isSafeInteger(rounded(value)) && Number(value) >= 0;
 const isFlag: Check = (value) => typeof value === 'boolean';
 const isFilledList: Check = (value) => Array.isArray(value) && value.length > 0;
 
@@ -47,15 +48,18 @@ const PLAIN_KEYWORDS = new Map<string, Check>([
 const MAX_VALUE_DEPTH = 8;
 
 function isShallow(value: Json | undefined, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return true;
+  if (typeof value !== 'object' || value === null || isExactNumber(value)) return true;
   return depth > 0 && Object.values(value).every((inner) => isShallow(inner, depth - 1));
 }
 
 export function plainKeywords(node: JsonObject): JsonObject {
   return Object.fromEntries(
-    Object.entries(node).filter(
-      ([key, value]) => value !== undefined && PLAIN_KEYWORDS.get(key)?.(value) && isShallow(value, MAX_VALUE_DEPTH),
-    ),
+    Object.entries(node)
+      .filter(
+        ([key, value]) => value !== undefined && PLAIN_KEYWORDS.get(key)?.(value) && isShallow(value, MAX_VALUE_DEPTH),
+      )
+      // A provider may refuse `1.0` as a count.
+      .map(([key, value]) => [key, PLAIN_KEYWORDS.get(key) === isCount ? rounded(value) : value]),
   );
 }
 

@@ -1,6 +1,7 @@
 import { abortable } from '../../core/clock.js';
 import { PosternError } from '../../core/errors.js';
 import { asObject, isJsonObject, type JsonObject } from '../../core/json.js';
+import { rounded } from '../../core/numbers.js';
 import { oneLine } from '../../core/text.js';
 import { RpcError } from '../../mcp/connection/errors.js';
 import { LEGACY_REVISIONS } from '../../mcp/connection/revisions.js';
@@ -45,7 +46,7 @@ export class LegacyEra implements Outlet {
   }
 
   takeReply(reply: JsonObject): void {
-    this.#asked.get(reply.id)?.(reply);
+    this.#asked.get(rounded(reply.id))?.(reply);
   }
 
   listChanged(kind: ListKind): void {

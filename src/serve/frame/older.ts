@@ -1,5 +1,5 @@
 import { contentText, type ToolResult } from '../../core/content.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
 import { readContent } from '../../mcp/tools/result.js';
 
 /** The revision that brought each kind of block. Revisions are dates, so they compare as text. */
@@ -17,7 +17,7 @@ function blockFor(revision: string, block: JsonObject): JsonObject {
 export function resultFor(revision: string, { content, structuredContent, isError }: ToolResult): JsonObject {
   const blocks = content.map((block) => blockFor(revision, block));
   if (revision >= STRUCTURED_SINCE) return { content: blocks, structuredContent, isError };
-  if (structuredContent && blocks.length === 0) blocks.push({ type: 'text', text: JSON.stringify(structuredContent) });
+  if (structuredContent && blocks.length === 0) blocks.push({ type: 'text', text: stringifyJson(structuredContent) });
   return { content: blocks, isError };
 }
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.js';
 import { newId } from '../../core/ids.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
 import type { Redactor } from '../../core/runtime.js';
 import { oneLine } from '../../core/text.js';
 import type { Permissions } from '../scope.js';
@@ -101,7 +101,9 @@ export class Session {
 
   #notice(method: string, params: JsonObject): void {
     if (method !== 'notifications/cancelled') this.#offering.onNotification?.(method, params);
-    else for (const [running, id] of this.#running) if (id !== undefined && id === params.requestId) running.abort();
+    else
+      for (const [running, id] of this.#running)
+        if (id !== undefined && canonicalJson(id) === canonicalJson(params.requestId)) running.abort();
   }
 
   async #run(request: Request, line: Line): Promise<JsonObject | undefined> {

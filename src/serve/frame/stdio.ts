@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { sleep } from '../../core/clock.js';
-import { type Json, parseJson, parseJsonExactly } from '../../core/json.js';
+import { type Json, parseJsonExactly, stringifyJson } from '../../core/json.js';
 import { splitLines } from '../../mcp/connection/links/lines.js';
 import type { Permissions } from '../scope.js';
 import { type Frame, Session } from './session.js';
@@ -20,7 +20,7 @@ export interface StdioOptions {
 export async function serveStdio(frame: Frame, { may, input, output, signal }: StdioOptions): Promise<void> {
   const send = (message: Json | undefined): void => {
     if (output.writableLength > MAX_UNREAD_BYTES) input.destroy();
-    else if (message !== undefined) output.write(`${JSON.stringify(message)}\n`);
+    else if (message !== undefined) output.write(`${stringifyJson(message)}\n`);
   };
   const session = new Session(frame, { principalId: 'client:stdio', may }, send);
   const unanswered = new Set<Promise<unknown>>();
@@ -39,7 +39,7 @@ export async function serveStdio(frame: Frame, { may, input, output, signal }: S
     if (tail === undefined) return;
     const id = /^[^{]*\{[^{]*"id"\s*:\s*(\d+|"[^"]*")/.exec(head) ?? /"id"\s*:\s*(\d+|"[^"]*")\s*\}\s*$/.exec(tail);
     const message = `A request may have at most ${MAX_REQUEST_BYTES / 1024 / 1024} MiB.`;
-    send({ ...refusal(undefined, CODES.invalidRequest, message), id: parseJson(id?.[1] ?? '') ?? null });
+    send({ ...refusal(undefined, CODES.invalidRequest, message), id: parseJsonExactly(id?.[1] ?? '') ?? null });
   };
   const take = splitLines({ onLine, onOverflow }, MAX_REQUEST_BYTES);
 

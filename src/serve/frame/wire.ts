@@ -1,5 +1,6 @@
 import { errorMessage } from '../../core/errors.js';
 import { asObject, type Json, type JsonObject, mapStrings } from '../../core/json.js';
+import { type ExactNumber, isNumeric } from '../../core/numbers.js';
 import type { Redactor } from '../../core/runtime.js';
 import { VERSION } from '../../core/version.js';
 import { RpcError } from '../../mcp/connection/errors.js';
@@ -30,7 +31,7 @@ export const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
 /** A client that leaves this much unread is cut off. */
 export const MAX_UNREAD_BYTES = 256 * 1024 * 1024;
 
-export type RequestId = string | number;
+export type RequestId = string | number | ExactNumber;
 export type Request = { id: RequestId; method: string; params: JsonObject };
 
 /** The way back for what belongs to one request. */
@@ -42,7 +43,7 @@ export interface Line {
 
 export function idOf(message: Json | undefined): RequestId | undefined {
   const { id } = asObject(message);
-  return typeof id === 'string' || typeof id === 'number' ? id : undefined;
+  return typeof id === 'string' || isNumeric(id) ? id : undefined;
 }
 
 /** Whether a message is of the revision without a session. */

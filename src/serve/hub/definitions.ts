@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, mapStrings } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, mapStrings, parseStored, stringifyJson } from '../../core/json.js';
 import type { Redactor } from '../../core/runtime.js';
 import type { Exposure } from '../../mcp/types.js';
 import { stripHidden } from '../../policy/text/hidden.js';
@@ -45,7 +45,7 @@ export function toolDefinition(
 function withoutMirroring(schema: JsonObject): JsonObject {
   const drop = (key: string, value: unknown): unknown =>
     key === 'x-mcp-header' && typeof value === 'string' ? undefined : value;
-  return JSON.parse(JSON.stringify(schema, drop));
+  return parseStored(stringifyJson(schema, drop));
 }
 
 /** A client's SDK refuses a whole list for one schema whose top is not in this shape. */

@@ -1,7 +1,7 @@
 import type { ToolSearchSettings } from '../../config/settings.js';
 import { type ToolResult, textResult } from '../../core/content.js';
 import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject, parseJsonExactly } from '../../core/json.js';
+import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
 import { oneLine } from '../../core/text.js';
 import type { LiveTool, OfferLimits, Principal, Tool, ToolCall, ToolMatch } from '../../core/tools.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
@@ -96,12 +96,12 @@ export function unwrapCall(call: ToolCall): ToolCall {
   const outer = typeof call.args === 'string' ? parseJsonExactly(call.args) : call.args;
   if (!isJsonObject(outer) || typeof outer.name !== 'string') return call;
   const args = outer.arguments ?? outer.args ?? {};
-  return { name: outer.name, args: typeof args === 'string' || isJsonObject(args) ? args : JSON.stringify(args) };
+  return { name: outer.name, args: typeof args === 'string' || isJsonObject(args) ? args : stringifyJson(args) };
 }
 
 function answering(tool: Tool, answer: (args: JsonObject, who: Principal) => Promise<unknown>): LiveTool {
   const run = async (args: JsonObject, who: Principal): Promise<ToolResult> =>
-    textResult(JSON.stringify(await answer(args, who)));
+    textResult(stringifyJson(await answer(args, who)));
   return { tool, plan: async (args, { principal }) => ({ actions: [], run: () => run(args, principal) }) };
 }
 
@@ -112,7 +112,7 @@ function offer(tools: readonly Tool[], limits: OfferLimits, settings: ToolSearch
   const isCrowded = (): boolean =>
     tools.filter(({ mcp }) => mcp).length > MOST_IN_VIEW ||
     tools.length > limits.maxTools ||
-    JSON.stringify(deferred.map(({ description, inputSchema }) => [description, inputSchema])).length >
+    stringifyJson(deferred.map(({ description, inputSchema }) => [description, inputSchema])).length >
       limits.contextTokens * CHARS_PER_TOKEN * settings.contextShare;
   if (deferred.length === 0 || settings.enabled === 'off' || (settings.enabled === 'auto' && !isCrowded()))
     return tools;

@@ -136,7 +136,7 @@ describe('reading output', () => {
     ['{"jsonrpc":"2.0","id":7,"method":"sampling/createMessage","params":{"result":', '', []],
   ])('the request that a huge message answers is read from its ends: %s', (head, tail, expected) => {
     const ids = [];
-    reportOversize({ onOversize: (id) => ids.push(id) }, head, tail);
+    reportOversize({ onUnreadable: (id) => ids.push(id) }, head, tail);
     expect(ids).toEqual(expected);
   });
 });

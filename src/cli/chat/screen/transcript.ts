@@ -1,7 +1,7 @@
 import { contentText } from '../../../core/content.js';
 import type { HostEvent, Notice } from '../../../core/events.js';
 import { progressCount } from '../../../core/events.js';
-import { isJsonObject, type Json } from '../../../core/json.js';
+import { isJsonObject, type Json, stringifyJson } from '../../../core/json.js';
 import { oneLine, printable, visible } from '../../../core/text.js';
 import { duration, outcomeMark, retryNotice } from '../../format.js';
 import { style } from '../../style.js';
@@ -97,7 +97,7 @@ function outputLine(line: string): string {
 }
 
 function summarise(args: Json): string {
-  const text = (value: Json | undefined): string => (typeof value === 'string' ? value : JSON.stringify(value));
+  const text = (value: Json | undefined): string => (typeof value === 'string' ? value : stringifyJson(value));
   const parts = isJsonObject(args)
     ? Object.entries(args).map(([key, value]) => `${key}=${oneLine(text(value), 60)}`)
     : [text(args)];

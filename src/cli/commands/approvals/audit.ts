@@ -1,4 +1,4 @@
-import { parseJson } from '../../../core/json.js';
+import { parseJsonExactly } from '../../../core/json.js';
 import { oneLine, visible } from '../../../core/text.js';
 import { findConversation } from '../../../manage/conversations.js';
 import type { AuditRecord } from '../../../store/audit.js';
@@ -21,7 +21,11 @@ export async function audit(invocation: Invocation, { limit, session, server, js
   if (session && records.length === 0) records = await recordsOf((await findConversation(host, session)).id);
   if (json) {
     return invocation.printJson(
-      records.map((record) => ({ ...record, createdAt: isoTime(record.createdAt), args: parseJson(record.args) })),
+      records.map((record) => ({
+        ...record,
+        createdAt: isoTime(record.createdAt),
+        args: parseJsonExactly(record.args),
+      })),
     );
   }
   if (records.length === 0) return invocation.tell('No calls are on record.');

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../core/json.js';
 import { oneLine } from '../../../core/text.js';
 import type { Definition } from '../../../mcp/tools/definition.js';
 
@@ -53,5 +53,5 @@ function propertiesOf({ properties }: JsonObject): [string, Json | undefined][] 
 }
 
 function literal(value: Json): string {
-  return oneLine(JSON.stringify(value), 60);
+  return oneLine(stringifyJson(value), 60);
 }

@@ -1,6 +1,7 @@
 import { inModelOrder } from '../../../agent/pairing.js';
 import { contentText } from '../../../core/content.js';
 import { writeAtomic } from '../../../core/files.js';
+import { stringifyJson } from '../../../core/json.js';
 import type { Message } from '../../../core/model.js';
 import { clip, counted } from '../../../core/text.js';
 import { findConversation } from '../../../manage/conversations.js';
@@ -29,7 +30,7 @@ export async function exportTo(invocation: Invocation, id: string, file?: string
   const { info, messages } = await read(invocation, id);
   const document = { version: EXPORT_VERSION, ...withIsoTimes(info), messages };
   if (file === undefined || file === '-') return invocation.printJson(document);
-  await writeAtomic(file, `${JSON.stringify(document, null, 2)}\n`);
+  await writeAtomic(file, `${stringifyJson(document, null, 2)}\n`);
   invocation.tell(`Wrote ${counted(messages.length, 'message')} to ${file}`);
 }
 

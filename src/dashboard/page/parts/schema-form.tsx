@@ -1,5 +1,12 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { asObject, isJsonObject, type Json, type JsonObject, parseJsonExactly } from '../../../core/json.js';
+import {
+  asObject,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseJsonExactly,
+  stringifyJson,
+} from '../../../core/json.js';
 import { visible } from '../../../core/text.js';
 import { useAction } from '../api.js';
 import { Form, Problem } from './basics.js';
@@ -45,7 +52,7 @@ export function SchemaForm({ schema, submit, onSubmit, children }: Props): JSX.E
 
 function Control({ field, name }: { field: Field; name: string }): JSX.Element {
   const { schema, required, kind, options } = field;
-  const fallback = schema.default === undefined ? '' : `Default: ${JSON.stringify(schema.default)}`;
+  const fallback = schema.default === undefined ? '' : `Default: ${stringifyJson(schema.default)}`;
   const common = { name, required };
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: each branch below is the control
@@ -59,7 +66,7 @@ function Control({ field, name }: { field: Field; name: string }): JSX.Element {
           <option value="">{fallback}</option>
           {options.map((option, at) => (
             <option key={at} value={at}>
-              {visible(typeof option === 'string' ? option : JSON.stringify(option))}
+              {visible(typeof option === 'string' ? option : stringifyJson(option))}
             </option>
           ))}
         </select>

@@ -2,6 +2,7 @@ import type { RequestId } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../../config/settings.js';
 import { PosternError } from '../../../core/errors.js';
 import { isJsonObject, parseJson } from '../../../core/json.js';
+import type { NumberWrapper } from '../../../core/numbers.js';
 import type { Fetch } from '../../../core/runtime.js';
 import { oneLine } from '../../../core/text.js';
 import { HttpError, NotSent, tooLarge } from '../errors.js';
@@ -10,7 +11,12 @@ import { MAX_MESSAGE_BYTES } from './lines.js';
 import type { Listener } from './link.js';
 import { readMessages } from './messages.js';
 
-type Guard = { readonly server: string; readonly endpoint: HttpEndpoint; listener(): Listener | undefined };
+type Guard = {
+  readonly server: string;
+  readonly endpoint: HttpEndpoint;
+  readonly numbers: NumberWrapper;
+  listener(): Listener | undefined;
+};
 
 const MAX_ERROR_BYTES = 64 * 1024;
 
@@ -18,7 +24,11 @@ const MAX_ERROR_BYTES = 64 * 1024;
 export function guardFetch(fetch: Fetch, guard: Guard): Fetch {
   return async (url, init = {}) => {
     const headers = withConfigured(new Headers(init.headers), guard);
-    const response = await fetch(url, { ...init, headers });
+    const response = await fetch(url, {
+      ...init,
+      headers,
+      ...(typeof init.body === 'string' && { body: guard.numbers.unwrapText(init.body) }),
+    });
     const { status, body } = response;
     if (status >= 400) return failed(response, headers, requestId(init.body), guard);
     if (body === null) return response;
@@ -26,13 +36,14 @@ export function guardFetch(fetch: Fetch, guard: Guard): Fetch {
     const type = response.headers.get('content-type')?.toLowerCase() ?? '';
     const rebuilt = (content: string | ReadableStream): Response => new Response(content, response);
     if (type.startsWith('text/event-stream')) {
-      return rebuilt(body.pipeThrough(guardEvents(guard.listener, () => requestId(init.body))));
+      return rebuilt(body.pipeThrough(guardEvents(guard.listener, () => requestId(init.body), guard.numbers)));
     }
     const { text, whole } = await readUpTo(response, MAX_MESSAGE_BYTES);
     if (!whole) throw tooLarge(guard.server);
     const id = requestId(init.body);
-    if (status !== 200 || guard.endpoint.transport === 'sse' || id === undefined) return rebuilt(text);
     const messages = readMessages(text);
+    if (status !== 200 || guard.endpoint.transport === 'sse' || id === undefined)
+      return Object.assign(rebuilt(text), { json: async () => messages });
     const answers = messages.some((message) => !('method' in message) && String(message.id) === String(id));
     if (answers) return jsonReply(messages, response);
     if (type.includes('json')) {

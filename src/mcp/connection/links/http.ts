@@ -2,6 +2,7 @@ import { SSEClientTransport, SseError, StreamableHTTPClientTransport } from '@mo
 import type { HttpEndpoint } from '../../../config/settings.js';
 import { waitAtMost } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
+import { NumberWrapper } from '../../../core/numbers.js';
 import type { Fetch } from '../../../core/runtime.js';
 import { linkLost, NotSent } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
@@ -28,6 +29,7 @@ class HttpLink implements Link {
   readonly #inner: StreamableHTTPClientTransport | SSEClientTransport;
   readonly #host: Host;
   readonly #resumeTimers = new Set<() => void>();
+  readonly #numbers = new NumberWrapper();
   #listener: Listener | undefined;
   #started: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
@@ -37,7 +39,12 @@ class HttpLink implements Link {
   constructor(endpoint: HttpEndpoint, fetch: Fetch, host: Host) {
     this.transport = endpoint.transport;
     this.#host = host;
-    const guarded = guardFetch(fetch, { server: host.server.name, endpoint, listener: () => this.#listener });
+    const guarded = guardFetch(fetch, {
+      server: host.server.name,
+      endpoint,
+      numbers: this.#numbers,
+      listener: () => this.#listener,
+    });
     const watched: Fetch = (url, init) =>
       guarded(url, init).catch((error: unknown) => {
         this.#lastFailure = error;
@@ -51,7 +58,7 @@ class HttpLink implements Link {
             fetch: watched,
             reconnectionScheduler: (resume, ms) => this.#resumeLater(resume, ms),
           });
-    this.#inner.onmessage = (message) => this.#listener?.onMessage(message);
+    this.#inner.onmessage = (message) => this.#listener?.onMessage(this.#numbers.unwrap(message));
     this.lost = new Promise((resolve) => {
       this.#inner.onerror = (error) => {
         // An HTTP+SSE session lives and dies with its one stream.
@@ -69,7 +76,8 @@ class HttpLink implements Link {
     return this.#started;
   }
 
-  async send(...[message, options]: Parameters<Link['send']>): Promise<void> {
+  async send(...[given, options]: Parameters<Link['send']>): Promise<void> {
+    const message = this.#numbers.wrap(given);
     try {
       await (this.#inner instanceof SSEClientTransport
         ? this.#inner.send(message)

@@ -1,10 +1,12 @@
 import type { JSONRPCMessage, RequestId, TransportSendOptions } from '@modelcontextprotocol/client';
 import type { Endpoint } from '../../../config/settings.js';
 
+export type Unreadable = 'too_large' | 'not_json';
+
 export interface Listener {
   onMessage(message: JSONRPCMessage): void;
-  /** A reply was too large to read. `id` is absent while it is not known which request it answers. */
-  onOversize(id: RequestId | undefined): void;
+  /** A reply could not be read. `id` is absent while it is not known which request it answers. */
+  onUnreadable(id: RequestId | undefined, why: Unreadable): void;
   /** The server's request `id` is about to arrive on the reply stream of our request `during`. */
   onRelated(id: RequestId, during: RequestId): void;
 }

@@ -1,6 +1,6 @@
 import type { JSONRPCMessage } from '@modelcontextprotocol/client';
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
-import { withExactDigits } from './digits.js';
+import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonExactly } from '../../../core/json.js';
+import { isExactNumber, rounded, simplest } from '../../../core/numbers.js';
 import type { Listener } from './link.js';
 
 const MESSAGE_START = /\{\s*"(?:jsonrpc|id|result|error)"/g;
@@ -26,18 +26,20 @@ export function readLine(line: string): { messages: JSONRPCMessage[]; noise: str
 /** One message or a batch, in the strict form that the SDK insists on. */
 export function readMessages(text: string): JSONRPCMessage[] {
   if (!/^\s*[{[]/.test(text)) return [];
-  const value = withExactDigits(parseJson(text.trimStart()), text);
+  const value = parseJsonExactly(text.trimStart(), { nonFinite: true });
   return (Array.isArray(value) ? value : [value]).flatMap((item) => (tidy(item) as JSONRPCMessage | undefined) ?? []);
 }
 
 /** Servers send `error: null` beside a result, `params: null` and keys of their own. */
 function tidy(value: Json | undefined): JsonObject | undefined {
   if (!isJsonObject(value)) return undefined;
-  const { id, method, params, result, error } = value;
+  const { method, params, result, error } = value;
+  const id = isExactNumber(value.id) ? simplest(value.id) : value.id;
   const hasId = typeof id === 'string' || Number.isSafeInteger(id);
   if (typeof method === 'string') {
     if (value.jsonrpc === undefined) return undefined;
-    return { jsonrpc: '2.0', ...(hasId && { id }), method, ...(isJsonObject(params) && { params: tidyMeta(params) }) };
+    const read = method === 'notifications/progress' ? rounded(params) : params;
+    return { jsonrpc: '2.0', ...(hasId && { id }), method, ...(isJsonObject(read) && { params: tidyMeta(read) }) };
   }
   if (!hasId) return undefined;
   if (error !== undefined && error !== null) {
@@ -46,7 +48,7 @@ function tidy(value: Json | undefined): JsonObject | undefined {
     return {
       jsonrpc: '2.0',
       id,
-      error: { code: Number.isSafeInteger(code) ? code : INTERNAL_ERROR, message: text, data },
+      error: { code: Number.isSafeInteger(rounded(code)) ? rounded(code) : INTERNAL_ERROR, message: text, data },
     };
   }
   if (result === undefined) return undefined;
@@ -59,13 +61,31 @@ function tidyMeta(object: JsonObject): JsonObject {
   return _meta === undefined || isJsonObject(_meta) ? object : rest;
 }
 
-const ID_FIRST = /^[^{]*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*"?(\d+)/;
+const ID_FIRST = /^[^{]*\{\s*(?:["']jsonrpc["']\s*:\s*["']2\.0["']\s*,\s*)?["']id["']\s*:\s*["']?(\d+)/;
 const ID_LAST = /"id"\s*:\s*"?(\d+)"?\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
 const IS_REPLY = /^[^{]*\{[^{]*"(?:result|error)"\s*:/;
+const OPENS_MESSAGE = /^\s*\[?\s*\{[^{]*["']jsonrpc["']\s*:/;
+const OPENS_REQUEST = /^[^{]*\{[^{]*["'](?:method|params)["']\s*:/;
+const EDGE_CHARS = 256;
+
+function idAtEnds(head: string, tail: string): number | undefined {
+  const id = ID_FIRST.exec(head)?.[1] ?? ID_LAST.exec(tail)?.[1];
+  return id === undefined ? undefined : Number(id);
+}
 
 /** Tells the listener which request a message that was too large answers, judging by its two ends. */
 export function reportOversize(listener: Listener | undefined, head: string, tail = ''): void {
-  if (!IS_REPLY.test(head)) return;
-  const id = ID_FIRST.exec(head)?.[1] ?? ID_LAST.exec(tail)?.[1];
-  listener?.onOversize(id === undefined ? undefined : Number(id));
+  if (IS_REPLY.test(head)) listener?.onUnreadable(idAtEnds(head, tail), 'too_large');
+}
+
+/** The same for text that held no message, if it is a reply or a piece of one. A server's log lines fail no call. */
+export function reportBroken(listener: Listener | undefined, text: string): void {
+  const [head, tail] = [text.slice(0, EDGE_CHARS), text.slice(-EDGE_CHARS)];
+  if (OPENS_REQUEST.test(head)) return;
+  const closesMessage = tail.includes('"jsonrpc"') && ID_LAST.test(tail);
+  if (!closesMessage && !OPENS_MESSAGE.test(head) && !/^\s*\{\s*"result"\s*:/.test(head)) return;
+  const id = idAtEnds(head, tail);
+  // With no id, valid JSON is a complaint about a notification, or a log line.
+  if (id !== undefined || (IS_REPLY.test(head) && parseJson(text) === undefined))
+    listener?.onUnreadable(id, 'not_json');
 }

@@ -3,7 +3,7 @@ import type { Redactor } from '../../../core/runtime.js';
 import { printable } from '../../../core/text.js';
 import { splitLines } from './lines.js';
 import type { Listener } from './link.js';
-import { readLine, reportOversize } from './messages.js';
+import { readLine, reportBroken, reportOversize } from './messages.js';
 
 type Write = (text: string) => void;
 /** The end of what a server has printed. */
@@ -27,6 +27,7 @@ export function readStdout(stdout: Readable, listener: () => Listener | undefine
       const line = readLine(bytes.toString());
       lines++;
       if (line.noise.trim() !== '') noise.push(line.noise.slice(0, TAIL_CHARS));
+      if (line.messages.length === 0) reportBroken(listener(), line.noise);
       for (const message of line.messages) listener()?.onMessage(message);
     },
     onOverflow: (head, end) => reportOversize(listener(), head, end),

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { finished } from 'node:stream/promises';
 import type { StdioEndpoint } from '../../../config/settings.js';
 import { waitAtMost } from '../../../core/deadline.js';
+import { stringifyJson } from '../../../core/json.js';
 import type { Child, Exit } from '../../../core/sandbox.js';
 import { serverEnvironment } from '../../../sandbox/env.js';
 import { linkLost, NotSent } from '../errors.js';
@@ -51,7 +52,7 @@ export async function openStdio(
     send: (message) =>
       new Promise((sent, failed) => {
         if (child.stdin.writableLength > MAX_MESSAGE_BYTES) child.stdin.destroy();
-        child.stdin.write(`${JSON.stringify(message)}\n`, (cause) =>
+        child.stdin.write(`${stringifyJson(message)}\n`, (cause) =>
           cause
             ? failed(new NotSent(`${host.server.name}: the server has stopped reading its input.`, { cause }))
             : sent(),

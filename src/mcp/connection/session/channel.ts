@@ -6,8 +6,8 @@ import type {
   TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../../core/json.js';
-import { linkLost, tooLarge } from '../errors.js';
-import type { Link, Listener } from '../links/link.js';
+import { linkLost, notJson, tooLarge } from '../errors.js';
+import type { Link, Listener, Unreadable } from '../links/link.js';
 
 /** Results cross the SDK sealed under this type, since it would refuse a whole list or result for one odd item. */
 export const SEALED = 'postern/sealed';
@@ -82,9 +82,12 @@ export class Channel implements Transport, Listener {
       this.onmessage?.({ ...message, result: this.#forSdk(method, message.result as JsonObject) });
   }
 
-  onOversize(id: RequestId | undefined): void {
+  onUnreadable(id: RequestId | undefined, why: Unreadable): void {
     const calls = [...this.#pending].filter(([, { method }]) => method !== 'subscriptions/listen');
-    this.#fail(id ?? (calls.length === 1 ? calls[0]?.[0] : undefined), tooLarge(this.#server));
+    this.#fail(
+      id ?? (calls.length === 1 ? calls[0]?.[0] : undefined),
+      (why === 'too_large' ? tooLarge : notJson)(this.#server),
+    );
   }
 
   onRelated(id: RequestId, during: RequestId): void {

@@ -1,4 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../core/json.js';
+import { isNumeric } from '../../../core/numbers.js';
 
 const MAX_PAGES = 1000;
 const MAX_ITEMS = 10_000;
@@ -23,16 +24,16 @@ export async function readPages(
       seen.add(identity(item));
       items.push(item);
     }
-    const isCursor = typeof nextCursor === 'string' || typeof nextCursor === 'number';
-    if (!isCursor || cursors.has(nextCursor)) return { items, cut: false };
+    const isCursor = typeof nextCursor === 'string' || isNumeric(nextCursor);
+    if (!isCursor || cursors.has(String(nextCursor))) return { items, cut: false };
     // An empty cursor is a legal one, but some servers mean "no more" by it, and refuse it when it comes back.
     if (nextCursor === '') return { items, cut: false };
-    cursors.add(nextCursor);
+    cursors.add(String(nextCursor));
     params = { cursor: nextCursor };
   }
   return { items, cut: true };
 }
 
 function identity(item: Json): string {
-  return isJsonObject(item) && typeof item.name === 'string' ? `name ${item.name}` : JSON.stringify(item);
+  return isJsonObject(item) && typeof item.name === 'string' ? `name ${item.name}` : stringifyJson(item);
 }

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { isExactNumber } from '../../../core/numbers.js';
 
 /** An argument that a stateless HTTP server wants mirrored in a header, by `x-mcp-header` in the tool's schema. */
 export type Mirrored = { readonly path: readonly string[]; readonly header: string };
@@ -49,7 +50,7 @@ export function paramHeaders(mirrored: readonly Mirrored[], args: Json | undefin
       (node, key) => (isJsonObject(node) && Object.hasOwn(node, key) ? node[key] : undefined),
       args,
     );
-    if (value === undefined || typeof value === 'object') continue;
+    if (value === undefined || (typeof value === 'object' && !isExactNumber(value))) continue;
     const text = String(value);
     const isPlain = /^[\t\x20-\x7e]+$/.test(text) && text === text.trim() && !/^=\?base64\?.*\?=$/.test(text);
     headers[`Mcp-Param-${header}`] = isPlain ? text : `=?base64?${Buffer.from(text).toString('base64')}?=`;

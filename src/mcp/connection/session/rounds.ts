@@ -2,6 +2,7 @@ import { type Clock, sleep } from '../../../core/clock.js';
 import { timeLimit, waitAtMost } from '../../../core/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
 import { asObject, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { rounded } from '../../../core/numbers.js';
 import { HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Call } from './call.js';
 import type { Peer } from './peer.js';
@@ -135,7 +136,7 @@ async function poll<Caller>(
 }
 
 function pollWait({ pollIntervalMs, pollInterval }: JsonObject): number {
-  const asked = pollIntervalMs ?? pollInterval;
+  const asked = rounded(pollIntervalMs ?? pollInterval);
   return typeof asked === 'number' ? Math.min(Math.max(asked, POLL_MS.least), POLL_MS.most) : POLL_MS.usual;
 }
 

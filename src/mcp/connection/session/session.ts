@@ -2,8 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { abortable } from '../../../core/clock.js';
 import { withinTime } from '../../../core/deadline.js';
 import { errorCode, PosternError } from '../../../core/errors.js';
-import type { JsonObject } from '../../../core/json.js';
-import { asObject } from '../../../core/json.js';
+import { asObject, type JsonObject, stringifyJson } from '../../../core/json.js';
 import { closedError, detailOf, HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { Greeting } from '../revisions.js';
@@ -52,7 +51,7 @@ export async function startSession<Caller>(setup: SessionSetup<Caller>, signal: 
       } else if (method === 'notifications/resources/updated') options.onResourceUpdated?.(String(uri));
       else if (method === 'notifications/message') {
         questions.passOnLog({ level, logger: typeof logger === 'string' ? `${name}/${logger}` : name, data });
-        const text = typeof data === 'string' ? data : JSON.stringify(data ?? '');
+        const text = typeof data === 'string' ? data : stringifyJson(data ?? '');
         serverLog(`[${level}${logger ? ` ${logger}` : ''}] ${text.slice(0, 16 * 1024)}\n`);
       }
     },

@@ -1,5 +1,14 @@
-import { asObject, asObjects, isJsonObject, type Json, type JsonObject, parseJson } from '../../../core/json.js';
+import {
+  asObject,
+  asObjects,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+  stringifyJson,
+} from '../../../core/json.js';
 import type { CallPart, Reply, ReplyPart, Usage } from '../../../core/model.js';
+import { rounded } from '../../../core/numbers.js';
 import { Failure, providerFailure } from '../failure.js';
 import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';
@@ -23,14 +32,14 @@ export class Draft {
   *add(chunk: JsonObject): Generator<Delta> {
     const [choice = {}] = asObjects(chunk.choices);
     if (chunk.error || choice.error || choice.finish_reason === 'error') {
-      throw providerFailure(undefined, JSON.stringify(chunk.error ? chunk : choice));
+      throw providerFailure(undefined, stringifyJson(chunk.error ? chunk : choice));
     }
-    if (isJsonObject(chunk.usage)) this.#usage = usageOf(chunk.usage);
+    if (isJsonObject(chunk.usage)) this.#usage = usageOf(rounded(chunk.usage));
     this.finishReason ||= textOf(choice.finish_reason);
 
     const delta = asObject(choice.delta ?? choice.message);
     this.#keepReasoning(delta);
-    for (const piece of asObjects(delta.tool_calls)) this.#addToCall(piece);
+    for (const piece of asObjects(delta.tool_calls)) this.#addToCall({ ...piece, index: rounded(piece.index) });
     const reasoning = textOf(delta.reasoning_content) || textOf(delta.reasoning);
     const text = [...asObjects(delta.content).map((part) => part.text), delta.content, delta.refusal]
       .map(textOf)
@@ -81,7 +90,7 @@ export class Draft {
     }
     call.id ||= id;
     if (name !== call.name) call.name += textOf(name);
-    call.arguments += isJsonObject(args) ? JSON.stringify(args) : textOf(args);
+    call.arguments += isJsonObject(args) ? stringifyJson(args) : textOf(args);
     if (piece.extra_content) call.opaque = { extra_content: piece.extra_content };
   }
 }

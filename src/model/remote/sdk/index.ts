@@ -1,6 +1,8 @@
 import { APICallError, type LanguageModelV3CallOptions, type LanguageModelV3Message } from '@ai-sdk/provider';
+import { createParser } from 'eventsource-parser';
 import { errorMessage, PosternError } from '../../../core/errors.js';
-import { isJsonObject, parseJson } from '../../../core/json.js';
+import { type Json, type JsonObject, parseJsonExactly, parseStored, stringifyJson } from '../../../core/json.js';
+import { NumberWrapper } from '../../../core/numbers.js';
 import { toolChoiceOf } from '../concessions.js';
 import { Failure, providerFailure } from '../failure.js';
 import type { Attempt, Wire } from '../wire.js';
@@ -15,10 +17,11 @@ export async function sdkWire(wire: SdkWireName): Promise<Wire> {
     const { name, baseUrl } = attempt.endpoint;
     // Without a key of ours, a package would look for one in the environment.
     const access = { baseURL: baseUrl.href.replace(/\?.*/, ''), apiKey: attempt.key ?? 'none' };
+    const numbers = new NumberWrapper();
     try {
-      const model = flavour.open(name, { ...access, fetch: fetchThrough(attempt, flavour) });
-      const { stream } = await model.doStream(callOptions(attempt, flavour));
-      return yield* readReply(stream);
+      const model = flavour.open(name, { ...access, fetch: fetchThrough(attempt, flavour, numbers) });
+      const { stream } = await model.doStream(numbers.wrap(callOptions(attempt, flavour)));
+      return yield* readReply(stream, numbers);
     } catch (error) {
       throw ownError(error);
     }
@@ -45,17 +48,37 @@ function callOptions({ prompt, refusedFields }: Attempt, flavour: Flavour): Lang
   };
 }
 
-function fetchThrough({ post, prompt }: Attempt, flavour: Flavour): typeof fetch {
+function fetchThrough({ post, prompt }: Attempt, flavour: Flavour, numbers: NumberWrapper): typeof fetch {
   return async (input, init) => {
-    const body = parseJson(String(init?.body));
+    const body = parseStored<JsonObject>(numbers.unwrapText(String(init?.body)));
     const headers = Object.fromEntries(new Headers(init?.headers));
     const chunks = await post(new URL(String(input)), headers, {
-      ...(isJsonObject(body) && body),
+      ...body,
       ...flavour.overrides?.(prompt),
     });
     // Given the iterable itself, Node 20 throws out of band if the reader cancels just as it ends.
-    return new Response(ReadableStream.from(chunks), { headers: { 'content-type': 'text/event-stream' } });
+    return new Response(ReadableStream.from(guarded(chunks, numbers)), {
+      headers: { 'content-type': 'text/event-stream' },
+    });
   };
+}
+
+/** The stream's events, read here first: a package would round the numbers of a call, and parse to any depth. */
+async function* guarded(chunks: AsyncIterable<Uint8Array>, numbers: NumberWrapper): AsyncGenerator<Uint8Array> {
+  const decoder = new TextDecoder();
+  const ready: string[] = [];
+  const parser = createParser({ onEvent: ({ data }) => data.trim() && data !== '[DONE]' && ready.push(data) });
+  // Gemini's `args` and Anthropic's `input` are objects. Every other number is for the package to read.
+  const wrapArguments = (key: string, value: Json): Json =>
+    key === 'args' || key === 'input' ? numbers.wrap(value) : value;
+  for await (const bytes of chunks) {
+    parser.feed(decoder.decode(bytes, { stream: true }));
+    for (const data of ready.splice(0)) {
+      const event = parseJsonExactly(data);
+      if (event === undefined) throw new Failure('bad_reply', `not JSON: ${data.slice(0, 200)}`);
+      yield Buffer.from(`data: ${stringifyJson(event, wrapArguments)}\n\n`);
+    }
+  }
 }
 
 /** The packages wrap what our fetch throws, and pass on a provider's error event as a bare object. */

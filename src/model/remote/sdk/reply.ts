@@ -1,6 +1,7 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
 import { isJsonObject, type JsonObject } from '../../../core/json.js';
 import type { CallPart, Reply, ReplyPart } from '../../../core/model.js';
+import type { NumberWrapper } from '../../../core/numbers.js';
 import { Failure } from '../failure.js';
 import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';
@@ -9,7 +10,10 @@ type Prose = Exclude<ReplyPart, CallPart>;
 type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
 
 /** Gathers a package's stream into a reply, each part with the metadata that has to go back with it. */
-export async function* readReply(stream: AsyncIterable<LanguageModelV3StreamPart>): AsyncGenerator<Delta, Reply> {
+export async function* readReply(
+  stream: AsyncIterable<LanguageModelV3StreamPart>,
+  numbers: NumberWrapper,
+): AsyncGenerator<Delta, Reply> {
   const parts: ReplyPart[] = [];
   const open = new Map<string, Prose>();
   for await (const event of stream) {
@@ -33,7 +37,13 @@ export async function* readReply(stream: AsyncIterable<LanguageModelV3StreamPart
       }
       case 'tool-call': {
         const opaque = event.providerMetadata && withMetadata({}, event.providerMetadata);
-        parts.push({ type: 'call', id: event.toolCallId, name: event.toolName, arguments: event.input, opaque });
+        parts.push({
+          type: 'call',
+          id: event.toolCallId,
+          name: event.toolName,
+          arguments: numbers.unwrapText(event.input),
+          opaque,
+        });
         break;
       }
       case 'error':

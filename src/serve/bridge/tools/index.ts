@@ -1,7 +1,7 @@
 import type { Content, ToolResult } from '../../../core/content.js';
 import { errorCode, errorMessage } from '../../../core/errors.js';
 import { newId } from '../../../core/ids.js';
-import { type JsonObject, mapStrings } from '../../../core/json.js';
+import { type JsonObject, mapStrings, stringifyJson } from '../../../core/json.js';
 import { clip } from '../../../core/text.js';
 import type { AuditRecord } from '../../../store/audit.js';
 import type { Offering } from '../../types.js';
@@ -42,7 +42,7 @@ export function offerTools(visit: Visit): Offering['tools'] {
       const running = tool.writes ? runRecorded(tool, args, call) : tool.run(args, call);
       const value = cleanJson(visit, await running.catch((error: unknown) => ({ error: errorMessage(error) })));
       return {
-        content: [{ type: 'text', text: JSON.stringify(value) }, ...enclosed],
+        content: [{ type: 'text', text: stringifyJson(value) }, ...enclosed],
         structuredContent: value,
         isError: 'error' in value,
       };
@@ -60,7 +60,7 @@ async function runRecorded(tool: BridgeTool, args: JsonObject, call: Call): Prom
     conversationId: call.conversationId,
     tool: tool.definition.name,
     server: null,
-    args: JSON.stringify(mapStrings(args, (text) => clip(cleanText(call, text), MAX_RECORDED_CHARS))),
+    args: stringifyJson(mapStrings(args, (text) => clip(cleanText(call, text), MAX_RECORDED_CHARS))),
     decision: 'allow',
     rules: [],
     approvedBy: null,

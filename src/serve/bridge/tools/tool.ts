@@ -1,6 +1,7 @@
 import type { Content } from '../../../core/content.js';
 import { PosternError } from '../../../core/errors.js';
 import type { Json, JsonObject } from '../../../core/json.js';
+import { isNumeric, rounded } from '../../../core/numbers.js';
 import type { Permissions } from '../../scope.js';
 import type { ToolDefinition } from '../../types.js';
 import type { Visit } from '../visit.js';
@@ -103,7 +104,7 @@ export function whole(description: string, range: { min: number; max: number; us
   return {
     schema: { type: 'integer', default: range.usual, description },
     read(value) {
-      const number = typeof value === 'string' ? Number.parseFloat(value) : value;
+      const number = typeof value === 'string' ? Number.parseFloat(value) : rounded(value);
       if (typeof number !== 'number' || Number.isNaN(number)) return range.usual;
       return Math.max(range.min, Math.min(Math.trunc(number), range.max));
     },
@@ -119,7 +120,7 @@ export const SESSION_KEY: Parameter<string> = text('From conversations_list');
 export const PLATFORM: Parameter<string> = optionalText('Only this platform: telegram, discord or slack');
 
 function asText(value: Json | undefined, name: string): string {
-  if (typeof value === 'string' || typeof value === 'number') return String(value);
+  if (typeof value === 'string' || isNumeric(value)) return String(value);
   throw invalid(name, 'a string');
 }
 

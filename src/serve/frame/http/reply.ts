@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Clock } from '../../../core/clock.js';
-import type { Json } from '../../../core/json.js';
+import { type Json, stringifyJson } from '../../../core/json.js';
 import { MAX_UNREAD_BYTES } from '../wire.js';
 
 /** Proxies and clients give up on a response that stays silent. */
@@ -12,7 +12,7 @@ export function sendJson(
   body: Json,
   headers: Record<string, string> = {},
 ): void {
-  const text = JSON.stringify(body);
+  const text = stringifyJson(body);
   response.writeHead(status, {
     ...headers,
     'content-type': 'application/json',
@@ -46,7 +46,7 @@ export class Reply {
   }
 
   send(message: Json): void {
-    this.#write(`event: message\ndata: ${JSON.stringify(message)}\n\n`);
+    this.#write(`event: message\ndata: ${stringifyJson(message)}\n\n`);
   }
 
   end(status: number, message?: Json): void {

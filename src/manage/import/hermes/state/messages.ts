@@ -1,6 +1,6 @@
 import { type Content, errorResult } from '../../../../core/content.js';
 import { newId } from '../../../../core/ids.js';
-import { asObject, asText, type Json, mapStrings, parseJson } from '../../../../core/json.js';
+import { asObject, asText, type Json, mapStrings, parseJsonExactly, stringifyJson } from '../../../../core/json.js';
 import type { CallPart, Message, ReplyPart } from '../../../../core/model.js';
 import type { Redactor } from '../../../../core/runtime.js';
 import type { PastConversation } from '../../../../store/adoption.js';
@@ -54,27 +54,27 @@ export function readMessages(rows: readonly MessageRow[], redactor: Redactor): P
 
 function contentOf({ bytes }: MessageRow, redactor: Redactor): Content[] {
   const text = Buffer.from(bytes ?? []).toString();
-  const parts = text.startsWith(PARTS_PREFIX) ? parseJson(text.slice(PARTS_PREFIX.length)) : text;
+  const parts = text.startsWith(PARTS_PREFIX) ? parseJsonExactly(text.slice(PARTS_PREFIX.length)) : text;
   return [parts].flat().flatMap((part): Content[] => {
     const { text: inner, image_url, type } = asObject(part);
     const url = asText(asObject(image_url).url ?? image_url);
     const [head, mimeType] = /^data:(image\/[\w.+-]+);base64,/.exec(url ?? '') ?? [];
     if (url && head && mimeType) return [{ type: 'image', mimeType, data: url.slice(head.length) }];
     if (url) return [{ type: 'resource_link', uri: redactor.redact(url) }];
-    const words = typeof part === 'string' ? part : (inner ?? (type ? `[${idText(type)}]` : JSON.stringify(part)));
+    const words = typeof part === 'string' ? part : (inner ?? (type ? `[${idText(type)}]` : stringifyJson(part)));
     return typeof words === 'string' && words.trim() ? [{ type: 'text', text: redactor.redact(words) }] : [];
   });
 }
 
 function callsOf(row: MessageRow, redactor: Redactor): OpenCall[] {
-  const calls = parseJson(idText(row.tool_calls));
+  const calls = parseJsonExactly(idText(row.tool_calls));
   return (Array.isArray(calls) ? calls : []).map(asObject).map((call) => {
     const { name, arguments: given } = asObject(call.function ?? call);
-    const args = mapStrings(asObject(typeof given === 'string' ? parseJson(given) : given), redactor.redact);
+    const args = mapStrings(asObject(typeof given === 'string' ? parseJsonExactly(given) : given), redactor.redact);
     const id = `call_${newId()}`;
     return {
       theirId: idText(call.id ?? call.call_id),
-      part: { type: 'call', id, name: asText(name) ?? 'unknown', arguments: JSON.stringify(args) },
+      part: { type: 'call', id, name: asText(name) ?? 'unknown', arguments: stringifyJson(args) },
     };
   });
 }
