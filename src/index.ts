@@ -2,10 +2,12 @@ import { resolve } from 'node:path';
 import type { Content, ToolResult } from './core/content.js';
 import { PosternError } from './core/errors.js';
 import type { HostEvent, Notice, TurnResult } from './core/events.js';
+import { newId } from './core/ids.js';
 import type { JsonObject } from './core/json.js';
 import { requireOwner } from './core/owner.js';
 import type { Prompter } from './core/prompter.js';
 import type { Environment } from './core/runtime.js';
+import { releaseWhenIdle } from './host/idle.js';
 import { openHost } from './host.js';
 import { callServerTool } from './manage/call.js';
 import { findConversation } from './manage/conversations.js';
@@ -33,7 +35,7 @@ export interface PosternOptions {
 }
 
 export interface AskOptions {
-  /** Continues this conversation. */
+  /** Continues this conversation. Its `scope: conversation` servers then outlast the turn, until it is idle. */
   readonly conversationId?: string;
   readonly provider?: string;
   readonly model?: string;
@@ -60,6 +62,7 @@ export async function openPostern(options: PosternOptions = {}): Promise<Postern
   const { configFile, env = process.env, prompter, onNotice: notify = () => {} } = options;
   if (prompter) requireOwner(env, 'answer approvals');
   const host = await openHost({ configFile, env, notify, workspace: resolve(options.workspace ?? '.') });
+  const keepServers = releaseWhenIdle(host);
   const closing = new AbortController();
   const until = (signal?: AbortSignal): AbortSignal =>
     signal ? AbortSignal.any([signal, closing.signal]) : closing.signal;
@@ -68,12 +71,14 @@ export async function openPostern(options: PosternOptions = {}): Promise<Postern
       const content = typeof question === 'string' ? [{ type: 'text' as const, text: question }] : question;
       if (question.length === 0) throw new PosternError('usage', 'The question is empty.');
       const [who, signal] = [host.owner(toolsets), until(given)];
-      const id = conversationId && (await findConversation(host, conversationId)).id;
+      const id = conversationId ? (await findConversation(host, conversationId)).id : newId();
       const model = await host.model({ provider, name }, { signal });
       host.startServers(who);
       await host.awaitServers(signal);
       const emit = onEvent ?? ((): void => {});
-      return host.conversation(who, id).send(content, { model, signal, prompter, emit, maxSteps: maxTurns });
+      const send = (): Promise<TurnResult> =>
+        host.conversation(who, id).send(content, { model, signal, prompter, emit, maxSteps: maxTurns });
+      return keepServers(id, send, conversationId ? undefined : 0);
     },
     listServers: () => host.servers.reports(),
     testServer: (name, { signal } = {}) => host.servers.connect(name, until(signal)),

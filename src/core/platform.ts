@@ -145,7 +145,13 @@ export class PlatformError extends PosternError {
 /** A chat service. All but `listen` work without it, make one attempt, and leave waiting and retrying to the caller. */
 export interface Platform {
   readonly name: PlatformName;
-  readonly limits: { readonly editIntervalMs: number; readonly uploadBytes: number };
+  readonly limits: {
+    readonly editIntervalMs: number;
+    readonly uploadBytes: number;
+    /** Of one message, as `render` fills it. */
+    readonly textLength: number;
+    readonly textBytes?: number;
+  };
   /** Reconnects by itself, with backoff. Resolves when the signal fires, and rejects only with a `fatal` error. */
   listen(listener: Listener, signal: AbortSignal): Promise<void>;
   /** Splits and converts Markdown, which may stop anywhere. Pure. Blank text gives no parts. */

@@ -18,7 +18,7 @@ export interface SendRequest {
 }
 
 export interface Delivery {
-  /** `queued`: still in the outbox, for a gateway or a later send. `in_doubt`: the platform's answer was lost. */
+  /** `queued`: still in the outbox, for a gateway or a later send. `in_doubt`: given up on, though it may have arrived. */
   readonly status: 'sent' | 'queued' | 'in_doubt' | 'failed';
   /** As `platform:chat_id[:thread_id]`. */
   readonly target: string;

@@ -93,10 +93,10 @@ function stop({ queues, questions }: Station, visit: Visit): string {
   return stopped > 1 ? `Stopped, and dropped ${counted(stopped - 1, 'waiting message')}.` : 'Stopped.';
 }
 
-async function again({ host }: Station, { chat }: Visit): Promise<string> {
+async function again({ host, platform }: Station, { chat }: Visit): Promise<string> {
   const messages = await host.store.conversations.messages((await host.store.chats.touch(chat)).conversationId);
   const said = messages.map((message) => (message.role === 'assistant' ? takeMedia(replyText(message)).text : ''));
-  return said.findLast(Boolean) ?? 'There is no answer in this conversation yet.';
+  return said.findLast((text) => platform.render(text).length > 0) ?? 'There is no answer in this conversation yet.';
 }
 
 async function status({ host, queues, agent }: Station, { who, chat, to }: Visit): Promise<string> {

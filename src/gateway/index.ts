@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { sleep } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import { newId } from '../core/ids.js';
+import { releaseWhenIdle } from '../host/idle.js';
 import type { Host } from '../host.js';
 import { gatewayLease } from '../manage/gateway.js';
 import { ownersOf, variable } from '../messaging/access.js';
@@ -42,7 +43,8 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
   host.follow();
   if (agent) host.startServers(host.owner());
   const serversReady = host.awaitServers(signal).catch(() => {});
-  const gateway: Gateway = { host, engine, agent, serversReady, board: new ApprovalBoard(host, engine) };
+  const board = new ApprovalBoard(host, engine);
+  const gateway: Gateway = { host, engine, agent, serversReady, board, keepServers: releaseWhenIdle(host) };
   warnOfGaps(gateway);
   try {
     await Promise.all([

@@ -1,4 +1,4 @@
-import { errorMessage } from '../core/errors.js';
+import { errorCode, errorMessage } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import type { ButtonPress, Inbound, InboundMessage } from '../core/platform.js';
 import type { Destination } from '../core/sending.js';
@@ -61,10 +61,11 @@ async function accept(station: Station, visit: Visit, arrival: Arrival): Promise
   // An answer to a question may be a password or a login's code, so only its id is kept.
   const reader = findCommand(message.text) ? undefined : questions.readerFor(visit);
   const refusal = reader ? undefined : whyRefused(station, visit);
+  // First, since a message that is not kept leaves nothing to answer after a kill.
+  if (refusal) await engine.post({ to, text: refusal, key: `refusal:${id}` });
   if (!(await host.store.inbox.add(platform.name, id, arrival, reader || refusal ? undefined : message))) return;
   if (reader) reader(message.text);
-  else if (refusal) queues.track(logged(station, engine.post({ to, text: refusal })));
-  else {
+  else if (!refusal) {
     if (!findCommand(message.text) && queues.length(visit.chat.sessionKey) > 0)
       queues.track(logged(station, station.board.remind(visit)));
     dispatch(station, visit);
@@ -106,9 +107,20 @@ function dispatch(station: Station, visit: Visit): void {
       },
       signal,
       host.clock,
-    );
+    ).catch((error: unknown) => giveUp(station, visit, error));
   if (found?.command.atOnce) queues.track(logged(station, handle()));
   else queues.add(visit.chat.sessionKey, (stop) => logged(station, handle(stop)));
+}
+
+/** Tells the chat, unless the message is left for the next gateway. Where that fails too, it stays in the inbox. */
+async function giveUp({ host, engine, signal }: Station, { id, to, who }: Visit, error: unknown): Promise<never> {
+  if (signal.aborted || errorCode(error) === 'lease_lost') throw error;
+  const why = who.role === 'owner' ? host.redactor.redact(errorMessage(error)) : 'My owner can see why.';
+  await engine
+    .post({ to, key: `unhandled:${id}`, text: `I could not handle your message. ${why}` })
+    .then(() => host.store.inbox.finish(id))
+    .catch(() => {});
+  throw error;
 }
 
 async function logged({ host, platform, signal }: Station, work: Promise<unknown>): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Platform } from '../core/platform.js';
 import type { Destination } from '../core/sending.js';
 import type { Principal } from '../core/tools.js';
+import type { KeepServers } from '../host/idle.js';
 import type { Host } from '../host.js';
 import type { Engine } from '../messaging/engine.js';
 import type { NewChat } from '../store/messaging/chats.js';
@@ -15,6 +16,7 @@ export interface Gateway {
   readonly host: Host;
   readonly engine: Engine;
   readonly board: ApprovalBoard;
+  readonly keepServers: KeepServers;
   /** False where messages are only stored, for a client of the bridge to answer. */
   readonly agent: boolean;
   /** Resolves once servers that were never seen before have listed their tools, or have had their time. */

@@ -21,7 +21,8 @@ export async function runJobTurn(
   requireMaker(host, turn.madeBy);
   const { workdir = host.workspace, provider, model: name } = turn.definition;
   const model = await host.model({ provider, name });
-  if (workdir === host.workspace) return converse(host, model, turn);
+  if (workdir === host.workspace)
+    return converse(host, model, turn).finally(() => host.servers.endConversation(turn.conversationId));
   if (!(await stat(workdir).catch(() => undefined))?.isDirectory()) {
     throw new PosternError('no_workdir', `Its folder, ${workdir}, is gone.`);
   }
@@ -50,8 +51,7 @@ async function converse(host: Host, model: Model, turn: JobTurn): Promise<TurnRe
   const briefing = [turn.briefing, ...(await readSkills(host, turn, context))].join('\n\n');
   const result = await host
     .conversation(principal, conversationId)
-    .send([{ type: 'text', text: definition.prompt }], { ...shared, model, briefing })
-    .finally(() => host.servers.endConversation(conversationId));
+    .send([{ type: 'text', text: definition.prompt }], { ...shared, model, briefing });
   if (result.stop === 'answered')
     await turn.afterAnswer(result.text, (call) => host.toolbox.call(call, { ...context, callId: newId() }));
   return result;

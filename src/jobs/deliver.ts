@@ -1,3 +1,4 @@
+import { timeLimit } from '../core/deadline.js';
 import { errorMessage } from '../core/errors.js';
 import { type SendRequest, targetOf } from '../core/sending.js';
 import type { RunEnding, RunReport } from '../store/job-runs.js';
@@ -5,6 +6,8 @@ import type { Job } from '../store/jobs.js';
 import type { JobKit } from './types.js';
 
 type Sent = RunReport['deliveries'][number];
+
+const LAST_WORD_MS = 2_000;
 
 const NOT_SENT: Readonly<Record<Exclude<Sent['status'], 'sent'>, string>> = {
   queued: 'is delayed, and still in the outbox',
@@ -47,7 +50,11 @@ export async function tellOwner(
 
 async function send(kit: JobKit, request: SendRequest & { to: string }, signal: AbortSignal): Promise<Sent> {
   try {
-    const { target, status, error } = await kit.sender.send(request, signal);
+    const { target, status, error } = await kit.sender.send(request, signal).catch((cause: unknown) => {
+      if (!signal.aborted) throw cause;
+      // A stop leaves it in the outbox, where its key keeps it from being put twice.
+      return kit.sender.send({ ...request, waitMs: 0 }, timeLimit(LAST_WORD_MS));
+    });
     return { target, status, error };
   } catch (error) {
     const status = signal.aborted ? 'in_doubt' : 'failed';

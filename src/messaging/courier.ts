@@ -1,13 +1,20 @@
 import { setMaxListeners } from 'node:events';
 import { type Clock, sleep } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
-import { type OutgoingText, type Platform, PlatformError, type Platforms } from '../core/platform.js';
+import { sha256 } from '../core/ids.js';
+import {
+  type OutgoingFile,
+  type OutgoingText,
+  type Platform,
+  PlatformError,
+  type Platforms,
+} from '../core/platform.js';
 import type { Log, Redactor } from '../core/runtime.js';
 import { type Destination, targetOf } from '../core/sending.js';
 import { outlast } from '../store/away.js';
-import type { Claimed, Lane, Outbox, Settlement, TextParcel } from '../store/messaging/outbox.js';
+import type { Claimed, FileParcel, Lane, Outbox, Parcel, Settlement, TextParcel } from '../store/messaging/outbox.js';
 import { asFile, loadFile } from './attachments.js';
-import { afterFailure, type Failure } from './retry.js';
+import { afterFailure, type Failure, gapNotice, MAX_DOUBTS, markedAsRepeat, REPEAT_AHEAD } from './retry.js';
 
 export interface CourierOptions {
   readonly outbox: Outbox;
@@ -56,7 +63,7 @@ export class Courier {
     return round.done;
   }
 
-  /** Lets attempts in flight finish, since cutting one off would leave it in doubt. */
+  /** Lets attempts in flight finish, since cutting one off would have it sent twice. */
   async close(): Promise<void> {
     this.#closing.abort();
     const cancel = this.#options.clock.after(CLOSE_GRACE_MS, () => {
@@ -93,15 +100,55 @@ export class Courier {
     }
   }
 
-  /** Between the claim and its settlement a failure would leave the parcel in doubt, so an outage is waited out. */
+  /** Between the claim and its settlement a failure would have the parcel sent twice, so an outage is waited out. */
   #surely<T>(work: () => Promise<T>): Promise<T> {
     return outlast(work, this.#closing.signal, this.#options.clock);
   }
 
   async #deliver(platform: Platform, claimed: Claimed): Promise<Settlement> {
-    const settlement = await this.#attempt(platform, claimed);
+    let settlement = await this.#attempt(platform, claimed);
+    // Before the settlement, so that no kill comes between a gap and its notice.
+    if (settlement.status === 'failed') await this.#queueNotice(platform, claimed, settlement.error);
+    else if (settlement.status === 'queued' && (await this.#gaveUp(platform, claimed, settlement)))
+      settlement = { status: 'in_doubt', error: settlement.error };
     await this.#surely(() => this.#options.outbox.settle(claimed, settlement));
     return settlement;
+  }
+
+  async #queueNotice(platform: Platform, { batch, to, parcel }: Claimed, error: string): Promise<void> {
+    const { outbox, clock } = this.#options;
+    if (parcel.role || (parcel.kind === 'text' && parcel.editOnly) || clock.now() < (parcel.awaitedUntil ?? 0)) return;
+    const parts = platform.render(gapNotice(parcel, error));
+    const notice = parts.map((part): Parcel => ({ kind: 'text', part, role: 'notice' }));
+    await this.#surely(() => outbox.add(`undelivered:${batch}`, to, notice));
+  }
+
+  /**
+   * A message that the platform chokes on would hold up its chat for a day. If a notice gets through where it keeps
+   * failing, that is the case, and the chat has been told. If not, it is an outage, and the message keeps its place.
+   */
+  async #gaveUp(
+    platform: Platform,
+    claimed: Claimed,
+    { parcel, error }: { parcel: Parcel; error: string },
+  ): Promise<boolean> {
+    const { id, to, abandoned } = claimed;
+    const { doubts = 0 } = parcel;
+    if (doubts < MAX_DOUBTS || doubts === claimed.parcel.doubts || parcel.role === 'notice') return false;
+    if (abandoned || this.#closing.signal.aborted) return false;
+    if (parcel.role === 'draft') return true;
+    const text = platform.render(gapNotice(parcel, error))[0]?.plain ?? '';
+    return this.#say(platform, to, text, `gap ${id}`).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #say(platform: Platform, to: Destination, text: string, key: string): Promise<string> {
+    const nonce = sha256(key).slice(0, 24);
+    return this.within(TEXT_LIMIT_MS, (signal) =>
+      platform.send(to, { kind: 'text', text, plain: true }, nonce, signal),
+    );
   }
 
   async #attempt(platform: Platform, claimed: Claimed): Promise<Settlement> {
@@ -110,10 +157,10 @@ export class Courier {
     const edited = await this.#surely(() => this.messageOf(parcel.kind === 'text' ? parcel.replaces : undefined));
     if (parcel.kind === 'text' && parcel.editOnly && !edited)
       return { status: 'failed', error: 'There is nothing to edit.' };
+    if (clock.now() - claimed.createdAt > GIVE_UP_MS)
+      return { status: 'failed', error: 'It was not sent within 24 hours.' };
     let failure = ABANDONED;
     if (!claimed.abandoned) {
-      if (clock.now() - claimed.createdAt > GIVE_UP_MS)
-        return { status: 'failed', error: 'It was not sent within 24 hours.' };
       try {
         return { status: 'sent', messageId: await this.#transmit(platform, claimed, edited) };
       } catch (error) {
@@ -127,17 +174,15 @@ export class Courier {
   }
 
   async #transmit(platform: Platform, { id, to, parcel }: Claimed, edited: string | undefined): Promise<string> {
-    if (parcel.kind === 'file') {
-      const file = parcel.data
-        ? asFile(parcel.path, Buffer.from(parcel.data, 'base64'))
-        : await loadFile(parcel.path, platform.limits.uploadBytes).catch((error: unknown) => {
-            throw new PlatformError('refused', errorMessage(error));
-          });
-      return this.within(FILE_LIMIT_MS, (signal) => platform.send(to, file, id, signal));
+    if (parcel.kind === 'text' && edited) {
+      await this.within(TEXT_LIMIT_MS, (signal) => platform.edit(to, edited, textOf(parcel), signal));
+      return edited;
     }
-    if (!edited) return this.within(TEXT_LIMIT_MS, (signal) => platform.send(to, textOf(parcel), id, signal));
-    await this.within(TEXT_LIMIT_MS, (signal) => platform.edit(to, edited, textOf(parcel), signal));
-    return edited;
+    const message = parcel.kind === 'text' ? textOf(parcel) : await fileOf(parcel, platform);
+    const marked = parcel.doubts && message.kind === 'text' ? markedAsRepeat(message, platform) : undefined;
+    if (parcel.doubts && !marked) await this.#say(platform, to, REPEAT_AHEAD, `repeat ${id}`);
+    const limitMs = message.kind === 'file' ? FILE_LIMIT_MS : TEXT_LIMIT_MS;
+    return this.within(limitMs, (signal) => platform.send(to, marked ?? message, id, signal));
   }
 
   async #followUp(platform: Platform, { to, parcel }: Claimed, { status }: Settlement): Promise<void> {
@@ -163,6 +208,13 @@ export class Courier {
       cancel();
     }
   }
+}
+
+async function fileOf({ path, data }: FileParcel, { limits }: Platform): Promise<OutgoingFile> {
+  if (data) return asFile(path, Buffer.from(data, 'base64'));
+  return loadFile(path, limits.uploadBytes).catch((error: unknown) => {
+    throw new PlatformError('refused', errorMessage(error));
+  });
 }
 
 function textOf({ part, plain = false, buttons }: TextParcel): OutgoingText {

@@ -38,8 +38,10 @@ export interface Letter {
   /** The key of a letter whose last message this one's first part replaces, if there is one. */
   readonly replaces?: string;
   readonly editOnly?: boolean;
-  /** For a draft, which is one message however long it grows. */
-  readonly firstPartOnly?: boolean;
+  /** A draft is one message, however long it grows. */
+  readonly isDraft?: boolean;
+  /** Until then the sender waits, and hears of a failure in place of the chat. */
+  readonly awaitedUntil?: number;
   /** Whether it is added to the chat's conversation. A reply is there already. */
   readonly record?: boolean;
 }
@@ -88,8 +90,16 @@ export class Engine implements Sender {
       throw new PosternError('usage', 'There is nothing to send.');
     const files = await Promise.all(paths.map((path) => loadFile(path, platform.limits.uploadBytes)));
     signal.throwIfAborted();
-    const key = await this.post({ to, text, files, key: request.key && `send:${request.key}`, record: true });
-    const states = await this.#await(key, to, waitMs, signal);
+    const awaitedUntil = this.#options.clock.now() + waitMs;
+    const key = await this.post({
+      to,
+      text,
+      files,
+      key: request.key && `send:${request.key}`,
+      record: true,
+      awaitedUntil,
+    });
+    const states = await this.#await(key, to, awaitedUntil, signal);
     const worst = ['failed', 'queued', 'in_doubt'].flatMap(
       (bad) => states.find(({ status }) => status === bad) ?? [],
     )[0];
@@ -111,16 +121,19 @@ export class Engine implements Sender {
     buttons,
     replaces,
     editOnly,
-    firstPartOnly,
+    isDraft,
+    awaitedUntil,
     record,
   }: Letter): Promise<string> {
     const { store, home, exactRedactor } = this.#options;
     const text = exactRedactor.redact(given);
-    const parts = (await this.platforms.open(to.platform)).render(text).slice(0, firstPartOnly ? 1 : undefined);
+    const parts = (await this.platforms.open(to.platform)).render(text).slice(0, isDraft ? 1 : undefined);
     const parcels = parts.map(
       (part, at): Parcel => ({
         kind: 'text',
         part,
+        awaitedUntil,
+        ...(isDraft && { role: 'draft' }),
         ...(at === 0 && { replaces, editOnly, record: record ? text : undefined }),
         ...(at === parts.length - 1 && { buttons }),
       }),
@@ -128,7 +141,7 @@ export class Engine implements Sender {
     for (const { name, data } of files) {
       const path = await keepFile(home, name, data);
       const carried = store.isShared ? Buffer.from(data).toString('base64') : undefined;
-      parcels.push({ kind: 'file', path, data: carried, record: record ? `MEDIA:${path}` : undefined });
+      parcels.push({ kind: 'file', path, data: carried, awaitedUntil, record: record ? `MEDIA:${path}` : undefined });
     }
     await store.outbox.add(key, to, parcels);
     void this.#courier.wake(to);
@@ -183,9 +196,8 @@ export class Engine implements Sender {
     }
   }
 
-  async #await(key: string, to: Destination, waitMs: number, signal: AbortSignal): Promise<ParcelState[]> {
+  async #await(key: string, to: Destination, deadline: number, signal: AbortSignal): Promise<ParcelState[]> {
     const { store, clock } = this.#options;
-    const deadline = clock.now() + waitMs;
     let emptied = [this.#courier.wake(to)];
     for (;;) {
       // The chat's queue may never empty, and another process may be the one that sends.

@@ -1,4 +1,6 @@
-import type { PlatformFailure } from '../core/platform.js';
+// What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
+import { basename } from 'node:path';
+import type { OutgoingText, Platform, PlatformFailure } from '../core/platform.js';
 import type { Claimed, Parcel, Settlement } from '../store/messaging/outbox.js';
 
 export type Failure = { readonly failure: PlatformFailure; readonly message: string; readonly waitMs: number };
@@ -6,16 +8,23 @@ export type Failure = { readonly failure: PlatformFailure; readonly message: str
 /** `pauseMs` holds back everything for that chat. */
 export type NextStep = { readonly settlement: Settlement; readonly pauseMs: number };
 
+/** After so many attempts with no clear answer, the fault may lie with the message and not with the platform. */
+export const MAX_DOUBTS = 10;
+
+// Neither holds a character that is markup on any platform.
+const REPEAT_MARK = '(Possible repeat)\n';
+export const REPEAT_AHEAD = '(Possible repeat: the next message)';
+
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 60_000;
 const MAX_EDIT_ATTEMPTS = 3;
 
-/** What follows a failed attempt. An edit can be repeated safely; a new message only if it surely did not arrive. */
 export function afterFailure(
-  { parcel, attempts }: Pick<Claimed, 'parcel' | 'attempts'>,
+  { parcel: tried, attempts }: Pick<Claimed, 'parcel' | 'attempts'>,
   wasEdit: boolean,
   { failure, message: error, waitMs }: Failure,
 ): NextStep {
+  const parcel = failure === 'in_doubt' ? { ...tried, doubts: (tried.doubts ?? 0) + 1 } : tried;
   const again = (next: Parcel, pauseMs: number, counted: number): NextStep => ({
     settlement: { status: 'queued', error, parcel: next, attempts: counted },
     pauseMs,
@@ -25,11 +34,29 @@ export function afterFailure(
   if (failure === 'markup' && parcel.kind === 'text' && !parcel.plain) {
     return again({ ...parcel, plain: true }, 0, attempts);
   }
-  const isPassing = failure === 'not_sent' || failure === 'in_doubt';
+  // A notice outlasts a bad token, so that the chat hears of its gap once the token is mended.
+  const isPassing =
+    failure === 'not_sent' || failure === 'in_doubt' || (failure === 'fatal' && parcel.role === 'notice');
   if (wasEdit && parcel.kind === 'text' && failure !== 'fatal') {
     if (isPassing && attempts + 1 < MAX_EDIT_ATTEMPTS) return again(parcel, backoffMs, attempts + 1);
     const { replaces, ...fresh } = parcel;
     if (!parcel.editOnly) return again({ ...fresh, discards: replaces }, 0, 0);
-  } else if (failure === 'not_sent') return again(parcel, backoffMs, attempts + 1);
-  return { settlement: { status: failure === 'in_doubt' && !wasEdit ? 'in_doubt' : 'failed', error }, pauseMs: 0 };
+  } else if (isPassing) return again(parcel, backoffMs, attempts + 1);
+  return { settlement: { status: 'failed', error }, pauseMs: 0 };
+}
+
+/** Undefined where the mark leaves no room for the text. */
+export function markedAsRepeat(message: OutgoingText, { limits }: Platform): OutgoingText | undefined {
+  const text = REPEAT_MARK + message.text;
+  return text.length <= limits.textLength && Buffer.byteLength(text) <= (limits.textBytes ?? Number.POSITIVE_INFINITY)
+    ? { ...message, text }
+    : undefined;
+}
+
+/** It quotes nothing of a text, whose words may be what was refused. */
+export function gapNotice(parcel: Parcel, error: string): string {
+  const outcome = `${parcel.doubts ? 'may not have arrived' : 'could not be delivered'}. ${error}`;
+  if (parcel.kind === 'file') return `The file \`${basename(parcel.path)}\` ${outcome}`;
+  if (parcel.buttons) return `A request for approval ${outcome}\nTo see it, run: \`postern approvals list\``;
+  return `A message of mine, or a part of it, ${outcome}\n/again sends the last answer again.`;
 }

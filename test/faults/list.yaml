@@ -225,7 +225,7 @@ Chat platforms:
     - messaging/engine: "%s: a 429 of 200 s at part 2 of 4 pauses that chat, in every process, then resumes there"
   a lost edit or receipt:
     - gateway/turns: when the last edit %s, one complete answer is left
-    - gateway/turns: a send whose answer is lost is not repeated, is counted as in doubt, and /again asks for it
+    - gateway/turns: a send whose answer is lost comes again, marked as a possible repeat
   an event that comes again:
     - gateway/platforms: answers in order, once each, under Hermes' session key, and not again after a restart
     - gateway/platforms: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody

@@ -24,6 +24,14 @@ export function parrot(request) {
   return { text: said.startsWith('say ') ? said.slice(4) : `re: ${said}` };
 }
 
+export const REPEAT = '(Possible repeat)\n';
+
+/** The texts as a reader counts them: one that is marked as a repeat of the one before is left out. */
+export const readOnce = (texts) =>
+  texts
+    .map((text) => text.replace(REPEAT, ''))
+    .filter((text, at, bare) => !(texts[at].startsWith(REPEAT) && text === bare[at - 1]));
+
 export const call = (name, args = {}) => `call ${name} ${JSON.stringify(args)}`;
 
 /** A platform's stand-in with an owner `ada`, a model, and a home that is set up for both. */

@@ -1,10 +1,10 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { planRecovery } from '../../src/gateway/turn/recovery.js';
 import { reportOnGateway } from '../../src/manage/gateway.js';
 import { startPlatform } from '../fixtures/platforms/index.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { until, writeTree } from '../support/postern.js';
-import { call, parrot, runningStage, saidTo, setStage } from './stage.js';
+import { call, parrot, RISKY, runningStage, saidTo, setStage } from './stage.js';
 
 const stateOf = async (host, name) =>
   (await reportOnGateway(host)).platforms.find((platform) => platform.name === name);
@@ -66,17 +66,51 @@ test.each([
   expect(texts()).toEqual(['First half']);
 });
 
-test('a send whose answer is lost is not repeated, is counted as in doubt, and /again asks for it', async () => {
+test('a send whose answer is lost comes again, marked as a possible repeat', async () => {
   const { chat, host, say, texts, idle, sees } = await runningStage('telegram');
   chat.fail('send', 'lost');
   say('one');
-  await sees('re: one');
+  await sees('Possible repeat');
   await idle();
-  expect(texts()).toEqual(['re: one']);
-  expect((await reportOnGateway(host)).outbox).toEqual({ queued: 0, sent: 0, inDoubt: 1, failed: 0 });
+  expect((await reportOnGateway(host)).outbox).toEqual({ queued: 0, sent: 1, inDoubt: 0, failed: 0 });
   say('/again');
-  await until(() => texts().length === 2);
-  expect(texts()).toEqual(['re: one', 're: one']);
+  await until(() => texts().length === 3);
+  expect(texts()).toEqual(['re: one', '(Possible repeat)\nre: one', 're: one']);
+});
+
+test('a draft that meets a 502 still becomes the answer', async () => {
+  const { chat, say, sees, write, texts, idle } = await dictated();
+  chat.fail('send', 'error');
+  say('go');
+  write('First half ');
+  await sees('First half …');
+  write();
+  await idle();
+  expect(texts()).toEqual(['First half']);
+});
+
+test('a request for approval that meets a 502 comes again, with its buttons', async () => {
+  const { chat, ada, say, sees, buttons } = await runningStage('telegram');
+  chat.fail('send', 'error');
+  say(call('terminal', { command: RISKY }));
+  const request = await buttons();
+  expect(request.text).toMatch(/^\(Possible repeat\)\nRequest/);
+  chat.press(request, ada, /deny/i);
+  await sees('result:');
+});
+
+test('an answer that shows as nothing is said to be empty', async () => {
+  const { say, sees } = await runningStage('telegram', { script: () => ({ text: '\u200b\n\n```\n```' }) });
+  say('go');
+  await sees('empty answer');
+});
+
+test('a message that cannot be handled is answered with the cause, and does not come back', async () => {
+  const { host, say, sees, idle } = await runningStage('telegram');
+  vi.spyOn(host.store.chats, 'touch').mockRejectedValueOnce(new Error('disk I/O error'));
+  say('one');
+  await sees('could not handle your message. disk I/O error');
+  await idle();
 });
 
 test('a stuck turn holds up only its own conversation, and /stop ends it and drops what waits', async () => {

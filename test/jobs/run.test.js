@@ -55,14 +55,18 @@ test('a slip that is put right, a command that fails and silence are no failures
   await expect(latestConversationHere(host)).rejects.toMatchObject({ code: 'no_conversation' });
 });
 
-test.each([
-  ['refused', 'failed'],
-  ['lost', 'in_doubt'],
-])('a delivery that is %s fails the run, keeps the answer and is told', async (fault, status) => {
+test('a delivery that is refused fails the run, keeps the answer and is told', async () => {
   const { run, telegram, textsIn, target } = await hostWith([done]);
-  telegram.fail('send', fault);
-  expect(await run()).toMatchObject({ status: 'failed', output: 'done', deliveries: [{ status }] });
+  telegram.fail('send', 'refused');
+  expect(await run()).toMatchObject({ status: 'failed', output: 'done', deliveries: [{ status: 'failed' }] });
   expect(textsIn('home')).toEqual([expect.stringContaining(`Delivery to ${target}`)]);
+});
+
+test('a delivery that meets a 502 is sent again', async () => {
+  const { run, telegram } = await hostWith([done]);
+  telegram.fail('send', 'error');
+  expect(await run()).toMatchObject({ status: 'ok', deliveries: [{ status: 'sent' }] });
+  expect(telegram.messages().map(({ text }) => text)).toEqual([expect.stringMatching(/^\(Possible repeat\).*done/s)]);
 });
 
 test('a job follows cron_mode, not single_query_mode', async () => {

@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { findHome } from '../../src/core/home.js';
+import { PlatformError } from '../../src/core/platform.js';
 import { takeMedia } from '../../src/core/sending.js';
 import { Engine } from '../../src/messaging/engine.js';
 import { openPlatforms } from '../../src/messaging/platforms/index.js';
-import { afterFailure } from '../../src/messaging/retry.js';
+import { afterFailure, MAX_DOUBTS } from '../../src/messaging/retry.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { PLATFORMS, startPlatform } from '../fixtures/platforms/index.js';
@@ -103,45 +104,132 @@ test('a send is masked, recorded in the conversation, and made once for one key'
   expect(texts()).toHaveLength(2);
 });
 
+const MARK = '(Possible repeat)\n';
+const AHEAD = '(Possible repeat: the next message)';
+
+/** Moves the clock over each pause, until nothing is left to send. */
+const drained = ({ store, clock, to }) =>
+  until(async () => {
+    await clock.advance(Math.max(0, (await store.outbox.pausedUntil(to)) - clock.now()));
+    await clock.advance(1);
+    return (await store.outbox.counts()).queued === 0;
+  });
+
 test('a delivery says truly how it ended', async () => {
-  const { engine, chat, to, texts } = await setUp('telegram');
+  const rig = await setUp('telegram');
+  const { engine, chat, to, texts } = rig;
   const statusWith = async (fault) => {
     chat.fail('send', fault);
     return (await engine.send({ to, text: String(fault) }, signal)).status;
   };
-  expect([await statusWith('refused'), await statusWith('lost'), await statusWith({ wait: 200 })]).toEqual([
-    'failed',
-    'in_doubt',
-    'queued',
-  ]);
-  expect(texts()).toEqual(['lost']);
+  expect(await statusWith('refused')).toBe('failed');
+  const lost = statusWith('lost');
+  await until(() => texts().length > 0);
+  await drained(rig);
+  expect([await lost, await statusWith({ wait: 200 })]).toEqual(['sent', 'queued']);
+  expect(texts()).toEqual(['lost', `${MARK}lost`]);
 });
 
-test('a claim that fell silent is left in doubt, and its late answer no longer counts', async () => {
-  const { engine, store, to, texts } = await setUp('telegram');
+describe.each(PLATFORMS)('%s', (name) => {
+  test.each(['error', 'lost'])('a send that meets the fault %s comes again, marked and in order', async (fault) => {
+    const rig = await setUp(name);
+    rig.chat.fail('send', fault);
+    await rig.engine.post({ to: rig.to, text: 'one' });
+    await rig.engine.post({ to: rig.to, text: 'two' });
+    await drained(rig);
+    // Discord knows a message that it has taken by its nonce.
+    const ones = fault === 'error' ? [`${MARK}one`] : name === 'discord' ? ['one'] : ['one', `${MARK}one`];
+    expect(rig.texts()).toEqual([...ones, 'two']);
+  });
+
+  test('a part with no room for the mark has it sent ahead, and no part is missing', async () => {
+    const rig = await setUp(name);
+    const text = 'x'.repeat(9_000);
+    const [first, ...rest] = (await rig.engine.platforms.open(name)).render(text).map(({ plain }) => plain);
+    rig.chat.fail('send', 'error', { skip: 1 });
+    await rig.engine.post({ to: rig.to, text });
+    await drained(rig);
+    expect(rig.texts()).toEqual([first, AHEAD, ...rest]);
+    expect(rig.chat.violations).toEqual([]);
+  });
+
+  test('a message that is refused for good is told of, but not a draft', async () => {
+    const rig = await setUp(name);
+    for (const letter of [{ isDraft: true }, {}]) {
+      rig.chat.fail('send', 'refused');
+      await rig.engine.post({ to: rig.to, text: 'words', ...letter });
+      await drained(rig);
+    }
+    expect(rig.texts()).toEqual([expect.stringMatching(/could not be delivered.*\/again/s)]);
+  });
+});
+
+test('a file comes again after a 502', async () => {
+  const rig = await setUp('telegram');
+  const platform = await rig.engine.platforms.open('telegram');
+  vi.spyOn(platform, 'send').mockRejectedValueOnce(new PlatformError('in_doubt', '502'));
+  await rig.engine.post({ to: rig.to, text: '', files: [{ name: 'a.txt', data: Buffer.from('hello') }] });
+  await drained(rig);
+  const shown = rig.chat.messages(rig.room).map(({ text, files }) => text || files[0].data.toString());
+  expect(shown).toEqual([AHEAD, 'hello']);
+});
+
+test('a long outage is waited out, but a message that alone keeps failing makes way, and the chat is told', async () => {
+  const rig = await setUp('telegram');
+  const { engine, chat, to, texts } = rig;
+  for (let left = MAX_DOUBTS + 5; left > 0; left--) chat.fail('send', 'error');
+  await engine.post({ to, text: 'patient' });
+  await drained(rig);
+  expect(texts()).toEqual([`${MARK}patient`]);
+
+  for (let left = MAX_DOUBTS; left > 0; left--) chat.fail('send', 'error');
+  await engine.post({ to, text: 'choking' });
+  await engine.post({ to, text: 'next' });
+  await drained(rig);
+  expect(texts().slice(1)).toEqual([expect.stringContaining('may not have arrived'), 'next']);
+});
+
+test.each([
+  ['is sent again', 0, [`${MARK}old`]],
+  ['days ago is told of, and not sent', 3 * 86_400_000, [expect.stringContaining('within 24 hours')]],
+])('a claim that fell silent %s, and its late answer no longer counts', async (_how, agoMs, shown) => {
+  const rig = await setUp('telegram');
+  const { engine, store, clock, to, texts } = rig;
   await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);
   const silent = await store.outbox.claim(to, signal);
   expect(await store.outbox.claim(to, signal)).toHaveProperty('notBefore');
   silent.hold.end();
-  await engine.send({ to, text: 'new' }, signal);
+  const { now } = clock;
+  clock.now = () => now() + agoMs;
+  await engine.resume();
+  await drained(rig);
   await store.outbox.settle(silent, { status: 'queued', error: 'late', parcel: silent.parcel, attempts: 1 });
-  expect(await store.outbox.states('old')).toMatchObject([{ status: 'in_doubt' }]);
+  expect((await store.outbox.counts()).queued).toBe(0);
+  expect(texts()).toEqual(shown);
+});
+
+test('what was settled as in doubt stays so', async () => {
+  const { engine, store, to, texts } = await setUp('telegram');
+  await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);
+  await store.outbox.settle(await store.outbox.claim(to, signal), { status: 'in_doubt', error: '502' });
+  await engine.send({ to, text: 'new' }, signal);
   expect(texts()).toEqual(['new']);
 });
 
-test('a new message that may have arrived is never queued again, and retries of an edit end', () => {
+test('only a refusal ends a new message, one that may have arrived stays marked, and retries of an edit end', () => {
   const failures = fc.constantFrom('markup', 'not_sent', 'refused', 'in_doubt', 'fatal', 'rate_limited');
   fc.assert(
     fc.property(fc.array(failures, { maxLength: 30 }), fc.boolean(), (sequence, editOnly) => {
       let state = { parcel: { kind: 'text', replaces: 'draft', editOnly }, attempts: 0 };
-      let edits = 0;
+      let [edits, doubts] = [0, 0];
       for (const failure of sequence) {
         const wasEdit = state.parcel.replaces !== undefined;
         if (wasEdit && failure !== 'rate_limited') expect(++edits).toBeLessThanOrEqual(4);
         expect(editOnly && !wasEdit).toBe(false);
         state = afterFailure(state, wasEdit, { failure, message: '', waitMs: 0 }).settlement;
-        if (!wasEdit && failure === 'in_doubt') expect(state.status).toBe('in_doubt');
-        if (state.status !== 'queued') return;
+        if (failure === 'in_doubt') doubts++;
+        if (state.status !== 'queued') return void (editOnly || expect(failure).toMatch(/markup|refused|fatal/));
+        expect(state.parcel.doubts ?? 0).toBe(doubts);
       }
     }),
   );

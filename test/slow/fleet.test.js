@@ -7,7 +7,7 @@ import { systemClock } from '../../src/core/clock.js';
 import { draftJob } from '../../src/jobs/draft.js';
 import { openStore } from '../../src/store/index.js';
 import { machineEnv, startLink } from '../fixtures/fleet/index.js';
-import { call, parrot, RISKY, saidTo, setStage } from '../gateway/stage.js';
+import { call, parrot, RISKY, readOnce, saidTo, setStage } from '../gateway/stage.js';
 import { newUser, until, writeTree } from '../support/postern.js';
 import { needsPostgres, query, STORE_KEY, startPostgres } from '../support/postgres.js';
 import { shared } from '../support/store.js';
@@ -87,14 +87,12 @@ async function followEvents(machine) {
   return { events, ready: async () => (await fetch(new URL('/readyz', address))).status };
 }
 
-/** A message that is on its way to the platform is in doubt after a kill, by design. So the kill comes between two. */
-async function killBetweenSends({ child, done }, url) {
-  await until(async () => {
-    child.kill('SIGSTOP');
-    await sleep(100);
-    const sending = await query(url, 'SELECT id FROM outbox WHERE holder LIKE $1', [`${child.pid}-%`]);
-    return sending.length === 0 || !child.kill('SIGCONT');
-  });
+/** Kills it while it waits for the platform's answer to a send. */
+async function killWhileSending({ child, done }, chat) {
+  const sends = () => chat.requests.filter(({ operation }) => operation === 'send').length;
+  const before = sends();
+  chat.fail('send', 'hang');
+  await until(() => sends() > before);
   child.kill('SIGKILL');
   await done;
 }
@@ -132,7 +130,7 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
     await Promise.all(others.map(({ says }) => says('stands by')));
 
     const sent = people.map(() => []);
-    const answered = () => people.map((person) => texts(chat.dm(person)));
+    const answered = () => people.map((person) => readOnce(texts(chat.dm(person))));
     let [isLoaded, isAdding, adding] = [true, true, Promise.resolve()];
     onTestFinished(() => {
       isLoaded = false;
@@ -155,7 +153,7 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
 
     await answersAfter(12);
     expect(others.map(({ output }) => output.stderr).join('')).not.toContain('connected as');
-    await killBetweenSends(first, url);
+    await killWhileSending(first, chat);
     const killedAt = performance.now();
     await until(() => others.some(({ output }) => output.stderr.includes('connected as')));
     expect(performance.now() - killedAt).toBeLessThan(TAKEOVER_MS);

@@ -4,16 +4,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PLATFORMS } from '../fixtures/platforms/index.js';
-import { call, parrot, runningStage, setStage } from '../gateway/stage.js';
+import { call, parrot, readOnce, runningStage, setStage } from '../gateway/stage.js';
 import { until } from '../support/postern.js';
 
 const KILLS = 12;
 
 test.each(PLATFORMS)(
-  '%s: killed again and again, it loses no message, repeats no answer and runs no tool twice',
+  '%s: killed again and again, it answers every message, marks each repeat and runs no tool twice',
   async (name) => {
     const script = (request) => sleep(15, parrot(request));
     const { chat, user, say, texts, open } = await setStage(name, { script });
+    const sends = () => chat.requests.filter(({ operation }) => operation === 'send').length;
     const { store } = await open();
     const start = async () => {
       await until(() => !chat.connected());
@@ -26,26 +27,27 @@ test.each(PLATFORMS)(
     const delays = fc.sample(fc.integer({ min: 0, max: 500 }), KILLS);
     for (const [round, delayMs] of delays.entries()) {
       const gateway = await start();
+      // Every third kill comes while a send waits for its answer.
+      const [isMidSend, before] = [round % 3 === 2, sends()];
+      if (isMidSend) chat.fail('send', 'hang');
       say(`plain ${round}.`);
       say(call('terminal', { command: `echo ${round} >> runs` }));
-      await sleep(delayMs);
+      await (isMidSend ? until(() => sends() > before) : sleep(delayMs));
       gateway.child.kill('SIGKILL');
       await gateway.done;
     }
     await start();
     say('last');
-    await until(() => texts().includes('re: last'));
+    await until(() => readOnce(texts()).includes('re: last'));
 
     const { in_doubt: inDoubt, failed } = await store.outbox.counts();
     const runs = readFileSync(join(user.work, 'runs'), 'utf8').trim().split('\n');
-    const plain = texts()
-      .flatMap((text) => /^re: plain (\d+)/.exec(text)?.[1] ?? [])
-      .map(Number);
+    const answers = readOnce(texts());
+    const plain = answers.flatMap((text) => /^re: plain (\d+)/.exec(text)?.[1] ?? []).map(Number);
     expect(runs).toEqual([...new Set(runs)]);
-    expect(plain).toEqual([...new Set(plain)].sort((a, b) => a - b));
-    expect(failed).toBe(0);
-    expect(texts().length).toBeLessThanOrEqual(2 * KILLS + 1);
-    expect(texts().length + inDoubt).toBeGreaterThanOrEqual(2 * KILLS + 1);
+    expect(plain).toEqual([...delays.keys()]);
+    expect([failed, inDoubt]).toEqual([0, 0]);
+    expect(answers).toHaveLength(2 * KILLS + 1);
   },
   180_000,
 );

@@ -1,7 +1,7 @@
 import { History } from '../../agent/history.js';
 import { abortable, sleep } from '../../core/clock.js';
 import type { Content } from '../../core/content.js';
-import { errorMessage } from '../../core/errors.js';
+import { errorMessage, PosternError } from '../../core/errors.js';
 import type { TurnResult } from '../../core/events.js';
 import { newId } from '../../core/ids.js';
 import type { Message } from '../../core/model.js';
@@ -34,7 +34,7 @@ export async function answerMessage(station: Station, visit: Visit, stop: AbortS
     const { store, workspace } = station.host;
     const which = { id: conversationId, principal: visit.who.id, workspace, title: '' };
     if (stored.length > 0) await History.hold(store.conversations, which, async () => {});
-    await new Reply(station, visit, plan.step).finish(plan.text);
+    await new Reply(station, visit, plan.step).finish(plan.hadFiles ? plan.text : orEmpty(station, plan.text));
     const text = 'I was restarted while attaching files. If one is missing, ask for it again.';
     if (plan.hadFiles) await station.engine.post({ to: visit.to, key: `unattached:${visit.id}`, text });
     return;
@@ -55,7 +55,8 @@ export async function answerMessage(station: Station, visit: Visit, stop: AbortS
     throw station.signal.reason ?? result.cause;
   }
   const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : turn.reply.unsent);
-  await turn.reply.finish([text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n'));
+  const said = [text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n');
+  await turn.reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(station, said) : said);
   if (paths.length > 0 && result.stop === 'answered') await attach(station, visit, turn, paths);
 }
 
@@ -88,7 +89,7 @@ async function arrive(
 
 async function begin({ host, lease }: Station, { id }: Visit, conversationId: string, place?: number): Promise<void> {
   if (!(await host.store.inbox.begin(id, lease, conversationId, place)))
-    throw new Error('Another gateway has taken it over.');
+    throw new PosternError('lease_lost', 'Another gateway has taken it over.');
 }
 
 async function converse(
@@ -108,7 +109,8 @@ async function converse(
     const model = await host.model();
     await abortable(station.serversReady, signal);
     const options = { ...turn, model, onError, briefing: briefingFor(station, visit), emit: reply.observe };
-    return { ...(await host.conversation(visit.who, conversationId).send(content, options)), cause };
+    const send = (): Promise<TurnResult> => host.conversation(visit.who, conversationId).send(content, options);
+    return { ...(await station.keepServers(conversationId, send)), cause };
   } catch (error) {
     return { stop: signal.aborted ? 'cancelled' : 'error', text: '', error: errorMessage(error), cause: error };
   }
@@ -127,12 +129,16 @@ function briefingFor({ host, platform }: Station, { who, message }: Visit): stri
     .join(' ');
 }
 
+/** Judged by what the chat would show, since a text can be all markup or invisible characters. */
+function orEmpty({ platform }: Station, text: string): string {
+  return platform.render(text).length > 0 ? text : 'The model gave an empty answer.';
+}
+
 function remarkOn(
   { host }: Station,
   { who }: Visit,
   result: Pick<TurnResult, 'stop' | 'text' | 'error'>,
 ): string | undefined {
-  if (result.stop === 'answered' && !result.text.trim()) return 'The model gave an empty answer.';
   if (result.stop !== 'error') return ENDINGS[result.stop];
   host.notify({ level: 'warning', text: `A turn of ${who.id} failed: ${result.error}` });
   if (who.role === 'guest') return 'Something went wrong, and I have no answer. My owner can see why.';
@@ -154,6 +160,8 @@ async function attach(
   if (outcome === 'cancelled') stopping.throwIfAborted();
   if (outcome === 'ok' || outcome === 'cancelled') return;
   const [first] = result.content;
+  // It is still in the outbox, which delivers it or tells the chat.
+  if (first?.type === 'text' && first.text.startsWith('{"status":"queued"')) return;
   const isOffered = host.toolbox.list(who).some(({ name }) => name === 'send_message');
   const why =
     isOffered && first?.type === 'text'

@@ -123,7 +123,7 @@ export class Reply {
     const key = this.#draftKey;
     if (this.#drafted === '') {
       this.#drafted = firstPart;
-      await engine.post({ to, text: `${text} …`, key, firstPartOnly: true });
+      await engine.post({ to, text: `${text} …`, key, isDraft: true });
       return true;
     }
     const isShown = await engine.revise(to, key, `${text} …`);

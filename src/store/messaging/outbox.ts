@@ -29,11 +29,21 @@ export interface FileParcel {
   readonly data?: string;
 }
 
-/** One message on a platform. `record` is added to the chat's conversation once it is sent. */
-export type Parcel = (TextParcel | FileParcel) & { readonly record?: string };
+/** One message on a platform. */
+export type Parcel = (TextParcel | FileParcel) & {
+  /** Added to the chat's conversation once it is sent. */
+  readonly record?: string;
+  /** Attempts that may have arrived. After one, it is marked as a possible repeat. */
+  readonly doubts?: number;
+  /** The chat is not told when these fail: the answer follows a draft, and a notice is that telling. */
+  readonly role?: 'draft' | 'notice';
+  /** Until then its sender waits, and hears of a failure in place of the chat. */
+  readonly awaitedUntil?: number;
+};
 
 export interface Claimed {
   readonly id: string;
+  readonly batch: string;
   /** To be ended once the attempt is settled, or cannot be. */
   readonly hold: Hold;
   readonly to: Destination;
@@ -146,7 +156,7 @@ async function claimNext(
   let next: Awaited<ReturnType<Outbox['claim']>>;
   const attempt = async (sql: SealedSql): Promise<void> => {
     const first = await firstInLine(sql, lane);
-    // A claim whose reply was lost is taken up again, or its parcel would be in doubt without any attempt.
+    // A claim whose reply was lost is taken up again, or its parcel would count as a repeat without any attempt.
     if (first?.holder === hold.holder) return;
     next =
       first && ((await waitFor(sql, holds, lane, first.holder, clock.now())) ?? (await claim(sql, lane, first, hold)));
@@ -208,7 +218,8 @@ async function waitFor(
   return notBefore > now ? { notBefore } : undefined;
 }
 
-type Row = Sealed<Fields<'outbox'>> & Pick<Claimed, 'attempts' | 'createdAt'> & { threadId: string; body: string };
+type Row = Sealed<Fields<'outbox'>> &
+  Pick<Claimed, 'attempts' | 'createdAt'> & { batch: string; threadId: string; body: string };
 
 /** Call under the lane's lock. */
 async function claim(
@@ -228,7 +239,16 @@ async function claim(
     await sql.run("UPDATE outbox SET status = 'failed', holder = NULL, error = ? WHERE id = ?", FORGED.error, id);
     return { notBefore: 0 };
   }
-  const { attempts, createdAt, threadId, body } = row;
+  const { batch, attempts, createdAt, threadId, body } = row;
   const to = { platform, chatId, ...(threadId && { threadId }) };
-  return { id, hold, to, parcel: JSON.parse(body) as Parcel, attempts, createdAt, abandoned: first.holder !== null };
+  return {
+    id,
+    batch,
+    hold,
+    to,
+    parcel: JSON.parse(body) as Parcel,
+    attempts,
+    createdAt,
+    abandoned: first.holder !== null,
+  };
 }

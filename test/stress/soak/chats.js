@@ -7,10 +7,10 @@ const SPOILED = {
   send: [{ wait: 1 }, 'markup', 'error', 'lost', 'hang'],
   edit: [{ wait: 1 }, 'error', 'lost'],
 };
+const REPEAT = /^\(Possible repeat\)\n/;
 const ANSWER = /^(done m\d+|That failed)/;
 
 export async function startChat(name, random) {
-  let doubtfulSends = 0;
   const onSent = (message, how) => {
     if (how !== 'send' || message.buttons.length === 0) return;
     const { user } = people.find(({ room }) => room.chatId === message.room.chatId);
@@ -47,7 +47,6 @@ export async function startChat(name, random) {
         if (!chat.connected()) return false;
         const operation = random.pick(['send', 'send', 'edit']);
         const fault = random.pick(SPOILED[operation]);
-        if (operation === 'send' && ['error', 'lost', 'hang'].includes(fault)) doubtfulSends++;
         chat.fail(operation, fault);
       },
       'platform connection cut'() {
@@ -58,27 +57,29 @@ export async function startChat(name, random) {
       },
     },
 
-    /** `outbox` holds the first part of each answer, in order. Only a spoiled send excuses one that nobody saw. */
+    /** `outbox` holds the first part of each answer, in order. Every one must be in the chat, and a second copy marked. */
     *problems(outbox) {
-      let unseen = 0;
       for (const { room, tags } of people) {
         const rows = outbox.filter((row) => row.platform === name && row.chat_id === room.chatId);
-        const shown = chat.messages(room).filter(({ text }) => ANSWER.test(text) && !text.endsWith('…'));
+        const shown = chat
+          .messages(room)
+          .map(({ id, text }) => ({ id, text: text.replace(REPEAT, ''), isMarked: REPEAT.test(text) }))
+          .filter(({ text }) => ANSWER.test(text) && !text.endsWith('…'));
         const where = `${name} chat ${room.chatId}`;
         if (rows.length !== tags.length) {
           yield `${rows.length < tags.length ? 'lost' : 'twice'}: ${where} has ${rows.length} answers to ${tags.length} messages`;
           continue;
         }
-        const named = shown.flatMap(({ text }) => /^done (m\d+)/.exec(text)?.[1] ?? []);
-        if (new Set(named).size < named.length) yield `twice: ${where} shows an answer twice`;
+        const named = shown
+          .filter(({ isMarked }) => !isMarked)
+          .flatMap(({ text }) => /^done (m\d+)/.exec(text)?.[1] ?? []);
+        if (new Set(named).size < named.length) yield `twice: ${where} shows an answer twice, with no mark`;
         for (const [at, { status, message_id: id }] of rows.entries()) {
           const text = shown.find((message) => message.id === id)?.text ?? '';
           const isRight = text.split(/\s/, 2)[1] === tags[at] || text.startsWith('That failed');
-          if (status === 'in_doubt') unseen++;
-          else if (!isRight) yield `lost: ${where} answered ${tags[at]} with "${text.slice(0, 60)}" (${status})`;
+          if (!isRight) yield `lost: ${where} answered ${tags[at]} with "${text.slice(0, 60)}" (${status})`;
         }
       }
-      if (unseen > doubtfulSends) yield `lost: ${name} has ${unseen} answers in doubt from ${doubtfulSends} bad sends`;
       for (const violation of chat.violations) yield `${name} was sent a bad message: ${violation}`;
     },
   };

@@ -20,7 +20,7 @@ export function openDiscord(env: Environment, options: PlatformOptions): Platfor
   const { call } = client;
   return {
     name: 'discord',
-    limits: { editIntervalMs: 1200, uploadBytes: UPLOAD_BYTES },
+    limits: { editIntervalMs: 1200, uploadBytes: UPLOAD_BYTES, textLength: DISCORD_MARKDOWN.maxLength },
     listen: (listener, signal) => listen(client, listener, options, signal),
     render: (markdown) => render(markdown, DISCORD_MARKDOWN),
     async send(to, message, nonce, signal): Promise<string> {

@@ -17,7 +17,12 @@ export function openSlack(env: Environment, options: PlatformOptions): Platform 
   const { call } = client;
   return {
     name: 'slack',
-    limits: { editIntervalMs: 1500, uploadBytes: UPLOAD_BYTES },
+    limits: {
+      editIntervalMs: 1500,
+      uploadBytes: UPLOAD_BYTES,
+      textLength: SLACK_MRKDWN.maxLength,
+      textBytes: SLACK_MRKDWN.maxBytes,
+    },
     listen: (listener, signal) => listen(client, env, listener, options, signal),
     render: (markdown) => render(markdown, SLACK_MRKDWN),
     async send(to, message, _nonce, signal): Promise<string> {

@@ -30,7 +30,7 @@ export function openTelegram(env: Environment, options: PlatformOptions): Platfo
   const { call } = client;
   return {
     name: 'telegram',
-    limits: { editIntervalMs: 1000, uploadBytes: UPLOAD_BYTES },
+    limits: { editIntervalMs: 1000, uploadBytes: UPLOAD_BYTES, textLength: TELEGRAM_HTML.maxLength },
     listen: (listener, signal) => poll(client, listener, options, signal),
     render: (markdown) => render(markdown, TELEGRAM_HTML),
     async send(to, message, _nonce, signal): Promise<string> {
