@@ -21,7 +21,7 @@ describe.skipIf(!executablePath)('in Chromium', () => {
   afterAll(() => browser.close());
 
   /** Opens the printed link. The test fails on a script error, a breach of the policy or a request to elsewhere. */
-  async function visit(user) {
+  async function visit(user, prepare = () => {}) {
     const run = user.start(['dashboard']);
     const link = await until(() => /^http\S+(?=\n)/.exec(run.output.stdout)?.[0]);
     const page = await browser.newPage();
@@ -33,6 +33,7 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       await page.close();
       expect(faults).toEqual([]);
     });
+    await prepare(page);
     await page.goto(link);
     const named = (role, name) => page.getByRole(role, { name }).first();
     return {
@@ -170,6 +171,158 @@ describe.skipIf(!executablePath)('in Chromium', () => {
 
     run.child.kill('SIGINT');
     await sees('postern is not answering');
+  });
+
+  describe('a press counts only where it was meant', () => {
+    /** A small window whose clock stands still until `settle`, with raw clicks, which wait for nothing. */
+    async function frozen(owner, ...links) {
+      const visited = await visit(owner, async (page) => {
+        await page.setViewportSize({ width: 900, height: 500 });
+        await page.clock.install();
+      });
+      const { page } = visited;
+      const sent = [];
+      page.on('request', (request) => {
+        const route = /api\/(answer|revoke|call|remove|switchTool)$/.exec(request.url())?.[1];
+        if (route) sent.push(request.postDataJSON().id ?? route);
+      });
+      await visited.go(...links);
+      await page.locator('main button').first().waitFor();
+      await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 60_000);
+      const aim = async (button) => {
+        const { x, y, width, height } = await button.boundingBox();
+        const point = [x + width / 2, y + height / 2];
+        await page.mouse.move(...point);
+        return point;
+      };
+      const click = async (clickCount = 1) => {
+        await page.mouse.down({ clickCount });
+        await page.mouse.up({ clickCount });
+      };
+      const toEnd = () =>
+        page.evaluate(async () => {
+          const scrolled = new Promise((resolve) => addEventListener('scroll', resolve, { once: true }));
+          scrollTo(0, document.body.scrollHeight);
+          await scrolled;
+        });
+      const under = (point) =>
+        page.evaluate(([x, y]) => document.elementFromPoint(x, y).closest('button')?.textContent, point);
+      return { ...visited, sent, aim, click, toEnd, under, settle: () => page.clock.runFor(1_000) };
+    }
+
+    /** Three requests of one height, on a page that is scrolled to its end. */
+    async function threeWaiting(config) {
+      const owner = newOwner(config);
+      const { approvals } = (await owner.open()).store;
+      const choices = ['once', 'always'].map((scope) => ({ scope, stores: 'it' }));
+      for (const id of ['r1', 'r2', 'r3']) {
+        const request = { id, tool: 'terminal', what: `echo ${id}`, findings: [], choices };
+        await approvals.open(request, { principal: 'owner', conversationId: 'c', expiresAt: null });
+      }
+      const stage = await frozen(owner, 'Approvals');
+      await stage.sees('echo r3');
+      await stage.page.getByText('Loading…').waitFor({ state: 'detached' });
+      await stage.settle();
+      await stage.toEnd();
+      const card = (id) => stage.page.getByRole('article').filter({ hasText: `echo ${id}` });
+      const gone = (id) => card(id).waitFor({ state: 'detached' });
+      const end = (id) => owner.run(['approvals', 'deny', id]).then(() => gone(id));
+      return { ...stage, owner, gone, end, button: (id, name) => card(id).getByRole('button', { name }) };
+    }
+
+    test.each(['Allow once', 'Deny'])('not on the %s that slides under the pointer', async (name) => {
+      const { page, aim, button, end, under, click, sees, sent, settle, gone } = await threeWaiting();
+      const point = await aim(button('r3', name));
+      await end('r3');
+      expect(await under(point)).toBe(name);
+      await click();
+      await sees('Not taken');
+      await page.mouse.down();
+      await settle();
+      await page.mouse.up();
+      await click();
+      await gone('r2');
+      expect(sent).toEqual(['r2']);
+    });
+
+    test("at once after the owner's own scrolling, and once for a double click, however slow", async () => {
+      const { aim, button, click, gone, settle, sees, sent } = await threeWaiting();
+      await aim(button('r3', 'Allow once'));
+      await click();
+      await gone('r3');
+      await sees('Allowed terminal');
+      await settle();
+      await aim(button('r2', 'Allow once'));
+      await click(2);
+      await sees('counts once');
+      expect(sent).toEqual(['r3']);
+    });
+
+    test('not after a banner or a resize has moved the buttons', async () => {
+      const { page, owner, aim, button, click, sees, sent, settle, gone } = await threeWaiting();
+      await page.evaluate(() => scrollTo(0, 0));
+      await settle();
+      writeFileSync(join(owner.home, 'config.yaml'), 'a: [');
+      await sees('last good config');
+      await aim(button('r1', 'Always allow'));
+      await click();
+      await sees('Not taken');
+      await settle();
+      await page.setViewportSize({ width: 500, height: 900 });
+      await aim(button('r1', 'Always allow'));
+      await click();
+      await settle();
+      await aim(button('r1', 'Deny'));
+      await click();
+      await gone('r1');
+      await sees('Denied terminal');
+      expect(sent).toEqual(['r1']);
+    });
+
+    test('not on the Revoke that takes the place of the last one', async () => {
+      const owner = newOwner({ command_allowlist: ['one', 'two'] });
+      const { page, aim, click, under, sees, sent, settle } = await frozen(owner, 'Approvals');
+      await sees('Nothing is waiting');
+      await settle();
+      const point = await aim(page.getByRole('button', { name: 'Revoke' }).first());
+      await click();
+      await page.getByText('one', { exact: true }).waitFor({ state: 'detached' });
+      expect(await under(point)).toBe('Revoke');
+      await click();
+      await sees('Not taken');
+      expect([sent.length, owner.saved().command_allowlist]).toEqual([1, ['two']]);
+    });
+
+    test('once for a double click or a held key on Run, and Remove asks first', async () => {
+      const owner = newOwner({ mcp_servers: { app: stdioServer({ tools: ['find'] }).entry } });
+      await owner.run(['mcp', 'test', 'app']);
+      const { page, named, press, aim, click, sees, sent, settle } = await frozen(owner, /^app/);
+      await named('button', 'Try find').press('Enter');
+      const run = named('button', 'Run');
+      await run.scrollIntoViewIfNeeded();
+      await aim(run);
+      await click();
+      await sees('Not taken');
+      expect(sent).toEqual([]);
+
+      await page.clock.resume();
+      await run.dblclick();
+      await sees('find {}');
+      expect(sent).toEqual(['call']);
+      for (const key of ['Enter', 'Space']) {
+        await run.focus();
+        for (let repeats = 0; repeats < 3; repeats++) {
+          await run.click({ trial: true });
+          await settle();
+          await page.keyboard.down(key);
+        }
+        await page.keyboard.up(key);
+      }
+      await press('Remove');
+      await press('Remove it');
+      await sees('Removed app');
+      expect(sent).toEqual(['call', 'call', 'call', 'remove']);
+    });
   });
 
   test('markup from a server, a manifest and a chat stays text', async () => {

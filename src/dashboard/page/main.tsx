@@ -2,6 +2,7 @@ import { type JSX, render } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { followChanges, useQuery } from './api.js';
 import { Problem } from './parts/basics.js';
+import { guardButtons, IgnoredPress } from './parts/button.js';
 import { currentRoute, pathTo } from './route.js';
 import { Activity } from './views/activity.js';
 import { Approvals } from './views/approvals.js';
@@ -53,9 +54,11 @@ function App(): JSX.Element {
         <Problem text={error ?? (data?.problem && `The last good config is still in force. ${data.problem}`)} />
         <View key={route.join('/')} route={route} />
       </main>
+      <IgnoredPress />
     </>
   );
 }
 
 followChanges();
+guardButtons();
 render(<App />, document.body);

@@ -113,17 +113,6 @@ export function OutsideLink({ url }: { url: string }): JSX.Element {
   );
 }
 
-export function Button(
-  props: Parent & { tone?: 'primary' | 'danger'; busy?: boolean; onClick(): unknown },
-): JSX.Element {
-  // Not `disabled`, which would drop the keyboard's focus.
-  return (
-    <button type="button" class={props.tone} aria-disabled={props.busy} onClick={() => props.busy || props.onClick()}>
-      {props.children}
-    </button>
-  );
-}
-
 export function Form({ onSubmit, children }: Parent & { onSubmit(values: FormData): unknown }): JSX.Element {
   return (
     <form

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { MAX_ROWS } from '../../protocol.js';
-import { Button } from './basics.js';
+import { Button } from './button.js';
 
 export const PAGE_SIZE = 100;
 

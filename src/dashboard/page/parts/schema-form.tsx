@@ -10,6 +10,7 @@ import {
 import { visible } from '../../../core/text.js';
 import { useAction } from '../api.js';
 import { Form, Problem } from './basics.js';
+import { Button } from './button.js';
 
 interface Field {
   readonly name: string;
@@ -22,13 +23,15 @@ interface Field {
 interface Props {
   readonly schema: JsonObject;
   readonly submit: string;
+  /** As for a button. */
+  readonly answers?: string;
   onSubmit(values: JsonObject): Promise<unknown>;
   /** Further buttons. */
   readonly children?: ComponentChildren;
 }
 
 /** A field for each property. What is left empty is left out, and what no simple field can hold is typed as JSON. */
-export function SchemaForm({ schema, submit, onSubmit, children }: Props): JSX.Element {
+export function SchemaForm({ schema, submit, answers, onSubmit, children }: Props): JSX.Element {
   const action = useAction();
   const fields = fieldsOf(schema);
   const read = (form: FormData): JsonObject =>
@@ -41,9 +44,9 @@ export function SchemaForm({ schema, submit, onSubmit, children }: Props): JSX.E
       ))}
       <Problem text={action.error} />
       <div class="buttons">
-        <button type="submit" class="primary">
+        <Button tone="primary" busy={action.busy} answers={answers}>
           {submit}
-        </button>
+        </Button>
         {children}
       </div>
     </Form>

@@ -3,7 +3,8 @@ import type { JsonObject } from '../../../core/json.js';
 import { visible } from '../../../core/text.js';
 import type { Question } from '../../protocol.js';
 import { ask, useAction, useQuery } from '../api.js';
-import { Button, Form, Loaded, OutsideLink, Problem, Status, Verbatim } from './basics.js';
+import { Form, Loaded, OutsideLink, Problem, Status, Verbatim } from './basics.js';
+import { Button } from './button.js';
 import { SchemaForm } from './schema-form.js';
 
 type Reply = (answer: JsonObject) => Promise<void>;
@@ -27,13 +28,18 @@ export function Task({ id, after }: { id: string; after?(ok: boolean): Component
               <Asking
                 key={question.number}
                 question={question}
+                answers={`${id} ${question.number}`}
                 reply={(answer) => action.run(() => ask('reply', { task: id, question: question.number, answer }))}
               />
             )}
             <Problem text={action.error} />
             <div class="buttons">
               <Status of={ending ? (ending.ok ? 'ok' : 'failed') : question || login ? 'waiting for you' : 'running'} />
-              {!ending && <Button onClick={() => action.run(() => ask('cancel', { task: id }))}>Cancel</Button>}
+              {!ending && (
+                <Button busy={action.busy} onClick={() => action.run(() => ask('cancel', { task: id }))}>
+                  Cancel
+                </Button>
+              )}
             </div>
             {ending && <Verbatim text={ending.text || '(no output)'} />}
             {ending && after?.(ending.ok)}
@@ -44,11 +50,15 @@ export function Task({ id, after }: { id: string; after?(ok: boolean): Component
   );
 }
 
-function Asking({ question, reply }: { question: Question; reply: Reply }): JSX.Element {
-  const no = (label: string): JSX.Element => <Button onClick={() => reply({ yes: false })}>{label}</Button>;
+function Asking({ question, answers, reply }: { question: Question; answers: string; reply: Reply }): JSX.Element {
+  const button = (label: string, yes: boolean): JSX.Element => (
+    <Button answers={answers} onClick={() => reply({ yes })}>
+      {label}
+    </Button>
+  );
   switch (question.mode) {
     case 'tools':
-      return <Checklist tools={question.tools} reply={reply} />;
+      return <Checklist tools={question.tools} answers={answers} reply={reply} />;
     case 'paste':
       return (
         <Form onSubmit={(form) => reply({ line: String(form.get('line')) })}>
@@ -56,6 +66,9 @@ function Asking({ question, reply }: { question: Question; reply: Reply }): JSX.
             <span>If the browser ends on a page that does not load, paste its address and press Enter</span>
             <input name="line" required autocomplete="off" />
           </label>
+          <div class="buttons">
+            <Button answers={answers}>Send</Button>
+          </div>
         </Form>
       );
     case 'keep':
@@ -63,8 +76,8 @@ function Asking({ question, reply }: { question: Question; reply: Reply }): JSX.
         <>
           <Problem text={question.problem} />
           <div class="buttons">
-            <Button onClick={() => reply({ yes: true })}>Save it disabled</Button>
-            {no('Do not save')}
+            {button('Save it disabled', true)}
+            {button('Do not save', false)}
           </div>
         </>
       );
@@ -74,14 +87,19 @@ function Asking({ question, reply }: { question: Question; reply: Reply }): JSX.
           <h3>{visible(question.server)} asks</h3>
           <Verbatim text={question.message} />
           {question.mode === 'form' ? (
-            <SchemaForm schema={question.schema} submit="Send" onSubmit={(content) => reply({ yes: true, content })}>
-              {no('Decline')}
+            <SchemaForm
+              schema={question.schema}
+              submit="Send"
+              answers={answers}
+              onSubmit={(content) => reply({ yes: true, content })}
+            >
+              {button('Decline', false)}
             </SchemaForm>
           ) : (
             <div class="buttons">
               <OutsideLink url={question.url} />
-              <Button onClick={() => reply({ yes: true })}>I have opened it</Button>
-              {no('Decline')}
+              {button('I have opened it', true)}
+              {button('Decline', false)}
             </div>
           )}
         </>
@@ -89,7 +107,12 @@ function Asking({ question, reply }: { question: Question; reply: Reply }): JSX.
   }
 }
 
-function Checklist({ tools, reply }: { tools: (Question & { mode: 'tools' })['tools']; reply: Reply }): JSX.Element {
+function Checklist(props: {
+  tools: (Question & { mode: 'tools' })['tools'];
+  answers: string;
+  reply: Reply;
+}): JSX.Element {
+  const { tools, answers, reply } = props;
   return (
     <Form onSubmit={(form) => reply({ chosen: tools.flatMap(({ tool }, at) => (form.has(`t${at}`) ? tool : [])) })}>
       <h3>Which tools may the model use?</h3>
@@ -102,9 +125,9 @@ function Checklist({ tools, reply }: { tools: (Question & { mode: 'tools' })['to
         </label>
       ))}
       <div class="buttons">
-        <button type="submit" class="primary">
+        <Button tone="primary" answers={answers}>
           Save
-        </button>
+        </Button>
       </div>
     </Form>
   );

@@ -1,14 +1,11 @@
 import type { JSX } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import type { Approval, ApprovalScope } from '../../../core/prompter.js';
 import { visible } from '../../../core/text.js';
 import type { PendingView } from '../../protocol.js';
 import { type Action, ask, useAction, useQuery } from '../api.js';
 import { moment } from '../format.js';
-import { Button, Empty, Form, Heading, Loaded, Outcome, Problem, Section, Verbatim } from '../parts/basics.js';
-
-/** A request that has just appeared or moved cannot be allowed yet, or a click meant for another could land on it. */
-const SETTLE_MS = 700;
+import { Empty, Form, Heading, Loaded, Outcome, Problem, Section, Verbatim } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
 
 const LABELS: Record<ApprovalScope, string> = {
   once: 'Allow once',
@@ -39,7 +36,7 @@ export function Approvals(): JSX.Element {
                 <Empty>Nothing is waiting. Keep this page open, and requests will appear as they are made.</Empty>
               </div>
             ) : (
-              requests.map((request, place) => <Request key={request.id} {...{ request, place, action }} />)
+              requests.map((request) => <Request key={request.id} {...{ request, action }} />)
             )
           }
         </Loaded>
@@ -50,13 +47,8 @@ export function Approvals(): JSX.Element {
   );
 }
 
-function Request({ request, place, action }: { request: PendingView; place: number; action: Action }): JSX.Element {
+function Request({ request, action }: { request: PendingView; action: Action }): JSX.Element {
   const { id, tool, what, diff, findings, choices, where, principal, createdAt, expiresAt } = request;
-  const [settledAt, setSettledAt] = useState<number>();
-  useEffect(() => {
-    const timer = setTimeout(() => setSettledAt(place), SETTLE_MS);
-    return () => clearTimeout(timer);
-  }, [place]);
   const answer = (approval: Approval): Promise<void> =>
     action.run(() => ask('answer', { id, approval }).then(() => `${approval.allow ? 'Allowed' : 'Denied'} ${tool}.`));
   return (
@@ -81,7 +73,8 @@ function Request({ request, place, action }: { request: PendingView; place: numb
           <div key={scope}>
             <Button
               tone={scope === 'once' ? 'primary' : undefined}
-              busy={action.busy || settledAt !== place}
+              busy={action.busy}
+              answers={id}
               onClick={() => answer({ allow: true, scope })}
             >
               {LABELS[scope]}
@@ -90,9 +83,9 @@ function Request({ request, place, action }: { request: PendingView; place: numb
           </div>
         ))}
         <Form onSubmit={(form) => answer({ allow: false, advice: String(form.get('advice')) || undefined })}>
-          <button type="submit" class="danger">
+          <Button tone="danger" busy={action.busy} answers={id}>
             Deny
-          </button>
+          </Button>
           <input name="advice" aria-label="Advice for the model" placeholder="Advice for the model (optional)" />
         </Form>
       </div>
@@ -115,7 +108,12 @@ function Grants(): JSX.Element {
                   <span>{visible(allows)}</span>
                   <small>{KINDS[kind]}</small>
                 </span>
-                <Button tone="danger" onClick={() => action.run(() => ask('revoke', { id }))}>
+                <Button
+                  tone="danger"
+                  busy={action.busy}
+                  answers={`${id} ${allows}`}
+                  onClick={() => action.run(() => ask('revoke', { id }))}
+                >
                   Revoke
                 </Button>
               </div>

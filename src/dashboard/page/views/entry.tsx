@@ -4,7 +4,8 @@ import { visible } from '../../../core/text.js';
 import type { PlanView } from '../../protocol.js';
 import { ask, useAction, useQuery } from '../api.js';
 import { loginKind } from '../format.js';
-import { Button, Form, Heading, Loaded, OutsideLink, Problem, Section, Verbatim } from '../parts/basics.js';
+import { Form, Heading, Loaded, OutsideLink, Problem, Section, Verbatim } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
 import { Task } from '../parts/task.js';
 import { pathTo } from '../route.js';
 
@@ -103,9 +104,9 @@ function Install({ name, plan, again }: { name: string; plan: PlanView; again():
       ))}
       <Problem text={action.error} />
       <div class="buttons">
-        <button type="submit" class={plan.action === 'replace' ? 'danger' : 'primary'}>
+        <Button tone={plan.action === 'replace' ? 'danger' : 'primary'} busy={action.busy}>
           {VERBS[plan.action]}
-        </button>
+        </Button>
         <small>You choose its tools next. Nothing is saved before that.</small>
       </div>
     </Form>

@@ -2,7 +2,8 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { visible } from '../../../core/text.js';
 import { ask, useAction, useQuery } from '../api.js';
-import { Button, Loaded, Problem, Section, Status } from '../parts/basics.js';
+import { Loaded, Problem, Section, Status } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
 import { Difference } from '../parts/difference.js';
 
 export function Review({ name }: { name: string }): JSX.Element {
@@ -43,7 +44,7 @@ function Changes({
             </div>
           ))}
           <div class="buttons">
-            <Button tone="primary" busy={busy} onClick={() => accept(digest)}>
+            <Button tone="primary" busy={busy} answers={digest} onClick={() => accept(digest)}>
               Accept
             </Button>
             <small>Pins exactly what is shown here. The model reads this text, so accept only what you trust.</small>

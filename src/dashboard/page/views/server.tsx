@@ -1,10 +1,11 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { counted } from '../../../core/text.js';
+import { counted, visible } from '../../../core/text.js';
 import type { Input, ServerView } from '../../protocol.js';
 import { ask, useAction, useQuery } from '../api.js';
 import { duration } from '../format.js';
-import { Button, Empty, Heading, Loaded, Outcome, Problem, Section, Status, Verbatim } from '../parts/basics.js';
+import { Empty, Heading, Loaded, Outcome, Problem, Section, Status, Verbatim } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
 import { Chart } from '../parts/chart.js';
 import { Task } from '../parts/task.js';
 import { pathTo } from '../route.js';
@@ -66,16 +67,16 @@ function Controls({ server, onRemoved }: { server: ServerView; onRemoved(farewel
   const { name, enabled, status, transport, protocolVersion, sandboxed } = server;
   const action = useAction();
   const [login, setLogin] = useState<string>();
+  const [removing, setRemoving] = useState(false);
   const test = async (): Promise<string> => {
     const { tools, tookMs } = await ask('test', { name });
     return `Connected, with ${counted(tools, 'tool')} (${duration(tookMs)}).`;
   };
   const remove = async (): Promise<void> => {
-    if (!confirm(`Remove ${name}, with its login, pins and grants?`)) return;
     const left = (await ask('remove', { name })).unusedVariables.join(', ');
     onRemoved(`Removed ${name}.${left && ` Your .env still holds ${left}, which no other server uses.`}`);
   };
-  const button = (label: string, work: () => Promise<unknown>, tone?: 'primary' | 'danger'): JSX.Element => (
+  const button = (label: string, work: () => Promise<unknown>, tone?: 'primary'): JSX.Element => (
     <Button tone={tone} busy={action.busy} onClick={() => action.run(work)}>
       {label}
     </Button>
@@ -93,8 +94,19 @@ function Controls({ server, onRemoved }: { server: ServerView; onRemoved(farewel
         {button('Test', test)}
         {transport !== 'stdio' && button('Log in', logIn, status === 'needsLogin' ? 'primary' : undefined)}
         {button(enabled ? 'Disable' : 'Enable', () => ask('enable', { name, on: !enabled }))}
-        {button('Remove', remove, 'danger')}
+        <Button tone="danger" onClick={() => setRemoving(true)}>
+          Remove
+        </Button>
       </Heading>
+      {removing && (
+        <div class="card padded buttons attention">
+          <span class="grow">Remove {visible(name)}, with its login, pins and grants?</span>
+          <Button onClick={() => setRemoving(false)}>Keep it</Button>
+          <Button tone="danger" busy={action.busy} answers={name} onClick={() => action.run(remove)}>
+            Remove it
+          </Button>
+        </div>
+      )}
       <Outcome of={action} />
       {enabled && !action.error && <Problem text={server.reason} />}
       {login && (

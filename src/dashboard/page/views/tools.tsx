@@ -5,6 +5,7 @@ import { visible } from '../../../core/text.js';
 import type { ServerView, ToolView } from '../../protocol.js';
 import { ask, useAction } from '../api.js';
 import { Empty, Problem, Section } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
 import { SchemaForm } from '../parts/schema-form.js';
 import { Task } from '../parts/task.js';
 
@@ -49,11 +50,9 @@ function Tool({ name, view, usable }: { name: string; view: ToolView; usable: bo
   return (
     <div>
       <div class="row">
-        <button
-          type="button"
-          role="switch"
-          aria-checked={on}
-          aria-label={visible(tool)}
+        <Button
+          toggle={{ label: visible(tool), on }}
+          busy={action.busy}
           onClick={() => action.run(() => ask('switchTool', { name, tool, on: !on }))}
         />
         <span class="grow">
