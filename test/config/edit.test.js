@@ -43,6 +43,12 @@ describe('an edit changes only its own lines', () => {
     ['model: small\n', 'set', ['model', 'provider'], 'local', 'model:\n  default: small\n  provider: local\n'],
     ['a:\n  x: 007 # keep\n  y: 1\n', 'set', ['a'], { x: 7, z: 2 }, 'a:\n  x: 007 # keep\n  z: 2\n'],
     ['a:\n- x # keep\n- y\n', 'set', ['a'], ['x', 'z', 'w'], 'a:\n- x # keep\n- z\n- w\n'],
+    ['a:\n- x # 1\n- y # 2\n', 'set', ['a'], ['x', 'n', 'y'], 'a:\n- x # 1\n- n\n- y # 2\n'],
+    ['a:\n  - x # 1\n  - y # 2\n', 'set', ['a'], ['y'], 'a:\n  # 1\n  - y # 2\n'],
+    ['a: # 0\n  # 1\n  - x # 2\nb: 1\n', 'set', ['a'], [], 'a: [] # 0\n# 1\n# 2\nb: 1\n'],
+    ['a: [\n  x, # 1\n]', 'set', ['a'], 'y', 'a: y\n# 1\n'],
+    ['a: |\n  x\nb: # 0\r\n  c: "#" # 1\n', 'set', ['b'], undefined, 'a: |\n  x\n# 0\n# 1\n'],
+    ['a:\n  # 1\n  - x # 2\n', 'delete', ['a', 0], undefined, 'a: []\n# 1\n'],
     ['a: [x, y]\n', 'append', ['a'], 'z', 'a: [x, y, z]\n'],
     ['a: [\n  x, # one\n]\n', 'append', ['a'], 'y', 'a: [\n  x, # one\n  y,\n]\n'],
     ['a: x\n', 'append', ['a'], { b: 1, c: 2 }, 'a:\n  - x\n  - b: 1\n    c: 2\n'],
@@ -150,6 +156,26 @@ describe('any edit of any layout', () => {
         if (before.includes('\r\n')) expect(draft.text).not.toMatch(/[^\r]\n/);
       }),
       { numRuns: Number(process.env.TEST_RUNS ?? 300) },
+    );
+  });
+
+  test('keeps every comment, whatever a value is set to', () => {
+    const oneLineTexts = { blockQuote: false, defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true };
+    const style = fc.constantFrom({}, { indentSeq: false }, { collectionStyle: 'flow', lineWidth: 21 });
+    const comments = (text) => (text.match(/# note \d+\./g) ?? []).sort();
+    const next = fc.option(value, { nil: undefined });
+    fc.assert(
+      fc.property(section, style, fc.nat(), next, (inner, options, pick, replacement) => {
+        let count = 0;
+        const before = stringify({ first: 1, inner }, { ...oneLineTexts, ...options }).replace(
+          /^( *).*$(?=\n)/gm,
+          (line, indent) => `${indent || ' '}# note ${count++}.\n${line} # note ${count++}.`,
+        );
+        const paths = [['inner'], ...pathsOf(inner, ['inner'])];
+        const after = edited(before, (draft) => draft.set(paths[pick % paths.length], replacement));
+        expect(comments(after)).toEqual(comments(before));
+      }),
+      { numRuns: Number(process.env.TEST_RUNS ?? 300), seed: 1 },
     );
   });
 });

@@ -35,7 +35,7 @@ export function removeFromBlock(text: string, item: Item): string {
   return splice(text, lineStart(text, item.start), end);
 }
 
-function columnOf(text: string, item: Item): string {
+export function columnOf(text: string, item: Item): string {
   return ' '.repeat(item.start - lineStart(text, item.start));
 }
 

@@ -15,8 +15,9 @@ export interface ConfigDraft {
   get(path: Path): Json | undefined;
   /** What the files that this one extends say there, and the `FILE:LINE` of that. */
   shared(path: Path): SharedValue | undefined;
-  /** Creates the sections on the way. */
-  set(path: Path, value: Json): void;
+  /** Creates the sections on the way; undefined removes the setting. Every comment stays. */
+  set(path: Path, value: Json | undefined): void;
+  /** Removes a setting together with the comments on its own lines. */
   delete(path: Path): void;
   /** Adds to a list, which may be absent or a lone item. */
   append(path: Path, value: Json): void;
@@ -45,16 +46,16 @@ export class TextDraft implements ConfigDraft {
     return value === undefined ? undefined : toJson(value);
   }
 
-  set(path: Path, json: Json): void {
+  set(path: Path, json: Json | undefined): void {
     const shorthand = path[0] === 'model' && path.length > 1 ? this.get(['model']) : undefined;
     if (shorthand && typeof shorthand === 'string') this.set(['model'], { default: shorthand });
-    const value = fromJson(json);
+    const value = json === undefined ? undefined : fromJson(json);
     const changes = changesBetween(valueAt(this.#file.root, path), value, path);
     for (const change of changes.length > MOST_SMALL_CHANGES ? [{ path, value }] : changes) this.#apply(change);
   }
 
   delete(path: Path): void {
-    if (valueAt(this.#file.root, path) !== undefined) this.#apply({ path, value: undefined });
+    if (valueAt(this.#file.root, path) !== undefined) this.#apply({ path, value: undefined, withComments: true });
   }
 
   append(path: Path, json: Json): void {

@@ -1,8 +1,8 @@
-import { isCollection, isMap, isScalar, isSeq, type Node } from 'yaml';
-import type { Value, YamlFile } from '../yaml.js';
-import { addToBlock, removeFromBlock, replaceInBlock } from './block.js';
+import { CST, isCollection, isMap, isScalar, isSeq, Lexer, type Node } from 'yaml';
+import type { Path, Value, YamlFile } from '../yaml.js';
+import { addToBlock, columnOf, removeFromBlock, replaceInBlock } from './block.js';
 import { addToFlow, removeFromFlow } from './flow.js';
-import { type Collection, type Item, indentBefore, itemsOf, splice } from './items.js';
+import { type Collection, type Item, indentBefore, itemsOf, lineStart, nextLine, splice } from './items.js';
 import { doubleQuoted, isFilled, renderBlock, renderFlow, renderInline, type Style, singleQuoted } from './render.js';
 import { type Change, valueAt } from './tree.js';
 
@@ -25,23 +25,68 @@ export function rewrite(text: string, file: YamlFile, change: Change, wanted: Ma
     const index = items.findIndex((candidate) => candidate.key === key);
     const item = items[index];
     const value = valueAt(wanted, change.path.slice(0, depth)) ?? null;
-    const last = items.at(-1);
-    if (!item) return last ? (collection.flow ? addToFlow : addToBlock)(text, last, key, value, style) : text;
-
     const stepsLeft = change.path.length - depth;
+    const inFlow = collection.flow === true;
+    if (!item || (change.inserts && stepsLeft === 0)) {
+      const above = item ? items[index - 1] : items.at(-1);
+      return above ? (inFlow ? addToFlow : addToBlock)(text, above, key, value, style) : text;
+    }
+
     const removes = change.value === undefined;
+    const keeping = (result: string): string =>
+      keepComments(text, result, item, style, change.withComments ? itemAt(top, change.path, text) : undefined);
     if (removes && stepsLeft === 0) {
-      if (!collection.flow) return removeFromBlock(text, item);
-      return items.length > 1 ? removeFromFlow(text, item, items[index + 1]) : replaceNode(text, collection, '{}');
+      if (!inFlow) return keeping(removeFromBlock(text, item));
+      return keeping(
+        items.length > 1 ? removeFromFlow(text, item, items[index + 1]) : replaceNode(text, collection, '{}'),
+      );
     }
     const inner = item.node;
     // A collection that loses its only item is replaced, because `key:` alone would read as nothing.
     const least = removes && stepsLeft === 1 ? 2 : 1;
     if (stepsLeft === 0 || !isCollection(inner) || inner.items.length < least) {
-      return replace(text, item, value, collection.flow === true, style);
+      return keeping(replace(text, item, value, inFlow, style));
     }
     collection = inner;
   }
+}
+
+function itemAt(node: Node | undefined, [step, ...rest]: Path, text: string): Item | undefined {
+  const item = isCollection(node) ? itemsOf(node, text).find(({ key }) => String(key) === String(step)) : undefined;
+  return rest.length > 0 ? itemAt(item?.node, rest, text) : item;
+}
+
+/** Puts back, each on a line of its own, the comments that went when `item` was rewritten. Those of `deleted` stay gone. */
+function keepComments(before: string, after: string, item: Item, style: Style, deleted?: Item): string {
+  const end = nextLine(before, item.end);
+  if (!before.slice(item.start, end).includes('#')) return after;
+  const newEnd = end + after.length - before.length;
+  const kept = commentsIn(after, lineStart(before, item.start), newEnd).map(({ comment }) => comment);
+  const lost = commentsIn(before, item.start, end).filter(({ offset, comment }) => {
+    const twin = kept.indexOf(comment);
+    if (twin >= 0) kept.splice(twin, 1);
+    return twin < 0 && !(deleted && offset >= deleted.start && offset < nextLine(before, deleted.end));
+  });
+  if (lost.length === 0) return after;
+  // Any deeper, and a `|` text above would take them in.
+  const lines = lost.map(({ comment }) => columnOf(before, item) + comment + style.lineEnd).join('');
+  if (newEnd >= after.length) return after + (after === '' || after.endsWith('\n') ? '' : style.lineEnd) + lines;
+  const at = lineStart(after, newEnd);
+  return splice(after, at, at, lines);
+}
+
+function commentsIn(text: string, start: number, end: number): { offset: number; comment: string }[] {
+  const comments = [];
+  let [offset, isScalarNext] = [0, false];
+  for (const token of new Lexer().lex(text)) {
+    if (offset >= end) break;
+    // The lexer adds marks of its own, which are not in the text.
+    const isMark: boolean = !isScalarNext && (token === CST.SCALAR || token === CST.DOCUMENT || token === CST.FLOW_END);
+    if (!isScalarNext && offset >= start && token.startsWith('#')) comments.push({ offset, comment: token.trimEnd() });
+    if (!isMark) offset += token.length;
+    isScalarNext = isMark && token === CST.SCALAR;
+  }
+  return comments;
 }
 
 function replace(text: string, item: Item, value: Value, inFlow: boolean, style: Style): string {

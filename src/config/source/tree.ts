@@ -6,6 +6,10 @@ import { type Path, toJson, type Value } from '../yaml.js';
 export interface Change {
   readonly path: Path;
   readonly value: Value | undefined;
+  /** The value goes into a list at this index, which is never 0, and what was there moves down. */
+  readonly inserts?: boolean;
+  /** The comments on the lines of what is removed go with it. */
+  readonly withComments?: boolean;
 }
 
 export function valueAt(root: Value | undefined, path: Path): Value | undefined {
@@ -20,12 +24,14 @@ export function isSame(a: Value | undefined, b: Value | undefined): boolean {
 }
 
 /** A copy with the change made, and with any missing section on the way created. */
-export function changed(root: Value | undefined, { path, value }: Change, depth = 0): Value | undefined {
+export function changed(root: Value | undefined, change: Change, depth = 0): Value | undefined {
+  const { path, value, inserts } = change;
   const step = path[depth];
   if (step === undefined) return value;
-  const inner = changed(valueAt(root, [step]), { path, value }, depth + 1);
+  const inner = changed(valueAt(root, [step]), change, depth + 1);
   if (Array.isArray(root) && Number(step) >= 0 && Number(step) <= root.length) {
-    return root.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner]));
+    const replaced = inserts && depth === path.length - 1 ? 0 : 1;
+    return root.toSpliced(Number(step), replaced, ...(inner === undefined ? [] : [inner]));
   }
   const isBlank = root === undefined || root === null || root === '' || (Array.isArray(root) && root.length === 0);
   if (!(root instanceof Map) && !isBlank) {
@@ -54,17 +60,22 @@ export function changesBetween(before: Value | undefined, after: Value | undefin
   return [{ path, value: after }];
 }
 
-/** Keeps the items that stay in order, adds the rest at the end, then removes the others from the back. */
+/** Keeps the items that stay in order, adds the rest among them, then removes the others from the back. */
 function changesInList(before: readonly Value[], after: readonly Value[], path: Path): Change[] {
   if (before.length === after.length && before.filter((item, index) => !isSame(item, after[index])).length === 1) {
     return before.flatMap((item, index) => changesBetween(item, after[index], [...path, index]));
   }
-  const removed: Change[] = [];
-  let kept = 0;
-  for (const [index, item] of before.entries()) {
-    if (isSame(item, after[kept])) kept++;
-    else removed.unshift({ path: [...path, index], value: undefined });
+  const old = before.map((item) => canonicalJson(toJson(item)));
+  const [added, removed]: [Change[], Change[]] = [[], []];
+  const removal = (index: number): Change => ({ path: [...path, index + added.length], value: undefined });
+  let next = 0;
+  for (const value of after) {
+    const found = old.indexOf(canonicalJson(toJson(value)), next);
+    // A new item is written below another, so the first line goes where one must come before it.
+    for (const end = found < 0 ? 1 : found; next < end; next++) removed.unshift(removal(next));
+    if (found < 0) added.push({ path: [...path, next + added.length], value, inserts: true });
+    else next++;
   }
-  const added = after.slice(kept).map((value, index) => ({ path: [...path, before.length + index], value }));
+  for (; next < before.length; next++) removed.unshift(removal(next));
   return [...added, ...removed];
 }

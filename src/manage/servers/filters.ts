@@ -1,5 +1,5 @@
 import type { ServerSettings } from '../../config/settings.js';
-import { asObject, type JsonObject } from '../../core/json.js';
+import { asObject, type Json, type JsonObject } from '../../core/json.js';
 import type { Inspection, ToolDetail } from '../../mcp/types.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
 
@@ -22,17 +22,19 @@ export function covers(pattern: string, server: string, { name, tool }: NamedToo
 }
 
 /**
- * The filter for a checklist's answer. All ticked is no filter; an untouched list keeps the owner's globs; anything
- * else names the ticked tools, so that one that the server adds later stays off.
+ * The filter for a checklist's answer. An untouched list keeps the owner's filter; all ticked leaves only what bars
+ * other tools; anything else names the ticked tools, so that one that the server adds later stays off.
  */
 export function filterForChoice(inspection: Inspection, chosen: readonly string[]): Filter {
-  const { include, exclude } = inspection.settings.tools;
+  const {
+    name: server,
+    tools: { include, exclude },
+  } = inspection.settings;
   const own = ownTools(inspection).filter(({ barredBy }) => !barredBy);
   const ticked = own.filter(({ tool }) => chosen.includes(tool));
-  const library = inspection.tools.filter((tool) => tool.library).flatMap(({ name, tool }) => [name, tool]);
-  const rest = exclude.filter((pattern) => library.includes(pattern) && !chosen.includes(pattern));
-  if (ticked.length === own.length) return { exclude: rest };
   if (own.every((tool) => tool.filtered !== ticked.includes(tool))) return { include, exclude };
+  const rest = exclude.filter((pattern) => !own.some((tool) => covers(pattern, server, tool)));
+  if (ticked.length === own.length) return { exclude: rest };
   return { include: ticked.map(({ tool }) => exactPattern(tool)), exclude: rest };
 }
 
@@ -61,11 +63,20 @@ export function filterWithSwitch(
 
 /** An entry with this filter, and with the rest of its `tools` as they were. */
 export function withFilter({ tools: before, ...entry }: JsonObject, { include, exclude }: Filter): JsonObject {
-  const { include: _include, exclude: _exclude, ...rest } = asObject(before);
+  const { include: oldInclude, exclude: oldExclude, ...rest } = asObject(before);
   const tools = {
     ...rest,
-    ...(include && { include: [...include] }),
-    ...(exclude.length > 0 && { exclude: [...exclude] }),
+    ...(include && { include: inOrderOf(oldInclude, include) }),
+    ...(exclude.length > 0 && { exclude: inOrderOf(oldExclude, exclude) }),
   };
   return Object.keys(tools).length > 0 ? { ...entry, tools } : entry;
+}
+
+/** A pattern that keeps its line keeps the comments beside it. */
+function inOrderOf(written: Json | undefined, patterns: readonly string[]): string[] {
+  const kept = [written ?? []]
+    .flat()
+    .map(String)
+    .filter((pattern) => patterns.includes(pattern));
+  return [...new Set([...kept, ...patterns])];
 }

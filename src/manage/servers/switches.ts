@@ -49,9 +49,7 @@ export function changeFilter(draft: ConfigDraft, name: string, change: (filter: 
   const { include, exclude } = server.tools;
   const filter = change({ include, exclude });
   if (canonicalJson(filter) === canonicalJson({ include, exclude })) return;
-  const { tools } = withFilter(entry, filter);
-  if (tools === undefined) draft.delete(entryPath(name, 'tools'));
-  else draft.set(entryPath(name, 'tools'), tools);
+  draft.set(entryPath(name, 'tools'), withFilter(entry, filter).tools);
 }
 
 export function listDisabled(draft: ConfigDraft, names: readonly string[]): void {
@@ -77,8 +75,7 @@ export function unlistDisabled(draft: ConfigDraft, names: readonly string[]): bo
     const kept = listed.filter((item) => !names.includes(String(item)));
     if (kept.length === listed.length) continue;
     found = true;
-    if (kept.length > 0) draft.set(path, kept);
-    else draft.delete(path);
+    draft.set(path, kept.length > 0 ? kept : undefined);
   }
   return found;
 }
@@ -90,8 +87,7 @@ export function switchOptIn(draft: ConfigDraft, toolset: string, on: boolean): b
   if (listed.includes(toolset) === on) return false;
   const others = listed.filter((item) => item !== toolset);
   if (on) draft.set(ENABLED_LIST, [...others, toolset]);
-  else if (others.length > 0 || shared) draft.set(ENABLED_LIST, others);
-  else draft.delete(ENABLED_LIST);
+  else draft.set(ENABLED_LIST, others.length > 0 || shared ? others : undefined);
   return true;
 }
 

@@ -45,6 +45,34 @@ test('a checklist keeps untouched globs, names a partial choice, and writes no f
   expect(await choose('get_a', 'get_b', 'drop')).toEqual({ ask: ['drop'] });
 });
 
+test('a checklist keeps what holds back tools that the server does not have yet', async () => {
+  const { entry } = await httpServer({ tools: ['get_a', 'drop'] });
+  const [named, barred] = [{ include: ['drop', 'get_a'] }, { exclude: ['drop', 'delete_*'] }];
+  const owner = newOwner({ mcp_servers: { named: { ...entry, tools: named }, barred: { ...entry, tools: barred } } });
+  const host = await owner.open();
+  for (const name of ['named', 'barred'])
+    await chooseTools(host, await host.servers.examine(name, signal), ['get_a', 'drop']);
+  expect(owner.saved().mcp_servers).toMatchObject({
+    named: { tools: named },
+    barred: { tools: { exclude: ['delete_*'] } },
+  });
+});
+
+test.each([
+  ['the only included tool off', false, ['include:', '  # safe', '  - get_a # reads']],
+  ['one of a glob off', false, ['# mine', 'include:', '  - get_* # reads', '  - drop # needed']],
+  ['a tool off beside an empty list', false, ['exclude: [ # none yet', '  # - drop', '  ]']],
+  ['the only excluded tool on', true, ['# mine', 'exclude: # risky', '  - get_a # slow']],
+])('switching %s keeps the comments of the tools block', async (_name, on, lines) => {
+  const { url } = await httpServer({ tools: ['get_a', 'get_b', 'drop'] });
+  const before = `mcp_servers:\n  fx:\n    url: ${url}\n    tools:\n${lines.map((line) => `      ${line}\n`).join('')}`;
+  const owner = newOwner(before);
+  const host = await owner.open();
+  await turn(host, on, 'fx:get_a');
+  expect(offered(host).includes('mcp__fx__get_a')).toBe(on);
+  expect(owner.read('config.yaml').match(/#.*/g).sort()).toEqual(before.match(/#.*/g).sort());
+});
+
 test("disable and enable change one line, in the entry's own spelling", async () => {
   const text = (a, b) =>
     `mcp_servers:\r\n  a: # first\r\n    command: 'x'\r\n${a}  b: {command: y, disabled: ${b}}\r\n`;
