@@ -46,13 +46,24 @@ export class Connections {
     const link = this.#owned.get(conversationId);
     if (!link) return;
     this.#owned.delete(conversationId);
-    this.#closing.add(link);
-    await link.close({ drain: true }).finally(() => this.#closing.delete(link));
+    await this.#retire(link);
+  }
+
+  /** Closes the connection that `any` opened. Another can be opened afterwards. */
+  async releaseUnowned(): Promise<void> {
+    const link = this.#unowned;
+    this.#unowned = undefined;
+    if (link) await this.#retire(link);
   }
 
   async close(options: { drain: boolean }): Promise<void> {
     this.#closed = true;
     await Promise.all([...this.all(), ...this.#closing].map((link) => link.close(options)));
+  }
+
+  async #retire(link: Link): Promise<void> {
+    this.#closing.add(link);
+    await link.close({ drain: true }).finally(() => this.#closing.delete(link));
   }
 
   #open(): Link {

@@ -84,7 +84,7 @@ class ConfiguredServers implements McpServers {
 
   async connect(name: string, signal: AbortSignal): Promise<ServerReport> {
     const server = this.#roster.get(name);
-    await server.connect(signal);
+    await server.examine(signal);
     return reportOn(server);
   }
 
@@ -100,7 +100,7 @@ class ConfiguredServers implements McpServers {
 
   async examine(name: string, signal: AbortSignal): Promise<Inspection> {
     const server = this.#roster.get(name);
-    const { view } = await server.connect(signal);
+    const view = await server.examine(signal);
     return inspect(server, view, () => this.#changed());
   }
 

@@ -34,6 +34,7 @@ export class Server {
   #settings: ServerSettings;
   #state: { status: ConnectionStatus; reason?: string } | undefined;
   #starting: { at: number; done: Promise<void> } | undefined;
+  #examining = 0;
   #refreshOverdue = false;
   #reportedDown = false;
   #quotableCause: string | undefined;
@@ -102,6 +103,20 @@ export class Server {
     await connection.settled(signal);
     const offer = await connection.ready(signal);
     return { connection, offer, view: await abortable(this.knowledge.learn(offer), signal) };
+  }
+
+  /** The live offer, for the owner to look at. A disabled server runs only until it has answered, and is not retried. */
+  async examine(signal: AbortSignal): Promise<View> {
+    this.#examining++;
+    try {
+      return (await this.connect(signal)).view;
+    } finally {
+      if (--this.#examining === 0 && !this.#settings.enabled) {
+        await this.connections.releaseUnowned();
+        // Its state is again the last known one, which is what this attempt found.
+        if (this.#examining === 0) this.#state = undefined;
+      }
+    }
   }
 
   /** Waits for the first attempt to connect, if one is under way, but no longer than the limit. */

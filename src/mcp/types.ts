@@ -107,12 +107,12 @@ export interface McpServers extends ToolSource {
   awaitUnseen(limitMs: number, signal: AbortSignal): Promise<string[]>;
   /** Waits for announced list changes, so that `tools` is current. */
   settled(signal: AbortSignal): Promise<void>;
-  /** Connects to one server, even a disabled one, and gives its live report. Rejects with the cause. */
+  /** Connects to one server and gives its live report. A disabled one is stopped again. Rejects with the cause. */
   connect(name: string, signal: AbortSignal): Promise<ServerReport>;
   reports(): readonly ServerReport[];
   /** The live or else the last known offer of a server, and undefined if there is neither. Starts nothing. */
   inspect(name: string): Inspection | undefined;
-  /** Connects to one server, even a disabled one, and inspects its live offer. Rejects with the cause. */
+  /** Like `connect`, and inspects the live offer. */
   examine(name: string, signal: AbortSignal): Promise<Inspection>;
   /** Disconnects a server and removes its pins and cache. It need not be configured any more. */
   forget(name: string): Promise<void>;

@@ -3,6 +3,7 @@ import { startAuthority } from '../fixtures/oauth/authority.js';
 import { startResource } from '../fixtures/oauth/resource.js';
 import { httpServer, stdioServer } from '../fixtures/servers/index.js';
 import { newCatalog } from '../manage/owner.js';
+import { isRunning } from '../sandbox/processes.js';
 import { until } from '../support/postern.js';
 import { signedIn } from './stage.js';
 
@@ -125,6 +126,29 @@ test('Test makes a new connection even to a server that is ready', async () => {
   await until(async () => (await ask('servers'))[0].status === 'ready');
   expect(await ask('test', { name: 'app' })).toMatchObject({ tools: 1 });
   expect(server.events('initialize')).toHaveLength(2);
+});
+
+test('a disabled server stays off through Test and Refresh, and is not left running', async () => {
+  const [team, server] = [newCatalog(), stdioServer({ tools: ['read'] })];
+  team.put('app', { transport: { type: 'stdio', ...server.entry } });
+  const app = { ...server.entry, enabled: false, installed_from: 'app' };
+  const { ask, reach, owner } = await signedIn({ ...team.config, mcp_servers: { app } });
+  const running = () => server.events('start').map(({ pid }) => isRunning(pid));
+  expect(await ask('test', { name: 'app' })).toMatchObject({ tools: 1 });
+  expect(running()).toEqual([false]);
+  await ask('test', { name: 'app' });
+  expect(running()).toEqual([false, false]);
+  expect((await ask('server', { name: 'app', span: 'day' })).toolList).toMatchObject([{ tool: 'read' }]);
+
+  const task = await ask('install', { name: 'app', digest: (await ask('plan', { name: 'app' })).digest, answers: {} });
+  await ask('reply', { ...task, question: (await reach(task, 'question')).number, answer: { chosen: ['read'] } });
+  expect((await reach(task, 'ending')).text).toContain('stays disabled');
+  expect(owner.saved().mcp_servers.app).toEqual(app);
+  expect(running()).toEqual([false, false, false]);
+
+  const { stdout } = await owner.run(['mcp', 'install', 'app', '--yes']);
+  expect(stdout).toContain('Refreshed app, disabled. To use it, run: postern mcp enable app');
+  expect(owner.saved().mcp_servers.app).toEqual(app);
 });
 
 test('an install is of the plan that was shown, outlives a reload, and leaves nothing when cancelled', async () => {

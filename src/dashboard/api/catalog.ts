@@ -68,6 +68,7 @@ async function installOn(
     const typed = answers[name]?.trim();
     if (secret && typed) host.redactor.add(typed);
   }
+  const wasOff = plan.action === 'refresh' && findServer(trial, plan.name)?.enabled === false;
   await install(trial, plan, {
     answers,
     signal: task.signal,
@@ -76,7 +77,9 @@ async function installOn(
   });
   await host.reload();
   if (findServer(host, plan.name)?.enabled === false)
-    return `Saved ${plan.name} disabled. Once Test passes on its page, press Enable.`;
+    return wasOff
+      ? `Refreshed ${plan.name}. It stays disabled until you press Enable on its page.`
+      : `Saved ${plan.name} disabled. Once Test passes on its page, press Enable.`;
   const { provider } = plan.manifest;
   const next = provider ? ` It uses your ${provider} account. If need be, run: postern auth add ${provider}` : '';
   return `${plan.action === 'refresh' ? 'Refreshed' : 'Installed'} ${plan.name}.${next}`;

@@ -49,7 +49,9 @@ export const SERVERS: Endpoints<
     input: named,
     async run({ host, openTrialHost, signal }, { name }) {
       // Connecting again to a server that is ready would send it nothing.
-      const isReady = host.servers.reports().some((report) => report.name === name && report.status === 'ready');
+      const isReady = host.servers
+        .reports()
+        .some((report) => report.name === name && report.enabled && report.status === 'ready');
       const trial = isReady ? await openTrialHost() : undefined;
       try {
         const startedAt = host.clock.now();

@@ -6,7 +6,7 @@ import type { Endpoint } from '../../config/settings.js';
 import { escapeTemplate } from '../../config/template.js';
 import { PosternError } from '../../core/errors.js';
 import { expandTilde } from '../../core/home.js';
-import { isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
 import type { Host } from '../../host.js';
 import { checkoutFolder } from '../../mcp/paths.js';
 import { describeEndpoint, describeOwnEndpoint, onOneLine, readEntry } from '../import/check.js';
@@ -21,7 +21,7 @@ import type { CatalogEntry } from './entries.js';
 import type { Manifest, Variable } from './manifest.js';
 
 /** What a refresh takes from the manifest anew. Every other key of the entry is the owner's. */
-const REFRESHED_KEYS = ['command', 'args', 'url', 'transport', 'type', 'auth', 'enabled', 'disabled'];
+const REFRESHED_KEYS = ['command', 'args', 'url', 'transport', 'type', 'auth'];
 const MERGED_KEYS = ['env', 'headers', 'oauth'];
 
 export interface InstallPlan {
@@ -70,7 +70,7 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
     // A stranger's entry gets no key that the owner did not give to that very entry.
     isSet: Boolean(host.config.env[variable.name]) && (from.origin !== 'registry' || action === 'refresh'),
   }));
-  const marked = withoutBlanks({ ...entry, installed_from: from.name });
+  const marked = withoutNewBlanks({ ...entry, installed_from: from.name }, action === 'refresh' ? replaces : undefined);
   checkCandidate(host, { name, entry: marked, variables: {} });
   await checkBootstrap(host, manifest);
   return { name, from, manifest, action, entry: marked, replaces, variables, noSandbox: lack };
@@ -154,9 +154,20 @@ function refreshed(before: JsonObject, endpoint: JsonObject): JsonObject {
   const kept = Object.entries(before).filter(([key]) => !REFRESHED_KEYS.includes(key));
   const merged = MERGED_KEYS.map((key) => {
     const [old, fresh] = [before[key], endpoint[key]];
-    return [key, { ...(isJsonObject(old) && old), ...(isJsonObject(fresh) && fresh) }];
+    // The owner's values win, but for those that carry what this install asks for.
+    const asked = Object.entries(asObject(fresh)).filter(([, value]) => variablesIn(value).length > 0);
+    const values = { ...asObject(fresh), ...asObject(old), ...Object.fromEntries(asked) };
+    return [key, Object.keys(values).length > 0 ? values : old];
   });
   return { ...Object.fromEntries(kept), ...endpoint, ...Object.fromEntries(merged) };
+}
+
+/** A blank that the owner wrote can mean something: `sandbox: {}` confines. */
+function withoutNewBlanks(entry: JsonObject, before: Json | undefined): JsonObject {
+  const written = asObject(before);
+  const filled = withoutBlanks(written);
+  const blanks = Object.entries(entry).filter(([key]) => written[key] !== undefined && filled[key] === undefined);
+  return { ...withoutBlanks(entry), ...Object.fromEntries(blanks.filter(([, value]) => value !== undefined)) };
 }
 
 async function checkBootstrap({ workspace, places, config }: Host, { name, git }: Manifest): Promise<void> {
@@ -205,7 +216,7 @@ async function candidateFor(
   }
   const given = plan.variables.filter(({ name }) => !absent.includes(`\${${name}}`));
   const entry = withoutReferences({ ...plan.entry, secret_variables: secretsToName(given, plan.entry) }, absent);
-  return { name: plan.name, entry, variables, replaces: plan.replaces };
+  return { name: plan.name, entry: withoutNewBlanks(entry, plan.entry), variables, replaces: plan.replaces };
 }
 
 /** Drops each variable, header or argument that stands on an optional value which the owner left empty. */
@@ -217,7 +228,7 @@ function withoutReferences(entry: JsonObject, absent: readonly string[]): JsonOb
     if (typeof value !== 'string') return [key, value];
     return [key, absent.reduce((text, reference) => text.replaceAll(reference, ''), value)];
   });
-  return withoutBlanks(Object.fromEntries(pruned));
+  return Object.fromEntries(pruned);
 }
 
 /** Whether this argument is the `--flag` of a value that is being dropped. */

@@ -57,6 +57,20 @@ test("a refresh takes the new command, and keeps the owner's choice of tools and
   expect(owner.saved().mcp_servers.app).toEqual({ command: 'new', ...mine });
 });
 
+test.each([{ enabled: false }, { disabled: true }, { sandbox: {} }, { env: { READ_ONLY: 'yes' } }])(
+  'a refresh keeps %j',
+  async (mine) => {
+    const { owner, run } = await setUp({ mcp_servers: { app: { command: 'old', installed_from: 'app', ...mine } } });
+    await run({ transport: { type: 'stdio', command: 'new', env: { READ_ONLY: 'no' } } });
+    expect(owner.saved().mcp_servers.app).toEqual({
+      command: 'new',
+      installed_from: 'app',
+      env: { READ_ONLY: 'no' },
+      ...mine,
+    });
+  },
+);
+
 test('the plan shows what would be replaced, which of your variables would be sent, and no hidden line', async () => {
   const { host, plan } = await setUp({ mcp_servers: { app: { command: 'mine' } } }, { OPENAI_API_KEY: 'sk-secret-1' });
   const planned = await plan({

@@ -68,7 +68,9 @@ export function reportSaved({ print, tell }: Invocation, host: Host, name: strin
   const { enabled, endpoint } = requireServer(host, name);
   const inspection = host.servers.inspect(name);
   if (!enabled) {
-    print(`${verb} ${name}, disabled. Once it can start, run: postern mcp test ${name}`);
+    const works = host.servers.reports().some((report) => report.name === name && report.status === 'ready');
+    const next = works ? 'To use it, run: postern mcp enable' : 'Once it can start, run: postern mcp test';
+    print(`${verb} ${name}, disabled. ${next} ${name}`);
   } else if (inspection) {
     const tools = ownTools(inspection);
     const offered = `${tools.filter((tool) => tool.offered).length} of ${counted(tools.length, 'tool')}`;
