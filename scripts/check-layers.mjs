@@ -21,6 +21,15 @@ const RESTRICTED = [
   [/^undici$/, ['net']],
   [/^(node:sqlite|better-sqlite3|pg)$/, ['store']],
 ];
+// Whatever reads the keyboard could take a stray key for a yes, so each such file is named here.
+const KEYBOARD = [
+  [/^@clack\//, /^cli\/ask\/menus\.ts$/],
+  [/^@mariozechner\/pi-tui/, /^cli\/chat\/screen\//],
+  [
+    /^(node:)?readline/,
+    /^(?!cli\/)|^cli\/(ask\/(confirm|menus)|chat\/shell|commands\/(auth\/terminal|scan\/command))\.ts$/,
+  ],
+];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');
 const partOf = (path) => path.split(sep)[0].replace(/\.[jt]s$/, '');
@@ -37,6 +46,8 @@ function* problems(file) {
       if (target !== part && !(rowOf(target) >= 0 && rowOf(target) < rowOf(part))) yield `may not import ${target}`;
     } else if (RESTRICTED.some(([pattern, parts]) => pattern.test(name) && !parts.includes(part))) {
       yield `may not import ${name}`;
+    } else if (KEYBOARD.some(([pattern, files]) => pattern.test(name) && !files.test(file.replaceAll(sep, '/')))) {
+      yield `may not import ${name}: ask through cli/ask/`;
     }
   }
 }

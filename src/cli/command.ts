@@ -12,6 +12,8 @@ export interface Invocation {
   readonly signal: AbortSignal;
   /** Whether stdin and stderr are both a terminal. */
   readonly interactive: boolean;
+  /** Lines that were typed at a question and were no answer. The chat puts them in its editor. */
+  readonly typedAhead: string[];
   /** Loads the config and opens the store, and starts no server. It is closed when the command ends. */
   openHost(options?: Partial<HostOptions>): Promise<Host>;
   /** Refuses to go on in a process that postern started. `what` completes "postern will not ...". */

@@ -34,6 +34,7 @@ export function beginInvocation(configFile: string | undefined): Begun {
     configFile,
     signal,
     tell,
+    typedAhead: [],
     get interactive(): boolean {
       return process.stderr.isTTY === true && process.stdin.isTTY === true;
     },

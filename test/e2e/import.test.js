@@ -57,7 +57,7 @@ describe('mcp import', () => {
     writeTree(user.work, { 'list.json': list({ a: { command: 'new' } }) });
     const terminal = openTerminal(user, ['mcp', 'import', 'list.json']);
     await terminal.waitFor('Replace a with');
-    terminal.type('y');
+    terminal.press('y', 'Enter');
     await terminal.waitFor('[exit 0]');
     expect(configOf(user)).toBe('mcp_servers:\n  a:\n    command: new # mine\n');
   });
@@ -98,7 +98,7 @@ describe("a project's .mcp.json", () => {
     const terminal = openTerminal(user, ['chat']);
     expect(await terminal.waitFor('Start them in this project')).toContain('stdio.mjs');
     expect(theirs.events()).toEqual([]);
-    terminal.type('y');
+    terminal.press('y', 'Enter');
     await until(() => theirs.events('start').length > 0);
   });
 });

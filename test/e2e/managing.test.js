@@ -105,7 +105,7 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
   const answerer =
     (terminal) =>
     async (question, ...keys) => {
-      await terminal.waitFor(new RegExp(`◆ +${question}`));
+      await terminal.waitFor(new RegExp(`◆ +${question}|${question}.*\\(y/N\\) *\\s*$`));
       terminal.press(...keys);
     };
 
@@ -145,7 +145,7 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
   test('a failing add offers to save the entry disabled, and Ctrl-C there saves nothing', async () => {
     const owner = newOwner();
     const [kept, dropped] = ['kept', 'dropped'].map((name) => openTerminal(owner, ['mcp', 'add', name, NOWHERE]));
-    await answerer(kept)('Save kept anyway, disabled', 'Enter');
+    await answerer(kept)('Save kept anyway, disabled', 'y', 'Enter');
     await answerer(dropped)('Save dropped anyway', 'C-c');
     await Promise.all([kept.waitFor('[exit 0]'), dropped.waitFor('[exit 1]')]);
     expect(owner.saved().mcp_servers).toEqual({ kept: { url: NOWHERE, enabled: false } });
@@ -156,7 +156,7 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
     const owner = newOwner();
     const add = async (name, key) => {
       const terminal = openTerminal(owner, ['mcp', 'add', name, '--url', resource.url, '--auth', 'oauth']);
-      await answerer(terminal)(`${name} needs a login`, 'Enter');
+      await answerer(terminal)(`${name} needs a login`, 'y', 'Enter');
       await (await fetch(addressIn(await terminal.waitFor('Type skip')))).text();
       await answerer(terminal)(`Tools of ${name}`, key);
       await terminal.waitFor('[exit');
@@ -177,17 +177,17 @@ describe.skipIf(!needsProgram('menus', 'tmux'))('at a terminal', () => {
     await answer('MCP servers', 'zebra');
     await terminal.waitFor(/● zebra +available/);
     terminal.press('Enter');
-    await answer('Install zebra', 'y');
+    await answer('Install zebra', 'y', 'Enter');
     await answer('Zebra key', 'striped-secret', 'Enter');
     await answer('Tools of zebra[^]*◻ alpha[^]*◼ beta', 'Enter');
     await answer('MCP servers[^]*● zebra +enabled', 'Enter');
     expect(owner.saved().mcp_servers.zebra.tools).toEqual({ include: ['beta'] });
-    await answer('What to do[^]*● Disable', 'Enter');
+    await answer('What to do[^]*● Back[^]*Disable', 'Down', 'Enter');
     await answer('MCP servers[^]*● zebra +installed \\(disabled\\)', 'Enter');
-    await answer('What to do[^]*● Enable', 'Enter');
+    await answer('What to do[^]*● Back[^]*Enable', 'Down', 'Enter');
     await answer('MCP servers[^]*● zebra +enabled', 'Enter');
-    await answer('What to do', 'Up', 'Up', 'Enter');
-    await answer('Remove zebra', 'Enter');
+    await answer('What to do', 'Up', 'Enter');
+    await answer('Remove zebra', 'y', 'Enter');
     await answer('MCP servers', 'Escape');
     await terminal.waitFor('[exit 0]');
     expect(owner.saved().mcp_servers ?? {}).toEqual({});

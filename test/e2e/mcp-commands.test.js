@@ -133,7 +133,7 @@ describe.skipIf(!needsProgram('mcp commands at a terminal', 'tmux'))('at a termi
     const user = userWith({ fx: { ...(await httpServer()).entry, enabled: false } });
     const terminal = openTerminal(user, ['mcp', 'test', 'fx']);
     await terminal.waitFor('Enable it?');
-    terminal.type('y');
+    terminal.press('y', 'Enter');
     await terminal.waitFor('[exit 0]');
     expect(readFileSync(join(user.home, 'config.yaml'), 'utf8')).toContain('enabled: true');
   });

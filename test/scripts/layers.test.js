@@ -19,6 +19,8 @@ test.each([
   ['agent/a.ts', "await import('../mcp/index.js');"],
   ['cli/a.ts', "import { Client } from '@modelcontextprotocol/client';"],
   ['model/a.ts', "import { spawn } from 'node:child_process';"],
+  ['cli/commands/a.ts', "await import('@clack/prompts');"],
+  ['cli/commands/a.ts', "import { createInterface } from 'node:readline/promises';"],
 ])('%s may not hold %s', (file, line) => {
   expect(check({ [file]: line })).toMatchObject({
     status: 1,

@@ -183,7 +183,7 @@ describe('the commands', () => {
     const { user } = await setUp();
     const terminal = openTerminal(user, ['mcp', 'test', 'docs']);
     await terminal.waitFor('Log in now?');
-    terminal.press('Enter');
+    terminal.press('y', 'Enter');
     const address = addressIn(await terminal.waitFor('Type skip'));
     const redirect = (await fetch(address, { redirect: 'manual' })).headers.get('location');
     terminal.paste(redirect.replace('?', `?padding=${'x'.repeat(5000)}&`));

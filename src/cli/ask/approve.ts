@@ -20,12 +20,11 @@ export async function askApproval(
     const meaning = scope === 'once' ? 'run it this time' : `allow ${oneLine(visible(stores), 400)}`;
     return `  ${keys[at]}  ${scope}: ${meaning}`;
   });
-  dialogue.show(
-    [describeRequest(request), ...menu, '  n  deny; words after the n go to the model as advice'].join('\n'),
-  );
   const question: Question<Approval> = {
     label: `Allow ${oneLine(visible(request.what), 60)}? Type ${keys.join(', ')} or n, then Enter.`,
-    keepsOtherLines: true,
+    details: [describeRequest(request), ...menu, '  n  deny; words after the n go to the model as advice'].join('\n'),
+    grants: true,
+    escapeInterrupts: true,
     read(line) {
       const choice = request.choices.find(({ scope }) => WORDS[scope].test(line));
       if (choice) return { answer: { allow: true, scope: choice.scope } };

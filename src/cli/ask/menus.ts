@@ -1,6 +1,10 @@
-import { autocomplete, CANCEL_SYMBOL, confirm, multiselect, password, select, text } from '@clack/prompts';
+// Menus and fields for values. None takes a yes or no: that is confirm.ts. No menu may open on an item that grants.
+import { createInterface, emitKeypressEvents, type Key } from 'node:readline';
+import { PassThrough } from 'node:stream';
+import { autocomplete, CANCEL_SYMBOL, multiselect, password, select, text } from '@clack/prompts';
 import { PosternError } from '../../core/errors.js';
 import { oneLine, visible } from '../../core/text.js';
+import { Keyboard, SHORT_PAUSE_MS } from './prompt.js';
 
 /** Rows of the terminal that a menu leaves to its frame and to what came before. */
 const SPARE_ROWS = 10;
@@ -14,48 +18,96 @@ export interface Item {
   readonly hint?: string;
 }
 
-/** All of these throw the code `cancelled` on Esc or Ctrl-C. */
-export async function askYes(message: string, initialValue: boolean, signal: AbortSignal): Promise<boolean> {
-  return answered(await confirm({ ...common(message, signal), initialValue }));
-}
-
+/** All of these throw the code `cancelled` on Esc or Ctrl-C. `problem` says what is wrong with a value. */
 export async function askValue(
   message: string,
-  { secret, required }: { secret: boolean; required: boolean },
+  { secret, required, problem }: { secret: boolean; required: boolean; problem?(value: string): string | undefined },
   signal: AbortSignal,
 ): Promise<string> {
-  const validate = (value?: string): string | undefined => (required && !value?.trim() ? 'This is needed.' : undefined);
-  return answered(await (secret ? password : text)({ ...common(message, signal), validate })) ?? '';
+  const validate = (value = ''): string | undefined => {
+    if (value.trim()) return problem?.(value.trim());
+    return required ? 'This is needed.' : undefined;
+  };
+  return (await run(message, { signal }, (common) => (secret ? password : text)({ ...common, validate }))) ?? '';
 }
 
-export async function askOne(message: string, items: readonly Item[], signal: AbortSignal): Promise<string> {
-  return answered(await select({ ...common(message, signal), ...listed(items) }));
-}
-
-/** For a long list, which typing narrows. Undefined where nothing matches. */
-export async function findOne(
+/** Words that are typed at it are added to `typedAhead`. */
+export function askOne(
   message: string,
   items: readonly Item[],
   signal: AbortSignal,
-): Promise<string | undefined> {
-  return answered(await autocomplete({ ...common(message, signal), ...listed(items) }));
+  typedAhead?: string[],
+): Promise<string> {
+  return run(message, { signal, typedAhead, letters: '' }, (common) => select({ ...common, ...listed(items) }));
 }
 
-export async function askSome(
+/** For a long list, which typing narrows. Undefined where nothing matches. */
+export function findOne(message: string, items: readonly Item[], signal: AbortSignal): Promise<string | undefined> {
+  return run(message, { signal }, (common) => autocomplete({ ...common, ...listed(items) }));
+}
+
+export function askSome(
   message: string,
   items: readonly (Item & { readonly ticked: boolean })[],
   signal: AbortSignal,
 ): Promise<string[]> {
   const initialValues = items.filter(({ ticked }) => ticked).map(({ value }) => value);
-  const prompt = { ...common(`${message} (a: all or none)`, signal), ...listed(items), initialValues, required: false };
-  return answered(await multiselect(prompt));
+  return run(`${message} (a: all or none)`, { signal, letters: 'a ' }, (common) =>
+    multiselect({ ...common, ...listed(items), initialValues, required: false }),
+  );
 }
 
-function common(
+type Common = { message: string; signal: AbortSignal; input: PassThrough; output: NodeJS.WriteStream };
+
+/**
+ * Stands between the keyboard and a widget, which gets no key from before it was drawn. A widget that is worked with
+ * only a few `letters` gets none of a sentence either, nor the Enter that ends one.
+ */
+async function run<T>(
   message: string,
-  signal: AbortSignal,
-): { message: string; signal: AbortSignal; output: NodeJS.WriteStream } {
-  return { message: visible(oneLine(message, 400)), signal, output: process.stderr };
+  { signal, typedAhead = [], letters }: { signal: AbortSignal; typedAhead?: string[]; letters?: string },
+  widget: (common: Common) => Promise<T | typeof CANCEL_SYMBOL>,
+): Promise<T> {
+  const { stdin, stderr: output } = process;
+  const keyboard = new Keyboard();
+  const input = new PassThrough();
+  const cancel = new AbortController();
+  let isDrawn = false;
+  let words = '';
+  const endWords = (): void => {
+    if (words.trim()) typedAhead.push(words);
+    words = '';
+  };
+  const onKey = (typed: string | undefined, key: Key): void => {
+    keyboard.touch();
+    const letter = typed !== undefined && !key.ctrl && !/\p{Cc}/u.test(typed) ? typed : undefined;
+    const isEnter = key.name === 'return' || key.name === 'enter';
+    if (key.ctrl && key.name === 'c') cancel.abort();
+    else if (isDrawn && letters === undefined) input.emit('keypress', typed, key);
+    else if (letter !== undefined && isDrawn && !words && letters?.includes(letter)) input.emit('keypress', typed, key);
+    else if (letter !== undefined) words += letter;
+    else if (words && key.name === 'backspace') words = words.slice(0, -1);
+    else {
+      const endsSentence = isEnter && words !== '';
+      endWords();
+      if (isDrawn && !endsSentence) input.emit('keypress', typed, key);
+    }
+  };
+  // Only an interface can shorten the half second for which a lone Esc is held back.
+  const keys = createInterface({ input: new PassThrough(), escapeCodeTimeout: 50 });
+  emitKeypressEvents(stdin, keys);
+  stdin.setRawMode(true).on('keypress', onKey).resume();
+  try {
+    const stop = AbortSignal.any([signal, cancel.signal]);
+    await keyboard.pause(SHORT_PAUSE_MS, stop).catch(() => {});
+    isDrawn = true;
+    const answer = await widget({ message: visible(oneLine(message, 400)), signal: stop, input, output });
+    if (answer === CANCEL_SYMBOL) throw new PosternError('cancelled', 'Cancelled. Nothing was changed.');
+    return answer;
+  } finally {
+    stdin.off('keypress', onKey).setRawMode(false).pause();
+    keys.close();
+  }
 }
 
 function listed(items: readonly Item[]): { options: Item[]; maxItems: number } {
@@ -73,9 +125,4 @@ function listed(items: readonly Item[]): { options: Item[]; maxItems: number } {
     })),
     maxItems: Math.max(5, rows - SPARE_ROWS),
   };
-}
-
-function answered<T>(answer: T | typeof CANCEL_SYMBOL): T {
-  if (answer === CANCEL_SYMBOL) throw new PosternError('cancelled', 'Cancelled. Nothing was changed.');
-  return answer;
 }

@@ -52,11 +52,11 @@ async function findChoices({ signal }: Invocation, home: Home, { env }: Config):
   return [...atHand, ...others].sort((a, b) => rank(a) - rank(b));
 }
 
-async function askForModel({ signal }: Invocation, choices: readonly Choice[]): Promise<Choice> {
+async function askForModel({ signal, typedAhead }: Invocation, choices: readonly Choice[]): Promise<Choice> {
   const items = choices.map(({ provider, name, why }) => ({
     value: provider,
     label: `${provider}: ${provider === 'local' ? 'the embedded model' : name} (${why})`,
   }));
-  const picked = await askOne('Which model should answer?', items, signal);
+  const picked = await askOne('Which model should answer?', items, signal, typedAhead);
   return choices.find(({ provider }) => provider === picked) as Choice;
 }

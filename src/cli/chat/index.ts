@@ -3,6 +3,7 @@ import { errorCode, PosternError } from '../../core/errors.js';
 import type { Notice } from '../../core/events.js';
 import { findHome } from '../../core/home.js';
 import type { Model } from '../../core/model.js';
+import { printable } from '../../core/text.js';
 import { NO_USAGE } from '../../core/usage.js';
 import { VERSION } from '../../core/version.js';
 import { type Host, modelStamp } from '../../host.js';
@@ -10,7 +11,7 @@ import { terminalOwner } from '../../manage/terminal-owner.js';
 import { terminalPrompter } from '../ask/prompter.js';
 import { terminalSetup } from '../ask/setup.js';
 import type { Invocation } from '../command.js';
-import { conversationToResume, offerProjectFile, readImage } from '../commands/chat/prepare.js';
+import { offerProjectFile, openForChat, readImage } from '../commands/chat/prepare.js';
 import type { ChatFlags } from '../commands/chat/register.js';
 import { noticeText } from '../format.js';
 import { style } from '../style.js';
@@ -30,9 +31,9 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
   }
 
   let notify = (notice: Notice): void => invocation.tell(noticeText(notice));
-  const host = await invocation.openHost({ approvalsOff: flags.yolo, notify: (notice) => notify(notice) });
+  const { host, id: resumed, briefing } = await openForChat(invocation, flags, (notice) => notify(notice));
   await offerProjectFile(invocation, host, { ask: true });
-  const conversation = host.conversation(terminalOwner(host, flags.toolsets), await conversationToResume(host, flags));
+  const conversation = host.conversation(terminalOwner(host, flags.toolsets), resumed);
   const attachments = await Promise.all((flags.image ?? []).map(readImage));
   const model = await findModel(invocation, host, flags);
 
@@ -62,6 +63,7 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
     modelChoice: { provider: flags.provider, name: flags.model },
     modelStamp: modelStamp(host.config),
     conversation,
+    briefing,
     attachments,
     quit,
     prompter: terminalPrompter(screen),
@@ -74,6 +76,7 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
   screen.show(`postern ${VERSION} in ${host.workspace}\n`, style.dim);
   await recap(session);
   invocation.signal.throwIfAborted();
+  screen.restore(printable(invocation.typedAhead.splice(0).join('\n')));
   screen.open();
   try {
     watchServers(session);
@@ -102,7 +105,7 @@ async function refuseWithoutTerminal(invocation: Invocation, flags: ChatFlags): 
 async function findModel(invocation: Invocation, host: Host, flags: ChatFlags): Promise<Model> {
   const { signal } = invocation;
   const open = (): Promise<Model> =>
-    host.model({ provider: flags.provider, name: flags.model }, { setup: terminalSetup(signal), signal });
+    host.model({ provider: flags.provider, name: flags.model }, { setup: terminalSetup(invocation), signal });
   try {
     return await open();
   } catch (error) {

@@ -28,6 +28,8 @@ export interface Session {
   /** Of the config that `model` was opened under. */
   modelStamp: string;
   conversation: Conversation;
+  /** What the model is told of this conversation's folder. */
+  briefing?: string;
   /** Of the whole conversation. */
   usage: Usage;
   contextUsed: number;
@@ -56,7 +58,7 @@ export async function sendMessage(
   signal: AbortSignal,
 ): Promise<void> {
   await followModel(session, signal);
-  const { host, screen, model, prompter, maxSteps } = session;
+  const { host, screen, model, prompter, maxSteps, briefing } = session;
   const emit = (event: HostEvent): void => {
     if (event.type === 'usage') {
       session.usage = addUsage(session.usage, event.usage);
@@ -70,7 +72,7 @@ export async function sendMessage(
   if (attached.length > 0)
     await watchForInjection('The attached text', { raw: outside, shown: outside }, { turn, emit });
   const message = [...typed, ...attached, ...session.attachments.splice(0)];
-  const result = await session.conversation.send(message, { model, prompter, maxSteps, signal, emit, turn });
+  const result = await session.conversation.send(message, { model, prompter, maxSteps, briefing, signal, emit, turn });
   const problem = result.stop === 'cancelled' ? 'Interrupted.' : whatWentWrong(result);
   if (problem) screen.show(`${host.redactor.redact(problem)}\n`, style.red);
 }

@@ -3,8 +3,10 @@ import { PosternError } from '../../core/errors.js';
 import { nearest, oneLine, visible } from '../../core/text.js';
 import { NO_USAGE } from '../../core/usage.js';
 import type { ModelChoice } from '../../host.js';
+import { yesOrNo } from '../../manage/ask/dialogue.js';
+import type { ModelOptions } from '../../model/index.js';
 import { knownProvider } from '../../model/providers.js';
-import { terminalSetup } from '../ask/setup.js';
+import { progressLine } from '../ask/setup.js';
 import { table } from '../format.js';
 import { reloadServers, runPrompt, showResources, showServers } from './server-commands.js';
 import type { Session } from './session.js';
@@ -110,9 +112,12 @@ async function switchModel(session: Session, rest: string, signal: AbortSignal):
   const [first, second] = rest.split(/\s+/);
   if (first) {
     const choice = second ? { provider: first, name: second } : choiceOf(session, first);
-    session.model = await session.screen.aside(() =>
-      session.host.model(choice, { setup: terminalSetup(signal), signal }),
-    );
+    const { host, screen } = session;
+    const setup: ModelOptions['setup'] = {
+      confirm: async (question) => (await screen.ask(yesOrNo(question), signal)) === true,
+      progress: (label, done, total) => screen.showProgress(progressLine(label, done, total)),
+    };
+    session.model = await host.model(choice, { setup, signal }).finally(() => screen.showProgress(undefined));
     session.modelChoice = choice;
   }
   const { name, provider, contextTokens } = session.model;
@@ -131,6 +136,7 @@ function choiceOf({ host, model }: Session, word: string): ModelChoice {
 async function startAfresh(session: Session): Promise<void> {
   const { host, conversation } = session;
   session.conversation = host.conversation(conversation.principal);
+  session.briefing = undefined;
   session.usage = NO_USAGE;
   session.contextUsed = 0;
   await host.servers.endConversation(conversation.id);

@@ -3,8 +3,12 @@ export interface Question<T> {
   readonly label: string;
   /** The answer that a line gives, or why it gives none. */
   read(line: string): { answer: T } | { problem: string };
-  /** Whether a line that is no answer is kept as the user's next message. */
-  readonly keepsOtherLines?: boolean;
+  /** Whether an answer can allow something. It is then taken with more care, and another line is kept as a message. */
+  readonly grants?: boolean;
+  /** What is being asked about, shown once, just above the label. */
+  readonly details?: string;
+  /** Whether Esc in the chat ends the whole turn, and not only the question. */
+  readonly escapeInterrupts?: boolean;
 }
 
 /**
@@ -22,6 +26,8 @@ export interface Dialogue {
 export function yesOrNo(label: string): Question<boolean> {
   return {
     label: `${label} (y/n)`,
-    read: (line) => (/^(y|yes|n|no)$/i.test(line) ? { answer: /^y/i.test(line) } : { problem: 'Type y or n.' }),
+    grants: true,
+    read: (line) =>
+      /^(y|yes|n|no)$/i.test(line) ? { answer: /^y/i.test(line) } : { problem: 'That is not an answer. Type y or n.' },
   };
 }

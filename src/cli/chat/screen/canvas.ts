@@ -47,6 +47,10 @@ export class Canvas extends TUI {
     if (this.#active) this.#timer ??= setTimeout(() => this.#draw(), FRAME_MS);
   }
 
+  drawNow(): void {
+    if (this.#active) this.#draw();
+  }
+
   #draw(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;

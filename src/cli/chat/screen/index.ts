@@ -7,9 +7,9 @@ import {
   setCapabilities,
   wrapTextWithAnsi,
 } from '@mariozechner/pi-tui';
-import { abortable } from '../../../core/clock.js';
 import { oneLine, printable } from '../../../core/text.js';
 import type { Dialogue, Question } from '../../../manage/ask/dialogue.js';
+import { Prompt } from '../../ask/prompt.js';
 import { style } from '../../style.js';
 import { Canvas } from './canvas.js';
 import { Transcript } from './transcript.js';
@@ -24,9 +24,6 @@ export interface ScreenOptions {
   onQuit(): void;
 }
 
-/** `take` is given each line until it says that it has its answer. */
-type OpenQuestion = { label: string; take(line: string): boolean; cancel(): void; keepsOtherLines: boolean };
-
 const TICK_MS = 250;
 
 /** The chat's terminal: the transcript, an editor and a status line. It knows nothing of models or tools. */
@@ -35,9 +32,9 @@ export class Screen implements Dialogue {
   readonly #options: ScreenOptions;
   readonly #canvas: Canvas;
   readonly #editor: Editor;
-  #question: OpenQuestion | undefined;
-  /** What is in the editor was begun before the question came, so it cannot be its answer. */
-  #draftIsOlder = false;
+  readonly #prompt: Prompt;
+  #label: string | undefined;
+  #progress: string | undefined;
   #quitArmed = false;
   #ticker: NodeJS.Timeout | undefined;
 
@@ -55,7 +52,18 @@ export class Screen implements Dialogue {
     this.#editor = new Editor(this.#canvas, { borderColor: dim, selectList }, { autocompleteMaxVisible: 8 });
     this.#editor.focused = true;
     this.#editor.setAutocompleteProvider(options.completion);
-    this.#editor.onSubmit = (text) => this.#submit(text);
+    this.#prompt = new Prompt({
+      show: (text) => this.show(text),
+      label: (text) => {
+        this.#label = text;
+        this.#canvas.drawNow();
+      },
+      keep: (text) => {
+        this.#editor.addToHistory(text);
+        options.onMessage(text);
+      },
+    });
+    this.#editor.onSubmit = (text) => this.#prompt.enter(text);
     for (const text of options.history) this.#editor.addToHistory(printable(text));
   }
 
@@ -92,39 +100,16 @@ export class Screen implements Dialogue {
     this.#editor.setText([text, this.#editor.getExpandedText()].filter(Boolean).join('\n'));
   }
 
-  async ask<T>({ label, read, keepsOtherLines = false }: Question<T>, signal: AbortSignal): Promise<T | undefined> {
-    const answer = new Promise<T | undefined>((resolve) => {
-      const take = (line: string): boolean => {
-        const reading = read(line);
-        if ('problem' in reading) this.show(reading.problem, style.yellow);
-        else resolve(reading.answer);
-        return 'answer' in reading;
-      };
-      this.#question = { label: printable(label), take, keepsOtherLines, cancel: () => resolve(undefined) };
-    });
-    const question = this.#question;
-    this.#draftIsOlder = this.#editor.getText() !== '';
+  /** One line above the editor, until it is set to undefined. */
+  showProgress(line: string | undefined): void {
+    this.#progress = line;
     this.refresh();
-    try {
-      return await abortable(answer, signal);
-    } finally {
-      if (this.#question === question) this.#question = undefined;
-      this.refresh();
-    }
   }
 
-  #submit(text: string): void {
-    const question = this.#question;
-    if (question && this.#draftIsOlder)
-      this.show('That was typed before the question came, so it is no answer.', style.yellow);
-    else if (question?.take(text)) {
-      this.#question = undefined;
-      this.show(`${question.label} ${text}`, style.dim);
-      return;
-    } else if (question && !question.keepsOtherLines) return;
-    if (text === '') return;
-    this.#editor.addToHistory(text);
-    this.#options.onMessage(text);
+  async ask<T>(question: Question<T>, signal: AbortSignal): Promise<T | undefined> {
+    const taken = await this.#prompt.ask(question, signal);
+    if (taken) this.show(`${question.label} ${taken.line}`, style.dim);
+    return taken?.answer;
   }
 
   #onKey(data: string): void {
@@ -132,19 +117,20 @@ export class Screen implements Dialogue {
     const wasArmed = this.#quitArmed;
     const isEmpty = this.#editor.getText() === '';
     const { busy } = this.#options.status();
+    const { question } = this.#prompt;
     this.#quitArmed = false;
+    this.#prompt.key(isEmpty);
     if (matchesKey(data, 'ctrl+c')) {
       if (busy) this.#options.onInterrupt();
       else if (!isEmpty) this.#editor.setText('');
       else if (wasArmed) this.#options.onQuit();
       else this.#quitArmed = true;
     } else if (matchesKey(data, 'escape') && !this.#editor.isShowingAutocomplete()) {
-      if (this.#question && !this.#question.keepsOtherLines) this.#question.cancel();
+      if (question && !question.escapeInterrupts) this.#prompt.cancel();
       else if (busy) this.#options.onInterrupt();
     } else if (matchesKey(data, 'ctrl+d') && isEmpty) this.#options.onQuit();
     else if (matchesKey(data, 'ctrl+z') && process.platform !== 'win32') this.#suspend();
     else this.#editor.handleInput(data);
-    if (this.#editor.getText() === '') this.#draftIsOlder = false;
     this.refresh();
   }
 
@@ -161,7 +147,8 @@ export class Screen implements Dialogue {
     return [
       ...this.transcript.live(Math.max(3, this.#canvas.terminal.rows - 10)),
       ...queued.map((text) => style.dim(`queued: ${oneLine(printable(text), 200)}`)),
-      ...(this.#question ? wrapTextWithAnsi(style.bold(style.yellow(this.#question.label)), width) : []),
+      ...(this.#progress ? [printable(this.#progress)] : []),
+      ...(this.#label ? wrapTextWithAnsi(style.bold(style.yellow(this.#label)), width) : []),
       ...this.#editor.render(width),
       style.dim(`${printable(line)} · ${hint}`),
     ];

@@ -30,10 +30,8 @@ export async function addCommand(invocation: Invocation, name: string, flags: Ad
 
 async function askKey({ signal }: Invocation, provider: string): Promise<string> {
   if (!process.stdin.isTTY) return readStdin(1, signal);
-  const { password } = await import('@clack/prompts');
-  const answer = await password({ message: `Key for ${provider}`, output: process.stderr, signal });
-  if (typeof answer === 'symbol') throw new PosternError('cancelled', 'No key was added.');
-  return answer ?? '';
+  const { askValue } = await import('../../ask/menus.js');
+  return askValue(`Key for ${provider}`, { secret: true, required: true }, signal);
 }
 
 function checkKey(text: string): string {

@@ -11,7 +11,7 @@ import { loginHere } from './login.js';
 export async function offerLogin(invocation: Invocation, host: Host, server: string): Promise<boolean> {
   if (!invocation.interactive || isChild(invocation.env)) return false;
   const { confirm } = await import('../../ask/confirm.js');
-  if (!(await confirm(`${server} needs a login. Log in now?`, invocation.signal, true))) return false;
+  if (!(await confirm(invocation, `${server} needs a login. Log in now?`))) return false;
   try {
     return await loginHere(invocation, host, server, { browser: true, ctrlCSkips: true });
   } catch (error) {

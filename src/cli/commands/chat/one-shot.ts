@@ -12,7 +12,7 @@ import type { Invocation } from '../../command.js';
 import { duration, noticeText, outcomeMark, retryNotice } from '../../format.js';
 import { readStdinProse } from '../../stdin.js';
 import { whatWentWrong } from './ending.js';
-import { conversationToResume, offerProjectFile, readImage } from './prepare.js';
+import { offerProjectFile, openForChat, readImage } from './prepare.js';
 import type { ChatFlags } from './register.js';
 
 const MAX_QUESTION_MIB = 16;
@@ -26,11 +26,11 @@ export async function runOneShot(invocation: Invocation, flags: ChatFlags, query
     throw new PosternError('usage', 'The question is empty. Give -q some text, or pipe it to -q -.');
   const images = await Promise.all((flags.image ?? []).map(readImage));
 
-  const host = await invocation.openHost({ approvalsOff: flags.yolo });
+  const { host, id, briefing } = await openForChat(invocation, flags, (notice) => invocation.tell(noticeText(notice)));
   await offerProjectFile(invocation, host, { ask: false });
   const who = terminalOwner(host, flags.toolsets);
-  const conversation = host.conversation(who, await conversationToResume(host, flags));
-  const setup = invocation.interactive ? (await import('../../ask/setup.js')).terminalSetup(signal) : undefined;
+  const conversation = host.conversation(who, id);
+  const setup = invocation.interactive ? (await import('../../ask/setup.js')).terminalSetup(invocation) : undefined;
   const model = await host.model({ provider: flags.provider, name: flags.model }, { setup, signal });
   const startServers = await readyServers(host, who, signal);
 
@@ -43,6 +43,7 @@ export async function runOneShot(invocation: Invocation, flags: ChatFlags, query
     model,
     signal,
     emit,
+    briefing,
     maxSteps: flags.maxTurns,
   });
   if (!flags.json && result.text && result.stop !== 'step_limit') invocation.print(result.text.trim());

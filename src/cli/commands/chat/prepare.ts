@@ -1,20 +1,60 @@
 import { existsSync } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { opendir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Content } from '../../../core/content.js';
 import { errorMessage, PosternError } from '../../../core/errors.js';
 import { imageType } from '../../../core/images.js';
-import type { Host } from '../../../host.js';
+import type { Host, HostOptions } from '../../../host.js';
 import { findConversation, latestConversationHere } from '../../../manage/conversations.js';
 import type { Invocation } from '../../command.js';
 import type { ChatFlags } from './register.js';
 
 const MAX_IMAGE_BYTES = 20 * 1024 * 1024;
 
-/** The id that `--continue` or `--resume` asks for. */
-export async function conversationToResume(host: Host, flags: ChatFlags): Promise<string | undefined> {
-  if (flags.resume !== undefined) return (await findConversation(host, flags.resume)).id;
-  return flags.continue ? (await latestConversationHere(host)).id : undefined;
+export interface Opened {
+  readonly host: Host;
+  /** Of the conversation that `--continue` or `--resume` asks for. */
+  readonly id?: string;
+  /** What the model must know, where that conversation's folder is gone. */
+  readonly briefing?: string;
+}
+
+/**
+ * A conversation goes on in its own folder, since its paths mean that folder's files. The host is opened there, so the
+ * trust, grants and rule files are that folder's too.
+ */
+export async function openForChat(
+  invocation: Invocation,
+  flags: ChatFlags,
+  notify: HostOptions['notify'],
+): Promise<Opened> {
+  const options = { approvalsOff: flags.yolo, notify };
+  if (flags.resume === undefined) {
+    const host = await invocation.openHost(options);
+    return { host, id: flags.continue ? (await latestConversationHere(host)).id : undefined };
+  }
+  // Only the store knows the folder. The host that stays gives the config's warnings.
+  const finder = await invocation.openHost({ notify: () => {} });
+  const { id, workspace } = await findConversation(finder, flags.resume).finally(() => finder.close());
+  const here = invocation.cwd;
+  if (workspace === '' || workspace === here) return { host: await invocation.openHost(options), id };
+  if (await canEnter(workspace)) {
+    invocation.tell(`Working in ${workspace}, the folder of this conversation.`);
+    return { host: await invocation.openHost({ ...options, workspace }), id };
+  }
+  const moved = `This conversation began in ${workspace}, which is gone or cannot be opened. It goes on in ${here}.`;
+  invocation.tell(`warning: ${moved}`);
+  const briefing = `${moved} Paths in earlier messages may mean other files now, so read a file before you change it.`;
+  return { host: await invocation.openHost(options), id, briefing };
+}
+
+async function canEnter(folder: string): Promise<boolean> {
+  try {
+    await (await opendir(folder)).close();
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export async function readImage(path: string): Promise<Content> {

@@ -5,6 +5,7 @@ import { PLATFORM_NAMES, type PlatformName } from '../../../core/platform.js';
 import type { Host } from '../../../host.js';
 import { listed, variable } from '../../../messaging/access.js';
 import { openPlatforms } from '../../../messaging/platforms/index.js';
+import { askOne, askValue } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { readStdin } from '../../stdin.js';
 
@@ -106,38 +107,25 @@ async function askTokens(
   { config }: Host,
   guide: Guide,
 ): Promise<Record<string, string>> {
-  const { password } = await import('@clack/prompts');
   const tokens: Record<string, string> = {};
   tell(guide.steps);
   for (const name of guide.tokens) {
     const known = config.env[name]?.trim();
-    const validate = (typed: string | undefined): string | undefined =>
-      typed?.trim() || known ? undefined : 'Paste the token.';
     const message = known ? `${name} (Enter keeps the present one)` : name;
-    tokens[name] =
-      answered(await password({ message, validate, signal, output: process.stderr }))?.trim() || known || '';
+    tokens[name] = (await askValue(message, { secret: true, required: !known }, signal)).trim() || known || '';
   }
   return tokens;
 }
 
 async function askOwner({ signal }: Invocation, platform: PlatformName): Promise<string[]> {
-  const { text } = await import('@clack/prompts');
   const message = `Your ${platform} user id (Enter if you do not know it)`;
-  const validate = (typed: string | undefined): string | undefined =>
-    !typed?.trim() || GUIDES[platform].userId.test(typed.trim())
-      ? undefined
-      : 'That is no user id. A name will not do.';
-  return answered(await text({ message, validate, signal, output: process.stderr }))?.match(/\S+/g) ?? [];
+  const problem = (id: string): string | undefined =>
+    GUIDES[platform].userId.test(id) ? undefined : 'That is no user id. A name will not do.';
+  return (await askValue(message, { secret: false, required: false, problem }, signal)).match(/\S+/g) ?? [];
 }
 
 async function choosePlatform({ interactive, signal }: Invocation): Promise<PlatformName> {
   if (!interactive) throw new PosternError('usage', `Name a platform: ${PLATFORM_NAMES.join(', ')}.`);
-  const { select } = await import('@clack/prompts');
-  const options = PLATFORM_NAMES.map((value) => ({ value }));
-  return answered(await select<PlatformName>({ message: 'Platform', options, signal, output: process.stderr }));
-}
-
-function answered<T>(answer: T): Exclude<T, symbol> {
-  if (typeof answer === 'symbol') throw new PosternError('cancelled', 'Nothing was saved.');
-  return answer as Exclude<T, symbol>;
+  const items = PLATFORM_NAMES.map((value) => ({ value, label: value }));
+  return (await askOne('Platform', items, signal)) as PlatformName;
 }

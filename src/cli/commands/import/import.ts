@@ -96,17 +96,17 @@ export async function agreeAndSave(
   yes: boolean,
 ): Promise<PlannedServer[] | undefined> {
   const asks = invocation.interactive && !yes;
-  const ask = async (question: string, initial: boolean): Promise<boolean> =>
-    (await import('../../ask/confirm.js')).confirm(question, invocation.signal, initial);
+  const ask = async (question: string): Promise<boolean> =>
+    (await import('../../ask/confirm.js')).confirm(invocation, question);
   const chosen = plan.servers.filter(({ outcome }) => outcome === 'new');
   const hasSteps = plan.steps.some(({ apply }) => apply);
   if ((chosen.length > 0 || hasSteps) && !yes) {
     if (!asks) throw new PosternError('usage', 'Nothing was changed. To import this without a terminal, add --yes.');
     const what = hasSteps ? 'all that is marked +' : counted(chosen.length, 'server');
-    if (!(await ask(`Import ${what}?`, true))) return undefined;
+    if (!(await ask(`Import ${what}?`))) return undefined;
   }
   for (const server of asks ? plan.servers.filter(({ outcome }) => outcome === 'conflict') : []) {
-    if (await ask(`Replace ${server.name} with the one from ${server.file}?`, false)) chosen.push(server);
+    if (await ask(`Replace ${server.name} with the one from ${server.file}?`)) chosen.push(server);
   }
   invocation.signal.throwIfAborted();
   if (chosen.length === 0 && !hasSteps) return undefined;

@@ -90,7 +90,6 @@ async function describe({ file, servers }: ProjectServers): Promise<string[]> {
 }
 
 async function showAndAsk(invocation: Invocation, found: ProjectServers): Promise<boolean> {
-  for (const line of await describe(found)) invocation.tell(line);
   const { confirm } = await import('../../ask/confirm.js');
-  return confirm('Start them in this project, until the file changes?', invocation.signal);
+  return confirm(invocation, 'Start them in this project, until the file changes?', (await describe(found)).join('\n'));
 }

@@ -3,7 +3,8 @@ import type { Host } from '../../../host.js';
 import { apiKeyVariable, PRESETS, planAdd, type ServerRequest } from '../../../manage/servers/add.js';
 import { saveAfterTrial } from '../../../manage/servers/candidate.js';
 import { variablesIn } from '../../../manage/servers/saved.js';
-import { askValue, askYes } from '../../ask/menus.js';
+import { confirm } from '../../ask/confirm.js';
+import { askValue } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { readStdin } from '../../stdin.js';
 import { readHeaders, readVariables } from './pairs.js';
@@ -26,8 +27,7 @@ export async function add(given: Invocation, name: string, words: readonly strin
   const host = await invocation.openHost();
   let candidate = await planAdd(host, request);
   if (candidate.replaces !== undefined && !flags.force) {
-    const { interactive, signal } = invocation;
-    if (!interactive || !(await askYes(`There is a server named ${name}. Replace it?`, false, signal))) {
+    if (!invocation.interactive || !(await confirm(invocation, `There is a server named ${name}. Replace it?`))) {
       throw new PosternError('server_exists', `There is a server named ${name}. Choose another name, or add --force.`);
     }
   }
@@ -36,7 +36,7 @@ export async function add(given: Invocation, name: string, words: readonly strin
   }
 
   const advice = adviceOnFailure(request);
-  const options = { connect: flags.connect, keepFailing: flags.yes === true || invocation.interactive, advice };
+  const options = { connect: flags.connect, keepFailing: flags.yes === true, advice };
   await saveAfterTrial(host, candidate, (trial) => tryOut(invocation, host, trial, options));
   const moved = Object.keys(candidate.variables);
   if (moved.length > 0) invocation.tell(`Secrets are in ${host.home.envFile}, as ${moved.join(', ')}.`);

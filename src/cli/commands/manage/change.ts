@@ -5,7 +5,7 @@ import { ownTools } from '../../../manage/servers/filters.js';
 import { removeServer } from '../../../manage/servers/remove.js';
 import { requireServer } from '../../../manage/servers/saved.js';
 import { chooseTools, setServerEnabled } from '../../../manage/servers/switches.js';
-import { askYes } from '../../ask/menus.js';
+import { confirm } from '../../ask/confirm.js';
 import type { Invocation } from '../../command.js';
 import { withLogin } from '../mcp/with-login.js';
 import { askForTools } from './trial.js';
@@ -45,7 +45,7 @@ export async function remove(
   const host = open ?? (await invocation.openHost());
   requireServer(host, name);
   const question = `Remove ${name}, with its login, pins and grants?`;
-  if (invocation.interactive && !flags.yes && !(await askYes(question, true, invocation.signal))) {
+  if (invocation.interactive && !flags.yes && !(await confirm(invocation, question))) {
     throw new PosternError('cancelled', `${name} stays.`);
   }
   const { unusedVariables } = await removeServer(host, name);

@@ -3,7 +3,8 @@ import type { Host } from '../../../host.js';
 import type { CatalogEntry } from '../../../manage/catalog/entries.js';
 import { describePlan, type InstallPlan, install, planInstall } from '../../../manage/catalog/install.js';
 import { findEntry } from '../../../manage/catalog/search.js';
-import { askValue, askYes } from '../../ask/menus.js';
+import { confirm } from '../../ask/confirm.js';
+import { askValue } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
 import { readVariables } from './pairs.js';
@@ -52,15 +53,15 @@ export async function installEntry(
   if (postInstall) tell(postInstall);
 }
 
-async function requireYes({ interactive, signal }: Invocation, plan: InstallPlan, flags: InstallFlags): Promise<void> {
+async function requireYes(invocation: Invocation, plan: InstallPlan, flags: InstallFlags): Promise<void> {
   const { name, action } = plan;
-  if (interactive) {
+  if (invocation.interactive) {
     const question = {
       install: `Install ${name}?`,
       refresh: `Refresh ${name}?`,
       replace: `Install this in place of the ${name} that you have?`,
     }[action];
-    if (!(await askYes(question, false, signal))) throw new PosternError('cancelled', 'Nothing was installed.');
+    if (!(await confirm(invocation, question))) throw new PosternError('cancelled', 'Nothing was installed.');
   } else if (action === 'replace' && !flags.force) {
     throw new PosternError('server_exists', `You have another server named ${name}. Add --name NAME, or --force.`);
   } else if (!flags.yes) {

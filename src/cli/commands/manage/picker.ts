@@ -58,11 +58,12 @@ async function act(invocation: Invocation, host: Host, name: string, entry: Cata
   const install = entry && ((): Promise<void> => installEntry(invocation, host, entry, { connect: true }));
   if (!server) return install?.();
   const actions: Record<string, (() => Promise<void>) | undefined> = {
+    // First, so that one Enter too many switches nothing on.
+    Back: undefined,
     [server.enabled ? 'Disable' : 'Enable']: () => setEnabled(invocation, name, !server.enabled, host),
     'Choose tools': () => configure(invocation, name, host),
     ...(install && { Reinstall: install }),
     Uninstall: () => remove(invocation, name, {}, host),
-    Back: undefined,
   };
   const items = Object.keys(actions).map((label) => ({ value: label, label }));
   await actions[await askOne(`What to do with ${name}?`, items, invocation.signal)]?.();

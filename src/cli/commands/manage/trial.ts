@@ -7,13 +7,14 @@ import { filterForChoice, ownTools, withFilter } from '../../../manage/servers/f
 import { requireServer } from '../../../manage/servers/saved.js';
 import { reviewCommand } from '../../../mcp/tools/standing.js';
 import type { Inspection } from '../../../mcp/types.js';
-import { askSome, askYes } from '../../ask/menus.js';
+import { confirm } from '../../ask/confirm.js';
+import { askSome } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { withLogin } from '../mcp/with-login.js';
 
 export interface TrialOptions {
   readonly connect: boolean;
-  /** Whether a failing server is saved disabled when nobody is asked, and which answer Enter gives. */
+  /** Whether a failing server is saved disabled when nobody is asked. */
   readonly keepFailing: boolean;
   /** Added to the cause of a failure. */
   readonly advice?: string;
@@ -42,7 +43,7 @@ export async function tryOut(
     if (errorCode(error) === 'needs_login' && expectsLogin(host, name)) return entry;
     tell(host.redactor.redact([errorMessage(error), options.advice].filter(Boolean).join('\n')));
     const { keepFailing } = options;
-    if (interactive ? await askYes(`Save ${name} anyway, disabled?`, keepFailing, signal) : keepFailing) {
+    if (interactive ? await confirm(invocation, `Save ${name} anyway, disabled?`) : keepFailing) {
       return { ...entry, enabled: false };
     }
     throw new PosternError('connect_failed', `${name} was not saved. To save it untried, add --no-connect.`);

@@ -40,7 +40,7 @@ export async function remove(invocation: Invocation, id: string, flags: { yes?: 
   const info = await findConversation(host, id);
   if (invocation.interactive && !flags.yes) {
     const { confirm } = await import('../../ask/confirm.js');
-    if (!(await confirm(`Delete "${info.title}" for good?`, invocation.signal))) return 1;
+    if (!(await confirm(invocation, `Delete "${info.title}" for good?`))) return 1;
   }
   await host.deleteConversation(info.id);
   invocation.tell(`Deleted ${info.id}`);
