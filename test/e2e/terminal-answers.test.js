@@ -62,7 +62,7 @@ describe.skipIf(!needsProgram('answers at a terminal', 'tmux'))('answers at a te
     terminal.press('y', 'Enter', 'y', 'Enter');
     await terminal.waitFor('touch two? Type');
     terminal.press('n', 'Enter');
-    await terminal.waitFor(/denied[^]*done/);
+    await terminal.waitFor(/denied.*done/s);
     expect(['one', 'two'].map((name) => existsSync(join(user.work, name)))).toEqual([true, false]);
   });
 
@@ -73,7 +73,7 @@ describe.skipIf(!needsProgram('answers at a terminal', 'tmux'))('answers at a te
     terminal.press('Enter', 'Enter');
     await terminal.waitFor(/Which model.*openai/s);
     terminal.press('just look', 'Enter', 'Down', 'Enter');
-    expect(await terminal.waitFor('/help')).toMatch(/just look[^]*gpt/);
+    expect(await terminal.waitFor('/help')).toMatch(/just look.*gpt/s);
   });
 
   test('/model asks for a download in the chat, where a sentence is no yes', async () => {
@@ -85,7 +85,7 @@ describe.skipIf(!needsProgram('answers at a terminal', 'tmux'))('answers at a te
     terminal.press('why', 'Enter');
     await terminal.waitFor('That is not an answer');
     terminal.press('n', 'Enter');
-    await terminal.waitFor(/To agree to the download[^]*> why[^]*done/);
+    await terminal.waitFor(/To agree to the download.*> why.*done/s);
   });
 });
 

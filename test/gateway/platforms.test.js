@@ -163,8 +163,16 @@ describe.each(PLATFORMS)('%s', (name) => {
     await sees(/How old\?.*Answer s\?/s, group);
     say(bob, 'n');
     await sees('re: n', group);
-    for (const line of ['y', 'old', '41', '-', 'y']) say(ada, line);
+    for (const line of ['y', 'old']) say(ada, line);
     await sees(/age must be/, group);
+    // The yes is sent before its question, so the no after it decides.
+    for (const line of ['40', '-', 'y']) say(ada, line);
+    await sees(/"age": 40.*Send this/s, group);
+    for (const line of ['n', '41', '-']) say(ada, line);
+    await sees(/"age": 41.*Send this/s, group);
+    say(ada, 'yes, but first tell me why');
+    await sees('That is not an answer', group);
+    say(ada, 'y');
     expect((await sees('result:', group)).text).toContain('{"action":"accept","content":{"age":41}}');
   });
 });

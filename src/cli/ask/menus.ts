@@ -4,12 +4,14 @@ import { PassThrough } from 'node:stream';
 import { autocomplete, CANCEL_SYMBOL, multiselect, password, select, text } from '@clack/prompts';
 import { PosternError } from '../../core/errors.js';
 import { oneLine, visible } from '../../core/text.js';
-import { Keyboard, SHORT_PAUSE_MS } from './prompt.js';
+import { Keyboard } from './prompt.js';
 
 /** Rows of the terminal that a menu leaves to its frame and to what came before. */
 const SPARE_ROWS = 10;
 /** Columns that clack keeps for a menu's frame and marks. It counts the frame's colour codes as columns too. */
 const FRAME_COLUMNS = 18;
+/** How long the keyboard must rest before a widget is drawn. It outlasts a key's repeat. */
+const PAUSE_MS = 120;
 
 export interface Item {
   readonly value: string;
@@ -99,7 +101,7 @@ async function run<T>(
   stdin.setRawMode(true).on('keypress', onKey).resume();
   try {
     const stop = AbortSignal.any([signal, cancel.signal]);
-    await keyboard.pause(SHORT_PAUSE_MS, stop).catch(() => {});
+    await keyboard.pause(PAUSE_MS, stop).catch(() => {});
     isDrawn = true;
     const answer = await widget({ message: visible(oneLine(message, 400)), signal: stop, input, output });
     if (answer === CANCEL_SYMBOL) throw new PosternError('cancelled', 'Cancelled. Nothing was changed.');

@@ -6,8 +6,6 @@ import type { Question } from '../../manage/ask/dialogue.js';
 
 /** How long the keyboard must rest before a question that grants something. Shorter gaps are one run of typing. */
 const GRANT_PAUSE_MS = 500;
-/** Before any other question. It outlasts a key's repeat. */
-export const SHORT_PAUSE_MS = 120;
 /** Someone may be about to answer a question that has just been withdrawn. */
 const WITHDRAWN_MS = 1_000;
 /** A question shows after this even if the typing goes on. It still takes no answer until a pause. */
@@ -56,8 +54,8 @@ export class Keyboard {
 type Entered = { readonly line: string; readonly isFresh: boolean };
 
 /**
- * An answer is a whole line, begun after the question was drawn and after a pause in the typing. The question waits for
- * that pause, so whoever sees it can answer at once. It asks one question at a time.
+ * An answer is a whole line, begun after the question was drawn and after a pause in the typing, if it grants
+ * something. The question waits for that pause, so whoever sees it can answer at once. It asks one question at a time.
  */
 export class Prompt {
   readonly #field: Field;
@@ -117,7 +115,7 @@ export class Prompt {
   }
 
   async #converse<T>(question: Question<T>, signal: AbortSignal): Promise<{ answer: T; line: string }> {
-    const pauseMs = question.grants ? GRANT_PAUSE_MS : SHORT_PAUSE_MS;
+    const pauseMs = question.grants ? GRANT_PAUSE_MS : 0;
     let note = question.details;
     for (;;) {
       const hasPaused = await this.#keyboard.pause(pauseMs, signal, MAX_HIDDEN_MS);

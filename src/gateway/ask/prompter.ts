@@ -11,7 +11,8 @@ const EMPTY_LINE = '-';
 
 /** The person in a chat, who may not be looking: their questions expire. */
 export function chatPrompter({ engine, questions }: Station, visit: Visit): Prompter {
-  const say = async (text: string): Promise<void> => void (await engine.post({ to: visit.to, text }));
+  const say = (text: string): Promise<string> => engine.post({ to: visit.to, text });
+  const isOut = (key: string): Promise<boolean> => engine.isOut(key);
   return {
     patient: false,
     /** It never answers. The board shows the stored request, and an owner's answer goes straight to the store. */
@@ -23,27 +24,34 @@ export function chatPrompter({ engine, questions }: Station, visit: Visit): Prom
     clarify: (request, signal) =>
       questions.hold(visit, async (lines) => {
         signal.throwIfAborted();
-        return askClarification(chatDialogue(lines, say), request, signal);
+        return askClarification(chatDialogue(lines, say, isOut), request, signal);
       }),
     elicit: (request, signal) =>
       questions.hold(visit, async (lines) => {
         signal.throwIfAborted();
         const open = (url: string): Promise<boolean> => say(`Open <${url}>`).then(() => true);
-        return askInput(chatDialogue(lines, say), request, open, signal);
+        return askInput(chatDialogue(lines, say, isOut), request, open, signal);
       }),
   };
 }
 
 /** What is shown goes out with the next question, as one message. All of it may hold a server's words. */
-function chatDialogue(lines: Lines, say: (text: string) => Promise<void>): Dialogue {
+function chatDialogue(
+  lines: Lines,
+  say: (text: string) => Promise<string>,
+  isOut: (key: string) => Promise<boolean>,
+): Dialogue {
   const shown: string[] = [];
   return {
     emptyLine: EMPTY_LINE,
     show: (text) => void shown.push(text),
-    async ask({ label, read }, signal) {
+    async ask({ label, read, grants }, signal) {
       for (;;) {
-        await say(`${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`);
-        const line = (await lines.next(signal))?.trim();
+        const key = await say(`${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`);
+        // What came before the question reached the chat was meant for something else.
+        if (grants) lines.forget();
+        let line = (await lines.next(signal))?.trim();
+        while (grants && line !== undefined && !(await isOut(key))) line = (await lines.next(signal))?.trim();
         if (line === undefined) return undefined;
         // A picture or a file comes with no text, and must not pass for choosing the default.
         const reading = line === '' ? { problem: 'Answer in words.' } : read(line === EMPTY_LINE ? '' : line);

@@ -8,6 +8,8 @@ type Asked = Pick<Visit, 'who' | 'chat'>;
 export interface Lines {
   /** Undefined once they cancel. */
   next(signal: AbortSignal): Promise<string | undefined>;
+  /** Drops what has come so far, but for a cancel. */
+  forget(): void;
 }
 
 const MAX_UNREAD = 20;
@@ -41,7 +43,7 @@ export class Questions {
   }
 
   #open(key: string): Lines {
-    const unread: (string | undefined)[] = [];
+    let unread: (string | undefined)[] = [];
     let wake = (): void => {};
     this.#readers.set(key, (line) => {
       if (unread.length < MAX_UNREAD) unread.push(line);
@@ -55,6 +57,9 @@ export class Questions {
       async next(signal) {
         if (unread.length === 0) await abortable(arrival(), signal);
         return unread.shift();
+      },
+      forget() {
+        unread = unread.filter((line) => line === undefined);
       },
     };
   }
