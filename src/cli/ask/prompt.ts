@@ -2,10 +2,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { abortable, type Clock, sleep, systemClock } from '../../core/clock.js';
 import { printable } from '../../core/text.js';
-import type { Question } from '../../manage/ask/dialogue.js';
+import { GRANT_PAUSE_MS, type Question } from '../../manage/ask/dialogue.js';
 
-/** How long the keyboard must rest before a question that grants something. Shorter gaps are one run of typing. */
-const GRANT_PAUSE_MS = 500;
 /** Someone may be about to answer a question that has just been withdrawn. */
 const WITHDRAWN_MS = 1_000;
 /** A question shows after this even if the typing goes on. It still takes no answer until a pause. */

@@ -1,7 +1,7 @@
-import { abortable } from '../../core/clock.js';
+import { abortable, sleep } from '../../core/clock.js';
 import type { Prompter } from '../../core/prompter.js';
 import { askClarification } from '../../manage/ask/clarify.js';
-import type { Dialogue } from '../../manage/ask/dialogue.js';
+import { type Dialogue, GRANT_PAUSE_MS } from '../../manage/ask/dialogue.js';
 import { askInput } from '../../manage/ask/form.js';
 import type { Station, Visit } from '../types.js';
 import { fenced } from './fence.js';
@@ -10,9 +10,8 @@ import type { Lines } from './questions.js';
 const EMPTY_LINE = '-';
 
 /** The person in a chat, who may not be looking: their questions expire. */
-export function chatPrompter({ engine, questions }: Station, visit: Visit): Prompter {
-  const say = (text: string): Promise<string> => engine.post({ to: visit.to, text });
-  const isOut = (key: string): Promise<boolean> => engine.isOut(key);
+export function chatPrompter(station: Station, visit: Visit): Prompter {
+  const { engine, questions } = station;
   return {
     patient: false,
     /** It never answers. The board shows the stored request, and an owner's answer goes straight to the store. */
@@ -24,34 +23,33 @@ export function chatPrompter({ engine, questions }: Station, visit: Visit): Prom
     clarify: (request, signal) =>
       questions.hold(visit, async (lines) => {
         signal.throwIfAborted();
-        return askClarification(chatDialogue(lines, say, isOut), request, signal);
+        return askClarification(chatDialogue(station, visit, lines), request, signal);
       }),
     elicit: (request, signal) =>
       questions.hold(visit, async (lines) => {
         signal.throwIfAborted();
-        const open = (url: string): Promise<boolean> => say(`Open <${url}>`).then(() => true);
-        return askInput(chatDialogue(lines, say, isOut), request, open, signal);
+        const open = (url: string): Promise<boolean> =>
+          engine.post({ to: visit.to, text: `Open <${url}>` }).then(() => true);
+        return askInput(chatDialogue(station, visit, lines), request, open, signal);
       }),
   };
 }
 
 /** What is shown goes out with the next question, as one message. All of it may hold a server's words. */
-function chatDialogue(
-  lines: Lines,
-  say: (text: string) => Promise<string>,
-  isOut: (key: string) => Promise<boolean>,
-): Dialogue {
+function chatDialogue({ engine, host }: Station, { to }: Visit, lines: Lines): Dialogue {
   const shown: string[] = [];
   return {
     emptyLine: EMPTY_LINE,
     show: (text) => void shown.push(text),
     async ask({ label, read, grants }, signal) {
       for (;;) {
-        const key = await say(`${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`);
-        // What came before the question reached the chat was meant for something else.
+        // What comes before the question has reached the chat was meant for something else.
+        if (grants) await sleep(GRANT_PAUSE_MS, signal, host.clock);
+        const text = `${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`;
+        const key = await engine.post({ to, text });
         if (grants) lines.forget();
         let line = (await lines.next(signal))?.trim();
-        while (grants && line !== undefined && !(await isOut(key))) line = (await lines.next(signal))?.trim();
+        while (grants && line !== undefined && !(await engine.isOut(key))) line = (await lines.next(signal))?.trim();
         if (line === undefined) return undefined;
         // A picture or a file comes with no text, and must not pass for choosing the default.
         const reading = line === '' ? { problem: 'Answer in words.' } : read(line === EMPTY_LINE ? '' : line);

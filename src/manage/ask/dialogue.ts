@@ -1,3 +1,6 @@
+/** How long input must rest before a question that grants something. Shorter gaps are one run of typing. */
+export const GRANT_PAUSE_MS = 500;
+
 export interface Question<T> {
   /** Stays in view while the answer is awaited. */
   readonly label: string;
