@@ -1,4 +1,4 @@
-import { join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { PosternError } from '../../core/errors.js';
 import { expandTilde } from '../../core/home.js';
 import type { Environment } from '../../core/runtime.js';
@@ -47,13 +47,24 @@ export function parseClient(word: string): Client {
   return client;
 }
 
+function folderOf({ env, userHome }: Whereabouts, variable: string, ...usual: string[]): string {
+  return resolve(expandTilde(env[variable] || join(userHome, ...usual), userHome));
+}
+
+/** Where desktop programs keep their settings. */
+export function appsFolder(where: Whereabouts): string {
+  const { userHome, platform = process.platform } = where;
+  if (platform === 'win32') return folderOf(where, 'APPDATA', 'AppData', 'Roaming');
+  return platform === 'darwin'
+    ? join(userHome, 'Library', 'Application Support')
+    : folderOf(where, 'XDG_CONFIG_HOME', '.config');
+}
+
 /** The files in which a client keeps the owner's own servers. */
-export function userFiles(client: Client, { env, userHome, platform = process.platform }: Whereabouts): string[] {
-  const folder = (variable: string, ...usual: string[]): string =>
-    resolve(expandTilde(env[variable] || join(userHome, ...usual), userHome));
-  const xdg = folder('XDG_CONFIG_HOME', '.config');
-  const macOrLinux = platform === 'darwin' ? join(userHome, 'Library', 'Application Support') : xdg;
-  const apps = platform === 'win32' ? folder('APPDATA', 'AppData', 'Roaming') : macOrLinux;
+export function userFiles(client: Client, where: Whereabouts): string[] {
+  const { userHome } = where;
+  const folder = (variable: string, ...usual: string[]): string => folderOf(where, variable, ...usual);
+  const [xdg, apps] = [folder('XDG_CONFIG_HOME', '.config'), appsFolder(where)];
   const files: Record<Client, string[]> = {
     'claude-code': [join(folder('CLAUDE_CONFIG_DIR'), '.claude.json')],
     'claude-desktop': [join(apps, 'Claude', 'claude_desktop_config.json')],
@@ -68,4 +79,21 @@ export function userFiles(client: Client, { env, userHome, platform = process.pl
     hermes: [join(folder('HERMES_HOME', '.hermes'), 'config.yaml')],
   };
   return files[client];
+}
+
+const IN_PROJECT =
+  /(?:\/\.(?:cursor|vscode|gemini|codex|opencode|zed|roo|kilocode|kiro\/settings)\/[^/]+|\/\.mcp\.json|\/opencode\.jsonc?)$/;
+
+/** What the place of a file tells: its client, and whether it is the owner's for all projects or one project's. */
+export function placeOf(file: string, where?: Whereabouts): { client?: Client; isGlobal: boolean; project?: string } {
+  const own = where && CLIENTS.find((client) => userFiles(client, where).includes(file));
+  if (own) return { client: own, isGlobal: true };
+  const path = file.replaceAll('\\', '/');
+  const client = CLIENTS.find((id) => PROJECT_FILES[id]?.some((name) => path.endsWith(`/${name}`)));
+  const at = path.search(IN_PROJECT);
+  const project = at < 0 ? undefined : resolve(file.slice(0, at + 1));
+  if (project && project !== where?.userHome) return { client, isGlobal: false, project };
+  const inHome = where ? relative(where.userHome, dirname(file)) : '';
+  const isAmongSettings = /^(?:\.\w|Library\b|AppData\b)/.test(inHome);
+  return { client, isGlobal: isAmongSettings || /\/(?:\.claude|claude_desktop_config)\.json$/.test(path) };
 }

@@ -1,41 +1,65 @@
 import { splitWords } from '../../config/template.js';
 import { asNumber, asObject, asText, isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
 import type { Client } from './clients.js';
+import { RULE_FIELDS } from './permissions.js';
 import { type Origin, translatePlaceholders } from './placeholders.js';
 
-const DESCRIPTIVE = /^(?:[_$/].*|description|name|title|comments?|notes?|icon|version|gallery|dev|source|required)$/;
+const COMMENT = /^(?:[_$/#].*|comments?)$/;
 /** Above this a timeout of unstated unit is in milliseconds. The clients that count seconds allow no more. */
 const MOST_SECONDS = 3600;
 
-/** Gives the first of these fields that is set, and marks them all as understood. */
+/** Gives the first of these fields that is set, and marks it as understood. */
 type Take = (...names: string[]) => Json | undefined;
 
-/** Another client's entry as it would stand in `config.yaml`. Whatever is left behind is noted. */
-export function translateEntry(raw: JsonObject, origin: Origin): { entry: JsonObject; notes: string[] } {
+/** Another client's entry as it would stand in `config.yaml`, without its restrictions. `left` names what is not in it. */
+export function translateEntry(
+  raw: JsonObject,
+  origin: Origin,
+): { entry: JsonObject; notes: string[]; left: string[] } {
   const notes = new Set<string>();
-  // Some clients keep the address or the command one level down.
-  const fields = isJsonObject(raw.transport) ? { ...raw, transport: undefined, ...raw.transport } : raw;
-  const unread = new Set(Object.keys(fields));
-  const take: Take = (...names) => {
-    for (const name of names) unread.delete(name);
-    return names.map((name) => fields[name]).find((value) => isSet(value));
-  };
+  const fields = flattened(raw);
+  const { take, unread } = reader(fields);
+  const left: string[] = [];
   const type = asText(take('type', 'transport', 'transportType'))?.toLowerCase();
-  const url = asText(take('httpUrl', 'url', 'serverUrl'));
-  const isLocal = url === undefined || (type === 'stdio' && isSet(fields.command));
-  const off = isWord(take('enabled'), 'false') || isWord(take('disabled'), 'true');
+  const hasUrl = [fields.httpUrl, fields.url, fields.serverUrl].some((value) => asText(value));
+  const isLocal = !hasUrl || (type === 'stdio' && isSet(fields.command));
   const entry = withoutUnset({
-    ...(isLocal ? localPart(take) : { url, transport: transportOf(type, fields, origin.client), ...remotePart(take) }),
-    enabled: off ? false : undefined,
-    ...timeouts(take, origin.client),
-    tools: filters(take),
+    ...(isLocal
+      ? localPart(take)
+      : {
+          url: asText(take('httpUrl', 'url', 'serverUrl')),
+          transport: transportOf(type, fields, origin.client),
+          ...remotePart(take, left),
+        }),
+    ...timeouts(take, origin.client, left),
   });
-  const left = [...unread].filter(
-    (name) => !DESCRIPTIVE.test(name) && isFilled(fields[name]) && fields[name] !== false,
-  );
-  if (left.length > 0) notes.add(`not carried over: ${left.join(', ')}`);
   const translated = mapValues(entry, (text) => translatePlaceholders(text, origin, (note) => notes.add(note)));
-  return { entry: translated, notes: [...notes] };
+  return {
+    entry: translated,
+    notes: [...notes],
+    left: [...unread().filter((name) => !RULE_FIELDS.includes(name)), ...left],
+  };
+}
+
+/** Some clients keep the address or the command one level down. */
+function flattened(raw: JsonObject): JsonObject {
+  if (isJsonObject(raw.transport)) return { ...raw, transport: undefined, ...raw.transport };
+  if (!isJsonObject(raw.command)) return raw;
+  const { path, ...rest } = raw.command;
+  return { ...raw, ...rest, command: path };
+}
+
+function reader(fields: JsonObject, prefix = ''): { take: Take; unread(): string[] } {
+  const rest = new Set(Object.keys(fields).filter((name) => !COMMENT.test(name) && isFilled(fields[name])));
+  return {
+    take(...names) {
+      const name = names.find((one) => isSet(fields[one]));
+      if (name === undefined) return undefined;
+      rest.delete(name);
+      return fields[name];
+    },
+    unread: () => [...rest].map((name) => prefix + name),
+  };
 }
 
 function localPart(take: Take): JsonObject {
@@ -67,7 +91,7 @@ function transportOf(type: string | undefined, fields: JsonObject, client: Clien
   return /^(?:remote|stdio|url)$|http/.test(type) ? undefined : type;
 }
 
-function remotePart(take: Take): JsonObject {
+function remotePart(take: Take, left: string[]): JsonObject {
   const [token, tokenVariable] = [asText(take('bearer_token')), asText(take('bearer_token_env_var'))];
   const bearer = tokenVariable ? `\${${tokenVariable}}` : token;
   const fromVariables = Object.entries(textsByName(take('env_http_headers')));
@@ -77,38 +101,36 @@ function remotePart(take: Take): JsonObject {
     ...(bearer && { Authorization: `Bearer ${bearer}` }),
   };
   const login = take('oauth', 'auth');
-  const details = asObject(login);
+  const details = reader(asObject(login), 'oauth.');
   const oauth = withoutUnset({
-    client_id: details.clientId ?? details.client_id ?? details.CLIENT_ID,
-    client_secret: details.clientSecret ?? details.client_secret ?? details.CLIENT_SECRET,
-    scope: texts(take('scopes') ?? details.scopes ?? details.scope).join(' '),
-    redirect_uri: details.redirectUri,
-    redirect_port: details.callbackPort,
+    client_id: details.take('clientId', 'client_id', 'CLIENT_ID'),
+    client_secret: details.take('clientSecret', 'client_secret', 'CLIENT_SECRET'),
+    scope: texts(take('scopes') ?? details.take('scopes', 'scope')).join(' '),
+    redirect_uri: details.take('redirectUri', 'redirect_uri'),
+    redirect_port: details.take('callbackPort', 'callback_port'),
   });
-  const logsIn = details.enabled ?? (login === true || login === 'oauth' || isSet(oauth));
+  const logsIn = details.take('enabled') ?? (login === true || login === 'oauth' || isSet(oauth));
+  left.push(...details.unread(), ...(typeof login === 'string' && !logsIn ? ['auth'] : []));
   return logsIn ? { headers, auth: 'oauth', oauth } : { headers };
 }
 
-function timeouts(take: Take, client: Client): JsonObject {
+function timeouts(take: Take, client: Client, left: string[]): JsonObject {
   const positive = (value: Json | undefined): number | undefined => Math.max(asNumber(value) ?? 0, 0) || undefined;
   const fromMs = (value: number | undefined): number | undefined => value && value / 1000;
-  const written = positive(take('timeout'));
+  const given = take('timeout');
+  if (isJsonObject(given)) {
+    const parts = reader(given, 'timeout.');
+    const [connect, call] = [parts.take('startup', 'catalog'), parts.take('execution')];
+    left.push(...parts.unread());
+    return { timeout: fromMs(positive(call)), connect_timeout: fromMs(positive(connect)) };
+  }
+  const written = positive(given);
   const isMs = client === 'gemini' || client === 'opencode' || (written ?? 0) > MOST_SECONDS;
   const timeout = isMs ? fromMs(written) : written;
   const startup = positive(take('startup_timeout_sec')) ?? fromMs(positive(take('startup_timeout_ms')));
   // opencode's limit is for fetching the tool list.
   if (client === 'opencode') return { connect_timeout: timeout };
   return { timeout: positive(take('tool_timeout_sec')) ?? timeout, connect_timeout: startup };
-}
-
-/** The other clients let an exclusion win, and postern lets `include` win, so the excluded are taken out of that. */
-function filters(take: Take): JsonObject {
-  const listed = take('includeTools', 'enabled_tools', 'allowedTools', 'tools');
-  const exclude = texts(take('excludeTools', 'disabled_tools', 'disabledTools'));
-  const include = Array.isArray(listed) && !listed.includes('*') ? texts(listed) : undefined;
-  const excluded = new Set(exclude);
-  if (include) return { include: include.filter((tool) => !excluded.has(tool)) };
-  return exclude.length > 0 ? { exclude } : {};
 }
 
 function texts(value: Json | undefined): string[] {
@@ -125,11 +147,6 @@ function textsByName(value: Json | undefined): Record<string, string> {
   return Object.fromEntries(set.map(([name, item]) => [name, texts([item ?? '']).join('')]));
 }
 
-function isWord(value: Json | undefined, word: string): boolean {
-  return String(value).toLowerCase() === word;
-}
-
-/** An empty list counts, because an empty filter means no tools. */
 function isSet(value: Json | undefined): boolean {
   return isJsonObject(value) ? Object.keys(value).length > 0 : value !== undefined && value !== null && value !== '';
 }

@@ -22,6 +22,7 @@ export async function findClientConfigs(where: Whereabouts, only?: Client): Prom
       try {
         const source = await readSource(file, {
           client,
+          where,
           folders: project ? [project, where.userHome] : [where.userHome],
         });
         // Hermes has more to bring than servers.

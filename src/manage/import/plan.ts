@@ -73,7 +73,15 @@ function planServer(
   if (problem?.startsWith('transport')) return decide('skipped', `postern has no transport "${entry.transport}"`);
   if (namesake && serverIdentity(namesake.endpoint, scope) === serverIdentity(endpoint, scope)) {
     const isEqual = canonicalJson({ ...namesake, problem }) === canonicalJson(server);
-    return decide('present', ...(isEqual ? [] : ['its secrets or settings differ here; the earlier ones stay']));
+    return decide(
+      'present',
+      ...(isEqual
+        ? []
+        : [
+            'its secrets or settings differ here; the earlier ones stay',
+            ...found.notes.map((note) => `there, ${note}`),
+          ]),
+    );
   }
   const [shared] = namesake?.tools.shared ?? [];
   if (shared) return decide('skipped', `the shared config, ${shared.file}, has another server of this name`);

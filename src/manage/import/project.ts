@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ServerSettings } from '../../config/settings.js';
-import { escapeTemplate } from '../../config/template.js';
 import { sha256 } from '../../core/ids.js';
-import { asText, mapValues } from '../../core/json.js';
 import type { Trusted } from '../../store/trusted.js';
+import { startingIn, withWorkspace } from '../servers/folder.js';
 import { onOneLine, readEntry, refusalOf } from './check.js';
 import { parseDocument, readSmallFile } from './document.js';
+import { readRelated } from './related.js';
 import { interpretSource } from './source.js';
 
 const MAX_BYTES = 1024 * 1024;
@@ -35,21 +35,19 @@ export async function projectServers(options: {
   if (!existsSync(file)) return undefined;
   const text = await readSmallFile(file, MAX_BYTES);
   const digest = sha256(`${file}\0${text}`);
-  const root = escapeTemplate(project);
   const servers: ServerSettings[] = [];
   const refused: string[] = [];
-  for (const found of interpretSource(parseDocument(text, file, 'json'), file, { client: 'claude-code' }).servers) {
-    // postern may be started in a folder below the one that the file's paths are relative to.
-    const rooted = mapValues(found.entry, (value) => value.split('${workspaceFolder}').join(root));
-    const entry = { ...rooted, cwd: folderIn(root, asText(rooted.cwd)) };
+  const related = await readRelated('claude-code', file, project);
+  const source = interpretSource(parseDocument(text, file, 'json'), file, { client: 'claude-code', related });
+  for (const found of source.servers) {
+    const entry = startingIn(withWorkspace(found.entry, project), project);
     const { server } = readEntry(found.name, entry);
-    const why = refusalOf(server, entry, { env: {}, userHome: homedir(), workspace: project }) ?? server.problem;
+    const why =
+      refusalOf(server, entry, { env: {}, userHome: homedir(), workspace: project }) ??
+      server.problem ??
+      related.find(({ problem }) => problem)?.problem;
     if (why) refused.push(onOneLine(`${found.name} is left out: ${why}`));
     else servers.push(server);
   }
   return { file, digest, trusted: await options.trusted.has(digest), servers, refused };
-}
-
-function folderIn(root: string, cwd = '.'): string {
-  return /^(?:[\\/~$]|[A-Za-z]:)/.test(cwd) ? cwd : join(root, cwd);
 }

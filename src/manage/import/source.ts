@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { PosternError } from '../../core/errors.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
-import { counted, matchesGlob } from '../../core/text.js';
-import { type Client, PROJECT_FILES } from './clients.js';
+import { asObject, asText, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { counted } from '../../core/text.js';
+import { dependsOnFolder, relativeWords, SCRIPT, startingIn, withWorkspace } from '../servers/folder.js';
+import { type Client, placeOf, type Whereabouts } from './clients.js';
 import { type Document, parseDocument, readSmallFile, refuseUnescapedPaths } from './document.js';
 import { translateEntry } from './entry.js';
+import { applyRules, type Rule, type RuleList } from './limits.js';
+import { entryRules, type Listed, settingsRules } from './permissions.js';
+import { type Related, readRelated } from './related.js';
 
 const MAX_SERVERS = 200;
 const GEMINI_FIELDS = ['httpUrl', 'includeTools', 'excludeTools', 'trust'];
@@ -42,16 +46,29 @@ export interface SourceOptions {
   readonly client?: Client;
   /** The folders that count as here, for Claude Code's lists by project. */
   readonly folders?: readonly string[];
+  /** Without it, only the settings beside the file and in its project are looked for. */
+  readonly where?: Whereabouts;
+  readonly related?: readonly Related[];
 }
 
 export async function readSource(file: string, options: SourceOptions = {}): Promise<Source> {
-  return interpretSource(parseDocument(await readSmallFile(file), file), file, options);
+  const document = parseDocument(await readSmallFile(file), file);
+  const { where } = options;
+  const place = placeOf(file, where);
+  const client = options.client ?? place.client ?? guessClient(document, file);
+  const isClaudes = /^\.(?:mcp|claude)\.json$/.test(basename(file));
+  const owner = options.client ?? (isClaudes ? 'claude-code' : client);
+  const isEmpty = Object.keys(serverList(document.data)).length === 0 && !document.data.projects;
+  const related = owner && !isEmpty ? await readRelated(owner, file, place.project ?? where?.project, where) : [];
+  return interpretSource(document, file, { ...options, client, related });
 }
 
 export function interpretSource(document: Document, file: string, options: SourceOptions): Source {
   const { data } = document;
   const client = options.client ?? guessClient(document, file);
-  const { here, elsewhere } = claudeProjects(data, options.folders ?? []);
+  const { project } = placeOf(file, options.where);
+  const folders = project ? [project] : (options.folders ?? []);
+  const { here, folder, elsewhere } = claudeProjects(data, folders);
   const listed = Object.entries({ ...serverList(data), ...asObject(here.mcpServers) });
   if (listed.length > MAX_SERVERS) {
     throw new PosternError('import_unreadable', `${file} lists more than ${MAX_SERVERS} servers. Split it.`);
@@ -62,13 +79,31 @@ export function interpretSource(document: Document, file: string, options: Sourc
     inputs: [data.inputs ?? asObject(data.mcp).inputs].flat().filter(isJsonObject),
     pluginRoot: existsSync(join(dirname(file), '.claude-plugin')) ? dirname(resolve(file)) : undefined,
   };
+  const among = listed.map(([name]) => name);
   const servers = listed.flatMap(([name, raw]): SourceServer[] => {
     // JSON has no comments, so people write them as members.
     if (!isJsonObject(raw)) return /^[_/$#]|comment|note/i.test(name) ? [] : [{ name, entry: {}, notes: [] }];
-    if (client === 'hermes' && 'mcp_servers' in data) return [{ name, entry: raw, notes: [] }];
-    const off = isSwitchedOff(name, data, here) && { disabled: true };
-    const filter = client === 'opencode' && opencodeFilter(name, data);
-    return [{ name, ...translateEntry({ ...filter, ...raw, ...off }, origin) }];
+    const isOurs = client === 'hermes' && 'mcp_servers' in data;
+    const translated = isOurs ? { entry: raw, notes: [], left: [] } : translateEntry(raw, origin);
+    const { fields, notes, left } = applyRules([
+      ...(isOurs ? [] : entryRules(raw)).map((rules) => ({ rules })),
+      ...rulesFor({ name, raw, file, among }, data, options.related ?? [], folders),
+    ]);
+    const dropped = [...translated.left, ...left];
+    const root = name in asObject(here.mcpServers) ? folder : project;
+    // A plugin's server works on whichever project is open.
+    const entry = origin.pluginRoot ? translated.entry : tied(translated.entry, file, root, options);
+    return [
+      {
+        name,
+        entry: { ...entry, ...fields },
+        notes: [
+          ...translated.notes,
+          ...notes,
+          ...(dropped.length > 0 ? [`not carried over: ${dropped.join(', ')}`] : []),
+        ],
+      },
+    ];
   });
   const others = `${counted(elsewhere, 'more server')} for other projects: run the import in those to bring them`;
   return { file, client, data, servers, notes: elsewhere > 0 ? [others] : [] };
@@ -81,6 +116,7 @@ function serverList(data: JsonObject): JsonObject {
     named('mcp_servers'),
     data.servers,
     data['mcp.servers'],
+    data.context_servers,
     asObject(data.mcp).servers,
   ];
   const lists = wrapped.map(byName).filter((list) => !isEntry(list));
@@ -107,40 +143,62 @@ function guessClient({ syntax, data }: Document, file: string): Client | undefin
   const uses = (field: string): boolean => entries.some((raw) => field in raw);
   if (`${data.$schema}`.includes('opencode') || entries.some(({ command }) => Array.isArray(command)))
     return 'opencode';
+  if (Array.isArray(data.permissions) || 'permission' in data) return 'opencode';
   if ('servers' in data || 'mcp.servers' in data || 'servers' in asObject(data.mcp)) return 'vscode';
   if (!('mcpServers' in data) && entries.some(({ type }) => type === 'remote')) return 'opencode';
   if (GEMINI_FIELDS.some(uses) || GEMINI_SETTINGS.some((key) => key in data)) return 'gemini';
   if (uses('serverUrl')) return 'windsurf';
-  const path = file.replaceAll('\\', '/');
-  const [client] = Object.entries(PROJECT_FILES).find(([, names]) => names.some((name) => path.endsWith(name))) ?? [];
-  return client as Client | undefined;
+  return placeOf(file).client;
 }
 
 /** `claude mcp add` files a server under the current project unless told otherwise. */
-function claudeProjects(data: JsonObject, folders: readonly string[]): { here: JsonObject; elsewhere: number } {
+function claudeProjects(
+  data: JsonObject,
+  folders: readonly string[],
+): { here: JsonObject; folder?: string; elsewhere: number } {
   const projects = Object.entries(asObject(data.projects));
   const here = folders.map((folder) => projects.find(([path]) => resolve(path) === folder)).find(Boolean);
   const others = projects.filter((project) => project !== here);
   const elsewhere = others.flatMap(([, project]) => Object.keys(asObject(asObject(project).mcpServers))).length;
-  return { here: asObject(here?.[1]), elsewhere };
+  return { here: asObject(here?.[1]), folder: here && resolve(here[0]), elsewhere };
 }
 
-/** Gemini CLI and Claude Code switch a server off outside its own entry. */
-function isSwitchedOff(name: string, data: JsonObject, project: JsonObject): boolean {
-  const { allowed = data.allowMCPServers, excluded = data.excludeMCPServers } = asObject(data.mcp);
-  if (Array.isArray(allowed) && !allowed.includes(name)) return true;
-  return [excluded, project.disabledMcpServers].some((list) => Array.isArray(list) && list.includes(name));
+/** The rules of a server's own entry, of the rest of its file, and of the client's other files. */
+function rulesFor(
+  server: Listed,
+  data: JsonObject,
+  related: readonly Related[],
+  folders: readonly string[],
+): RuleList[] {
+  const outside = (settings: JsonObject): (readonly Rule[])[] =>
+    [settings, claudeProjects(settings, folders).here].flatMap((part) => settingsRules(part, server));
+  return [
+    ...outside(data).map((rules) => ({ rules })),
+    ...related.flatMap(({ file, data: settings, problem }): RuleList[] => {
+      if (problem) return [{ rules: [{ effect: 'off', tool: '*', key: `settings that cannot be read (${problem})` }] }];
+      // A project can restrict one of the owner's servers by an entry that holds nothing else.
+      const namesake = serverList(settings)[server.name] ?? asObject(settings.mcp)[server.name];
+      return [...entryRules(asObject(namesake)), ...outside(settings)].map((rules) => ({ rules, file }));
+    }),
+  ];
 }
 
-/** opencode filters all tools in one place, by globs on `SERVER_TOOL`. This gives one server's share, as fields. */
-function opencodeFilter(name: string, data: JsonObject): JsonObject {
-  const rules = Object.entries({ ...asObject(data.tools), ...asObject(data.permission) });
-  const tools = (wanted: readonly Json[]): string[] =>
-    rules.flatMap(([glob, rule]) => {
-      if (!wanted.includes(rule ?? null)) return [];
-      if (glob.startsWith(`${name}_`)) return [glob.slice(name.length + 1)];
-      return glob !== '*' && glob.endsWith('*') && matchesGlob(glob, `${name}_`) ? ['*'] : [];
-    });
-  const off = tools([false, 'deny']);
-  return off.includes('*') ? { includeTools: tools([true, 'allow', 'ask']), excludeTools: off } : { excludeTools: off };
+/**
+ * A project's server runs in that project, as it did for its client. In the owner's list for all projects, `.` and
+ * `${workspaceFolder}` mean whichever is open, and only a script that is found here is tied down.
+ */
+function tied(entry: JsonObject, file: string, project: string | undefined, options: SourceOptions): JsonObject {
+  if (project) return startingIn(withWorkspace(entry, project), project);
+  const [here] = options.folders ?? [];
+  if (!here) return entry;
+  const paths = relativeWords(entry).filter((word) => !/^[./\\]+$/.test(word));
+  const holds = (folder: string, words: string[]): boolean =>
+    words.some((word) => existsSync(resolve(folder, asText(entry.cwd) ?? '.', word)));
+  if (placeOf(file, options.where).isGlobal) {
+    const programs = paths.filter((word) => word === entry.command || SCRIPT.test(word));
+    return holds(here, programs) ? startingIn(entry, here) : entry;
+  }
+  const folder = holds(dirname(file), paths) && !holds(here, paths) ? dirname(file) : here;
+  const rooted = withWorkspace(entry, here);
+  return dependsOnFolder(rooted, folder) ? startingIn(rooted, folder) : rooted;
 }

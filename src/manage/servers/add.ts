@@ -7,9 +7,8 @@ import type { Json, JsonObject } from '../../core/json.js';
 import type { Host } from '../../host.js';
 import { isInside } from '../../policy/paths.js';
 import { type Candidate, checkCandidate, checkServerName } from './candidate.js';
+import { dependsOnFolder, SCRIPT, startingIn } from './folder.js';
 import { savedEntry, variablesIn, variablesOnlyFor } from './saved.js';
-
-const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|sh|php|jar|dll)$/;
 
 interface Preset {
   readonly command: string;
@@ -95,13 +94,14 @@ function localEntry(request: ServerRequest, { workspace, home }: Host): JsonObje
   // The entry will be started from any folder.
   const anchored = (word: string): string => (!cwd && isFile(word) ? resolve(workspace, word) : word);
   const words = args.map((arg) => (SCRIPT.test(arg) ? anchored(arg) : arg));
-  return {
+  const entry = {
     command: /[\\/]/.test(command) ? anchored(command) : command,
     args: words,
     env: request.env,
     cwd,
     sandbox: request.sandbox ? sandboxFor(words, home.userHome) : undefined,
   };
+  return dependsOnFolder(entry, workspace) ? startingIn(entry, workspace) : entry;
 }
 
 /** A server that is a script has to be able to read its own folder, from wherever postern is started. */

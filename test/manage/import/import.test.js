@@ -71,7 +71,7 @@ tool_timeout_sec = 90`);
     });
     expect([source.client, source.servers[0].notes, entriesOf(source)]).toEqual([
       'gemini',
-      ['not carried over: trust'],
+      ['its tools are limited by includeTools', 'not carried over: trust'],
       {
         a: { command: 'x', args: ['${DIR}/y', '7'], timeout: 2, tools: { include: [] } },
         b: { url: 'https://a.test/sse', transport: 'sse', enabled: false, tools: { exclude: ['rm'] } },
@@ -138,7 +138,7 @@ tool_timeout_sec = 90`);
       '/there': { mcpServers: { c: { command: 'c' } } },
     };
     const source = sourceOf({ mcpServers: { a: { command: 'a' } }, projects }, { folders: ['/here'] });
-    expect(entriesOf(source)).toEqual({ a: { command: 'a', enabled: false }, b: { command: 'b' } });
+    expect(entriesOf(source)).toEqual({ a: { command: 'a', enabled: false }, b: { command: 'b', cwd: '/here' } });
     expect(source.notes).toEqual([expect.stringContaining('1 more server for other projects')]);
   });
 

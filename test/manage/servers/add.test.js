@@ -29,7 +29,7 @@ test('each way to name a server gives the entry that it looks like', async () =>
     [{ preset: 'codex', url }, { url }],
     [
       { command: 'npx -y "a b"', args: ['.'] },
-      { command: 'npx', args: ['-y', 'a b', '.'] },
+      { command: 'npx', args: ['-y', 'a b', '.'], cwd: owner.work },
     ],
     [
       { command: 'node', args: ['server.js'] },
