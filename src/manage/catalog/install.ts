@@ -1,4 +1,5 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, resolve } from 'node:path';
 import { expandKnown } from '../../config/expand.js';
 import { serverIdentity } from '../../config/identity.js';
 import { isSecretName } from '../../config/secrets.js';
@@ -13,6 +14,7 @@ import { describeEndpoint, describeOwnEndpoint, onOneLine, readEntry } from '../
 import { withoutBlanks } from '../servers/add.js';
 import { type Candidate, checkCandidate, checkServerName, type Settle, saveAfterTrial } from '../servers/candidate.js';
 import { withFilter } from '../servers/filters.js';
+import { DATA_FILE, DOTTED, isRelative, relativeWords, SCRIPT, startingIn } from '../servers/folder.js';
 import { whyNoSandbox } from '../servers/sandbox.js';
 import { findServer, savedEntry, savedVariables, variablesIn } from '../servers/saved.js';
 import { type Progress, withCheckout } from './checkout.js';
@@ -48,7 +50,7 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
   const manifest = withOwnVariables(from.manifest, name, copies);
   const folder = escapeTemplate(checkoutFolder(host.home, name));
   const inFolder = (text: string): string => text.split('${INSTALL_DIR}').join(folder);
-  const endpoint = mapValues(manifest.endpoint, inFolder);
+  const endpoint = tiedToFolder(mapValues(manifest.endpoint, inFolder), from, host.workspace);
   const replaces = await savedEntry(host.home, name);
   const action = actionFor(host, from, name, endpoint);
   const lack = manifest.sandbox && action !== 'refresh' ? await whyNoSandbox(host) : undefined;
@@ -198,11 +200,13 @@ async function candidateFor(
   const saved = await savedVariables(host.home);
   const variables: Record<string, string> = {};
   const absent: string[] = [];
-  for (const { name, alias = name, isSet, required, secret, default: fallback } of plan.variables) {
+  for (const variable of plan.variables) {
+    const { name, alias = name, isSet, required, secret, default: fallback } = variable;
     const current = isSet ? host.config.env[name] : undefined;
     // A value from the process's environment is saved too, or the server would work in this shell alone.
     const typed = (answers[name] ?? answers[alias])?.trim() || current || fallback;
-    const value = typed && !secret ? expandTilde(typed, host.home.userHome) : typed;
+    const meant = typed && plan.entry.command ? asPathIn(host.workspace, typed, variable) : typed;
+    const value = meant && !secret ? expandTilde(meant, host.home.userHome) : meant;
     if (value && secret) host.redactor.add(value);
     if (value && (value !== current || saved[name] === undefined)) variables[name] = value;
     if (value) continue;
@@ -217,6 +221,27 @@ async function candidateFor(
   const given = plan.variables.filter(({ name }) => !absent.includes(`\${${name}}`));
   const entry = withoutReferences({ ...plan.entry, secret_variables: secretsToName(given, plan.entry) }, absent);
   return { name: plan.name, entry: withoutNewBlanks(entry, plan.entry), variables, replaces: plan.replaces };
+}
+
+/** A relative path means the folder of the install, and the server will be started from any other. */
+function asPathIn(folder: string, value: string, { name, alias = name, default: fallback = '' }: Variable): string {
+  if (!isRelative(value)) return value;
+  const label = alias.toUpperCase();
+  const isPath =
+    DOTTED.test(value) ||
+    isAbsolute(fallback) ||
+    /(?:^|[_-])(?:FOLDER|DIR|DIRECTORY|FILE)$/.test(label) ||
+    (/PATH|ROOT|REPO|DB|DATABASE|CONFIG|CREDENTIALS/.test(label) &&
+      (DATA_FILE.test(value) || existsSync(resolve(folder, value))));
+  return isPath ? resolve(folder, value) : value;
+}
+
+/** A manifest's relative script lies beside it, and its `.` is the folder of the install. */
+function tiedToFolder(endpoint: JsonObject, { file }: CatalogEntry, workspace: string): JsonObject {
+  const paths = relativeWords(endpoint).filter((word) => DOTTED.test(word) || SCRIPT.test(word));
+  if (!file || paths.length === 0) return endpoint;
+  const isBeside = paths.some((path) => /\w/.test(path) && existsSync(resolve(dirname(file), path)));
+  return startingIn(endpoint, isBeside ? dirname(file) : workspace);
 }
 
 /** Drops each variable, header or argument that stands on an optional value which the owner left empty. */

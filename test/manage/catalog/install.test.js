@@ -163,3 +163,12 @@ test("a second copy of an entry leaves the first one's values alone, and keeps i
     env: { TEAM: '${MCP_WORK_TEAM}' },
   });
 });
+
+test('a relative path means the folder of the install', async () => {
+  const { owner, run } = await setUp();
+  const asked = ['APP_ANY', 'APP_FOLDER', 'APP_REPO'].map((name) => ({ name, secret: false }));
+  const fields = { transport: { type: 'stdio', command: 'x', args: ['.'] }, auth: { type: 'none', env: asked } };
+  await run(fields, { APP_ANY: '.', APP_FOLDER: 'notes', APP_REPO: 'team/app' });
+  expect(owner.read('.env')).toBe(`APP_ANY=${owner.work}\nAPP_FOLDER=${owner.work}/notes\nAPP_REPO=team/app\n`);
+  expect(owner.saved().mcp_servers.app.cwd).toBe(owner.work);
+});

@@ -63,16 +63,16 @@ async function gather(
   client: Client | undefined,
 ): Promise<{ sources: Source[]; problems: string[] }> {
   const { userHome, project } = findPlaces(home, invocation.cwd);
+  const where = { env: invocation.env, userHome: home.userHome, project };
   if (file !== undefined) {
     const path = resolve(invocation.cwd, expandTilde(file, home.userHome));
     const isHermesHome = client === 'hermes' && statSync(path, { throwIfNoEntry: false })?.isDirectory();
     const folders = [project ?? invocation.cwd, userHome];
     return {
-      sources: [await readSource(isHermesHome ? join(path, 'config.yaml') : path, { client, folders })],
+      sources: [await readSource(isHermesHome ? join(path, 'config.yaml') : path, { client, folders, where })],
       problems: [],
     };
   }
-  const where = { env: invocation.env, userHome: home.userHome, project };
   const { sources, inProject, problems } = await findClientConfigs(where, client);
   if (client && sources.length + inProject.length + problems.length === 0) {
     const places = userFiles(client, where).slice(0, 2).join(' or ');
