@@ -160,7 +160,12 @@ describe('any edit of any layout', () => {
   });
 
   test('keeps every comment, whatever a value is set to', () => {
-    const oneLineTexts = { blockQuote: false, defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true };
+    const oneLineTexts = {
+      lineWidth: 0,
+      blockQuote: false,
+      defaultStringType: 'QUOTE_DOUBLE',
+      doubleQuotedAsJSON: true,
+    };
     const style = fc.constantFrom({}, { indentSeq: false }, { collectionStyle: 'flow', lineWidth: 21 });
     const comments = (text) => (text.match(/# note \d+\./g) ?? []).sort();
     const next = fc.option(value, { nil: undefined });
@@ -168,7 +173,7 @@ describe('any edit of any layout', () => {
       fc.property(section, style, fc.nat(), next, (inner, options, pick, replacement) => {
         let count = 0;
         const before = stringify({ first: 1, inner }, { ...oneLineTexts, ...options }).replace(
-          /^( *).*$(?=\n)/gm,
+          /( *)[^\n]+/g,
           (line, indent) => `${indent || ' '}# note ${count++}.\n${line} # note ${count++}.`,
         );
         const paths = [['inner'], ...pathsOf(inner, ['inner'])];
