@@ -39,6 +39,13 @@ describe.skipIf(!needsProgram('answers at a terminal', 'tmux'))('answers at a te
     expect(user.theirs.events()).toEqual([]);
   });
 
+  test('a draft of several rows hides nothing of what is asked about', async () => {
+    const user = await strangersProject();
+    const terminal = openTerminal(user, ['mcp', 'import', '--project'], { columns: 80 });
+    terminal.type('a long draft '.repeat(20));
+    expect(await terminal.waitFor(TRUST)).toMatch(/stdio\.mjs.*\n +in \S+work\s+Start them/s);
+  });
+
   test.each([
     [['yes', 'Enter'], 'Allowed in this project'],
     [['Enter'], 'Nothing was changed'],

@@ -1,5 +1,5 @@
 // The prompt outside the chat's screen: a question on stderr, and its answer as a line on stdin.
-import { createInterface, type Key } from 'node:readline';
+import { createInterface, type Key, moveCursor } from 'node:readline';
 import { printable } from '../../core/text.js';
 import { type Dialogue, type Question, yesOrNo } from '../../manage/ask/dialogue.js';
 import type { Invocation } from '../command.js';
@@ -43,8 +43,11 @@ async function askLine<T>(question: Question<T>, kept: string[], signal: AbortSi
   let isPasting = false;
   const prompt = new Prompt({
     show(text) {
-      output.write('\r\x1b[K');
-      show(text);
+      // A redraw erases as many rows as the line had wrapped, and those must not be rows of this text.
+      const { rows } = lines.getCursorPos();
+      moveCursor(output, 0, -rows);
+      output.write('\r\x1b[J');
+      show(`${text}${'\n'.repeat(rows)}`);
     },
     label(text) {
       lines.setPrompt(text === undefined ? '' : `${text} `);

@@ -120,8 +120,11 @@ export class Prompt {
       if (note) this.#field.show(note);
       if (this.#hadEarlyAnswer && note !== TOO_EARLY) this.#field.show(TOO_EARLY);
       this.#hadEarlyAnswer = false;
+      if (!hasPaused) {
+        this.#field.label(printable(question.label));
+        await this.#keyboard.pause(pauseMs, signal);
+      }
       this.#field.label(printable(question.label));
-      if (!hasPaused) await this.#keyboard.pause(pauseMs, signal);
       const entered = new Promise<Entered>((resolve) => {
         this.#take = resolve;
       });
