@@ -7,7 +7,7 @@ import { wireJobs } from './host/jobs.js';
 import { keepModels } from './host/models.js';
 import { wireOwner } from './host/owner.js';
 import { wireReloads } from './host/reloads.js';
-import { keepPruning } from './host/retention.js';
+import { keepPruning, keepSweeping } from './host/retention.js';
 import { wireStarting } from './host/starting.js';
 import { type State, wireState } from './host/state.js';
 import { openTelemetry } from './host/telemetry.js';
@@ -35,6 +35,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
   const { servers, builtins, messaging, toolbox, longResults, builtinTools } = tools;
   const conversations = wireConversations(base, { tools, state, models });
   const stopPruning = options.store ? undefined : keepPruning(base);
+  const stopSweeping = options.store ? undefined : keepSweeping(base);
   const closing = new AbortController();
   let following: Promise<void> | undefined;
 
@@ -66,7 +67,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
       closing.abort();
       await following;
       await Promise.allSettled([tools.close(), models.close()]);
-      await Promise.allSettled([telemetry.close(), stopPruning?.()]);
+      await Promise.allSettled([telemetry.close(), stopPruning?.(), stopSweeping?.()]);
       await close();
     }),
   };

@@ -1,3 +1,4 @@
+import type { TerminalSettings } from '../config/settings.js';
 import { abortable } from '../core/clock.js';
 import { newId } from '../core/ids.js';
 import type { Backend } from '../core/sandbox.js';
@@ -28,9 +29,7 @@ export function keepKits(options: BuiltinsOptions): Kits {
   };
   return {
     async open(context) {
-      // These are read for each call, and so need no new back end.
-      const { cwd, timeoutMs, envPassthrough, ...lasting } = options.settings().terminal;
-      const key = JSON.stringify(lasting);
+      const key = backendKey(options.settings().terminal);
       if (latest?.key !== key || latest.place?.isLost?.()) {
         retire();
         const cancel = new AbortController();
@@ -57,6 +56,19 @@ export function keepKits(options: BuiltinsOptions): Kits {
       await retiring;
     },
   };
+}
+
+/** What a back end is opened with. A new one ends the background commands, so no other setting may count. */
+export function backendKey(terminal: TerminalSettings): string {
+  const { backend, sandbox, container, docker, singularityImage, modalImage, ssh } = terminal;
+  const read: Record<string, unknown> = {
+    native: sandbox,
+    docker: [container, docker],
+    singularity: [container, singularityImage],
+    modal: [container, modalImage],
+    ssh,
+  };
+  return JSON.stringify([backend, read[backend]]);
 }
 
 async function shut({ kit, cancel }: Opening): Promise<void> {

@@ -3,7 +3,7 @@ import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/pro
 import { basename, dirname, join } from 'node:path';
 import { sleep } from './clock.js';
 import { errorCode, errorMessage, PosternError } from './errors.js';
-import { hasDied, newHolder } from './holder.js';
+import { isAbandoned, newHolder } from './holder.js';
 
 const BYTE_ORDER_MARKS: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
@@ -116,7 +116,8 @@ export async function removeDeadDrafts(path: string): Promise<void> {
   const [folder, prefix] = [dirname(path), `${basename(path)}.`];
   for (const name of await readdir(folder).catch(() => [])) {
     const holder = name.startsWith(prefix) && /^(\d+-\w+-\w+)\.tmp$/.exec(name.slice(prefix.length))?.[1];
-    if (holder && hasDied(holder)) await rm(join(folder, name), { recursive: true, force: true }).catch(() => {});
+    if (holder && (await isAbandoned(join(folder, name), holder)))
+      await rm(join(folder, name), { recursive: true, force: true }).catch(() => {});
   }
 }
 

@@ -1,11 +1,19 @@
 import { readFileSync, readlinkSync } from 'node:fs';
-import { hostname } from 'node:os';
+import { lstat } from 'node:fs/promises';
+import { hostname, uptime } from 'node:os';
 import { errorCode } from './errors.js';
 import { newId, sha256 } from './ids.js';
 
+/** No draft goes so long without a write. */
+const ABANDONED_AFTER_MS = 10 * 60_000;
+
 /** A name for whoever holds a lock, a lease or a pending question, from which others can tell that it has died. */
 export function newHolder(): string {
-  return `${process.pid}-${machine()}-${newId()}`;
+  return `${thisProcess()}-${newId()}`;
+}
+
+export function thisProcess(): string {
+  return `${process.pid}-${machine()}`;
 }
 
 /** False also where it cannot be told, as for a process on another machine. */
@@ -17,6 +25,13 @@ export function hasDied(holder: string): boolean {
   } catch (error) {
     return errorCode(error) === 'ESRCH';
   }
+}
+
+/** For a short-lived file. After a reboot its holder looks like another machine's, or has a living process's id. */
+export async function isAbandoned(path: string, holder: string): Promise<boolean> {
+  if (hasDied(holder)) return true;
+  const found = await lstat(path).catch(() => undefined);
+  return found !== undefined && Date.now() - found.mtimeMs > Math.min(ABANDONED_AFTER_MS, uptime() * 1000);
 }
 
 export function isOnThisMachine(holder: string): boolean {

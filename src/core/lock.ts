@@ -73,6 +73,13 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
   }
 }
 
+/** For a lock that nobody may ever wait for again. A folder that holds anything but holders is not ours. */
+export async function clearIfStale(lock: string): Promise<void> {
+  for (const holder of await readdir(lock)) {
+    if (/^\d+-\w+-\w+$/.test(holder) && (await isGone(lock, holder))) await evict(lock, join(lock, holder));
+  }
+}
+
 async function isGone(lock: string, holder: string): Promise<boolean> {
   if (hasDied(holder)) return true;
   const beat = await stat(join(lock, holder)).catch(() => undefined);

@@ -19,8 +19,10 @@ const SUFFIXES = {
 
 export type LoginPart = keyof typeof SUFFIXES;
 
-/** Where the parts of one server's login are kept. A damaged one reads as absent, since a login replaces it. */
+/** Where the parts of one server's login are kept. One that cannot be read is there for `has` alone. */
 export interface LoginShelf {
+  /** Why a part that is there cannot be read. */
+  readonly fault: string;
   /** Changes whenever the tokens do. Cheap enough to ask before every request. */
   stamp(): Promise<string>;
   /** For every change that depends on what was read. Re-entrant. */
@@ -44,6 +46,7 @@ export function fileShelf(home: Home, server: string): LoginShelf {
   const spare = `${usual}-${sha256(server).slice(0, 8)}`;
   const pathOf = async (part: LoginPart): Promise<string> => (await chooseStem(server, usual, spare)) + SUFFIXES[part];
   return {
+    fault: 'the saved login is damaged',
     stamp: async () => [usual, spare].map((stem) => stampOf(stem + SUFFIXES.tokens)).join(' '),
     locked: (work) => withLock(usual, work),
     async read(part) {

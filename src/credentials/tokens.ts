@@ -1,11 +1,14 @@
+import { PosternError } from '../core/errors.js';
 import type { Home } from '../core/home.js';
 import { asNumber, asObject, asText, type JsonObject } from '../core/json.js';
+import { shellWord } from '../core/quoting.js';
 import type { Redactor } from '../core/runtime.js';
 import type { Logins } from '../store/logins.js';
 import { refuseNewer } from './stored.js';
 import { fileShelf, type LoginPart, type LoginShelf } from './token-files.js';
 
-export const DAMAGED_LOGIN = 'the saved login is damaged';
+export const UNDECRYPTABLE_LOGIN =
+  'the saved login cannot be decrypted, since it was changed in the database or saved under another POSTERN_STORE_KEY';
 
 const VERSION = 1;
 const SECRET_FIELDS = [
@@ -36,8 +39,8 @@ export interface Tokens {
 
 export interface SavedLogin extends Pick<LoginShelf, 'stamp' | 'locked' | 'remove'> {
   readTokens(): Promise<Tokens | undefined>;
-  /** True also where what is saved cannot be read. */
-  hasTokens(): Promise<boolean>;
+  /** Why the tokens, or the registration that renews them, are saved and cannot be read. */
+  fault(): Promise<string | undefined>;
   saveTokens(tokens: Tokens): Promise<void>;
   readClient(): Promise<JsonObject | undefined>;
   /** Keeps a backup of the registration that it replaces. */
@@ -67,15 +70,21 @@ export function openSavedLogin({ home, redactor, store }: LoginPlace, server: st
     shelf.locked(() =>
       shelf.write(part, { ...value, postern: { ...asObject(value.postern), version: VERSION, server } }),
     );
+  const readTokens = async (): Promise<Tokens | undefined> => {
+    const found = await read('tokens');
+    return found && parseTokens(found.value, found.writtenAtMs);
+  };
   return {
     stamp: shelf.stamp,
     locked: shelf.locked,
     remove: () => shelf.locked(shelf.remove),
-    async readTokens() {
-      const found = await read('tokens');
-      return found && parseTokens(found.value, found.writtenAtMs);
+    readTokens,
+    async fault() {
+      const isBad =
+        ((await shelf.has('tokens')) && !(await readTokens())) ||
+        ((await shelf.has('client')) && !(await read('client')));
+      return isBad ? shelf.fault : undefined;
     },
-    hasTokens: () => shelf.has('tokens'),
     saveTokens: (tokens) => save('tokens', formatTokens(tokens)),
     readClient: async () => (await read('client'))?.value,
     saveClient: (client) =>
@@ -92,11 +101,13 @@ export function openSavedLogin({ home, redactor, store }: LoginPlace, server: st
 
 function sharedShelf(logins: Logins, server: string): LoginShelf {
   return {
+    fault: UNDECRYPTABLE_LOGIN,
     stamp: async () => JSON.stringify((await logins.read(server, 'tokens')) ?? null),
     locked: (work) => logins.locked(server, work),
     async read(part) {
       const value = await logins.read(server, part);
-      return value && { value, where: `The shared login of ${server}`, writtenAtMs: 0 };
+      if (value === undefined || value === 'undecryptable') return undefined;
+      return { value, where: `The shared login of ${server}`, writtenAtMs: 0 };
     },
     has: async (part) => (await logins.read(server, part)) !== undefined,
     write: (part, value) => logins.write(server, part, value),
@@ -114,6 +125,11 @@ export async function shareLogin({ home, redactor }: LoginPlace, logins: Logins,
   if (!(await from.readTokens())) return false;
   const move = async (): Promise<boolean> => {
     const [tokens, client, metadata] = [await from.readTokens(), await from.readClient(), await from.readMetadata()];
+    const fault = await to.fault();
+    if (fault) {
+      const next = `This home's login was left in its files. To use it, run postern mcp logout ${shellWord(server)} and then this command again.`;
+      throw new PosternError('login_unreadable', `${server}: in the shared store ${fault}. ${next}`);
+    }
     const there = await to.readTokens();
     // The same one is there where an earlier move was cut short.
     if (!tokens || (there && there.accessToken !== tokens.accessToken)) return false;

@@ -1,4 +1,6 @@
+import { tmpdir } from 'node:os';
 import { errorMessage } from '../core/errors.js';
+import { removeDeadScratch, removeLeftovers } from '../core/leftovers.js';
 import type { Foundation } from './types.js';
 
 const FIRST_AFTER_MS = 60_000;
@@ -28,5 +30,23 @@ export function keepPruning(base: Pick<Foundation, 'store' | 'config' | 'clock' 
     isStopped = true;
     callOff();
     await (latest ?? prune());
+  };
+}
+
+/** Removes what killed processes have left, every hour and never at the start. The function that it gives does so a last time. */
+export function keepSweeping({ home, clock }: Pick<Foundation, 'home' | 'clock'>): () => Promise<unknown> {
+  const sweep = (): Promise<unknown> =>
+    Promise.all([
+      ...[home.root, home.tokens].map(removeLeftovers),
+      ...[...new Set([tmpdir(), '/tmp'])].map(removeDeadScratch),
+    ]);
+  const step = (): void => {
+    void sweep();
+    callOff = clock.after(EVERY_MS, step, { background: true });
+  };
+  let callOff = clock.after(FIRST_AFTER_MS, step, { background: true });
+  return () => {
+    callOff();
+    return sweep();
   };
 }

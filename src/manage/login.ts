@@ -2,7 +2,7 @@ import { expandEndpoint, expandKnown } from '../config/expand.js';
 import type { ServerSettings } from '../config/settings.js';
 import { errorMessage, PosternError } from '../core/errors.js';
 import { nearest } from '../core/text.js';
-import { DAMAGED_LOGIN, openSavedLogin } from '../credentials/tokens.js';
+import { openSavedLogin } from '../credentials/tokens.js';
 import type { Host } from '../host.js';
 import { bindingUrl, openAccount } from '../mcp/oauth/account.js';
 import { isExpired } from '../mcp/oauth/session.js';
@@ -64,15 +64,16 @@ async function reportOn(host: LoginHost, { name, endpoint }: ServerSettings): Pr
   if (endpoint.transport === 'stdio') return [];
   const saved = openSavedLogin(host, name);
   const tokens = await saved.readTokens();
-  const isDamaged = !tokens && (await saved.hasTokens());
-  if (!tokens && !isDamaged && !endpoint.oauth) return [];
+  const fault = await saved.fault();
+  if (!tokens && !fault && !endpoint.oauth) return [];
   const canRefresh = tokens?.refreshToken !== undefined && tokens.refusedAtMs === undefined;
   const renews = canRefresh || endpoint.oauth?.flow === 'client_credentials';
   // A listing runs no secret command, so an address that needs one is not compared.
   const address = expandKnown(endpoint.url, host.expandScope());
   const url = URL.canParse(address) && !address.includes('${') ? bindingUrl(address) : undefined;
   let reason: string | null = null;
-  if (!tokens) reason = isDamaged ? DAMAGED_LOGIN : 'not logged in';
+  if (fault) reason = fault;
+  else if (!tokens) reason = 'not logged in';
   else if (url && tokens.serverUrl && tokens.serverUrl !== url) reason = 'the saved login is for another address';
   else if (tokens.refusedAtMs !== undefined) reason = 'the login is no longer accepted';
   else if (!renews && isExpired(tokens, host.clock.now())) reason = 'the login has expired';

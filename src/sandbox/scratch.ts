@@ -1,5 +1,5 @@
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { realpath, rm } from 'node:fs/promises';
+import { makeScratchFolder } from '../core/leftovers.js';
 import type { Place } from '../core/sandbox.js';
 import { runProgram } from './run.js';
 
@@ -10,7 +10,7 @@ export interface Scratch {
 
 /** A private folder whose path is short enough for a socket, as one in macOS's own temporary folder is not. */
 export async function makeScratch(local: Place): Promise<Scratch> {
-  const path = await realpath(await mkdtemp(join('/tmp', 'postern-')));
+  const path = await realpath(await makeScratchFolder('/tmp'));
   const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
   // Go leaves its modules in read-only folders.
   const unlock = { command: 'chmod', args: ['-R', 'u+rwX', path], env: {}, cwd: '/' };

@@ -2,8 +2,7 @@ import { existsSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { errorMessage, PosternError } from '../core/errors.js';
-import { makePrivateFolder } from '../core/files.js';
-import { newId } from '../core/ids.js';
+import { makePrivateFolder, newDraft } from '../core/files.js';
 import { openStoreFile } from './open.js';
 import { openDriver } from './sqlite-driver.js';
 
@@ -11,7 +10,7 @@ import { openDriver } from './sqlite-driver.js';
 export async function backUp(file: string, copy: string): Promise<void> {
   if (existsSync(copy)) throw new PosternError('file_exists', `${copy} exists. Name a new file, or remove that one.`);
   const database = await openStoreFile(file);
-  const draft = `${copy}.${newId()}.tmp`;
+  const draft = await newDraft(copy);
   try {
     await makePrivateFolder(dirname(copy));
     await writeFile(draft, '', { mode: 0o600, flag: 'wx' });

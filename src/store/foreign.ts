@@ -1,7 +1,7 @@
-import { copyFile, mkdtemp, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { copyFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
+import { makeScratchFolder } from '../core/leftovers.js';
 import type { SqlValue } from './sql.js';
 import { openDriver } from './sqlite-driver.js';
 
@@ -13,7 +13,7 @@ const MAX_TRIES = 5;
 
 /** Reads another program's SQLite file through a private copy. Even opened read-only, SQLite writes beside a file. */
 export async function readForeignDatabase<T>(file: string, read: (query: Query) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'postern-import-'));
+  const folder = await makeScratchFolder();
   try {
     const copy = join(folder, 'copy.db');
     await copyAtRest(file, copy);

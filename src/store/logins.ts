@@ -8,9 +8,9 @@ import type { StoreKey } from './key.js';
 import type { Lease, Leases } from './messaging/leases.js';
 import type { Database } from './sql.js';
 
-/** The OAuth logins of a fleet, encrypted. A part that does not decrypt reads as absent. */
+/** The OAuth logins of a fleet, encrypted. */
 export interface Logins {
-  read(server: string, part: string): Promise<JsonObject | undefined>;
+  read(server: string, part: string): Promise<JsonObject | 'undecryptable' | undefined>;
   write(server: string, part: string, value: JsonObject): Promise<void>;
   /** Says whether there was anything to remove. */
   remove(server: string): Promise<boolean>;
@@ -31,8 +31,9 @@ export function loginTable(database: Database, leases: Leases, key: StoreKey): L
     async read(server, part) {
       const select = 'SELECT box FROM logins WHERE server = ? AND part = ?';
       const [row] = await database.all<{ box: string }>(select, server, part);
-      const value = row && parseJson(key.decrypt(row.box, placeOf(server, part)) ?? '');
-      return isJsonObject(value) ? value : undefined;
+      if (!row) return undefined;
+      const value = parseJson(key.decrypt(row.box, placeOf(server, part)) ?? '');
+      return isJsonObject(value) ? value : 'undecryptable';
     },
     async write(server, part, value) {
       const box = key.encrypt(JSON.stringify(value), placeOf(server, part));

@@ -132,6 +132,34 @@ describe.skipIf(!needsPostgres('Moving to PostgreSQL'))('with PostgreSQL', () =>
     expect(await query(url, 'SELECT id FROM conversations')).toEqual([]);
   });
 
+  test.each(['tokens', 'client'])(
+    'a login whose %s cannot be decrypted says so, and stays until a new login',
+    async (part) => {
+      const url = await server.newDatabase();
+      const authority = await startAuthority();
+      const mcp_servers = { docs: { url: (await startResource(authority)).url, auth: 'oauth' } };
+      const user = machine({ store: { url }, mcp_servers });
+      await logIn(user, ['login', 'docs']);
+      await query(url, 'UPDATE logins SET box = reverse(box) WHERE part = $1', [part]);
+      authority.accessTokens.clear();
+      const rows = () => query(url, 'SELECT box FROM logins WHERE part = $1', [part]);
+      const before = await rows();
+      writeTree(user.userHome, {
+        '.hermes/config.yaml': JSON.stringify({ mcp_servers }),
+        '.hermes/mcp-tokens/docs.json': JSON.stringify({ access_token: 'from-hermes' }),
+      });
+      const importing = ['mcp', 'import', '--from', 'hermes', '--logins', '--yes'];
+      for (const args of [['auth', 'status'], ['doctor'], ['mcp', 'call', 'docs', 'whoami'], importing]) {
+        const { stdout, stderr } = await user.run(args);
+        expect(stdout + stderr, args.join(' ')).toMatch(/cannot be decrypted.*POSTERN_STORE_KEY.*postern mcp log/s);
+      }
+      expect(await rows()).toEqual(before);
+      const { stdout, stderr } = await logIn(user, ['login', 'docs']);
+      expect(stdout + stderr).toMatch(/cannot be decrypted.*replaces it/);
+      expect((await user.run(['mcp', 'call', 'docs', 'whoami'])).stdout).toBe('whoami as ada\n');
+    },
+  );
+
   test('three machines renew an expired login once', async () => {
     const url = await server.newDatabase();
     // A quick renewal would be over before the next machine looked.

@@ -1,8 +1,8 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PosternError } from '../../core/errors.js';
 import { readBytesIfPresent } from '../../core/files.js';
+import { makeScratchFolder } from '../../core/leftovers.js';
 import { oneLine } from '../../core/text.js';
 import { serverEnvironment } from '../../sandbox/env.js';
 import { runProgram } from '../../sandbox/run.js';
@@ -31,7 +31,7 @@ export async function speakHere(
 ): Promise<Buffer> {
   const { settings, env } = kit.config();
   const { args, variables } = invocation(speech.speed, settings.media.speech.systemVoice);
-  const cwd = await mkdtemp(join(tmpdir(), 'postern-speech-'));
+  const cwd = await makeScratchFolder();
   try {
     const request = { command: program, args, env: { ...serverEnvironment(env), ...variables }, cwd };
     const run = await runProgram(kit.place, request, { timeoutMs: TIMEOUT_MS, signal, input: speech.text });

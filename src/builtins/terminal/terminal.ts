@@ -55,7 +55,7 @@ async function runToEnd(request: Command, timeoutMs: number, context: CallContex
     if (exitCode === undefined) await job.stop();
     live.end();
   }
-  const late = `Stopped after ${timeoutMs / 1000} s. Give a longer timeout, or use background=true.`;
+  const late = `Stopped after ${timeoutMs / 1000} s. If it waited for a person, as an editor does, find a way without one. Otherwise give a longer timeout, or use background=true.`;
   return {
     output: shownOutput(job.output.since(0), kit),
     exit_code: exitCode ?? TIMED_OUT,

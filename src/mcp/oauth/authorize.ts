@@ -1,7 +1,7 @@
 import { abortable } from '../../core/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import type { Fetch } from '../../core/runtime.js';
-import { DAMAGED_LOGIN, type Tokens } from '../../credentials/tokens.js';
+import { type Tokens, UNDECRYPTABLE_LOGIN } from '../../credentials/tokens.js';
 import { commandFor, needsLogin } from './account.js';
 import { type Challenge, parseChallenge, rememberChallenge } from './challenge.js';
 import { discard, quote } from './http.js';
@@ -70,7 +70,9 @@ async function replaceRefused(account: Account, session: Session, refused: Refus
   const latest = await session.current();
   const isUntried = latest && latest.accessToken !== tokens?.accessToken;
   if (isUntried && !isExpired(latest, account.clock.now()) && sends < MAX_SENDS) return latest;
-  if (!latest && !isOwnClient(account)) throw await neverLoggedIn(account);
+  // A client that logs in by itself would write over the sign that the database was tampered with.
+  if (!latest && (!isOwnClient(account) || (await account.saved.fault()) === UNDECRYPTABLE_LOGIN))
+    throw await neverLoggedIn(account);
   if (!tried.renewal) {
     tried.renewal = true;
     return session.replace(latest, challenge);
@@ -96,7 +98,8 @@ async function stepUp(account: Account, session: Session, { tokens, challenge, s
 async function neverLoggedIn({ server, endpoint, saved }: Account): Promise<PosternError> {
   const tokens = await saved.readTokens();
   if (tokens?.serverUrl) return needsLogin(server, 'the saved login is for another address');
-  if (!tokens && (await saved.hasTokens())) return needsLogin(server, DAMAGED_LOGIN);
+  const fault = await saved.fault();
+  if (fault) return needsLogin(server, fault);
   if (endpoint.oauth) return needsLogin(server, 'not logged in');
   if (Object.keys(endpoint.headers).length === 0) return needsLogin(server, 'the server wants a login (HTTP 401)');
   return needsLogin(server, 'the server answered HTTP 401, so a key under `headers` is wrong or it wants a login');

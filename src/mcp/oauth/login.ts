@@ -21,6 +21,8 @@ const REVOKE_LIMIT_MS = 5_000;
 export async function logIn(unattended: Account, ui: LoginUi, options: LoginOptions): Promise<LoginResult> {
   const account = { ...unattended, signal: ui.signal };
   const flow = options.flow ?? account.endpoint.oauth?.flow ?? 'browser';
+  const fault = await account.saved.fault();
+  if (fault) ui.tell(`${account.server}: ${fault}. This login replaces it.`);
   const { found, scope } = await survey(account, options.fresh === true);
   const tokens =
     flow === 'client_credentials'

@@ -14,7 +14,10 @@ export async function renew(account: Account, tokens: Tokens | undefined, challe
   if (!tokens?.refreshToken) throw needsLogin(account.server, 'the login has expired');
   const authority = await authorityOf(account, tokens, challenge);
   const client = await knownClient(account, authority);
-  if (!client) throw needsLogin(account.server, 'the login has expired, and its client registration is gone');
+  if (!client) {
+    const fault = await account.saved.fault();
+    throw needsLogin(account.server, fault ?? 'the login has expired, and its client registration is gone');
+  }
 
   // A refresh token may work only once, so it is not spent unless its successor can be saved.
   await account.saved.saveTokens(tokens);

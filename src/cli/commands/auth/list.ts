@@ -2,6 +2,7 @@ import { counted } from '../../../core/text.js';
 import { type AuthFile, readAuthFile } from '../../../credentials/auth-file.js';
 import { keysOf } from '../../../credentials/pool.js';
 import { type LoginReport, loginReports } from '../../../manage/login.js';
+import { commandFor } from '../../../mcp/oauth/account.js';
 import type { Invocation } from '../../command.js';
 import { localTime, table } from '../../format.js';
 import { findProvider, openProviders, type Provider } from './providers.js';
@@ -84,7 +85,7 @@ function describeKey({ status, restsUntil, reason }: KeyReport): string {
   return `resting until ${localTime(Date.parse(restsUntil))}${reason ? ` (${reason.replace('_', ' ')})` : ''}`;
 }
 
-function describeLogin({ reason, renews, expiresAt, scope }: LoginReport): string {
-  if (reason) return `needs a login: ${reason}`;
+function describeLogin({ server, reason, renews, expiresAt, scope }: LoginReport): string {
+  if (reason) return `needs a login: ${reason}. Run: ${commandFor('login', server)}`;
   return `logged in${!renews && expiresAt ? ` until ${localTime(Date.parse(expiresAt))}` : ''}${scope ? ` (${scope})` : ''}`;
 }

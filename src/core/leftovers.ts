@@ -1,0 +1,45 @@
+// Removes what a killed postern has left: drafts, locks and scratch folders, any of which may hold secrets.
+import { lstat, mkdtemp, readdir, rm } from 'node:fs/promises';
+import { tmpdir, uptime } from 'node:os';
+import { join } from 'node:path';
+import { hasDied, isAbandoned, isOnThisMachine, thisProcess } from './holder.js';
+import { clearIfStale } from './lock.js';
+
+const DRAFT_OR_CANDIDATE = /\.(\d+-\w+-\w+)\.tmp$|\.lock\.(\d+-\w+-\w+)$/;
+const SCRATCH = /^postern-(\d+-[0-9a-f]{8})-\w{6}$/;
+
+/** A private folder whose name says whose it is. */
+export function makeScratchFolder(parent: string = tmpdir()): Promise<string> {
+  return mkdtemp(join(parent, `postern-${thisProcess()}-`));
+}
+
+/** The next write of a file removes its drafts too, but there may never be one. Never rejects. */
+export async function removeLeftovers(folder: string): Promise<void> {
+  for (const name of await namesIn(folder)) {
+    const path = join(folder, name);
+    const [, ofDraft, ofCandidate] = DRAFT_OR_CANDIDATE.exec(name) ?? [];
+    const holder = ofDraft ?? ofCandidate;
+    if (holder && (await isAbandoned(path, holder))) await remove(path);
+    else if (name.endsWith('.lock')) await clearIfStale(path).catch(() => {});
+  }
+}
+
+/** A scratch folder can be in use for weeks, so silence says nothing. Never rejects. */
+export async function removeDeadScratch(parent: string): Promise<void> {
+  const bootedAt = Date.now() - uptime() * 1000;
+  for (const name of await namesIn(parent)) {
+    const holder = SCRATCH.exec(name)?.[1];
+    if (!holder) continue;
+    const found = await lstat(join(parent, name)).catch(() => undefined);
+    if (!found?.isDirectory() || found.uid !== (process.getuid?.() ?? found.uid)) continue;
+    if (isOnThisMachine(holder) ? hasDied(holder) : found.mtimeMs < bootedAt) await remove(join(parent, name));
+  }
+}
+
+function namesIn(folder: string): Promise<string[]> {
+  return readdir(folder).catch(() => []);
+}
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true }).catch(() => {});
+}
