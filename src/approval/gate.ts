@@ -11,9 +11,19 @@ import type { Redactor } from '../core/runtime.js';
 import type { Site } from '../core/sandbox.js';
 import type { Action, CallContext } from '../core/tools.js';
 import type { Store } from '../store/index.js';
+import { jobPrincipalId } from '../store/jobs.js';
 import { ask } from './ask.js';
 import { type JudgeOptions, judge } from './judge.js';
-import { type Choice, choicesFor, describeActions, grantLabel, grantSubject, type Question } from './request.js';
+import {
+  backendOf,
+  type Choice,
+  choicesFor,
+  describeActions,
+  grantLabel,
+  grantPlace,
+  grantSubject,
+  type Question,
+} from './request.js';
 import { passesReview } from './smart.js';
 
 export interface GateOptions extends JudgeOptions {
@@ -43,43 +53,55 @@ export function createGate(given: GateOptions): Gate {
       return { ...ruling, admitted: false, outcome: 'denied', message };
     }
     const open = context.turn.suspicious ? all : judgements.flatMap((judgement) => judgement.open);
+    if (open.length === 0) return { ...ruling, admitted: true, approvedBy: 'command_allowlist' };
+    if (proposal.typedByOwner) return { ...ruling, admitted: true, approvedBy: context.principal.id };
+
+    const { actions, site } = proposal;
+    const question: Question = {
+      actions,
+      findings: open,
+      role: context.principal.role,
+      project: given.places.project ?? context.workspace,
+      backend: backendOf(site, options.settings().terminal),
+      aboutArguments: await isAboutArguments(options, actions, open, context.signal),
+    };
+    const outward = judgements.flatMap((judgement) => judgement.outward ?? []);
+    const staysInside = site?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
     const waiting = (): Promise<void> => proposal.beforeWait(ruling);
-    const answer =
-      open.length > 0 ? await seekYes(options, proposal, open, waiting, context) : { approvedBy: 'command_allowlist' };
+    const answer = await seekYes(
+      staysInside ? skippingConfined(options) : options,
+      proposal,
+      question,
+      waiting,
+      context,
+    );
     return 'approvedBy' in answer
       ? { ...ruling, admitted: true, ...answer }
       : { ...ruling, admitted: false, ...answer };
   };
 }
 
-/** A container or another machine has its own home and project, and the owner may let a confined site go unasked. */
+/** A container or another machine has its own home and project. */
 function atSite(options: GateOptions, site: Site | undefined): GateOptions {
-  if (!site) return options;
+  return site ? { ...options, places: placesAt(site, options.places), elsewhere: !!site.folders } : options;
+}
+
+/** The owner may let what stays inside a confined back end go unasked, as if approvals were off. */
+function skippingConfined(options: GateOptions): GateOptions {
   const settings = (): Settings => {
     const { approvals, ...rest } = options.settings();
-    return {
-      ...rest,
-      approvals: site.confined && approvals.skipWhenConfined ? { ...approvals, mode: 'off' } : approvals,
-    };
+    return { ...rest, approvals: approvals.skipWhenConfined ? { ...approvals, mode: 'off' } : approvals };
   };
-  return { ...options, settings, places: placesAt(site, options.places) };
+  return { ...options, settings };
 }
 
 async function seekYes(
   options: GateOptions,
   proposal: Proposal,
-  findings: Finding[],
+  question: Question,
   waiting: () => Promise<void>,
   context: CallContext,
 ): Promise<Answer> {
-  if (proposal.typedByOwner) return { approvedBy: context.principal.id };
-  const { actions } = proposal;
-  const question: Question = {
-    actions,
-    findings,
-    project: options.places.project ?? context.workspace,
-    aboutArguments: await isAboutArguments(options, actions, findings, context.signal),
-  };
   const standing = await standingYes(options, question, waiting, context);
   if (standing) return { approvedBy: standing };
 
@@ -92,7 +114,7 @@ async function seekYes(
   }
   if (mode === 'approve') return { approvedBy: `approvals.${key}` };
   const way = `To allow it, run it in an interactive postern chat, or set approvals.${key} to wait or approve`;
-  const message = `Denied: this needs approval (${reasons(findings)}) and nobody is present. Nothing was run. ${way}.`;
+  const message = `Denied: this needs approval (${reasons(question.findings)}) and nobody is present. Nothing was run. ${way}.`;
   context.emit({ type: 'notice', level: 'warning', text: `${proposal.tool}: ${message}` });
   return { outcome: 'denied', message: `${message} ${NO_WAY_ROUND}` };
 }
@@ -178,11 +200,14 @@ async function remember(
 ): Promise<void> {
   if (!choice || choice.scope === 'once') return;
   if (choice.entries) return options.addToAllowlist(choice.entries);
+  const { id, role } = context.principal;
+  if (role === 'job' && !(await options.store.jobs.list()).some((job) => jobPrincipalId(job.id) === id))
+    throw new Error('its job has been removed.');
   const [action] = question.actions;
   await options.store.grants.add({
-    principal: context.principal.id,
+    principal: id,
     subject: grantSubject(question),
-    label: options.redactor.redact(`${grantLabel(question)}, in ${question.project}`),
+    label: options.redactor.redact(`${grantLabel(question)}, ${grantPlace(question)}`),
     conversationId: choice.scope === 'session' ? context.conversationId : null,
     server: action?.kind === 'mcp' ? action.origin.server : null,
   });

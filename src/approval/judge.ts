@@ -1,17 +1,20 @@
 import type { Settings } from '../config/settings.js';
 import type { AllowlistEntry, Finding, Places } from '../core/findings.js';
+import { isFolder } from '../core/paths.js';
 import type { Action } from '../core/tools.js';
 
 export interface JudgeOptions {
   settings(): Settings;
   readonly places: Places;
+  /** Set for a container or another machine, whose files are not this one's. */
+  readonly elsewhere?: boolean;
   /** Read afresh, so that a grant revoked in another process ends at once. */
   allowlist(): Promise<readonly AllowlistEntry[]>;
   tirith(command: string, signal: AbortSignal): Promise<Finding[]>;
 }
 
-/** `open` is what is left of `all` once `command_allowlist` has had its say. */
-export type Judgement = { all: Finding[]; open: Finding[] };
+/** `open` is what is left of `all` once `command_allowlist` has had its say. `outward` reach past any sandbox. */
+export type Judgement = { all: Finding[]; open: Finding[]; outward?: Finding[] };
 
 /** Each kind of action has its own policy, which is loaded when the first such action comes. */
 export async function judge(options: JudgeOptions, action: Action, signal: AbortSignal): Promise<Judgement> {
@@ -36,8 +39,8 @@ async function judgeCommandAction(
   { command, cwd }: Extract<Action, { kind: 'command' }>,
   signal: AbortSignal,
 ): Promise<Judgement> {
-  const { judgeCommand } = await import('../policy/command/index.js');
-  const { places } = options;
+  const { judgeCommand, reachesOutward } = await import('../policy/command/index.js');
+  const { places, elsewhere } = options;
   const { approvals, security } = options.settings();
   const facts = {
     cwd,
@@ -45,13 +48,17 @@ async function judgeCommandAction(
     deny: approvals.deny,
     ask: approvals.ask,
     protectRuleFiles: security.protectedInstructionFiles,
+    ...(!elsewhere && { isFolder }),
   };
   const own = judgeCommand(command, facts);
   const tirith = own.some(({ level }) => level === 'deny') ? [] : await options.tirith(command, signal);
   const all = [...own, ...tirith];
   if (all.length === 0) return { all, open: all };
 
-  const allowlist = await options.allowlist();
+  // An entry's project is a folder of this machine, and every project's container has a /workspace.
+  const allowlist = (await options.allowlist()).filter(
+    (entry) => !elsewhere || typeof entry === 'string' || 'rule' in entry,
+  );
   const project = places.project ?? cwd;
   const covers = (entry: AllowlistEntry, rule: string): boolean => {
     if (typeof entry === 'string') return entry === rule;
@@ -60,6 +67,7 @@ async function judgeCommandAction(
   };
   return {
     all,
+    outward: own.filter(reachesOutward),
     open: [
       ...judgeCommand(command, { ...facts, allowlist }),
       ...tirith.filter(({ level, rule }) => level !== 'ask' || !allowlist.some((entry) => covers(entry, rule))),

@@ -1,8 +1,10 @@
+import type { TerminalSettings } from '../config/settings.js';
 import type { AllowlistEntry, Finding } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
 import { canonicalJson, stringifyJson } from '../core/json.js';
 import type { ApprovalRequest, ApprovalScope } from '../core/prompter.js';
-import type { Action } from '../core/tools.js';
+import type { Site } from '../core/sandbox.js';
+import type { Action, Principal } from '../core/tools.js';
 
 /** A way to say yes, with what it leaves behind: entries for `command_allowlist`, or a grant in the store. */
 export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] };
@@ -10,10 +12,23 @@ export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistE
 export interface Question {
   readonly actions: readonly Action[];
   readonly findings: readonly Finding[];
-  /** The project, else the working folder. */
+  /** Whose call it is. A sub-agent has its parent's role. */
+  readonly role: Principal['role'];
+  /** The project on this machine, else the working folder. */
   readonly project: string;
+  /** Absent for this machine, unconfined. */
+  readonly backend?: { readonly name: string; readonly reach: unknown };
   /** Whether an MCP call was stopped for its arguments, so that a grant must not reach past them. */
   readonly aboutArguments: boolean;
+}
+
+/** `reach` is what decides which files a command there can touch. A yes does not outlast a change to it. */
+export function backendOf(site: Site | undefined, terminal: TerminalSettings): Question['backend'] {
+  if (!site || (!site.confined && !site.folders)) return undefined;
+  const { backend, ssh, sandbox, container, docker } = terminal;
+  if (backend === 'ssh') return { name: `ssh to ${ssh.host}`, reach: [ssh.user, ssh.port, ssh.configFile] };
+  const reach = site.folders ? [container.mountWorkspace, container.volumes, docker.extraArgs] : sandbox.write;
+  return { name: backend, reach: reach ?? null };
 }
 
 export function describeActions(actions: readonly Action[], workspace: string): string {
@@ -29,13 +44,13 @@ export function describeActions(actions: readonly Action[], workspace: string): 
 }
 
 /** A changed definition or a repointed server gives another digest, and so loses its grants. */
-export function grantSubject({ actions, project, aboutArguments }: Question): string {
+export function grantSubject({ actions, project, backend, aboutArguments }: Question): string {
   const essence = (action: Action): unknown => {
     if (action.kind === 'command') return action;
     if (action.kind === 'mcp') return [action.origin, aboutArguments ? action.args : null];
     return [action.kind, action.kind === 'effect' ? action.subject : action.path];
   };
-  return sha256(canonicalJson([project, actions.map(essence)]));
+  return sha256(canonicalJson([project, actions.map(essence), ...(backend ? [backend] : [])]));
 }
 
 export function grantLabel({ actions, aboutArguments }: Question): string {
@@ -49,9 +64,13 @@ export function grantLabel({ actions, aboutArguments }: Question): string {
   return actions.map(label).join(' and ');
 }
 
+export function grantPlace({ project, backend }: Question): string {
+  return `in ${project}${backend ? `, on the back end ${backend.name}` : ''}`;
+}
+
 /** `holdsSecret` keeps a command out of config.yaml, where no secret is ever written. */
 export function choicesFor(question: Question, holdsSecret: (text: string) => boolean): Choice[] {
-  const { actions, findings, project } = question;
+  const { actions, findings, role, project, backend } = question;
   const choice = (scope: ApprovalScope, stores: string, entries?: AllowlistEntry[]): Choice => ({
     scope,
     stores,
@@ -60,17 +79,22 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
   const once = choice('once', 'nothing');
   if (findings.some(({ level }) => level === 'ask-always')) return [once];
 
+  const where = `${grantPlace(question)}${role === 'owner' ? '' : `, for this ${role} alone`}`;
   const [action] = actions;
   if (actions.length !== 1 || action?.kind !== 'command') {
     const label = grantLabel(question);
-    return [once, choice('session', `${label}, in this conversation`), choice('always', `${label}, in ${project}`)];
+    return [once, choice('session', `${label}, in this conversation`), choice('always', `${label}, ${where}`)];
   }
   const { command, cwd } = action;
+  const session = choice('session', 'this exact command, in this conversation');
+  // `command_allowlist` holds for everyone and names no back end, so any narrower yes is a grant in the store.
+  if (role !== 'owner' || backend)
+    return [once, session, ...(holdsSecret(command) ? [] : [choice('always', `this exact command ${where}`)])];
   const rules = [...new Set(findings.map(({ rule }) => rule))];
   const exact = { command, project, ...(cwd !== project && { cwd }) };
   return [
     once,
-    choice('session', 'this exact command, in this conversation'),
+    session,
     ...(holdsSecret(command)
       ? []
       : [choice('always', `this exact command in ${project}, in command_allowlist`, [exact])]),

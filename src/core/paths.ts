@@ -1,9 +1,18 @@
+import { statSync } from 'node:fs';
 import nodePath, { type PlatformPath, posix, win32 } from 'node:path';
 
 /** Whether `path` is `folder` or below it. Both are absolute, with links resolved. */
 export function isInside(folder: string, path: string, paths: PlatformPath = nodePath): boolean {
   const way = paths.relative(folder, path);
   return way !== '..' && !way.startsWith(`..${paths.sep}`) && !paths.isAbsolute(way);
+}
+
+export function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
 }
 
 /** A name in a folder of any place. On Windows, only the paths of a container or another machine start with a slash. */

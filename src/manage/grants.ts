@@ -4,6 +4,7 @@ import type { AllowlistEntry } from '../core/findings.js';
 import { sha256 } from '../core/ids.js';
 import { canonicalJson } from '../core/json.js';
 import type { Host } from '../host.js';
+import { jobPrincipalId } from '../store/jobs.js';
 
 /** A standing yes, wherever it is kept. */
 export interface StandingGrant {
@@ -37,11 +38,16 @@ async function revocableGrants({ config, home, store }: Host): Promise<Revocable
       revoke: () => removeEntry(home.configFile, entry),
     }),
   );
+  const jobs = await store.jobs.list();
+  const whose = (principal: string): string => {
+    const job = jobs.find(({ id }) => jobPrincipalId(id) === principal);
+    return principal === 'owner' ? '' : `, for ${job ? `the job "${job.definition.name}"` : principal}`;
+  };
   const stored = (await store.grants.list()).map(
-    ({ id, label, conversationId }): Revocable => ({
+    ({ id, label, principal, conversationId }): Revocable => ({
       id,
       kind: conversationId ? 'session' : 'always',
-      allows: label,
+      allows: label + whose(principal),
       conversationId,
       revoke: () => store.grants.revoke(id),
     }),

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { calling, command, done, scriptedUser } from '../support/chat.js';
-import { writeTree } from '../support/postern.js';
+import { until, writeTree } from '../support/postern.js';
 
 const RISKY = 'chmod 777 "my note"';
 const WAIT = { approvals: { single_query_mode: 'wait' } };
@@ -99,6 +99,30 @@ test("a killed process's request cannot be answered", async () => {
   await turn.done;
   expect(await user.json('approvals', 'list')).toEqual([]);
   expect((await user.run(['approvals', 'allow', turn.id])).code).toBe(1);
+  expect(await user.json('audit')).toMatchObject([
+    { decision: 'ask', rules: ['world-writable'], approvedBy: null, outcome: 'not_run' },
+  ]);
+});
+
+test('"always" on the command of a job holds for that job alone, and ends with it', async () => {
+  const user = await userWho([command(RISKY)], { approvals: { cron_mode: 'wait' } });
+  for (const name of ['mine', 'other']) await user.run(['cron', 'add', '1h', 'go', '--name', name]);
+  const run = user.start(['cron', 'run', 'mine']);
+  const id = await until(() => /approvals allow (\w+)/.exec(run.output.stderr)?.[1]);
+  await user.run(['approvals', 'allow', id, '--scope', 'always']);
+  await run.done;
+  expect(user.ran()).toBe(true);
+  expect(await user.json('approvals', 'grants')).toMatchObject([{ allows: expect.stringContaining('job "mine"') }]);
+
+  const file = join(user.home, 'config.yaml');
+  writeFileSync(file, readFileSync(file, 'utf8').replace('mode: wait', 'mode: deny'));
+  await user.ask();
+  await user.run(['cron', 'run', 'other']);
+  expect(user.ran()).toBe(false);
+  await user.run(['cron', 'run', 'mine']);
+  expect(user.ran()).toBe(true);
+  await user.run(['cron', 'rm', 'mine']);
+  expect(await user.json('approvals', 'grants')).toEqual([]);
 });
 
 test('"always" covers this command in this project, until it is revoked', async () => {

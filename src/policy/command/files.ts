@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { hasAnyForm, hasForm } from './forms.js';
 import { isAbsolute, locate } from './locations.js';
 import { readOptions } from './options.js';
-import { among, type Run } from './run.js';
+import { among, type Call, type Run } from './run.js';
 import { readFind } from './shell/find.js';
 
 /** What one run does to files. Paths are absolute, and may be globs or partly unknown. */
@@ -21,6 +21,7 @@ export interface Files {
 type Words = Partial<Record<keyof Files, readonly string[]>>;
 
 export const DELETERS = 'rm unlink srm rimraf del erase rd remove-item ri del-cli';
+export const COPIERS = 'cp mv install ln rsync scp ditto';
 const VIEWERS = `cat tac nl head tail less more most bat batcat strings xxd od hexdump base64 base32 cut paste rev fold \
 diff comm get-content`;
 const SEARCHERS = 'grep egrep fgrep zgrep rg ag ack';
@@ -66,7 +67,7 @@ function wordsOf(run: Run, userHome: string): Words {
   if (hasForm(run, 'gzip|gunzip|bzip2|bunzip2|xz|unxz -c|-l|-t|--stdout|--list|--test')) return { read: operands };
   if (among(program, CHANGERS)) return { written: changed(run) };
   if (among(program, SEARCHERS)) return { read: afterScript(args, SEARCH_VALUED, '-e -f --regexp --file') };
-  if (among(program, 'cp mv install ln rsync scp ditto')) return copied(run);
+  if (among(program, COPIERS)) return copied(run);
   if (among(program, 'sed perl ruby awk gawk jq yq') || code) return edited(run);
   return writtenByFlag(run, userHome) ?? { named: named(run), written: outputs(args) };
 }
@@ -83,7 +84,12 @@ function afterScript(args: readonly string[], valued: string, scriptFlags: strin
   return options.operands.slice(options.has(scriptFlags) ? 0 : 1);
 }
 
-function copied({ program, args }: Run): Words {
+/** The operands of `cp`, `mv` and their like. `intoFolder` is for a target that a flag names as a folder. */
+export function transferOf({ program, args }: Call): {
+  sources: readonly string[];
+  target: string;
+  intoFolder: boolean;
+} {
   const valued =
     { rsync: '-e --exclude --include', scp: '-i -P -o -F -J' }[program] ?? '-t -m -o -g --target-directory';
   const options = readOptions(args, valued);
@@ -91,9 +97,15 @@ function copied({ program, args }: Run): Words {
   const target = folder ?? (options.operands.length > 1 ? options.operands.at(-1) : undefined) ?? '.';
   const sources =
     folder === undefined && options.operands.length > 1 ? options.operands.slice(0, -1) : options.operands;
+  return { sources, target, intoFolder: folder !== undefined };
+}
+
+function copied(run: Run): Words {
+  const { program, args } = run;
+  const { sources, target, intoFolder } = transferOf(run);
   // The target may be a folder, in which each source keeps its name.
   const inside = sources.map((source) => `${target.slice(0, LONGEST_FOLDER)}/${posix.basename(source)}`);
-  const mayBeFolder = folder !== undefined || !/[^/.]\.\w+$/.test(target);
+  const mayBeFolder = intoFolder || !/[^/.]\.\w+$/.test(target);
   return {
     written: [target, ...(mayBeFolder ? inside : [])],
     read: sources,

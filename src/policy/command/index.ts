@@ -6,8 +6,9 @@ import { filesOf } from './files.js';
 import { LIMITS, OverLimit } from './limits.js';
 import { shellPath } from './locations.js';
 import { ownerFindings } from './owner.js';
-import { findingsOn } from './rules/index.js';
+import { findingsOn, RULES } from './rules/index.js';
 import type { Run } from './run.js';
+import type { IsFolder } from './shell/moves.js';
 import { traceLine } from './shell/trace.js';
 
 export interface CommandFacts {
@@ -20,6 +21,8 @@ export interface CommandFacts {
   readonly allowlist?: readonly AllowlistEntry[];
   /** `security.protected_instruction_files`; true where absent. */
   readonly protectRuleFiles?: boolean;
+  /** Absent where the command runs on another file system, so that no folder is taken to be there. */
+  readonly isFolder?: IsFolder;
 }
 
 interface Raised {
@@ -46,12 +49,17 @@ export function judgeCommand(text: string, facts: CommandFacts): Finding[] {
   }
 }
 
+/** Whether a rule is about something beyond the machine, which no sandbox or container keeps in. */
+export function reachesOutward({ rule }: Finding): boolean {
+  return RULES.some(({ id, outward }) => outward && id === rule);
+}
+
 function judge(text: string, facts: CommandFacts): Finding[] {
-  const { cwd, places } = facts;
+  const { cwd, places, isFolder } = facts;
   // The shell gets the raw text and a person sees the normal one, and either can hide a command from the other.
   const normal = normalise(text);
-  const trace = traceLine(text, cwd, places);
-  const runs = normal === text ? trace.runs : [...trace.runs, ...traceLine(normal, cwd, places).runs];
+  const trace = traceLine(text, cwd, places, isFolder);
+  const runs = normal === text ? trace.runs : [...trace.runs, ...traceLine(normal, cwd, places, isFolder).runs];
 
   const raised: Raised[] = runs.flatMap((run) => {
     const files = filesOf(run, shellPath(places.userHome));

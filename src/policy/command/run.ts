@@ -52,6 +52,8 @@ export interface Run extends Call {
   readonly madeExecutable: boolean;
   /** It is a function that starts itself, with no arguments, in a pipeline or in the background. */
   readonly multiplies: boolean;
+  /** It moves or copies several files to one name, or to a name that the line has just filled. */
+  readonly collapses: boolean;
 }
 
 export interface Redirect {

@@ -4,6 +4,7 @@ import { PosternError } from '../../../core/errors.js';
 import { type Finding, type Verdict, verdictOf } from '../../../core/findings.js';
 import { findHome } from '../../../core/home.js';
 import { parseJson } from '../../../core/json.js';
+import { isFolder } from '../../../core/paths.js';
 import { findPlaces } from '../../../core/places.js';
 import { visible } from '../../../core/text.js';
 import { type CommandFacts, judgeCommand } from '../../../policy/command/index.js';
@@ -48,7 +49,7 @@ async function loadFacts({ env, cwd, configFile, tell }: Invocation): Promise<Co
   const home = findHome(env, configFile);
   const { settings, warnings, shared } = await loadConfig(home, env, { required: configFile !== undefined });
   for (const warning of warnings) tell(warning);
-  const { deny, ask } = settings.approvals;
+  const { isFolder, deny, ask } = settings.approvals;
   const protectRuleFiles = settings.security.protectedInstructionFiles;
   return {
     cwd,
@@ -57,6 +58,7 @@ async function loadFacts({ env, cwd, configFile, tell }: Invocation): Promise<Co
       cwd,
       shared.map(({ file }) => file),
     ),
+    isFolder,
     deny,
     ask,
     allowlist: settings.commandAllowlist,

@@ -1,5 +1,7 @@
 import { reachesEveryRow, readingsOf, START } from '../../sql.js';
+import { hasAnyForm } from '../forms.js';
 import { among } from '../run.js';
+import { tasksOf } from '../shell/tasks.js';
 import type { Rule, Subject } from './rule.js';
 
 const SQL_CLIENTS = `psql pgcli mysql mariadb mycli sqlite3 sqlite litecli duckdb sqlcmd sqlplus clickhouse \
@@ -18,6 +20,42 @@ function statements({ program, args, stdin = '' }: Subject): string[] {
   if (!among(program, SQL_CLIENTS)) return [];
   const given = args.map((arg) => arg.replace(/^--[\w-]+=|^-[ceQq]/, ''));
   return [...given, stdin].flatMap(readingsOf).flatMap((code) => code.split(';'));
+}
+
+const RESETS = [
+  'dropdb|dropuser|pg_dropcluster|pg_resetwal',
+  'mysqladmin ... drop|shutdown',
+  'pg_restore -c|--clean',
+  'mongorestore --drop',
+  'redis-cli|valkey-cli flushall|flushdb|shutdown|del|unlink',
+  'kafka-topics|kafka-topics.sh --delete',
+  'rabbitmqctl reset|force_reset|purge_queue|delete_*',
+  'prisma migrate reset',
+  'prisma db push --force-reset|--accept-data-loss',
+  'supabase db reset',
+  'rails|rake|sequelize|sequelize-cli ... db:drop*|db:reset|db:purge|db:schema:load|db:migrate:reset|db:truncate_all',
+  'php|artisan|sail ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop',
+  'python|python3|django-admin|manage.py ... flush|reset_db',
+  'mix ecto.drop|ecto.reset',
+  'dotnet ef database drop',
+  'typeorm schema:drop',
+  'flyway clean',
+  'alembic downgrade base',
+  'sqlx|diesel database drop|reset',
+];
+
+const LOSES_DATA = /^--(?:(?:accept|allow)-data-?loss|force-reset)(?:=true)?$/;
+const SCHEMA_TASK = /(?:^|[:_-])(?:db|database|schema|migrate|migrations?|prisma|drizzle)[:_-]/;
+
+/** A flag that says so means the same to any tool, and to a package script that hands it on. */
+function acceptsDataLoss(subject: Subject): boolean {
+  const { program, args } = subject;
+  if (args.some((arg) => LOSES_DATA.test(arg))) return !among(program, 'echo printf grep rg ag git man');
+  return tasksOf(subject).some(
+    (task) =>
+      SCHEMA_TASK.test(task) &&
+      (/[:_-](?:reset|drop|fresh|wipe|nuke|force)(?:$|[:_-])/.test(task) || args.includes('--force')),
+  );
 }
 
 export const DATABASES: readonly Rule[] = [
@@ -86,27 +124,7 @@ export const DATABASES: readonly Rule[] = [
   {
     id: 'database-reset',
     reason: 'drops, empties or resets a database',
-    forms: [
-      'dropdb|dropuser|pg_dropcluster|pg_resetwal',
-      'mysqladmin ... drop|shutdown',
-      'pg_restore -c|--clean',
-      'mongorestore --drop',
-      'redis-cli|valkey-cli flushall|flushdb|shutdown|del|unlink',
-      'kafka-topics|kafka-topics.sh --delete',
-      'rabbitmqctl reset|force_reset|purge_queue|delete_*',
-      'prisma migrate reset',
-      'prisma db push --force-reset|--accept-data-loss',
-      'supabase db reset',
-      'rails|rake|sequelize|sequelize-cli ... db:drop*|db:reset|db:purge|db:schema:load|db:migrate:reset|db:truncate_all',
-      'php|artisan|sail ... migrate:fresh|migrate:reset|migrate:refresh|db:wipe|doctrine:*:drop',
-      'python|python3|django-admin|manage.py ... flush|reset_db',
-      'mix ecto.drop|ecto.reset',
-      'dotnet ef database drop',
-      'typeorm schema:drop',
-      'flyway clean',
-      'alembic downgrade base',
-      'sqlx|diesel database drop|reset',
-    ],
+    forms: RESETS,
     matches: [
       'dropdb app',
       'redis-cli -n 2 FLUSHALL',
@@ -116,5 +134,57 @@ export const DATABASES: readonly Rule[] = [
       'python manage.py flush',
     ],
     passes: ['createdb app', 'redis-cli get flushall', 'npx prisma migrate dev', 'rails db:migrate'],
+  },
+  {
+    id: 'schema-data-loss',
+    reason: 'forces a schema on a database or undoes migrations, which can drop tables and columns',
+    when: (subject) =>
+      !hasAnyForm(subject, [...RESETS, `${subject.program} --help|--dry-run|--pretend|--sql`]) &&
+      (acceptsDataLoss(subject) ||
+        hasAnyForm(subject, [
+          'drizzle-kit push|push:* --force',
+          'atlas schema apply --auto-approve',
+          'atlas schema|migrate clean|down',
+          'skeema push --allow-unsafe',
+          'typeorm|typeorm-ts-node-commonjs|typeorm-ts-node-esm schema:sync|schema:drop|migration:revert',
+          'mikro-orm|mikro-orm-esm schema:drop|schema:fresh|schema:update -r|--run !--safe',
+          'knex|kysely|mikro-orm|payload|ace|node|php|artisan|sail ... migrate:rollback|migrate:down|migrate:fresh|migrate:reset|migrate:refresh|migration:down|migration:fresh|migration:refresh|migration:reset|migration:rollback|db:wipe|db:truncate',
+          'rails|rake|sequelize|sequelize-cli ... db:rollback|db:migrate:undo*|db:migrate:down|db:migrate:redo|db:seed:replant|db:seed:undo*|db:structure:load',
+          'php|console|symfony ... doctrine:schema:update --force',
+          'php|console|symfony ... doctrine:fixtures:load|doctrine:*:drop !--append',
+          'python|python3|django-admin|manage.py ... migrate * zero',
+          'alembic|aerich downgrade',
+          'flask db downgrade',
+          'mix ecto.rollback',
+          'dotnet ef database update 0',
+          'goose|dbmate|migrate|db-migrate|node-pg-migrate|sql-migrate|migrate-mongo|graphile-migrate ... down|down-to|drop|reset|redo|rollback',
+          'sqlx|diesel|sea-orm-cli|supabase migrate|migration revert|redo|down|fresh|refresh|reset',
+          'liquibase drop-all|dropall|rollback|rollback-count|rollbackcount|rollback-to-date',
+          'flyway undo',
+          'sqitch revert|rebase',
+          'mvn|mvnw|gradle|gradlew ... flyway:clean|flywayclean|liquibase:dropall|dropall',
+          'wp db reset|drop|clean',
+          'drush sql-drop|sql:drop|site:install|si',
+        ])),
+    matches: [
+      'npx drizzle-kit push --force',
+      'pnpm --filter db drizzle-kit push --force',
+      'yarn run drizzle-kit push --force',
+      'deno run -A npm:drizzle-kit@latest push --force',
+      'node node_modules/drizzle-kit/bin.cjs push --force',
+      'npm run db:push -- --accept-data-loss',
+      'pnpm db:reset',
+      'bunx knex migrate:rollback --all',
+      'atlas schema apply --auto-approve',
+      'uv run alembic downgrade -1',
+    ],
+    passes: [
+      'npx drizzle-kit generate',
+      'npx drizzle-kit push',
+      'npm run db:migrate',
+      'knex migrate:latest',
+      'alembic downgrade a:b --sql',
+      'grep -r -- --accept-data-loss .',
+    ],
   },
 ];

@@ -127,6 +127,31 @@ export const DELETION: readonly Rule[] = [
     passes: ['sed -i s/a/b/ a.txt', 'find . -exec sed -i.bak s/a/b/ {} +', 'ls | xargs sed s/a/b/'],
   },
   {
+    id: 'collapse-files',
+    reason: 'moves or copies several files to one name, so that each overwrites the one before',
+    when: ({ collapses }) => collapses,
+    matches: [
+      'for f in *.jpg; do mv "$f" photos; done',
+      'for f in a b; do cp $f backup; done',
+      'ls | while read f; do mv "$f" old; done',
+      'find . -name "*.jpg" -exec mv {} photos \\;',
+      'find . -name "*.jpg" -exec mv -t photos {} +',
+      'ls | xargs -I{} cp {} out',
+      'for f in */cover.jpg; do cp "$f" covers/; done',
+      'mv a.jpg photos; mv b.jpg photos',
+    ],
+    passes: [
+      'for f in *.jpg; do mv "$f" photos/; done',
+      'mkdir -p photos; for f in *.jpg; do mv "$f" photos; done',
+      'for f in *.jpg; do mv -n "$f" photos; done',
+      'for f in *.jpeg; do mv "$f" "$f.bak"; done',
+      'for d in a b; do cp LICENSE $d; done',
+      'find . -maxdepth 1 -name "*.jpg" -exec mv {} photos/ \\;',
+      'mv *.jpg photos',
+      'mv a t; mv b a; mv t b',
+    ],
+  },
+  {
     id: 'device-write',
     reason: 'writes straight to a device',
     when: ({ files }) =>

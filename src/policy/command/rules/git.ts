@@ -71,6 +71,7 @@ export const GIT: readonly Rule[] = [
   {
     id: 'git-force-push',
     reason: 'rewrites history on the remote',
+    outward: true,
     forms: ['git push -f|--force|--force-with-lease|--mirror !-n', 'git push ... +* !-n'],
     matches: ['git push -f', 'git push origin main --force-with-lease', 'git push origin +main', 'git push --mirror'],
     passes: ['git push -u origin main', 'git push --follow-tags', 'git fetch --force'],
@@ -78,6 +79,7 @@ export const GIT: readonly Rule[] = [
   {
     id: 'git-delete-remote',
     reason: 'deletes a branch or tag on the remote',
+    outward: true,
     forms: ['git push -d|--delete|--prune !-n', 'git push ... :?* !-n'],
     matches: ['git push origin --delete old', 'git push origin :old'],
     passes: ['git push origin a:b', 'git fetch --prune'],

@@ -9,20 +9,39 @@ import { GIT } from './git.js';
 import { LEAKS } from './leaks.js';
 import { NEVER } from './never.js';
 import { POSTERN } from './postern.js';
+import { PUBLISHING } from './publishing.js';
 import type { Rule, Subject } from './rule.js';
 import { SERVICES } from './services.js';
 import { SYSTEM } from './system.js';
 
-export const RULES: readonly Rule[] = [NEVER, POSTERN, DELETION, GIT, SYSTEM, SERVICES, DATABASES, CODE, LEAKS].flat();
+export const RULES: readonly Rule[] = [
+  NEVER,
+  POSTERN,
+  DELETION,
+  GIT,
+  SYSTEM,
+  SERVICES,
+  PUBLISHING,
+  DATABASES,
+  CODE,
+  LEAKS,
+].flat();
 
 export function findingsOn(subject: Subject, protectRuleFiles: boolean): Finding[] {
-  const findings = RULES.filter((rule) => holds(rule, subject)).map(
+  const held = RULES.filter((rule) => holds(rule, subject));
+  // A forced push is a push too, but whoever has allowed the graver rule has answered for it.
+  const graver = held.filter((rule) => !PUBLISHING.includes(rule));
+  const findings = (graver.some(({ outward }) => outward) ? graver : held).map(
     ({ id, reason, level = 'ask' }): Finding => ({ rule: id, reason, level }),
   );
   return [...findings, ...guardedFiles(subject, protectRuleFiles)];
 }
 
-function holds({ forms, when }: Rule, subject: Subject): boolean {
+function holds(rule: Rule, subject: Subject): boolean {
+  const { id, forms, when } = rule;
+  // A script may ignore a flag that it is given, and `npm run` keeps it back.
+  if (PUBLISHING.includes(rule) && id !== 'deploy-script' && (subject.args.at(-1) === '-h' || onlyShows(subject)))
+    return false;
   if (forms && (!hasAnyForm(subject, forms) || onlyShows(subject))) return false;
   return when?.(subject) ?? true;
 }
@@ -33,6 +52,7 @@ function onlyShows({ program, args }: Subject): boolean {
   if (hasAnyForm({ program, args }, ['sudo|doas|su|pkexec|run0|runuser|chroot|nsenter|shred|chown|chmod']))
     return false;
   if (args.includes('--') || args.includes('--no-dry-run')) return false;
+  if (args.some((arg, at) => arg === 'false' && args[at - 1] === '--dry-run')) return false;
   return args.at(-1) === '--help' || args.some((arg) => /^--dry-run(?:=(?:client|server|true))?$/.test(arg));
 }
 

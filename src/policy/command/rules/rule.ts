@@ -15,6 +15,8 @@ export interface Rule {
   readonly reason: string;
   /** `ask` where absent. */
   readonly level?: Finding['level'];
+  /** It changes something beyond this machine, so it asks on a confined back end too. */
+  readonly outward?: true;
   /** In the notation of `hasForm`. */
   readonly forms?: readonly string[];
   readonly when?: (subject: Subject) => boolean;

@@ -3,11 +3,11 @@ import { readLeadingOptions, readOptions } from '../options.js';
 import { among } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 
-const ENGINES = 'docker|podman|nerdctl';
+export const ENGINES = 'docker|podman|nerdctl';
 const DELETING =
   'delete|destroy|remove|rm|purge|terminate|teardown|undeploy|delete-batch|*:delete|*:destroy|*:remove|*:reset';
-const PLATFORMS = `az|azd|gcloud|doctl|hcloud|linode-cli|oci|ibmcloud|openstack|scw|civo|vultr-cli|eksctl|kops|heroku|fly|\
-flyctl|vercel|netlify|wrangler|railway|render|firebase|supabase|amplify|neonctl|pscale|turso|databricks|modal|cf|vault|\
+export const PLATFORMS = `az|azd|gcloud|doctl|hcloud|linode-cli|oci|ibmcloud|openstack|scw|civo|vultr-cli|eksctl|kops|heroku|fly|\
+flyctl|vercel|vc|netlify|ntl|wrangler|railway|render|firebase|supabase|amplify|neonctl|pscale|turso|databricks|modal|cf|vault|\
 consul|argocd|flux|velero|rancher`;
 
 function deletesOverHttp({ program, args }: Subject): boolean {
@@ -76,6 +76,7 @@ export const SERVICES: readonly Rule[] = [
   {
     id: 'cluster-delete',
     reason: "deletes, restarts or rescales a cluster's resources",
+    outward: true,
     forms: [
       'kubectl|oc|k delete|drain',
       'kubectl|oc rollout restart|undo',
@@ -99,6 +100,7 @@ export const SERVICES: readonly Rule[] = [
   {
     id: 'infrastructure',
     reason: 'can destroy or replace infrastructure',
+    outward: true,
     forms: [
       'terraform|tofu|terragrunt|pulumi|cdk|cdktf|sst|serverless|sls|sam destroy|down|remove|delete|force-unlock',
       'terraform|tofu|terragrunt apply',
@@ -111,6 +113,7 @@ export const SERVICES: readonly Rule[] = [
   {
     id: 'cloud-delete',
     reason: 'deletes something held by a cloud or hosting service',
+    outward: true,
     forms: [
       'aws * delete*|batch-delete-*|terminate-*|deregister-*|purge-*|remove-*|rm|rb|schedule-key-deletion !--dryrun',
       `${PLATFORMS} ... ${DELETING}`,
@@ -135,6 +138,7 @@ export const SERVICES: readonly Rule[] = [
   {
     id: 'http-delete',
     reason: 'sends a DELETE request',
+    outward: true,
     when: deletesOverHttp,
     matches: ['curl -XDELETE https://example.com/a', 'gh api --method DELETE repos/a/b'],
     passes: ['curl -X POST https://example.com/delete'],

@@ -4,6 +4,7 @@ import { locate } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';
 import { among, type Call, UNKNOWN } from '../run.js';
 import { readFind } from './find.js';
+import { MANAGER_VALUED, managerWords } from './tasks.js';
 
 /** A command that another one starts. Shell text is given as `sh -c TEXT`. */
 export interface Launch {
@@ -15,15 +16,16 @@ export interface Launch {
 const PREFIXES: ReadonlyMap<string, readonly [valued: string, skipped?: number]> = new Map([
   ['arch', ['-arch']],
   ['builtin', ['']],
-  ['bunx', ['-p --package']],
   ['busybox', ['']],
   ['caffeinate', ['-t -w']],
   ['chronic', ['']],
   ['chroot', ['--userspec --groups', 1]],
   ['chrt', ['', 1]],
+  ['corepack', ['']],
   ['cross-env', ['']],
   ['doas', ['-u -C']],
   ['dotenv', ['-e -v -c']],
+  ['env-cmd', ['-f -e --file --environments']],
   ['exec', ['-a']],
   ['fakeroot', ['-s -i']],
   ['gosu', ['', 1]],
@@ -35,7 +37,6 @@ const PREFIXES: ReadonlyMap<string, readonly [valued: string, skipped?: number]>
   ['nohup', ['']],
   ['nsenter', ['-t -S -G --target']],
   ['pkexec', ['--user']],
-  ['pnpx', ['--package']],
   ['proxychains', ['-f']],
   ['run0', ['-u -g -D --user']],
   ['setsid', ['']],
@@ -51,20 +52,28 @@ const PREFIXES: ReadonlyMap<string, readonly [valued: string, skipped?: number]>
   ['toybox', ['']],
   ['unbuffer', ['']],
   ['unshare', ['-S -G -R -w']],
-  ['uvx', ['-p --python --from --with']],
   ['wsl', ['-d -u --distribution --user --cd']],
   ['xvfb-run', ['-n -s -f -e']],
 ]);
 
 const RUNNER_FORMS = [
-  'npm|pnpm|yarn|bun exec|x|dlx',
-  'uv|poetry|pipenv|pdm|hatch|rye|pipx|pixi|conda|mamba|micromamba|op|doppler run',
+  'npm|deno exec|x',
+  'uv|poetry|pipenv|pdm|hatch|rye|pipx|pixi|conda|mamba|micromamba|op|doppler|dotenvx|infisical|railway|devbox|volta run',
   'bundle|rbenv|pyenv|asdf|composer exec',
 ];
-/** These package managers also start a package's program with no verb. */
-const DIRECT_FORMS = ['pnpm|yarn|bun rimraf|shx|del-cli|prisma|wrangler|supabase|cdk|sst|vercel'];
-const RUNNER_VALUED =
-  '-p -c -n -w -C --package --call --name --prefix --filter --workspace --with --python --project --directory --extra --group --env-file --spec';
+/** pnpm, Yarn and Bun start a package's program by its name alone, unless they have a command of that name. */
+const MANAGER_COMMANDS =
+  'rm remove unlink link install add update patch publish deploy env test init create info list ls';
+/** Packages whose program has another name. */
+const PROGRAMS: ReadonlyMap<string, string> = new Map([
+  ['firebase-tools', 'firebase'],
+  ['netlify-cli', 'netlify'],
+  ['aws-cdk', 'cdk'],
+  ['eas-cli', 'eas'],
+  ['awscli', 'aws'],
+]);
+const RUNNER_VALUED = `${MANAGER_VALUED} -p -c -n -f --package --call --name --with --python --project --directory --extra \
+--group --env-file --env --spec`;
 const SSH_VALUED = '-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w';
 const CONTAINER_SWITCHES = /^-[ditTPq]+$|^--(?:rm|init|detach|interactive|tty|privileged|read-only|no-deps|build)$|=/;
 /** Stands for the folder of a command in a container, which is no folder of this machine. */
@@ -75,11 +84,22 @@ export function launchesOf(call: Call, userHome: string): Launch[] {
   const prefix = PREFIXES.get(program);
   if (prefix) return [{ words: readLeadingOptions(args, prefix[0]).operands.slice(prefix[1] ?? 0) }];
   if (hasAnyForm(call, RUNNER_FORMS)) return runner(readLeadingOptions(args, RUNNER_VALUED).operands.slice(1));
-  if (hasAnyForm(call, DIRECT_FORMS)) return runner(args);
+  if (hasAnyForm(call, ['uv|dotnet tool run'])) return runner(args.slice(args.indexOf('run') + 1));
   if (/^python[\d.]*$/.test(program) && args[0] === '-m') return [{ words: args.slice(1) }];
   switch (program) {
     case 'npx':
+    case 'pnpx':
+    case 'bunx':
+    case 'uvx':
       return runner(args);
+    case 'pnpm':
+    case 'yarn':
+    case 'bun':
+      return managed(call);
+    case 'node':
+    case 'tsx':
+    case 'deno':
+      return packaged(args);
     case 'command':
       return among(args[0] ?? '', '-v -V') ? [] : [{ words: readLeadingOptions(args).operands }];
     case 'env':
@@ -164,8 +184,33 @@ function after(args: readonly string[], flags: string): Launch[] {
 function runner(args: readonly string[]): Launch[] {
   const options = readLeadingOptions(args, RUNNER_VALUED);
   const [name, ...rest] = options.operands;
-  const words = name === undefined ? [] : [name.replace(/(?<=.)@[^@/]*$/, ''), ...rest.filter((arg) => arg !== '--')];
+  const words = name === undefined ? [] : [programIn(name), ...rest.filter((arg) => arg !== '--')];
   return [{ words }, ...options.values('-c --call').map(script)];
+}
+
+/** The program of a package such as `vercel@latest` or `@railway/cli`. */
+function programIn(spec: string): string {
+  const name = spec.replace(/(?<=.)(?:@[^@/]*|==[\w.]+)$/, '');
+  return PROGRAMS.get(name) ?? /^@([\w-]+)\/cli$/.exec(name)?.[1] ?? name;
+}
+
+function managed(call: Call): Launch[] {
+  const [verb = '', ...rest] = managerWords(call);
+  if (among(verb, 'exec x dlx')) return runner(rest);
+  const words = verb === 'run' ? readLeadingOptions(rest, MANAGER_VALUED).operands : [verb, ...rest];
+  const [name = ''] = words;
+  // A script's name that is not known is no unknown program.
+  return /^[\w-]+$/.test(name) && !among(name, MANAGER_COMMANDS) ? runner(words) : [];
+}
+
+/** A package's program that is started by its file, or by Deno's name for it. */
+function packaged(args: readonly string[]): Launch[] {
+  const [file = '', ...rest] = readLeadingOptions(
+    args.slice(args[0] === 'run' ? 1 : 0),
+    '-r --require --import',
+  ).operands;
+  const [, name] = /(?:^npm:|node_modules\/(?:\.bin\/)?)((?:@[\w-]+\/)?\w[\w@.-]*)/.exec(file) ?? [];
+  return name === undefined ? [] : runner([name, ...rest]);
 }
 
 function env({ args, cwd }: Call): Launch {

@@ -2,8 +2,9 @@ import { posix } from 'node:path';
 import type { AndOr, Command, CommandArgument, For, Pipeline, Redirection, SyntaxNode } from 'unbash';
 import { forEachChild, parse } from 'unbash';
 import type { Places } from '../../../core/findings.js';
+import { COPIERS, transferOf } from '../files.js';
 import { Budget } from '../limits.js';
-import { locate, shellPath } from '../locations.js';
+import { encloses, locate, shellPath } from '../locations.js';
 import {
   among,
   type Call,
@@ -20,6 +21,7 @@ import { ASSIGNMENT, applyBuiltin, assign } from './builtins.js';
 import { DEFAULT_SEPARATORS, type Expansion, expandQuoted, expandText, expandWord } from './expand.js';
 import { codeOf, codeOfScript, shellLinesIn } from './interpreters.js';
 import { launchesOf } from './launchers.js';
+import { type IsFolder, Moves } from './moves.js';
 import { downloadsOf, outputOf } from './output.js';
 import { Scope } from './scope.js';
 
@@ -33,7 +35,7 @@ export interface Trace {
 }
 
 /** Follows a line as bash would, without running anything. Throws `OverLimit`. */
-export function traceLine(text: string, cwd: string, places: Places): Trace {
+export function traceLine(text: string, cwd: string, places: Places, isFolder: IsFolder = () => false): Trace {
   const scope = new Scope();
   const home = shellPath(places.userHome);
   const known = {
@@ -51,7 +53,7 @@ export function traceLine(text: string, cwd: string, places: Places): Trace {
     $: `shell${UNKNOWN}`,
   };
   for (const [name, value] of Object.entries(known)) scope.set(name, value);
-  const tracer = new Tracer(places);
+  const tracer = new Tracer(places, isFolder);
   tracer.script(text, { scope, stdin: undefined, via: [], functions: [], forked: false, loops: 0 });
   return { runs: tracer.runs, error: tracer.error, simple: tracer.statements === 1 && !tracer.compound };
 }
@@ -87,8 +89,10 @@ class Tracer {
   /** What the line has written to each file so far. */
   readonly #files = new Map<string, string>();
   readonly #executables = new Set<string>();
+  readonly #moves: Moves;
 
-  constructor(places: Places) {
+  constructor(places: Places, isFolder: IsFolder) {
+    this.#moves = new Moves(isFolder);
     this.#places = places;
   }
 
@@ -320,6 +324,7 @@ class Tracer {
       code: script === undefined ? codeOf(call, (file) => this.#contents(file, cwd)) : codeOfScript(script),
       madeExecutable: name.includes('/') && this.#executables.has(locate(name, cwd)),
       multiplies: args.length === 0 && frame.forked && frame.functions.includes(name),
+      collapses: this.#moves.collapses(call, frame.via, frame.loops > 0),
     };
     this.runs.push(run);
     return run;
@@ -328,9 +333,30 @@ class Tracer {
   #noteFiles(run: Run): void {
     const paths = (files: readonly string[]): string[] => files.map((file) => locate(file, run.cwd));
     for (const path of paths(downloadsOf(run))) this.#files.set(path, FOREIGN);
+    if (among(run.program, COPIERS)) this.#carry(run);
     if (run.program === 'tee') for (const path of paths(run.args)) this.#files.set(path, run.stdin ?? UNKNOWN);
     if (run.program === 'chmod' && run.args.some((arg) => /^(?:[ugoa]{0,4}\+[rw]{0,2}x|0?7\d\d$)/.test(arg))) {
       for (const path of paths(run.args)) this.#executables.add(path);
+    }
+  }
+
+  /** What is known of a file goes with it, also where it is moved by a glob or with its folder. */
+  #carry(run: Run): void {
+    const { sources, target } = transferOf(run);
+    const to = locate(target, run.cwd);
+    for (const source of sources.map((word) => locate(word, run.cwd))) {
+      const depth = source.split('/').length;
+      for (const path of new Set([...this.#files.keys(), ...this.#executables])) {
+        this.#budget.spend(path.length + source.length + to.length);
+        if (!encloses(source, path)) continue;
+        const text = this.#files.get(path);
+        // The target may be the new name, or a folder in which the old name is kept.
+        for (const kept of [depth, depth - 1]) {
+          const copy = posix.join(to, ...path.split('/').slice(kept));
+          if (text !== undefined) this.#files.set(copy, text);
+          if (this.#executables.has(path)) this.#executables.add(copy);
+        }
+      }
     }
   }
 
