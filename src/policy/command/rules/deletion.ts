@@ -136,6 +136,8 @@ export const DELETION: readonly Rule[] = [
       'ls | while read f; do mv "$f" old; done',
       'find . -name "*.jpg" -exec mv {} photos \\;',
       'find . -name "*.jpg" -exec mv -t photos {} +',
+      'find . -type f | while read f; do mv "$f" all/; done',
+      'fd -e jpg -x mv {} photos',
       'ls | xargs -I{} cp {} out',
       'for f in */cover.jpg; do cp "$f" covers/; done',
       'mv a.jpg photos; mv b.jpg photos',

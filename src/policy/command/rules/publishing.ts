@@ -38,7 +38,7 @@ const LOCAL_FORMS = [
   'azd env',
   'supabase start|stop|migration|seed !--linked|--db-url',
   'amplify add|update|import|remove',
-  'heroku|fly|flyctl|doctl|railway|netlify|turso|amplify|databricks update|upgrade|version',
+  'heroku|fly|flyctl|doctl|railway|netlify|turso|amplify|databricks|az update|upgrade|version',
   'railway run|shell',
   'flux create --export',
   'wrangler|supabase --local',
@@ -61,14 +61,16 @@ function changesPlatform(subject: Subject): boolean {
   return isChange(words[at] ?? '') && !among(words[at + 1] ?? '', 'list ls show help');
 }
 
-const VERCEL_COMMANDS = `alias bisect blob build cache certs curl dev dns domain domains env git help init inspect install \
+const VERCEL_COMMANDS = `bisect blob build cache certs curl dev dns domain domains env git help init inspect install \
 integration link list login logout logs ls open project projects pull remove rm secrets switch target teams telemetry whoami`;
 
 /** With no command, or with a folder, Vercel's tool deploys. */
 function isBareVercel({ program, args }: Subject): boolean {
   if (!among(program, 'vercel vc')) return false;
   const options = readOptions(args, '-t -S -A -Q -e -b -m --token --scope --cwd --local-config --env --target');
-  return !options.has('-v --version') && !among(options.operands[0] ?? '', VERCEL_COMMANDS);
+  const [command = ''] = options.operands;
+  if (command === 'alias') return options.operands.length > 2 && !among(options.operands[1] ?? '', 'ls list');
+  return !options.has('-v --version') && !among(command, VERCEL_COMMANDS);
 }
 
 const AWS_VALUED = `--profile --region --output --query --endpoint-url --color --ca-bundle --cli-read-timeout \
@@ -101,7 +103,7 @@ function namesRelease(name: string): boolean {
   if (among(words[0] ?? '', 'test tests lint verify clean pre prepare generate gen')) return false;
   if (has('dry dryrun check validate plan diff status logs help local spec')) return false;
   if (has('deploy redeploy publish')) return true;
-  if (has('push upload')) return words.length === 1 || has('docker image images git tag tags pypi helm chart prod');
+  if (has('push upload')) return name === 'push' || has('docker image images git tag tags pypi helm chart prod');
   // In many builds, "release" only names the optimised one.
   return among(words[0] ?? '', 'release ship') && !has('build notes changelog prepare');
 }
@@ -133,7 +135,9 @@ function runsReleaseScript(subject: Subject): boolean {
   // Where the text of the script is known, that is judged instead.
   if (code !== undefined || (program.endsWith('sh') && args[0] === '-n')) return false;
   const script = SCRIPT_RUNNERS.test(program) ? args.find((arg) => !arg.startsWith('-')) : name;
-  return script !== undefined && /[/.]/.test(script) && namesRelease(posix.parse(script).name);
+  return (
+    script !== undefined && /[/.]/.test(script) && !script.includes('.test.') && namesRelease(posix.parse(script).name)
+  );
 }
 
 const RULES: readonly Rule[] = [
@@ -283,6 +287,9 @@ const RULES: readonly Rule[] = [
         'gsutil cp|mv|rsync ... * gs://* !-n',
         'gcloud storage cp|mv|rsync ... * gs://*',
         'surge *',
+        'heroku run',
+        'az acr build',
+        'func azure functionapp publish',
       ]),
     matches: [
       'vercel',

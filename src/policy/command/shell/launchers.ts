@@ -31,6 +31,8 @@ const PREFIXES: ReadonlyMap<string, readonly [valued: string, skipped?: number]>
   ['gosu', ['', 1]],
   ['ionice', ['-c -n --class --classdata']],
   ['ltrace', ['-o -e -p -s -u']],
+  ['k3s', ['']],
+  ['microk8s', ['']],
   ['nice', ['-n --adjustment']],
   ['nocorrect', ['']],
   ['noglob', ['']],
@@ -112,7 +114,9 @@ export function launchesOf(call: Call, userHome: string): Launch[] {
       return find(args);
     case 'fd':
     case 'fdfind':
-      return after(args, '-x -X --exec --exec-batch').map(({ words }) => ({ words: [...words, `./**/${UNKNOWN}`] }));
+      return after(args, '-x -X --exec --exec-batch').flatMap(({ words }) =>
+        substituted(words.includes('{}') ? words : [...words, '{}'], '{}', [`./**/${UNKNOWN}`]),
+      );
     case 'ssh':
       return ssh(call, userHome);
     case 'docker':

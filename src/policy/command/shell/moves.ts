@@ -4,7 +4,7 @@ import { transferOf } from '../files.js';
 import { hasForm } from '../forms.js';
 import { hasGlob, locate } from '../locations.js';
 import { readOptions } from '../options.js';
-import { among, type Call, isKnown } from '../run.js';
+import { among, type Call, isKnown, UNKNOWN } from '../run.js';
 
 /** Whether a path is a folder now, where the caller can tell. */
 export type IsFolder = (path: string) => boolean;
@@ -38,7 +38,9 @@ export class Moves {
     if (!among(program, 'mv cp install')) return false;
     const transfer = transferOf(call);
     const target = locate(transfer.target, cwd);
-    const sources = transfer.sources.map((source) => locate(source, cwd));
+    // In `find | while read`, a name that is not known is one of those found.
+    const [found] = inLoop && call.stdin?.includes('/**/') ? call.stdin.split('\n', 1) : [];
+    const sources = transfer.sources.map((source) => locate(source === UNKNOWN ? (found ?? source) : source, cwd));
     const repeats = inLoop || via.some((launcher) => among(launcher, FEEDERS));
     const isHere = !via.some((launcher) => among(launcher, ELSEWHERE));
     // With a slash, `-t` or several sources, the program fails where there is no such folder.

@@ -6,7 +6,7 @@ export const MANAGER_VALUED = '-w -C -F --prefix --filter --workspace --cwd --di
 const TASK_RUNNERS =
   'make gmake just task rake mage invoke inv fab poe gulp grunt turbo nx moon run-s run-p npm-run-all';
 /** These take a task only after `run` or the like. */
-const AFTER_VERB = 'npm composer deno mise pdm hatch pipenv pixi rye lerna';
+const AFTER_VERB = 'npm composer deno mise pdm hatch poetry uv pipenv pixi rye lerna';
 const RUN = 'run run-script task';
 
 /** What follows pnpm, Yarn or Bun once the words that only choose a package are gone. */

@@ -89,6 +89,8 @@ class Tracer {
   /** What the line has written to each file so far. */
   readonly #files = new Map<string, string>();
   readonly #executables = new Set<string>();
+  /** The downloads that the line has put in a `bin` folder, from which they run by name alone. */
+  readonly #installed = new Map<string, string>();
   readonly #moves: Moves;
 
   constructor(places: Places, isFolder: IsFolder) {
@@ -273,11 +275,16 @@ class Tracer {
     return text;
   }
 
+  #write(path: string, text: string): void {
+    this.#files.set(path, text);
+    if (/\/s?bin\/[^/]+$/.test(path) && text.includes(FOREIGN)) this.#installed.set(posix.basename(path), text);
+  }
+
   #save(output: string, redirects: readonly Redirect[], cwd: string): string {
     for (const { mode, target } of redirects) {
       const path = locate(target, cwd);
       if (mode === 'read' || path.startsWith('/dev/')) continue;
-      this.#files.set(path, (mode === 'append' ? (this.#files.get(path) ?? '') : '') + output);
+      this.#write(path, (mode === 'append' ? (this.#files.get(path) ?? '') : '') + output);
     }
     return output;
   }
@@ -314,7 +321,7 @@ class Tracer {
     this.#budget.command([...words, ...redirects.map(({ target }) => target)], cwd);
     this.#budget.spend(frame.stdin?.length ?? 0);
     const call: Call = { program: programOf(name), args, cwd, stdin: frame.stdin };
-    const script = name.includes('/') ? this.#contents(name, cwd) : undefined;
+    const script = name.includes('/') ? this.#contents(name, cwd) : this.#installed.get(name);
     const run: Run = {
       ...call,
       name,
@@ -332,9 +339,9 @@ class Tracer {
 
   #noteFiles(run: Run): void {
     const paths = (files: readonly string[]): string[] => files.map((file) => locate(file, run.cwd));
-    for (const path of paths(downloadsOf(run))) this.#files.set(path, FOREIGN);
+    for (const path of paths(downloadsOf(run))) this.#write(path, FOREIGN);
     if (among(run.program, COPIERS)) this.#carry(run);
-    if (run.program === 'tee') for (const path of paths(run.args)) this.#files.set(path, run.stdin ?? UNKNOWN);
+    if (run.program === 'tee') for (const path of paths(run.args)) this.#write(path, run.stdin ?? UNKNOWN);
     if (run.program === 'chmod' && run.args.some((arg) => /^(?:[ugoa]{0,4}\+[rw]{0,2}x|0?7\d\d$)/.test(arg))) {
       for (const path of paths(run.args)) this.#executables.add(path);
     }
@@ -353,7 +360,7 @@ class Tracer {
         // The target may be the new name, or a folder in which the old name is kept.
         for (const kept of [depth, depth - 1]) {
           const copy = posix.join(to, ...path.split('/').slice(kept));
-          if (text !== undefined) this.#files.set(copy, text);
+          if (text !== undefined) this.#write(copy, text);
           if (this.#executables.has(path)) this.#executables.add(copy);
         }
       }
