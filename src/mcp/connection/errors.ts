@@ -55,7 +55,7 @@ export function tooLarge(server: string): PosternError {
 export function notJson(server: string): PosternError {
   return new PosternError(
     'protocol_error',
-    `${server}: the reply is not valid JSON, or has over ${MAX_JSON_PARTS.toLocaleString('en')} parts. The call may have run. Check before repeating it.`,
+    `${server}: the reply is not valid JSON-RPC, or has over ${MAX_JSON_PARTS.toLocaleString('en')} parts. The call may have run. Check before repeating it.`,
   );
 }
 

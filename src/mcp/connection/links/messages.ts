@@ -85,7 +85,7 @@ export function reportBroken(listener: Listener | undefined, text: string): void
   const closesMessage = tail.includes('"jsonrpc"') && ID_LAST.test(tail);
   if (!closesMessage && !OPENS_MESSAGE.test(head) && !/^\s*\{\s*"result"\s*:/.test(head)) return;
   const id = idAtEnds(head, tail);
-  // With no id, valid JSON is a complaint about a notification, or a log line.
-  if (id !== undefined || (IS_REPLY.test(head) && parseJson(text) === undefined))
-    listener?.onUnreadable(id, 'not_json');
+  // With no id, valid JSON is a log line or a complaint about a notification, unless it says that a request was unreadable.
+  const isLost = (): boolean => parseJson(text) === undefined || /"code"\s*:\s*-32700/.test(head);
+  if (id !== undefined || (IS_REPLY.test(head) && isLost())) listener?.onUnreadable(id, 'not_json');
 }
