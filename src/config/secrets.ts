@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
+import { isNumeric } from '../core/numbers.js';
 import type { Environment } from '../core/runtime.js';
 import type { Settings } from './settings.js';
 import { parseTemplate } from './template.js';
@@ -89,7 +90,7 @@ export function replaceSecrets(entry: JsonObject, replace: Replace): JsonObject 
       return value.map((item, index) => (index === 2 ? replaceInValue('cert_password', String(item), replace) : item));
     }
     if (isJsonObject(value)) return replaceSecrets(value, replace);
-    if (typeof value === 'number' && isSecretName(key) && value > 1) return replace(String(value), key);
+    if (isNumeric(value) && isSecretName(key) && Number(value) > 1) return replace(String(value), key);
     if (typeof value !== 'string' || (key === 'auth' && /^[a-z_]+$/.test(value))) return value;
     return replaceInValue(key === 'url' || key === 'command' ? '' : key, value, replace);
   };

@@ -1,6 +1,7 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { errorMessage, PosternError } from '../core/errors.js';
 import type { Json } from '../core/json.js';
+import { isExactNumber, isJsonNumber, numberFrom } from '../core/numbers.js';
 import { isUnescapedPath } from './encoding.js';
 
 const MAX_CONFIG_CHARS = 1_000_000;
@@ -147,17 +148,22 @@ function offsetOf(document: Document.Parsed, path: Path): number {
   return offset;
 }
 
-/** `literal` chooses what a bare number or boolean becomes; by default its value. */
-export function toJson(value: Value, literal = (item: Literal): Json => item.value): Json {
+/** `literal` chooses what a bare number or boolean becomes; by default its value, with every digit. */
+export function toJson(value: Value, literal = exactly): Json {
   if (value instanceof Literal) return literal(value);
   if (Array.isArray(value)) return value.map((item) => toJson(item, literal));
   if (value instanceof Map) return Object.fromEntries([...value].map(([key, item]) => [key, toJson(item, literal)]));
   return value;
 }
 
+function exactly({ text, value }: Literal): Json {
+  return isJsonNumber(text) ? numberFrom(text) : value;
+}
+
 export function fromJson(json: Json | undefined): Value {
   if (json === null || json === undefined) return null;
   if (typeof json === 'string') return json;
+  if (isExactNumber(json)) return new Literal(String(json), Number(json));
   if (typeof json !== 'object') return new Literal(String(json), json);
   if (Array.isArray(json)) return json.map(fromJson);
   return new Map(Object.entries(json).flatMap(([key, item]) => (item === undefined ? [] : [[key, fromJson(item)]])));

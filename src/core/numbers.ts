@@ -1,5 +1,5 @@
 // Numbers that JavaScript would write with other digits, and their way through libraries that know only plain JSON.
-import { compareNumber, LosslessNumber, splitNumber } from 'lossless-json';
+import { compareNumber, isNumber, LosslessNumber, splitNumber } from 'lossless-json';
 
 /** A JSON number such as `1234567890123456789`, `1e400` or `3.10`. `String` gives its digits, and `Number` the nearest double. */
 export interface ExactNumber {
@@ -25,6 +25,10 @@ export function isExactNumber(value: unknown): value is ExactNumber {
 
 export function isNumeric(value: unknown): value is number | ExactNumber {
   return typeof value === 'number' || value instanceof Exact;
+}
+
+export function isJsonNumber(text: string): boolean {
+  return isNumber(text);
 }
 
 /** `digits` must be a number as JSON writes it. */

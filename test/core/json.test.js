@@ -1,6 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { canonicalJson, isJsonObject, mapStrings, parseJson, parseJsonExactly, stringifyJson } from '../../src/core/json.js';
+import {
+  canonicalJson,
+  isJsonObject,
+  mapStrings,
+  parseJson,
+  parseJsonExactly,
+  stringifyJson,
+} from '../../src/core/json.js';
 import { NumberWrapper, rounded } from '../../src/core/numbers.js';
 
 const digits = fc.stringMatching(/^-?(0|[1-9]\d{0,25})(\.\d{1,25})?([eE][+-]?\d{1,3})?$/);

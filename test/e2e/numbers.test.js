@@ -25,7 +25,11 @@ const GEMINI_CALL = {
 };
 
 test.each(Object.keys(wires))('from a model on %s to the server, and in the history after a resume', async (wire) => {
-  const model = await startProvider(wire, [wire === 'gemini' ? GEMINI_CALL : calling('mcp__fx__echo', GIVEN), done, done]);
+  const model = await startProvider(wire, [
+    wire === 'gemini' ? GEMINI_CALL : calling('mcp__fx__echo', GIVEN),
+    done,
+    done,
+  ]);
   const user = newUser({ ...(await servers()), model: model.config });
   expect((await user.run(['chat', '-q', 'go', '--json'])).stdout).toContain(`"structuredContent":${SENT}`);
   await user.run(['chat', '-q', 'again', '--continue']);
@@ -35,8 +39,11 @@ test.each(Object.keys(wires))('from a model on %s to the server, and in the hist
 });
 
 test('in a request for approval, the record and an export', async () => {
-  const user = await scriptedUser([calling('mcp__fx__echo', GIVEN), done], await servers('stdio', { trust: 'untrusted' }));
-  const turn = await user.waiting('--wait-for-approval');
+  const user = await scriptedUser([calling('mcp__fx__echo', GIVEN), done], {
+    ...(await servers('stdio', { tools: { ask: ['echo'] } })),
+    approvals: { single_query_mode: 'wait' },
+  });
+  const turn = await user.waiting();
   expect(bare((await user.run(['approvals', '--json'])).stdout)).toContain(SENT);
   await user.run(['approvals', 'allow', turn.id]);
   await turn.done;
@@ -50,11 +57,13 @@ test('in mcp call', async () => {
   const { run } = newUser(await servers());
   expect((await run(['mcp', 'call', 'fx', 'echo', '--input', GIVEN, '--json'])).stdout).toContain(SENT);
   const pairs = ['id=1234567890123456789', 's=3.10'];
-  expect(bare((await run(['mcp', 'call', 'fx', 'echo', ...pairs])).stdout)).toBe('{"id":1234567890123456789,"s":"3.10"}');
+  expect(bare((await run(['mcp', 'call', 'fx', 'echo', ...pairs])).stdout)).toBe(
+    '{"id":1234567890123456789,"s":"3.10"}',
+  );
 });
 
 test("through the hub, in a request's own id too", async () => {
-  const hub = newUser(await servers()).start(['serve', '--hub']);
+  const hub = newUser(await servers()).start(['mcp', 'serve', '--hub']);
   hub.child.stdin.write(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}
 {"jsonrpc":"2.0","id":2,"method":"tools/list"}
 {"jsonrpc":"2.0","id":9007199254740993,"method":"tools/call","params":{"name":"fx__echo","arguments":${GIVEN}}}\n`);
@@ -86,10 +95,16 @@ test.each(['javascript', ...(needsProgram('numbers in Python', 'python3') ? ['py
 );
 
 test.each([
-  ['a.json', '{"mcpServers": {"a": {"command": "x", "args": [ID, 3.10], "env": {"A": ID, "B": 3.10}, "timeout": 30.0}}}'],
-  ['a.jsonc', '// Mine\n{"mcpServers": {"a": {"command": "x", "args": [ID, 3.10,], "env": {"A": ID, "B": 3.10}}}}'],
-  ['a.toml', '[mcp_servers.a] # 1.0\ncommand = "x"\nargs = [\n  ID,\n  3.10\n]\nenv = { A = ID, B = 3.10 }\ntool_timeout_sec = 30.0'],
-  ['a.yaml', 'mcpServers:\n  a:\n    command: x\n    args: [ID, 3.10]\n    env: {A: ID, B: 3.10}'],
+  [
+    'a.json',
+    '{"mcpServers": {"a": {"command": "node", "args": [ID, 3.10], "env": {"A": ID, "B": 3.10}, "timeout": 30.0}}}',
+  ],
+  ['a.jsonc', '// Mine\n{"mcpServers": {"a": {"command": "node", "args": [ID, 3.10,], "env": {"A": ID, "B": 3.10}}}}'],
+  [
+    'a.toml',
+    '[mcp_servers.a] # 1.0\ncommand = "node"\nargs = [\n  ID,\n  3.10\n]\nenv = { A = ID, B = 3.10 }\ntool_timeout_sec = 30.0',
+  ],
+  ['a.yaml', 'mcpServers:\n  a:\n    command: node\n    args: [ID, 3.10]\n    env: {A: ID, B: 3.10}'],
 ])('in an import of %s', async (file, text) => {
   const user = newUser({});
   writeTree(user.work, { [file]: text.replaceAll('ID', '1234567890123456789') });
@@ -101,12 +116,23 @@ test.each([
 test.each(['stdio', 'stream'])('40 MB of brackets over %s become a note under a small heap', async (kind) => {
   const { run } = newUser(await servers(kind), SMALL_HEAP);
   const text = '{"jsonrpc":"2.0","id":@ID,"result":{"structuredContent":{"a":@DEEP}}}';
-  const { code, stdout } = await run(['mcp', 'call', 'fx', 'raw', '--json', '--input', JSON.stringify({ text, depth: 2e7 })]);
+  const { code, stdout } = await run([
+    'mcp',
+    'call',
+    'fx',
+    'raw',
+    '--json',
+    '--input',
+    JSON.stringify({ text, depth: 2e7 }),
+  ]);
   expect([code, stdout]).toEqual([0, expect.stringContaining('nested deeper than')]);
 });
 
 test('40 MB of brackets in an import are refused under a small heap', async () => {
   const user = newUser({}, SMALL_HEAP);
   writeTree(user.work, { 'a.json': `{"a":${'['.repeat(2e7)}${']'.repeat(2e7)}}` });
-  expect(await user.run(['mcp', 'import', 'a.json'])).toMatchObject({ code: 1, stderr: expect.stringContaining('nested more than') });
+  expect(await user.run(['mcp', 'import', 'a.json'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('nested more than'),
+  });
 });

@@ -3,6 +3,7 @@ import { isSecretName, replaceSecrets } from '../../config/secrets.js';
 import { escapeTemplate, parseTemplate, splitWords } from '../../config/template.js';
 import type { Path } from '../../config/yaml.js';
 import { isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { isNumeric } from '../../core/numbers.js';
 import { createRedactor, MASK } from '../../policy/redact.js';
 
 const HEADERS = ['headers', 'extra_headers', 'default_headers'];
@@ -57,7 +58,7 @@ export function maskSettings(written: JsonObject, config: Config): JsonObject {
       .join('');
 
   const marked = mapLeaves(written, [], (value, path) => {
-    if (typeof value === 'number') return isSecret(path) ? MASK : value;
+    if (isNumeric(value)) return isSecret(path) ? MASK : value;
     if (typeof value !== 'string') return value;
     const text = withMarks(path.at(-1) === 'key_cmd' ? maskCommand(value) : value);
     return isSecret(path) ? hide(text) : text.replace(URL_LOGIN, hide);

@@ -1,11 +1,21 @@
 import { readFile, stat } from 'node:fs/promises';
-import { type ParseError, parse as parseJsonc, printParseErrorCode } from 'jsonc-parser';
+import { createScanner, type ParseError, printParseErrorCode, visit } from 'jsonc-parser';
 import { parse as parseToml, TomlError } from 'smol-toml';
 import { isUnescapedPath } from '../../config/encoding.js';
 import { parseYaml, toJson } from '../../config/yaml.js';
 import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
 import { decodeExactly } from '../../core/files.js';
-import { isDeeper, isJsonObject, type Json, type JsonObject, mapValues, parseJson } from '../../core/json.js';
+import {
+  isDeeper,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  MAX_JSON_PARTS,
+  mapValues,
+  parseJsonExactly,
+  parseStored,
+} from '../../core/json.js';
+import { isExactNumber, NumberWrapper, numberFrom } from '../../core/numbers.js';
 
 /** Claude Code keeps its history in the same file as its servers. */
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -61,26 +71,52 @@ function syntaxOf(text: string): Syntax {
 }
 
 function readJson(text: string, file: string): Json {
-  const strict = parseJson(text);
+  const strict = parseJsonExactly(text);
   if (strict !== undefined) return strict;
   const errors: ParseError[] = [];
-  let data: Json | undefined;
   try {
-    data = parseJsonc(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+    const onError = (error: ParseError['error'], offset: number, length: number): void => {
+      errors[0] ??= { error, offset, length };
+    };
+    visit(text, { onError }, { allowTrailingComma: true, allowEmptyContent: true });
   } catch {
     throw refusal(file, `it is nested more than ${MAX_DEPTH} deep`);
   }
   const [error] = errors;
-  if (!error) return data ?? {};
+  if (!error) {
+    const data = parseJsonExactly(strictJson(text) || '{}');
+    if (data === undefined) throw refusal(file, `it has over ${MAX_JSON_PARTS.toLocaleString('en')} lists and objects`);
+    return data;
+  }
   const words = printParseErrorCode(error.error).replace(/(?<=.)[A-Z][a-z]/g, ' $&');
   const why = /escape|unicode/i.test(words) ? BACKSLASH : `not valid JSON (${words.toLowerCase()})`;
   throw refusal(`${file}:${text.slice(0, error.offset).split('\n').length}`, why);
 }
 
+/** Without its comments and trailing commas. */
+function strictJson(text: string): string {
+  const scanner = createScanner(text, true);
+  const tokens: string[] = [];
+  for (scanner.scan(); scanner.getTokenLength() > 0; scanner.scan()) {
+    const token = text.slice(scanner.getTokenOffset(), scanner.getPosition());
+    if ((token === ']' || token === '}') && tokens.at(-1) === ',') tokens.pop();
+    tokens.push(token);
+  }
+  return tokens.join('');
+}
+
+/** A decimal that is a value, or else what could hide one: a string, a comment or a table's header. */
+const TOML_DECIMAL =
+  /"""(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#[^\n]*|^\[+[\d.]+\]|(?<=[=[,\s])(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)(?=[ \t]*(?:[,\]}#]|$))/gms;
+
 function readToml(text: string, file: string): Json {
+  const numbers = new NumberWrapper();
   try {
+    const wrapped = text.replace(TOML_DECIMAL, (token, digits?: string) =>
+      digits && isExactNumber(numberFrom(digits)) ? `"${numbers.mark}${digits}"` : token,
+    );
     // Through JSON, which turns TOML's dates into text.
-    return JSON.parse(JSON.stringify(parseToml(text)));
+    return parseStored(numbers.unwrapText(JSON.stringify(parseToml(wrapped))));
   } catch (error) {
     const where = error instanceof TomlError ? `${file}:${error.line}` : file;
     throw refusal(where, errorMessage(error).split('\n', 1).join(''));

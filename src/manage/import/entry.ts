@@ -1,5 +1,14 @@
 import { splitWords } from '../../config/template.js';
-import { asNumber, asObject, asText, isJsonObject, type Json, type JsonObject, mapValues } from '../../core/json.js';
+import {
+  asNumber,
+  asObject,
+  asText,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  stringifyJson,
+} from '../../core/json.js';
 import type { Client } from './clients.js';
 import { RULE_FIELDS } from './permissions.js';
 import { type Origin, translatePlaceholders } from './placeholders.js';
@@ -135,7 +144,7 @@ function timeouts(take: Take, client: Client, left: string[]): JsonObject {
 
 function texts(value: Json | undefined): string[] {
   return (Array.isArray(value) ? value : [value]).flatMap((item) =>
-    item === null || item === undefined ? [] : [typeof item === 'object' ? JSON.stringify(item) : String(item)],
+    item === null || item === undefined ? [] : [typeof item === 'object' ? stringifyJson(item) : String(item)],
   );
 }
 

@@ -19,7 +19,9 @@ describe.each(['stdio', 'json', 'stream', 'sse'])('over %s', (kind) => {
 
   test("Python's bare NaN and infinities arrive as strings", async () => {
     const { call } = await open();
-    const result = await call('raw', { text: reply('{"structuredContent": {"a": [NaN, Infinity, -Infinity, "NaN"]}}') });
+    const result = await call('raw', {
+      text: reply('{"structuredContent": {"a": [NaN, Infinity, -Infinity, "NaN"]}}'),
+    });
     expect(result.structuredContent).toEqual({ a: ['NaN', 'Infinity', '-Infinity', 'NaN'] });
   });
 
@@ -42,6 +44,10 @@ describe.each(['stdio', 'json', 'stream', 'sse'])('over %s', (kind) => {
 
 test("a server's log lines fail no call", async () => {
   const { call } = connectTo(await verbatimServer('stdio'));
-  const logs = ['{"level":"info","id":1}', '{"jsonrpc":"2.0","id":1,"method":"tools/call",...', 'sent {"id": 2, "result": ...'];
+  const logs = [
+    '{"level":"info","id":1}',
+    '{"jsonrpc":"2.0","id":1,"method":"tools/call",...',
+    'sent {"id": 2, "result": ...',
+  ];
   expect(await call('raw', { text: [...logs, reply('{"a":1}')].join('\n') })).toEqual({ a: 1 });
 });

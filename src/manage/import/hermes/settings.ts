@@ -8,7 +8,14 @@ import { TERMINAL_KEYS } from '../../../config/terminal-variables.js';
 import { errorMessage } from '../../../core/errors.js';
 import { readTextIfPresent } from '../../../core/files.js';
 import type { Home } from '../../../core/home.js';
-import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import {
+  asObject,
+  canonicalJson,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  stringifyJson,
+} from '../../../core/json.js';
 import { PLATFORM_NAMES } from '../../../core/platform.js';
 import type { Environment } from '../../../core/runtime.js';
 import { knownProvider } from '../../../model/providers.js';
@@ -50,7 +57,7 @@ export async function settingsSteps(data: JsonObject, home: Home, env: Environme
       await editEnvFile(home, secrets);
       await editConfig(home.configFile, (draft) => add(draft, path, value));
     };
-    return [{ text: `${name}: ${JSON.stringify(missing)}`, apply }, ...(name === 'model' ? providerNotes(data) : [])];
+    return [{ text: `${name}: ${stringifyJson(missing)}`, apply }, ...(name === 'model' ? providerNotes(data) : [])];
   });
 }
 
