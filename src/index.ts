@@ -19,6 +19,7 @@ export type { HostEvent, Notice, Outcome, TurnResult, TurnStop } from './core/ev
 export type { Finding } from './core/findings.js';
 export type { Json, JsonObject } from './core/json.js';
 export type { Usage } from './core/model.js';
+export type { ExactNumber } from './core/numbers.js';
 export type { Approval, ApprovalRequest, InputAnswer, InputRequest, Prompter } from './core/prompter.js';
 export type { ServerReport, ToolReport } from './mcp/types.js';
 

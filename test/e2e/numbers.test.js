@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { signedIn } from '../dashboard/stage.js';
 import { startProvider, wires } from '../fixtures/providers/index.js';
 import { verbatimServer } from '../fixtures/servers/verbatim.mjs';
 import { calling, done, scriptedUser } from '../support/chat.js';
@@ -44,7 +45,7 @@ test('in a request for approval, the record and an export', async () => {
     approvals: { single_query_mode: 'wait' },
   });
   const turn = await user.waiting();
-  expect(bare((await user.run(['approvals', '--json'])).stdout)).toContain(SENT);
+  expect(bare((await user.run(['approvals', 'list', '--json'])).stdout)).toContain(SENT);
   await user.run(['approvals', 'allow', turn.id]);
   await turn.done;
   expect((await user.run(['audit', '--json'])).stdout).toContain(GIVEN);
@@ -69,6 +70,12 @@ test("through the hub, in a request's own id too", async () => {
 {"jsonrpc":"2.0","id":9007199254740993,"method":"tools/call","params":{"name":"fx__echo","arguments":${GIVEN}}}\n`);
   await until(() => hub.output.stdout.split('\n').filter((line) => line.includes('"result"')).length === 3);
   for (const part of [`"maximum":${BOUND}`, '"id":9007199254740993', SENT]) expect(hub.output.stdout).toContain(part);
+});
+
+test("in the dashboard's Try", async () => {
+  const { post, reach } = await signedIn(await servers());
+  const { text } = await post('call', `{"name":"fx","tool":"echo","args":${GIVEN}}`);
+  expect(bare((await reach(JSON.parse(text), 'ending')).text)).toContain(SENT);
 });
 
 const SCRIPTS = {

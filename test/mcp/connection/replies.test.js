@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseJsonExactly, stringifyJson } from '../../../src/core/json.js';
 import { verbatimServer } from '../../fixtures/servers/verbatim.mjs';
+import { until } from '../../support/postern.js';
 import { connectTo } from './connect.js';
 
 const NUMBERS = '{"id":1234567890123456789,"more":[1.000000000000000001,1e400,3.10,-0]}';
@@ -50,4 +51,11 @@ test("a server's log lines fail no call", async () => {
     'sent {"id": 2, "result": ...',
   ];
   expect(await call('raw', { text: [...logs, reply('{"a":1}')].join('\n') })).toEqual({ a: 1 });
+});
+
+test("a server's request is answered under its 64-bit id", async () => {
+  const { call } = connectTo(await verbatimServer('stdio'));
+  await call('raw', { text: `{"jsonrpc":"2.0","id":1234567890123456789,"method":"ping"}\n${reply('{}')}` });
+  const answer = await until(async () => (await call('raw', { text: reply('{"answer":@ANSWER}') })).answer);
+  expect(stringifyJson([answer.id, answer.result])).toBe('[1234567890123456789,{}]');
 });

@@ -39,7 +39,12 @@ function tidy(value: Json | undefined): JsonObject | undefined {
   if (typeof method === 'string') {
     if (value.jsonrpc === undefined) return undefined;
     const read = method === 'notifications/progress' ? rounded(params) : params;
-    return { jsonrpc: '2.0', ...(hasId && { id }), method, ...(isJsonObject(read) && { params: tidyMeta(read) }) };
+    return {
+      jsonrpc: '2.0',
+      ...((hasId || isExactNumber(id)) && { id }),
+      method,
+      ...(isJsonObject(read) && { params: tidyMeta(read) }),
+    };
   }
   if (!hasId) return undefined;
   if (error !== undefined && error !== null) {

@@ -6,6 +6,7 @@ import type {
   TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../../core/json.js';
+import { NumberWrapper } from '../../../core/numbers.js';
 import { linkLost, notJson, tooLarge } from '../errors.js';
 import type { Link, Listener, Unreadable } from '../links/link.js';
 
@@ -35,6 +36,8 @@ export class Channel implements Transport, Listener {
   readonly #link: Link;
   readonly #pending = new Map<string, Pending>();
   readonly #related = new Map<RequestId, RequestId>();
+  /** The SDK refuses a request whose id is not a safe integer or a string. */
+  readonly #ids = new NumberWrapper();
   #closed = false;
 
   constructor(server: string, link: Link) {
@@ -56,7 +59,9 @@ export class Channel implements Transport, Listener {
     if ('method' in message && message.method === 'notifications/cancelled') {
       this.#take(String(message.params?.requestId))?.stream?.abort();
     }
-    return this.#link.send(message);
+    return this.#link.send(
+      'method' in message ? message : { ...message, id: this.#ids.unwrap(message.id as RequestId) },
+    );
   }
 
   async close(): Promise<void> {
@@ -77,7 +82,8 @@ export class Channel implements Transport, Listener {
   onMessage(message: JSONRPCMessage): void {
     if (this.#closed) return;
     const method = 'method' in message ? undefined : this.#take(message.id)?.method;
-    if (!('result' in message)) this.onmessage?.(message);
+    if ('method' in message && 'id' in message) this.onmessage?.({ ...message, id: this.#ids.wrap(message.id) });
+    else if (!('result' in message)) this.onmessage?.(message);
     else if (method !== undefined)
       this.onmessage?.({ ...message, result: this.#forSdk(method, message.result as JsonObject) });
   }
@@ -92,7 +98,7 @@ export class Channel implements Transport, Listener {
 
   onRelated(id: RequestId, during: RequestId): void {
     const call = this.#pending.get(String(during))?.call;
-    if (call !== undefined && this.#related.size < 1000) this.#related.set(id, call);
+    if (call !== undefined && this.#related.size < 1000) this.#related.set(this.#ids.wrap(id), call);
   }
 
   /** The SDK fails a request with whatever `send` rejects with, however late. So this never resolves. */
