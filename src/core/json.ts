@@ -65,9 +65,10 @@ export function parseJsonExactly(text: string, { nonFinite = false } = {}): Json
   return parseWithin(text, { numbers: new NumberWrapper(), nonFinite });
 }
 
-/** Reads back what `stringifyJson` wrote for postern's own store or cache. Throws if that is damaged. */
+/** As `parseJsonExactly`, for what was stored: it has no limit of parts, and throws if the text is damaged. */
 export function parseStored<T>(text: string): T {
-  return (parseJsonExactly(text) ?? JSON.parse(text)) as T;
+  const numbers = new NumberWrapper();
+  return numbers.unwrap(JSON.parse(prepared(text, { numbers, maxParts: Infinity })));
 }
 
 /** `JSON.stringify` that writes an `ExactNumber` with its digits. */
@@ -80,7 +81,7 @@ export function stringifyJson(
   return write(value, replacer ?? undefined, indent);
 }
 
-type Reading = { numbers?: NumberWrapper; nonFinite?: boolean };
+type Reading = { numbers?: NumberWrapper; nonFinite?: boolean; maxParts?: number };
 
 /** The library's own parser builds strings by the character, so that one large image would fill the heap. */
 function parseWithin(text: string, reading: Reading): Json | undefined {
@@ -97,7 +98,7 @@ const NON_FINITE = /NaN|-?Infinity/y;
 const BEFORE_COLON = /\s*:/y;
 
 /** One pass ahead of the parser, which cuts what is too deep and wraps exact numbers. Most texts come back as they are. */
-function prepared(text: string, { numbers, nonFinite }: Reading): string {
+function prepared(text: string, { numbers, nonFinite, maxParts = MAX_JSON_PARTS }: Reading): string {
   let [done, copied, depth, parts, cutFrom] = ['', 0, 0, 0, 0];
   const quote = (from: number, to: number, content: string): void => {
     // A string could stand as a key, where what it replaces could not.
@@ -105,7 +106,7 @@ function prepared(text: string, { numbers, nonFinite }: Reading): string {
     done += `${text.slice(copied, from)}"${content}"`;
     copied = to;
   };
-  for (let at = 0; at < text.length && parts <= MAX_JSON_PARTS; at++) {
+  for (let at = 0; at < text.length && parts <= maxParts; at++) {
     const char = text[at] as string;
     if (char === '"') at = endOfString(text, at);
     else if (char === '[' || char === '{') {
@@ -120,7 +121,7 @@ function prepared(text: string, { numbers, nonFinite }: Reading): string {
     ) {
       const digits = tokenAt(NUMBER, text, at);
       const token = digits || (nonFinite ? tokenAt(NON_FINITE, text, at) : '');
-      if (!token) throw new SyntaxError('Not a number.');
+      if (!token) throw new SyntaxError(`Unexpected token at position ${at}`);
       if (!digits || !isPlain(digits)) {
         quote(at, at + token.length, digits ? numbers.mark + digits : token);
         parts++;
@@ -128,7 +129,7 @@ function prepared(text: string, { numbers, nonFinite }: Reading): string {
       at += token.length - 1;
     }
   }
-  if (depth !== 0 || parts > MAX_JSON_PARTS) throw new SyntaxError('Unbalanced, or too large.');
+  if (depth !== 0 || parts > maxParts) throw new SyntaxError('Its brackets do not match, or are too many.');
   return done + text.slice(copied);
 }
 

@@ -1,5 +1,5 @@
 import { withinTime } from '../core/deadline.js';
-import { asNumber, asObject, asObjects, asText, type JsonObject } from '../core/json.js';
+import { asNumber, asObject, asObjects, asText, type JsonObject, parseJson } from '../core/json.js';
 import type { Fetch } from '../core/runtime.js';
 import { printable } from '../core/text.js';
 
@@ -36,9 +36,9 @@ async function ask(baseUrl: string, path: string, { fetch, signal }: Access, bod
   const init = body && { method: 'POST', body: JSON.stringify(body) };
   try {
     const answer = await withinTime({ ms: WAIT_MS, signal }, async (limit) =>
-      (await fetch(baseUrl.replace(/\/v1$/, path), { ...init, signal: limit })).json(),
+      (await fetch(baseUrl.replace(/\/v1$/, path), { ...init, signal: limit })).text(),
     );
-    return asObject(answer);
+    return asObject(parseJson(answer));
   } catch {
     signal.throwIfAborted();
     return {};

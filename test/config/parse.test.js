@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { parseSettings } from '../../src/config/parse.js';
 import { renderConfigKeys, renderConfigSchema } from '../../src/config/reference.js';
+import { numberFrom } from '../../src/core/numbers.js';
 
 const read = (text) => parseSettings(text, 'config.yaml');
 const server = (fields) => read(`mcp_servers:\n  a: {${fields}}`).settings.servers[0];
@@ -104,7 +105,7 @@ test('a model is a name or a section, and providers come in both forms', () => {
 model: {model: 3.10, provider: mine, extra_body: {top_p: 1.0, raw: true}}
 providers: {mine: {api: "http://a.test", transport: anthropic_messages}}
 custom_providers: [{name: old, base_url: "http://b.test", key_env: K}]`).settings;
-  expect(model).toMatchObject({ name: '3.10', provider: 'mine', extraBody: { top_p: 1, raw: true } });
+  expect(model).toMatchObject({ name: '3.10', provider: 'mine', extraBody: { top_p: numberFrom('1.0'), raw: true } });
   expect(providers).toMatchObject({
     mine: { baseUrl: 'http://a.test', apiMode: 'anthropic_messages' },
     old: { keyEnv: 'K' },

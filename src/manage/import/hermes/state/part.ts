@@ -1,7 +1,7 @@
 import { errorMessage } from '../../../../core/errors.js';
 import { readTextIfPresent } from '../../../../core/files.js';
-import type { Json } from '../../../../core/json.js';
-import { asNumber } from '../../../../core/json.js';
+import { asNumber, type Json, parseStored } from '../../../../core/json.js';
+import { isNumeric } from '../../../../core/numbers.js';
 import type { Store } from '../../../../store/index.js';
 
 /** A step of the import that writes to the store. One without `save` only says what is not brought. */
@@ -14,7 +14,7 @@ export interface Part {
 export async function readJsonFile(file: string): Promise<Json | undefined> {
   const text = await readTextIfPresent(file);
   try {
-    return text?.trim() ? (JSON.parse(text) as Json) : undefined;
+    return text?.trim() ? parseStored<Json>(text) : undefined;
   } catch (cause) {
     throw new Error(`${file} is not JSON (${errorMessage(cause)})`, { cause });
   }
@@ -22,7 +22,7 @@ export async function readJsonFile(file: string): Promise<Json | undefined> {
 
 /** Hermes stores some ids as numbers. */
 export function idText(value: Json | undefined): string {
-  return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
+  return typeof value === 'string' || isNumeric(value) ? String(value) : '';
 }
 
 /** From Hermes' epoch seconds, or its ISO text. */
