@@ -12,9 +12,14 @@ export type LogLevel = 'debug' | 'info' | 'warning' | 'error';
 /** Writes one redacted line to postern's log file. */
 export type Log = (level: LogLevel, text: string) => void;
 
+/** A secret in a text, and what is shown in its place. */
+export type Masked = { start: number; value: string; mask: string };
+
 export interface Redactor {
   /** From now on this value is masked wherever it appears. */
   add(secret: string): void;
   /** Masks known values, and whatever has the shape of a secret. */
   redact(text: string): string;
+  /** What `redact` would mask, in order. */
+  find(text: string): Masked[];
 }

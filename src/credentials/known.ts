@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../core/home.js';
@@ -16,4 +18,19 @@ export async function maskStoredSecrets(home: Home, redactor: Redactor): Promise
     maskSecrets(asObject(await readStored(join(home.tokens, name))), redactor);
   const names = (await readdir(home.tokens).catch(() => [])).filter((name) => /(?<!\.meta)\.json(\.bak)?$/.test(name));
   await Promise.allSettled([maskKeys(), ...names.map(maskLogin)]);
+}
+
+/** The key for the ids of masks. It is kept, so that a resumed conversation's masks still name the same secrets. */
+export function maskKey(home: Home): Buffer {
+  const file = join(home.cache, 'mask-key-1');
+  const fresh = randomBytes(32);
+  try {
+    mkdirSync(home.cache, { recursive: true, mode: 0o700 });
+    if (!existsSync(file)) writeFileSync(file, fresh, { flag: 'wx', mode: 0o600 });
+    const kept = readFileSync(file);
+    return kept.length === fresh.length ? kept : fresh;
+  } catch {
+    // With a key of its own, this process refuses the masks of others, and loses nothing.
+    return fresh;
+  }
 }

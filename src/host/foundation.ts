@@ -7,11 +7,12 @@ import { systemClock } from '../core/clock.js';
 import type { Notice } from '../core/events.js';
 import { findHome, type Home } from '../core/home.js';
 import { openLog } from '../core/log.js';
+import { once } from '../core/once.js';
 import { isChild } from '../core/owner.js';
 import { findPlaces, sharedPlaces } from '../core/places.js';
 import type { Redactor } from '../core/runtime.js';
 import { createSecretCommands } from '../credentials/command.js';
-import { maskStoredSecrets } from '../credentials/known.js';
+import { maskKey, maskStoredSecrets } from '../credentials/known.js';
 import { createNet } from '../net/index.js';
 import { createRedactor } from '../policy/redact.js';
 import { openLocalPlace } from '../sandbox/local.js';
@@ -34,7 +35,7 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   const home = findHome(options.env, options.configFile);
   let config = await readFiles(home, options);
 
-  const { redactor, exactRedactor } = createRedactors(() => config.settings.security.redactSecrets);
+  const { redactor, exactRedactor } = createRedactors(home, () => config.settings.security.redactSecrets);
   const log = openLog(join(home.logs, 'postern.log'), redactor);
   const notify = ({ level, text }: Notice): void => {
     log(level, text);
@@ -132,15 +133,17 @@ async function openOwnStore(
 }
 
 /** Both learn of every secret. `security.redact_secrets: false` stops only the masking by shape. */
-function createRedactors(shapes: () => boolean): { redactor: Redactor; exactRedactor: Redactor } {
-  const [full, exact] = [createRedactor([], { shapes: true }), createRedactor([], { shapes: false })];
+function createRedactors(home: Home, shapes: () => boolean): { redactor: Redactor; exactRedactor: Redactor } {
+  const key = once(() => maskKey(home));
+  const [full, exact] = [createRedactor([], { shapes: true, key }), createRedactor([], { shapes: false, key })];
+  const inForce = (): Redactor => (shapes() ? full : exact);
   const add = (secret: string): void => {
     full.add(secret);
     exact.add(secret);
   };
   return {
-    redactor: { add, redact: (...text) => (shapes() ? full : exact).redact(...text) },
-    exactRedactor: { add, redact: exact.redact },
+    redactor: { add, redact: (text) => inForce().redact(text), find: (text) => inForce().find(text) },
+    exactRedactor: { ...exact, add },
   };
 }
 

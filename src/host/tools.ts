@@ -81,6 +81,7 @@ export async function openTools(
     settings: () => base.config.settings.tools,
     gate: openGate(base, sideModel, readConfig),
     audit: base.store.audit,
+    messagesOf: (id) => base.store.conversations.messages(id),
   });
   const toolbox = telemetry.toolbox(door);
   const close = async (): Promise<void> => {

@@ -3,18 +3,25 @@ import type { HostEvent } from '../core/events.js';
 import { isJsonObject, type JsonObject, mapStrings } from '../core/json.js';
 import type { Relay } from '../core/relay.js';
 import type { Redactor } from '../core/runtime.js';
-import { redactField } from '../policy/redact.js';
+import { findInField, redactField, withMasks } from '../policy/redact.js';
 import { stripHidden } from '../policy/text/hidden.js';
+import type { Watch } from './masks.js';
 
 /** Hidden characters go first, since one inside a secret would hide it from the redactor. */
-export function cleanResult(result: ToolResult, redactor: Redactor): ToolResult {
+export function cleanResult(result: ToolResult, redactor: Redactor, watch?: Watch): ToolResult {
   const media = new Set(result.content.map(binaryData));
-  const clean = (text: string, field: string): string =>
-    media.has(text) ? text : redactField(field, stripHidden(text), redactor);
-  const structured = result.structuredContent && mapStrings(result.structuredContent, clean);
+  const clean = (given: string, field = ''): string => {
+    const text = stripHidden(given);
+    const secrets = findInField(field, text, redactor);
+    watch?.(text, field, secrets);
+    return withMasks(text, secrets);
+  };
+  const structured =
+    result.structuredContent &&
+    mapStrings(result.structuredContent, (text, field) => (media.has(text) ? text : clean(text, field)));
   return {
     ...result,
-    content: result.content.map((block) => cleanBlock(block, (text) => redactor.redact(stripHidden(text)))),
+    content: result.content.map((block) => cleanBlock(block, clean)),
     ...(isJsonObject(structured) && { structuredContent: structured }),
   };
 }

@@ -7,7 +7,7 @@ import type { Gate, Ruling } from '../core/gate.js';
 import { newId } from '../core/ids.js';
 import { type Json, mapStrings, parseJsonExactly, stringifyJson } from '../core/json.js';
 import { mapNumbers, simplest } from '../core/numbers.js';
-import type { Log, Redactor } from '../core/runtime.js';
+import type { Log } from '../core/runtime.js';
 import { clip, nearest, oneLine } from '../core/text.js';
 import type {
   CallContext,
@@ -26,16 +26,16 @@ import { cleanEvent, cleanRelay, cleanResult } from './clean.js';
 import { isDisabled, isOptedIn } from './disabled.js';
 import { watchForInjection } from './injection.js';
 import type { LongResults } from './long-results.js';
+import { type MaskOptions, Masks, type Watch } from './masks.js';
 import { createToolSearch, unwrapCall } from './search/index.js';
 
-export interface ToolboxOptions {
+export interface ToolboxOptions extends MaskOptions {
   /** An earlier source keeps a name that a later one also has. */
   readonly sources: readonly ToolSource[];
   settings(): ToolSettings;
   readonly gate: Gate;
   readonly longResults: LongResults;
   readonly audit: Audit;
-  readonly redactor: Redactor;
   readonly clock: Clock;
   readonly log: Log;
 }
@@ -47,15 +47,15 @@ const MAX_RECORDED_CHARS = 4_000;
 type Answer = Omit<CallReport, 'server'>;
 
 /** What is known of one call so far. */
-type Passage = { record: AuditRecord; tool?: Tool };
+type Passage = { record: AuditRecord; tool?: Tool; watch?: Watch };
 
 /** `own` are the door's own tools, which give no more than the caller's other tools do. */
-type Door = ToolboxOptions & { readonly own: readonly LiveTool[] };
+type Door = ToolboxOptions & { readonly own: readonly LiveTool[]; readonly masks: Masks };
 
 export function createToolbox(options: ToolboxOptions): Toolbox {
   const list: Toolbox['list'] = (who) => listTools(options, who);
   const search = createToolSearch(list, () => options.settings().search);
-  const door = { ...options, own: [options.longResults.reader, ...search.tools] };
+  const door = { ...options, own: [options.longResults.reader, ...search.tools], masks: new Masks(options) };
   return {
     list,
     offer: (who, limits) => search.offer(list(who), limits),
@@ -104,7 +104,8 @@ async function callTool(door: Door, call: ToolCall, caller: CallContext): Promis
         ? cancelled(passage)
         : { outcome: 'error', result: errorResult(errorMessage(error)), cause: error },
   );
-  const clean = cleanResult(raw, door.redactor);
+  const clean = cleanResult(raw, door.redactor, passage.watch);
+  door.masks.shown(clean, { ...context, typedByOwner: call.typedByOwner });
   const result =
     call.typedByOwner || call.whole || context.relay
       ? clean
@@ -144,11 +145,16 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
     passage.tool = live.tool;
     passage.record = { ...passage.record, tool: mcp?.tool ?? name, server: mcp?.server ?? null };
     const fitted = fitArguments(call.args, inputSchema);
+    const caller = { ...context, typedByOwner: call.typedByOwner };
+    const args = await door.masks.restore(live.tool, fitted, caller);
+    passage.watch = door.masks.watch(live.tool, fitted, caller);
     // Only a server can tell `30.0` from 30.
-    const plan = await live.plan(mcp ? fitted : mapNumbers(fitted, simplest), context);
+    const plan = await live.plan(mcp ? args : mapNumbers(args, simplest), context);
+    // Whoever decides sees the masks, as the caller wrote them.
+    const actions = plan.actions.map((action) => (action.kind === 'mcp' ? { ...action, args: fitted } : action));
     if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
     const admission = await door.gate(
-      { tool: name, actions: plan.actions, site: plan.site, typedByOwner: !!call.typedByOwner, beforeWait },
+      { tool: name, actions, site: plan.site, typedByOwner: !!call.typedByOwner, beforeWait },
       context,
     );
     passage.record = { ...passage.record, decision: admission.decision, rules: admission.rules };

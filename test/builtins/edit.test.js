@@ -139,7 +139,7 @@ describe('masked secrets', () => {
     const tools = project({ conf: file }, { secrets });
     const shown = `${(await tools.call('read_file', { path: 'conf' })).content.replace(/^\d+\|/gm, '')}\n`;
     for (const secret of [...secrets, ...KEY_BODY]) expect(shown).not.toContain(secret);
-    return { ...tools, shown };
+    return { ...tools, shown, masks: shown.match(/\[REDACTED-\w+\]/g) };
   }
 
   test('survive when the file is written back as it was read', async () => {
@@ -149,36 +149,45 @@ describe('masked secrets', () => {
     expect(JSON.stringify(events)).not.toMatch(new RegExp([...secrets, ...KEY_BODY].join('|')));
   });
 
-  test('follow their entries when those change places', async () => {
-    const { call, read } = await seen();
-    await call('write_file', { path: 'conf', content: 'b:\n  use: [REDACTED]\na:\n  use: [REDACTED]\n' });
-    expect(read('conf')).toBe(`b:\n  use: ${secrets[1]}\na:\n  use: ${secrets[0]}\n`);
+  test('follow their entries when those change places or names', async () => {
+    const { call, read, masks } = await seen();
+    await call('write_file', { path: 'conf', content: `b:\n  with: ${masks[1]}\nc:\n  use: ${masks[0]}\n` });
+    expect(read('conf')).toBe(`b:\n  with: ${secrets[1]}\nc:\n  use: ${secrets[0]}\n`);
   });
 
   test.each([
-    [replace('conf', 'use: [REDACTED]\nport: 1', 'use: [REDACTED]\nport: 2')],
-    [v4a('*** Update File: conf', '   use: [REDACTED]', '-port: 1', '+port: 2')],
+    [(mask) => replace('conf', `use: ${mask}\nport: 1`, `use: ${mask}\nport: 2`)],
+    [(mask) => v4a('*** Update File: conf', `   use: ${mask}`, '-port: 1', '+port: 2')],
   ])('survive a patch that quotes the mask (%#)', async (edit) => {
-    const { call, read } = await seen();
-    expect((await call(...edit)).diff).not.toMatch(new RegExp([...secrets, ...KEY_BODY].join('|')));
+    const { call, read, masks } = await seen();
+    expect((await call(...edit(masks[1]))).diff).not.toMatch(new RegExp([...secrets, ...KEY_BODY].join('|')));
     expect(read('conf')).toBe(file.replace('port: 1', 'port: 2'));
   });
 
   test.each([
-    ['its line is changed', (shown) => shown.replace('use:', 'with:')],
-    ['its line is copied', (shown) => `${shown}a:\n  use: [REDACTED]\n`],
-    ['it is unclear which is meant', () => 'c:\n  use: [REDACTED]\n'],
-  ])('the write is refused when %s', async (_when, change) => {
-    const { run, read, shown } = await seen();
-    await expect(run('write_file', { path: 'conf', content: change(shown) })).rejects.toMatchObject({
-      code: 'masked_secret',
-    });
+    ['would copy', (shown, mask) => `${shown}c:\n  use: ${mask}\n`],
+    ['has a real secret', (shown, mask) => shown.replace(mask, '[REDACTED]')],
+    ['does not hold', (shown, mask) => shown.replace(mask, '[REDACTED-00000000]')],
+    ['does not hold', (shown, mask) => shown.replace(mask, encodeURIComponent(mask))],
+    ['unmasked', (shown) => shown.replace('-----BEGIN', '')],
+  ])('the write is refused, saying "%s" (%#)', async (message, change) => {
+    const { run, read, shown, masks } = await seen();
+    await expect(run('write_file', { path: 'conf', content: change(shown, masks[0]) })).rejects.toThrow(message);
     expect(read('conf')).toBe(file);
   });
 
-  test('a mask that was learnt elsewhere does not replace a value either', async () => {
-    const { run } = project({ conf: 'pin = 1234\n' });
-    await expect(run('write_file', { path: 'conf', content: 'pin = [REDACTED]\n' })).rejects.toThrow(/real secret/);
+  test('never reach another file, nor does their mask', async () => {
+    const { run, shown, masks } = await seen();
+    await expect(run('write_file', { path: 'copy', content: shown })).rejects.toThrow('does not hold');
+    await expect(run(...v4a('*** Add File: copy', `+${masks[0]}`))).rejects.toThrow('does not hold');
+  });
+
+  test('a file that really holds masks can be edited', async () => {
+    const log = 'token=[REDACTED-0123abcd]\npassword: [REDACTED]\n';
+    const { call, read } = project({ log });
+    await call('read_file', { path: 'log' });
+    await call('write_file', { path: 'log', content: log + log });
+    expect(read('log')).toBe(log + log);
   });
 
   test('the mask can be written as plain text, with a warning', async () => {

@@ -21,7 +21,7 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
     settings: () => settings,
     env: () => ({ PATH, HOME: userHome, ...env }),
     places: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: work },
-    redactor: createRedactor(secrets),
+    redactor: createRedactor(secrets, { key: () => Buffer.alloc(32) }),
     door: () => ({ list: () => [] }),
   });
   onTestFinished(() => builtins.close());

@@ -55,8 +55,8 @@ describe('terminal', () => {
     const command = 'echo $$; printf open-ses; sleep 0.05; echo ame-42; printf unfinished; sleep 120';
     const running = run('terminal', { command }, { signal: stop.signal });
     const streamed = () => events.map((event) => event.text).join('');
-    await until(() => streamed().includes('[REDACTED]'));
-    expect(streamed()).toMatch(/^\d+\n\[REDACTED\]\n$/);
+    await until(() => streamed().includes('[REDACTED'));
+    expect(streamed()).toMatch(/^\d+\n\[REDACTED-\w+\]\n$/);
     stop.abort(new Error('cancelled'));
     await expect(running).rejects.toThrow('cancelled');
     expect(isRunning(Number.parseInt(streamed(), 10))).toBe(false);
@@ -73,7 +73,7 @@ describe('terminal', () => {
   test('colours and overwritten progress are dropped, and cannot hide a secret', async () => {
     const { call } = project({}, { secrets: ['open-sesame-42'] });
     const command = String.raw`printf '10%%\r100%%\r\nopen-\033[31msesame-42\033[0m é\n'`;
-    expect((await call('terminal', { command })).output).toBe('100%\n[REDACTED] é');
+    expect((await call('terminal', { command })).output).toMatch(/^100%\n\[REDACTED-\w+\] é$/);
   });
 
   test('what a command leaves running does not hold up the call, and ends with the place', async () => {
@@ -134,7 +134,7 @@ describe('process', () => {
     await logged('open-');
     await act('poll');
     await act('submit');
-    expect((await act('wait')).output).toBe('[REDACTED]');
+    expect((await act('wait')).output).toMatch(/^\[REDACTED-\w+\]$/);
   });
 
   test('kill lets it tidy up; another conversation cannot reach it', async () => {

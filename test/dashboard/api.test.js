@@ -19,7 +19,7 @@ test('no answer holds a secret, wherever a server repeats it', async () => {
   });
   const calls = await ask('audit', { server: 'app', outcome: '', text: '', limit: 9 });
   for (const part of [ending, view.log, view.endpoint, view.toolList, calls]) {
-    expect(JSON.stringify(part)).toContain('[REDACTED]');
+    expect(JSON.stringify(part)).toContain('[REDACTED');
     expect(JSON.stringify(part)).not.toContain(SECRET);
   }
 });
@@ -40,7 +40,7 @@ test('a secret that quoting would alter, or that is too short to search for, is 
     (await ask('plan', { name: 'ours' })).rows,
   ].map(String);
   expect(shown.filter((text) => /hidden|pin77/.test(text))).toEqual([]);
-  for (const text of shown) expect(text).toContain('[REDACTED]');
+  for (const text of shown) expect(text).toContain('[REDACTED');
 });
 
 test('calls are counted by period and filtered, and sampling is summed over processes', async () => {

@@ -28,7 +28,11 @@ test('a model finds, reads, edits and runs a file, and never sees or loses its s
   writeTree(user.work, { 'run.sh': `word="${secret}"\necho $word old\n` });
   expect(await user.run(['chat', '-q', 'go'])).toMatchObject({ code: 0, stdout: 'done\n' });
   expect(readFileSync(join(user.work, 'run.sh'), 'utf8')).toBe(`word="${secret}"\necho $word new!\n`);
-  expect(JSON.parse(user.results().at(-1))).toEqual({ output: '[REDACTED] new!\n[]', exit_code: 0, error: null });
+  expect(JSON.parse(user.results().at(-1))).toEqual({
+    output: expect.stringMatching(/^\[REDACTED-\w+\] new!\n\[\]$/),
+    exit_code: 0,
+    error: null,
+  });
   expect(user.sent()).not.toContain(secret);
 });
 

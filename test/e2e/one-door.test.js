@@ -66,7 +66,7 @@ test.each(Object.keys(WAYS))('a call by way of %s passes the door once', async (
   const server = await httpServer({ tools: [{ name: 'look', result }] });
   const fx = { ...server.entry, headers: { 'X-Api-Key': SECRET } };
   const { user, shown } = await WAYS[way]({ mcp_servers: { fx } });
-  expect(shown).toContain('seen [REDACTED]');
+  expect(shown).toContain('seen [REDACTED-');
   expect(server.events('tools/call')).toHaveLength(1);
   const outer = ['execute_code', 'delegate_task'].includes(way) ? [`${way} ok`] : [];
   expect((await recorded(user)).sort()).toEqual([...outer, 'look ok']);

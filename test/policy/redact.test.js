@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { isOrdinaryWord } from '../../src/core/secret-values.js';
 import { createRedactor, redactField } from '../../src/policy/redact.js';
 
 const base64 = (text, alphabet = 'base64') => Buffer.from(text).toString(alphabet);
@@ -35,9 +36,36 @@ describe('by value', () => {
     expect(createRedactor(['', '1', 'true']).redact('1 is true')).toBe('1 is true');
   });
 
+  test.each(['ollama', 'postgres', 'lm-studio', 'not-needed', 'development', 'rabbitmq', 'Example', '123456'])(
+    'leaves the word %s in prose and code',
+    (word) => {
+      const text = `import ${word}\n${word}ql://${word}@host/${word} is ${word}. image: ${word}:16`;
+      expect(createRedactor([word]).redact(text)).toBe(text);
+    },
+  );
+
+  test.each(['password: §', 'db://me:§@host', '{"apiKey": "§"}', 'run --password §', 'the password is §.'])(
+    'masks a password that is a word in %s',
+    (frame) => {
+      const { redact } = createRedactor(['swordfish'], { shapes: false });
+      expect(redact(frame.replace('§', 'swordfish'))).toBe(frame.replace('§', '[REDACTED]'));
+    },
+  );
+
+  test('an id tells secrets apart, and depends on the key', () => {
+    const masks = (byte) =>
+      createRedactor([], { key: () => Buffer.alloc(32, byte) })
+        .find('token=abc123 token=abc124 password=abc123')
+        .map(({ mask }) => mask);
+    const [first, second, third] = masks(1);
+    expect([first === second, first === third, masks(2).includes(first)]).toEqual([false, true, false]);
+  });
+
   test('finds any value at any place', () => {
     const text = fc.string({ unit: 'binary' });
-    const value = fc.string({ unit: 'grapheme', minLength: 6 }).filter((made) => made === made.trim());
+    const value = fc
+      .string({ unit: 'grapheme', minLength: 6 })
+      .filter((made) => made === made.trim() && !isOrdinaryWord(made));
     fc.assert(
       fc.property(text, value, text, (before, made, after) => {
         expect(createRedactor([made]).redact(before + made + after)).not.toContain(made);
@@ -48,6 +76,7 @@ describe('by value', () => {
 
 describe('by shape', () => {
   const { redact } = createRedactor([]);
+  const withIds = createRedactor([], { key: () => Buffer.alloc(32) }).redact;
 
   test.each([
     ['bad credentials: §.', `ghp_${random(36)}`],
@@ -69,6 +98,12 @@ describe('by shape', () => {
     ['{\\"apiKey\\":\\"§\\"}', random(16)],
     ["const password = '§';", 'hunter2'],
     ['password: §\n', 'hunter22'],
+    ['A=1\nSTRIPE_SK=§\n', random(24)],
+    ['export MAILGUN="§" # live', '9fceb02d0ae598e95dc970b74767f193'],
+    ['SMTP_PASS="§"\r\n', 'two words'],
+    ['https://files.example/a.pdf?sig=abc&api_key=§', random(20)],
+    ['https://files.example/a.pdf?token=§', `ghp_${random(36)}`],
+    ['https://api.example/v1/items?token=§', random(20)],
     ['https://api.telegram.org/bot123456789:§/getMe', `AA${random(33)}`],
     ['-----BEGIN RSA PRIVATE KEY-----§-----END RSA PRIVATE KEY-----', `\n${random(64)}\n${random(30)}==\n`],
     ['"-----BEGIN PRIVATE KEY-----§"', `\\n${random(64)}`],
@@ -89,6 +124,14 @@ describe('by shape', () => {
     '{"password": "Enter your password", "key": "PROJ-1234567890ab", "max_tokens": 4096}',
     'Authorization: Bearer ${token}',
     'Uses Bearer authentication.',
+    `{"confirm_token":"${random(24)}","file_token":"${random(24)}","uploadToken":"${random(24)}"}`,
+    'arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab12Cd',
+    'https://tracker.example/browse?key=PROJ-1234&x=1 https://s.example/?key=report-2024-q3',
+    `https://b.s3.example/k?X-Amz-Credential=AKIA${'A2'.repeat(8)}%2F2026&X-Amz-Security-Token=${random(60)}&X-Amz-Signature=ab12`,
+    `https://raw.example/o/r/main/a.txt?token=${random(29)}`,
+    `https://x.example/object/sign/b/f?token=${base64('{"alg":"HS256"}', 'base64url')}.${base64('{"url":"f"}', 'base64url')}.${random(43)}`,
+    'OpenAI(api_key="ollama")\nPOSTGRES_PASSWORD=postgres',
+    `MODEL=claude-sonnet-4-20250514\nGIT_SHA=9fceb02d0ae598e95dc970b74767f193\nCLIENT_ID=${random(20)}\nDB=app_production2`,
     'commit 9fceb02d0ae598e95dc970b74767f19372d61af8',
     `"integrity": "sha512-${random(86)}=="`,
     'cache key=9fceb02d0ae598e95dc970b74767f19372d61af8',
@@ -130,9 +173,9 @@ describe('by shape', () => {
     );
     fc.assert(
       fc.property(fc.array(piece), (pieces) => {
-        const masked = redact(JSON.stringify({ text: pieces.join('') }));
+        const masked = withIds(JSON.stringify({ text: pieces.join('') }));
         expect(Object.keys(JSON.parse(masked))).toEqual(['text']);
-        expect(redact(masked)).toBe(masked);
+        expect(withIds(masked)).toBe(masked);
       }),
     );
   });

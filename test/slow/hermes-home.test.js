@@ -63,7 +63,7 @@ test.skipIf(!python)(
     await user.ask('--resume', '20260101_090000_aaaaaa', '-t', 'file,memory');
     await user.ask('--resume', '20260102_090000_bbbbbb', '-t', 'file');
     const [first, second] = user.model.requests.map(({ body }) => JSON.stringify(body.messages));
-    for (const part of ['你好', 'base64,iVBORw0KGgo', 'KEY [REDACTED]', 'a picture', 'garden.md', 'short answers'])
+    for (const part of ['你好', 'base64,iVBORw0KGgo', 'KEY [REDACTED', 'a picture', 'garden.md', 'short answers'])
       expect(first).toContain(part);
     expect([second.includes('the summary'), second.includes('long ago')]).toEqual([true, false]);
   },

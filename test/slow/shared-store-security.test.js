@@ -200,7 +200,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
       "DATABASE_URL is for postern's store alone",
     );
     const log = readFileSync(join(user.home, 'logs/postern.log'), 'utf8');
-    expect(user.model.requests.at(-1).result).toContain('[REDACTED] and [REDACTED] and [REDACTED]');
+    expect(user.model.requests.at(-1).result).toMatch(/(?:\[REDACTED-\w+\] and ){2}\[REDACTED-/);
     expect([run.stdout, run.stderr, log, JSON.stringify(user.model.requests)].join()).not.toMatch(secret);
   });
 });

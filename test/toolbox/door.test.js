@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/core/clock.js';
+import { createRedactor } from '../../src/policy/redact.js';
 import { isDisabled, misspeltEntries } from '../../src/toolbox/disabled.js';
 import { createToolbox } from '../../src/toolbox/index.js';
 
@@ -21,7 +22,7 @@ function doorTo(tool, { gate = async () => ({ admitted: true, decision: 'allow',
     gate,
     longResults: { reader: { tool: { name: 'read_result' } }, shorten: async (result) => result },
     audit: { write: async () => {} },
-    redactor: { redact: (text) => text },
+    redactor: createRedactor([]),
     clock: systemClock,
   });
 }

@@ -8,14 +8,14 @@ export function difference(
   name: string,
   before: Buffer | undefined,
   after: Buffer | undefined,
-  show: (text: string) => string = (text) => text,
+  show: (text: string, old: string) => string = (text) => text,
 ): string {
   const label = (side: string, bytes: Buffer | undefined): string =>
     bytes ? `${side}/${name.replace(/^\//, '')}` : '/dev/null';
   const header = `--- ${label('a', before)}\n+++ ${label('b', after)}\n`;
   const [old, next] = [before, after].map((bytes) => (bytes ? decode(bytes)?.text : ''));
   if (next === undefined) return `${header}Binary files differ\n`;
-  const [from, to] = [show(old ?? ''), show(next)];
+  const [from, to] = [show(old ?? '', old ?? ''), show(next, old ?? '')];
   const patch = from && to && structuredPatch('', '', from, to, '', '', { context: 3, timeout: COMPARE_MS });
   return header + (patch ? formatPatch(patch, OMIT_HEADERS) : wholesale(from, to));
 }

@@ -1,7 +1,6 @@
 import { errorCode, PosternError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
-import { MASK } from '../../policy/redact.js';
 import { badArguments, optionalText, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
 import { locate, type Target } from '../paths.js';
@@ -90,7 +89,7 @@ function asShown(edit: (text: string) => string, quoted: string, kit: Kit): (tex
     try {
       return edit(text);
     } catch (error) {
-      if (errorCode(error) !== 'no_match' || !quoted.includes(MASK)) throw error;
+      if (errorCode(error) !== 'no_match' || !quoted.includes('[REDACTED')) throw error;
       return edit(kit.redactor.redact(text));
     }
   };

@@ -8,6 +8,7 @@ import { excerpt, jsonResult } from '../results.js';
 import { difference } from './difference.js';
 import { type Draft, openDraft } from './draft.js';
 import { type Change, holds, missingFolders } from './journal.js';
+import { maskingOld } from './secrets.js';
 
 export interface Edit {
   readonly targets: readonly Target[];
@@ -37,7 +38,7 @@ export async function planEdit(edit: Edit, context: CallContext, kit: Kit): Prom
   }
   const nameOf = (path: string): string => shortName(path, workingFolder(context, kit));
   const actions = actionsOf(edit, (path) =>
-    difference(nameOf(path), drafts.get(path)?.before, drafts.get(path)?.after),
+    difference(nameOf(path), drafts.get(path)?.before, drafts.get(path)?.after, maskingOld(kit.redactor)),
   );
 
   return {

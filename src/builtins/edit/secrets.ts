@@ -1,81 +1,65 @@
+// Masks in edits: a file's own get their secrets back, and no other is written.
 import { PosternError } from '../../core/errors.js';
 import type { Redactor } from '../../core/runtime.js';
-import { MASK } from '../../policy/redact.js';
-import { type MaskedBlock, maskedBlocks } from '../files/masks.js';
-
-const CONTEXT_LINES = 20;
-/** Telling look-alikes apart takes time with the square of their number. */
-const MAX_SECRETS = 1000;
+import { MASK, MASKS, withMasks } from '../../policy/redact.js';
 
 /**
- * A model sees masks for secrets, and may write them back. Lines that return as they were shown get their secrets
- * again. An edit that would still swap a secret for a mask is refused.
+ * Gives `after` with the secrets of `before` in the place of their masks. The file alone says what a mask stands for,
+ * so this holds in any process, and no secret can be brought in from elsewhere.
  */
 export function keepSecrets(given: string, before: string, after: string, redactor: Redactor): string {
-  if (!after.includes(MASK)) return after;
-  const oldLines = before.split('\n');
-  const blocks = maskedBlocks(oldLines, redactor);
-  if (blocks.length > MAX_SECRETS) throw refusal(given, blocks[0]?.start ?? 0);
-  const shownAs = new Map<string, MaskedBlock[]>();
-  for (const block of blocks) {
-    const key = bare(block.shown[0]);
-    shownAs.set(key, [...(shownAs.get(key) ?? []), block]);
+  if (!after.includes('REDACTED')) return after;
+  const refusal = (at: number, why: string): PosternError =>
+    new PosternError('masked_secret', `Nothing was written: line ${after.slice(0, at).split('\n').length} ${why}`);
+  const secrets = redactor.find(before);
+  const values = new Map(secrets.map(({ mask, value }) => [mask, value]));
+  const restored = after.replace(MASKS, (mask) => values.get(mask) ?? mask);
+  const had = tally(secrets.map(({ mask }) => mask));
+  const has = tally(redactor.find(restored).map(({ mask }) => mask));
+  const written = tally(after.match(MASKS) ?? []);
+  const literal = new Set(before.match(/REDACTED-[0-9a-f]{8}/g));
+
+  for (const { 0: id, index } of after.matchAll(/REDACTED-[0-9a-f]{8}/g)) {
+    const mask = `[${id}]`;
+    const uses = has.get(mask) ?? 0;
+    if (literal.has(id) && !values.has(mask)) continue;
+    if (literal.has(id) || !values.has(mask) || !after.startsWith(mask, index - 1)) {
+      throw refusal(
+        index,
+        `has ${mask}, the mask of a secret that ${given} does not hold. A mask works only in the file that it came ` +
+          'from. If that is this one, read it again. Otherwise refer to a variable, or ask the user to fill the value in.',
+      );
+    }
+    if (uses > (had.get(mask) ?? 0))
+      throw refusal(index, `would copy the secret behind ${mask}. Refer to a variable, or ask the user to copy it.`);
+    if (uses < (written.get(mask) ?? 0))
+      throw refusal(index, `would leave the secret behind ${mask} unmasked. Keep the name and quotes around it.`);
   }
 
-  const written = after.split('\n');
-  const used = new Set<MaskedBlock>();
-  const lines: string[] = [];
-  for (let at = 0; at < written.length; ) {
-    const candidates = (shownAs.get(bare(written[at])) ?? []).filter(({ shown }) =>
-      shown.every((line, index) => bare(line) === bare(written[at + index])),
+  // A model may drop the id, and a conversation from before masks had ids shows none.
+  const lost = secrets.filter(({ mask }) => (has.get(mask) ?? 0) < (had.get(mask) ?? 0));
+  for (const { start } of lost) {
+    const bare = before.slice(before.lastIndexOf('\n', start) + 1, start).trimStart() + MASK;
+    if (after.split(bare).length <= before.split(bare).length) continue;
+    throw refusal(
+      after.indexOf(bare),
+      `would put ${MASK} where ${given} has a real secret. Read the file again, and keep each mask whole, with its id.`,
     );
-    const block = likeliest(candidates, oldLines, lines);
-    // A second use would copy a secret, or give one entry the secret of another.
-    if (block && used.has(block)) throw refusal(given, at);
-    if (block) used.add(block);
-    for (const line of block?.real ?? written.slice(at, at + 1)) lines.push(line);
-    at += block?.shown.length ?? 1;
   }
-
-  const [oldSet, newSet] = [new Set(oldLines), new Set(lines)];
-  const secretLost = blocks.some(({ real }) => real.some((line) => !newSet.has(line)));
-  const gone = oldLines.filter((line) => !newSet.has(line) && !line.includes(MASK));
-  const stray = lines.findIndex(
-    (line) => line.includes(MASK) && !oldSet.has(line) && (secretLost || gone.some((old) => covers(line, old))),
-  );
-  if (stray >= 0) throw refusal(given, stray);
-  return lines.join('\n');
+  return restored;
 }
 
-function bare(line: string | undefined): string {
-  return line?.trimEnd() ?? '';
+function tally(masks: readonly string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const mask of masks) counts.set(mask, (counts.get(mask) ?? 0) + 1);
+  return counts;
 }
 
-/** Among secrets that look alike when masked, the one whose preceding lines agree best. None where that is a tie. */
-function likeliest(candidates: MaskedBlock[], oldLines: string[], lines: string[]): MaskedBlock | undefined {
-  if (candidates.length === 0) return undefined;
-  const agreement = ({ start }: MaskedBlock): number => {
-    let count = 0;
-    while (count < CONTEXT_LINES && oldLines[start - 1 - count] === lines[lines.length - 1 - count]) count++;
-    return count;
+/** For the diff that a person approves: masks the secrets that the file had, and hides nothing that the edit brings. */
+export function maskingOld(redactor: Redactor): (text: string, old: string) => string {
+  return (text, old) => {
+    const had = new Set(redactor.find(old).map(({ value }) => value));
+    const kept = had.size === 0 ? [] : redactor.find(text).filter(({ value }) => had.has(value));
+    return withMasks(text, kept);
   };
-  const [best, second] = candidates
-    .map((block) => ({ block, score: agreement(block) }))
-    .sort((a, b) => b.score - a.score);
-  return second && second.score === best?.score ? undefined : best?.block;
-}
-
-/** Whether `masked` could be `line` with a part masked, by a rule that saw it in another setting. */
-function covers(masked: string, line: string): boolean {
-  const start = masked.slice(0, masked.indexOf(MASK));
-  const end = masked.slice(masked.lastIndexOf(MASK) + MASK.length).trimEnd();
-  return start.trim() !== '' && line.startsWith(start) && line.trimEnd().endsWith(end);
-}
-
-function refusal(given: string, index: number): PosternError {
-  return new PosternError(
-    'masked_secret',
-    `Line ${index + 1} would put ${MASK} where ${given} has a real secret, so nothing was written. ` +
-      'Use patch, and leave the masked part out of old_string and new_string.',
-  );
 }

@@ -1,3 +1,4 @@
+import { isSecretVariable, looksRandom } from '../../core/secret-values.js';
 import { wordSet, wordsOf } from '../words.js';
 import type { Span } from './values.js';
 
@@ -8,6 +9,9 @@ const ASSIGNMENT = new RegExp(String.raw`${LAST_WORD}(\\?["']? {0,3}[:=] {0,3})(
 const BARE_VALUE = /^[^\s"'`\\&,;<>()[\]{}]*(?<!\.)/;
 const CALL = /^[\w.]+(?:[([]["'\\]|\([\w.]*[),]|\[\w+\])/;
 const WHOLE_VALUE = /^[^\s"'\\]*/;
+/** A whole line of a `.env` file, also behind the mark that a diff or a search puts before it. */
+const VARIABLE =
+  /=(?<=(?:^|^[ +-]|\d[:|])(?:export )?([A-Z][A-Z0-9_]{0,63})=)(?:"([^"\\\n]{1,512})"|'([^'"\\\n]{1,512})'|([^\s"'`\\()]{1,512}))(?= *\r?$| +#)/gm;
 const LONGEST_NAME = 48;
 const LONGEST_VALUE = 4096;
 
@@ -17,13 +21,16 @@ const SECRET_KEYS = wordSet(
 );
 const OTHER_TOKENS = wordSet(`
   page next prev previous pagination paging continuation continue cursor sync resume scroll delta start starting after
-  before cancellation cancel progress idempotency change eos bos pad unk sep cls mask max base quote design`);
+  before cancellation cancel progress idempotency change eos bos pad unk sep cls mask max base quote design
+  confirm confirmation approval undo preview plan lock version etag marker skip seek last first end batch result query
+  search task job request upload download file folder doc document node obj object parent sheet spreadsheet wiki image`);
 
-const REFERENCE = /^(?:[$%<{*[/~@#]|\.\.?\/|0x[0-9a-f]{40}$|https?:|[a-z_]\w{0,20}(?:[?!]?\.[a-z_]\w{0,40})+!?$)/i;
+const REFERENCE =
+  /^(?:[$%<{*[/~@#]|\.\.?\/|0x[0-9a-f]{40}$|https?:|[\^v]?\d+\.\d+\.\d+$|[a-z_]\w{0,20}(?:[?!]?\.[a-z_]\w{0,40})+(?:!|[-+]\d)?$|[a-z_]{1,64}\.[a-z]\w{0,4}(?:_[a-z]+)+$)/i;
 const HASH = /^[0-9a-f]{32,}$/;
 const NAMES_A_SECRET = /key|token|secret|pass|pwd|cred/i;
 const PLACEHOLDER =
-  /your[_-]|^(?:your|example|placeholder|changeme|x{4}|\.{3}|(?:true|false|null|none|nil|undefined|string)$)/i;
+  /your[_-]|^(?:your|example|placeholder|changeme|x{4}|\.{3}|(?:true|false|null|none|nil|undefined|string|value)$)/i;
 
 export function endsLikeSecret(name: string): boolean {
   return SECRET_NAME.test(name);
@@ -63,6 +70,18 @@ export function findAssignments(text: string): Span[] {
   return spans;
 }
 
+/** Values in a `.env` file or an environment listing that are secrets whatever their names. */
+export function findVariables(text: string): Span[] {
+  const spans: Span[] = [];
+  for (const { 1: name = '', 2: double, 3: single, 4: bare, index } of text.matchAll(VARIABLE)) {
+    const value = double ?? single ?? bare ?? '';
+    const start = index + (bare ? 1 : 2);
+    const isLiteral = !PLACEHOLDER.test(value) && !value.includes('[REDACTED') && !/^0x[0-9a-f]{40}$/i.test(value);
+    if (isLiteral && isSecretVariable(name, value)) spans.push([start, start + value.length]);
+  }
+  return spans;
+}
+
 /** On a line of its own, as `env` prints it, a value may hold brackets and commas. Elsewhere those end it. */
 function valueAt(text: string, quoted: boolean, listed: boolean): string {
   const whole = quoted || (listed && !CALL.test(text));
@@ -94,8 +113,10 @@ function isLiteralSecret(value: string, { name, kind, joint, quoted, before, aft
   if (value.length < 4 || REFERENCE.test(value) || PLACEHOLDER.test(value)) return false;
   const isSentenceOrCall = quoted ? /\s/.test(after) : /[([<{]/.test(after);
   if (isSentenceOrCall) return false;
+  // A part of a longer id, such as an ARN.
+  if (joint === ':' && before === ':' && !quoted && /^(?:secret|token|credentials?)$/.test(name)) return false;
   const inUrl = joint === '=' && (before === '?' || before === '&');
-  if (kind === 'bare-key') return isMixed(value) && /^[\w-]{6}[\w-]*$/.test(value) && (inUrl || !HASH.test(value));
+  if (kind === 'bare-key') return looksRandom(value) && /^[\w-]+$/.test(value) && (inUrl || !HASH.test(value));
   const inEnvironment = joint === '=' && name === name.toUpperCase();
   if (inUrl || inEnvironment) return true;
   return quoted ? isQuotedSecret(value, kind) : isBareSecret(value, kind, joint, after);

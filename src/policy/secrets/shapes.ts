@@ -1,4 +1,6 @@
-import { findAssignments } from './assignments.js';
+import { isStockValue } from '../../core/secret-values.js';
+import { findAssignments, findVariables } from './assignments.js';
+import { findLinkTokens } from './links.js';
 import type { Span } from './values.js';
 
 /** Tokens that their issuers mark with a prefix. An open-ended count such as `{16,}` overflows the engine's stack. */
@@ -25,14 +27,14 @@ const PREFIXED = new RegExp(
 
 /** Shapes whose last group is the secret, and ends the match. */
 const IN_CONTEXT = [
-  /:\/\/[^\s:/@"'\\]{0,128}:([^\s/"'\\]{1,256})(?=@[\w[])/g,
+  /:\/\/[^\s:/@"'\\]{0,128}:([^\s/"'\\]{4,256})(?=@[\w[])/g,
   /hooks\.slack\.com\/services\/(T\w{6,14}\/B\w{6,14}\/\w{20,8192})/g,
   /discord(?:app)?\.com\/api\/webhooks\/\d{1,24}\/([\w-]{40,8192})/g,
   /:(?<=\d{8}:)(AA[\w-]{32,8192})/g,
 ];
 const AUTHORIZATION =
   /(authorization\\?["']?[:=] ?\\?["']?(?:basic|token|bot|bearer)|bearer) {1,3}([\w.~+/-]{6,8192}=*)/gi;
-const PLACEHOLDER = /^(?:[$<{%[*]|(?:pass(?:word)?|secret|x+)$)/i;
+const PLACEHOLDER = /^(?:[$<{%[*]|(?:pass(?:word)?|secret|redacted|x+)$)/i;
 const KEY_OPENING = /-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 const LONGEST_KEY = 16_384;
 
@@ -40,9 +42,12 @@ const LONGEST_KEY = 16_384;
 export function findShapes(text: string): Span[] {
   // Parsed JSON comes as many short words and numbers, and every shape but two has one of these marks.
   if (!/[-_:=. ]|A[KS]IA|AIza/.test(text)) return [];
-  const spans = findAssignments(text);
+  const spans = findAssignments(text).concat(findVariables(text));
+  const issued: Span[] = [];
   for (const { 0: token, index } of text.matchAll(PREFIXED)) {
-    if (startsWord(text, index) && isToken(token)) spans.push([index, index + token.length]);
+    if (!startsWord(text, index) || !isToken(token)) continue;
+    // Of the marked tokens, only these two kinds are ever a part of a signed link.
+    (/^(?:eyJ|A[KS]IA)/.test(token) ? spans : issued).push([index, index + token.length]);
   }
   for (const pattern of IN_CONTEXT) {
     for (const { 0: whole, 1: secret = '', index } of text.matchAll(pattern)) {
@@ -55,7 +60,24 @@ export function findShapes(text: string): Span[] {
     const inHeader = lead.length > 'bearer'.length && !/token|key|auth/i.test(secret);
     if (!prose || inHeader) spans.push([index + whole.length - secret.length, index + whole.length]);
   }
-  return spans.concat(findPrivateKeys(text));
+  const secrets = spans.filter(([start, end]) => isWorthMasking(text.slice(start, end)));
+  return outside(secrets, secrets.length > 0 ? findLinkTokens(text) : []).concat(issued, findPrivateKeys(text));
+}
+
+/** A mask inside another could not be turned back. */
+function isWorthMasking(value: string): boolean {
+  return !isStockValue(value) && !/\[REDACTED-[0-9a-f]{8}\]/.test(value);
+}
+
+/** The spans that start in none of `kept`, which are in order. */
+function outside(spans: Span[], kept: readonly Span[]): Span[] {
+  let next = 0;
+  return spans
+    .sort((a, b) => a[0] - b[0])
+    .filter(([start]) => {
+      while ((kept[next]?.[1] ?? Infinity) <= start) next++;
+      return start < (kept[next]?.[0] ?? Infinity);
+    });
 }
 
 /** After a break between words, which in JSON or a URL may be spelt `\n` or `%20`. */

@@ -1,3 +1,5 @@
+import { isOrdinaryWord, isStockValue } from '../../core/secret-values.js';
+
 export type Span = readonly [start: number, end: number];
 
 /** A shorter value would be found all over ordinary text. */
@@ -5,6 +7,9 @@ const SHORTEST = 6;
 const SHORTEST_BASE64 = 8;
 const EDGE = 64;
 const GRAM = 4;
+/** What follows a secret's name, or a user's name in a URL. */
+const AS_A_SECRET =
+  /(?:(?:key|token|secret|pass(?:word|wd|phrase)?|pwd)[\\"']{0,2}(?: {0,3}[:=] {0,3}| is )|--[\w-]*(?:key|token|password) |bearer |:\/\/[^\s:/@]*:)[\\"']{0,2}$/i;
 /** Any occurrence of a value holds a whole gram that starts at a multiple of this. */
 const STRIDE = SHORTEST - GRAM + 1;
 
@@ -14,11 +19,16 @@ const STRIDE = SHORTEST - GRAM + 1;
  */
 export class KnownValues {
   readonly #forms = new Set<string>();
+  /** Values that are also ordinary words, and count only where a secret would stand. */
+  readonly #words = new Set<string>();
   readonly #occupied = new Uint8Array(1 << 16);
   readonly #candidates = new Map<number, { form: string; offset: number }[]>();
 
   add(secret: string): void {
-    for (const form of formsOf(secret.trim())) {
+    const value = secret.trim();
+    if (isStockValue(value)) return;
+    if (isOrdinaryWord(value)) this.#words.add(value);
+    for (const form of formsOf(value)) {
       if (this.#forms.has(form)) continue;
       this.#forms.add(form);
       for (let offset = 0; offset < STRIDE; offset++) {
@@ -39,14 +49,19 @@ export class KnownValues {
       for (const { form, offset } of this.#candidates.get(hash) ?? []) {
         const start = at - offset;
         if (start < 0 || !standsAt(text, form, start)) continue;
-        const [from = 0, to = 0] = spans.at(-1) ?? [];
         const end = start + form.length;
+        if (this.#words.has(form) && !standsAsSecret(text, start, end)) continue;
+        const [from = 0, to = 0] = spans.at(-1) ?? [];
         if (start < to && end > from) spans[spans.length - 1] = [Math.min(from, start), Math.max(to, end)];
         else spans.push([start, end]);
       }
     }
     return spans;
   }
+}
+
+function standsAsSecret(text: string, start: number, end: number): boolean {
+  return !/\w/.test(text.charAt(end)) && AS_A_SECRET.test(text.slice(Math.max(0, start - EDGE), start));
 }
 
 /** A long value is told by its two ends. A server chooses its tokens, and one that repeats itself would take quadratic time. */

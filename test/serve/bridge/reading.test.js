@@ -142,7 +142,7 @@ test('attachments are listed, and their contents returned only from the allowed 
   expect(fetched.structuredContent.attachments.map(({ included }) => included)).toEqual([true, true, false, true]);
   expect(fetched.content.slice(1)).toMatchObject([
     { type: 'image', data: PNG.toString('base64') },
-    { resource: { text: 'key [REDACTED]' } },
+    { resource: { text: expect.stringMatching(/^key \[REDACTED-\w+\]$/) } },
     { resource: { blob: 'AP8=' } },
   ]);
   const named = { ...sent, include_data: true };

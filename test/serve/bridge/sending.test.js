@@ -22,13 +22,13 @@ test('a message and its files arrive, join the conversation and are on record', 
     message_id: telegram.messages(room)[2].id,
   });
   const arrived = telegram.messages(room).map(({ text, files }) => files[0]?.data.toString() ?? text);
-  expect(arrived).toEqual(['key [REDACTED]', 'first', 'second']);
+  expect(arrived).toEqual([expect.stringMatching(/^key \[REDACTED-\w+\]$/), 'first', 'second']);
   expect((await call('messages_read', { session_key })).count).toBe(3);
   const [record] = await store.audit.list({ limit: 1 });
   expect(record).toMatchObject({
     tool: 'messages_send',
     outcome: 'ok',
-    args: expect.stringContaining('key [REDACTED]'),
+    args: expect.stringContaining('key [REDACTED-'),
   });
 });
 

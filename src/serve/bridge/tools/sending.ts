@@ -1,5 +1,6 @@
 import { PosternError } from '../../../core/errors.js';
 import { type Delivery, takeMedia } from '../../../core/sending.js';
+import { refuseMasks } from '../../../toolbox/masks.js';
 import { sendablePath } from '../files.js';
 import { resolveInScope, roomsInScope } from '../rooms.js';
 import { isOnPlatform } from '../visit.js';
@@ -22,6 +23,7 @@ export const messagesSend: BridgeTool = defineTool({
     attachments: texts('Paths of files, inside the folders that the owner has allowed'),
   },
   async run({ target, message, attachments }, call) {
+    refuseMasks('messages_send', message);
     const { text, paths } = takeMedia(message);
     const given = [...paths, ...attachments];
     if (!target || (!text && given.length === 0)) {
