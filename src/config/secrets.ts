@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
 import { isNumeric } from '../core/numbers.js';
 import type { Environment } from '../core/runtime.js';
-import { isSecretVariable } from '../core/secret-values.js';
+import { isOrdinaryWord, isSecretVariable } from '../core/secret-values.js';
 import type { Settings } from './settings.js';
 import { parseTemplate } from './template.js';
 
@@ -137,12 +137,14 @@ export function variableName(text: string): string {
 /** The values to mask: those of secret variables, those in `.env` that look like keys, and those typed into the config. */
 export function configuredSecrets(settings: Settings, envFile: Environment, processEnv: Environment): string[] {
   const sources = [settings.model, settings.providers, ...settings.servers.map((server) => server.endpoint)];
+  // Where the config uses such a word from the shell, expansion hands it over.
+  const inherited = secretsOf(processEnv).filter((secret) => !isOrdinaryWord(secret));
   const unnamed = Object.entries(envFile).flatMap(([name, value = '']) => (isSecretVariable(name, value) ? value : []));
   const declared = settings.servers
     .flatMap((server) => server.secretVariables)
     .flatMap((name) => [envFile[name] ?? '', processEnv[name] ?? ''])
     .filter((value) => value.length >= SHORTEST_MASKED);
-  return [...new Set([...[...sources, envFile, processEnv].flatMap(secretsOf), ...unnamed, ...declared])];
+  return [...new Set([...[...sources, envFile].flatMap(secretsOf), ...inherited, ...unnamed, ...declared])];
 }
 
 /** The secrets in an endpoint, an environment or other plain data that are long enough to mask. */

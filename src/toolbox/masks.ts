@@ -3,6 +3,7 @@ import { contentText, type ToolResult } from '../core/content.js';
 import { PosternError } from '../core/errors.js';
 import { type Json, type JsonObject, mapStrings, parseJson } from '../core/json.js';
 import type { Message } from '../core/model.js';
+import { once } from '../core/once.js';
 import type { Masked, Redactor } from '../core/runtime.js';
 import type { CallContext, Tool } from '../core/tools.js';
 import { MASK, MASKS } from '../policy/redact.js';
@@ -54,17 +55,19 @@ export class Masks {
       // Text that already looks like a mask, as from another postern, goes back as it came.
       const literal = [...text.matchAll(MASKS)].map(({ 0: mask, index }) => ({ start: index, value: mask, mask }));
       const address = addressOf(args);
+      const isJson = once(() => parseJson(text) !== undefined);
       for (const { start, value, mask } of [...secrets, ...literal].slice(0, MAX_MASKS)) {
         const sighting = {
           value,
           address: { ...address, files: fileAt(text, start, address.files) },
           spot: spotOf(text, field, start, value.length),
           isOwn: !this.#returned.has(mask) && this.#options.exactRedactor.redact(value) !== value,
-          escaped: value.includes('\\') && parseJson(text) !== undefined,
+          escaped: value.includes('\\') && isJson(),
         };
         const key = `${mcp.server} ${mcp.identity} ${mask}`;
         const others = (sightings.get(key) ?? []).filter((other) => JSON.stringify(other) !== JSON.stringify(sighting));
-        keepNewest(sightings, key, [sighting, ...others].slice(0, MAX_SIGHTINGS), MAX_MASKS);
+        // A slice of a string would keep the whole result in memory.
+        keepNewest(sightings, key, [structuredClone(sighting), ...others].slice(0, MAX_SIGHTINGS), MAX_MASKS);
       }
     };
   }
@@ -153,7 +156,9 @@ function newSeen(): Seen {
 }
 
 function noteNames(text: string, { maskedNames, literalNames }: Seen): void {
+  let left = MAX_MASKS;
   for (const { 1: id, index } of text.matchAll(ANY_MASK)) {
+    if (left-- === 0) return;
     const names = id ? maskedNames : literalNames;
     const name = nameBefore(text, index);
     if (name && names.size < MAX_MASKS) names.add(name);

@@ -38,15 +38,27 @@ export function keepSecrets(given: string, before: string, after: string, redact
 
   // A model may drop the id, and a conversation from before masks had ids shows none.
   const lost = secrets.filter(({ mask }) => (has.get(mask) ?? 0) < (had.get(mask) ?? 0));
-  for (const { start } of lost) {
-    const bare = before.slice(before.lastIndexOf('\n', start) + 1, start).trimStart() + MASK;
-    if (after.split(bare).length <= before.split(bare).length) continue;
+  const leads = new Set(lost.map(({ start }) => leadAt(before, start)));
+  const bareIn = (text: string): number[] =>
+    [...text.matchAll(/\[REDACTED\]/g)].map(({ index }) => index).filter((at) => leads.has(leadAt(text, at)));
+  const bare = bareIn(after);
+  if (bare.length > bareIn(before).length) {
     throw refusal(
-      after.indexOf(bare),
+      bare[0] ?? 0,
       `would put ${MASK} where ${given} has a real secret. Read the file again, and keep each mask whole, with its id.`,
     );
   }
   return restored;
+}
+
+/** The last word before this index on its line. */
+function leadAt(text: string, at: number): string {
+  const line =
+    text
+      .slice(Math.max(0, at - 80), at)
+      .split('\n')
+      .at(-1) ?? '';
+  return line.match(/\w+/g)?.at(-1) ?? '';
 }
 
 function tally(masks: readonly string[]): Map<string, number> {
