@@ -20,7 +20,7 @@ test("a batch gets one answer a line, under the owner's settings", async () => {
     { verdict: 'allow', rules: [] },
     { verdict: 'allow', rules: [] },
     { verdict: 'ask', rules: ['git-clean'] },
-    { verdict: 'deny', rules: ['owner-deny'] },
+    { verdict: 'deny', rules: ['owner-deny', 'publish'] },
   ]);
 });
 

@@ -67,3 +67,9 @@ test('what leaves the machine is told from what stays', () => {
   expect(leaving.filter((line) => !outward(line))).toEqual([]);
   expect(['rm -rf src', 'git reset --hard'].filter(outward)).toEqual([]);
 });
+
+test('following a copy or a download hides nothing else', () => {
+  expect(rules('curl -o bin/nice example.com; nice git reset --hard')).toEqual(['foreign-code', 'git-reset-hard']);
+  expect(rules('curl -o a example.com; echo ls > b; cp -n b a; sh a')).toContain('foreign-code');
+  expect(rules(`echo x > a; ${'cp a a; '.repeat(60)}`)).toEqual(['too-complex']);
+});

@@ -9,7 +9,7 @@ import { More, PAGE_SIZE } from '../parts/more.js';
 import { pathTo } from '../route.js';
 
 const TABS = { calls: 'Tool calls', conversations: 'Conversations', jobs: 'Jobs' };
-const OUTCOMES = ['ok', 'error', 'denied', 'expired', 'cancelled', 'unknown'];
+const OUTCOMES = ['ok', 'error', 'denied', 'expired', 'cancelled', 'not_run', 'unknown'];
 
 export function Activity({ tab = 'calls' }: { tab?: string }): JSX.Element {
   return (

@@ -321,7 +321,7 @@ class Tracer {
     this.#budget.command([...words, ...redirects.map(({ target }) => target)], cwd);
     this.#budget.spend(frame.stdin?.length ?? 0);
     const call: Call = { program: programOf(name), args, cwd, stdin: frame.stdin };
-    const script = name.includes('/') ? this.#contents(name, cwd) : this.#installed.get(name);
+    const script = name.includes('/') ? this.#contents(name, cwd) : undefined;
     const run: Run = {
       ...call,
       name,
@@ -334,6 +334,9 @@ class Tracer {
       collapses: this.#moves.collapses(call, frame.via, frame.loops > 0),
     };
     this.runs.push(run);
+    // The name may as well mean the usual program, so that is judged too.
+    const download = this.#installed.get(name);
+    if (download !== undefined) this.runs.push({ ...run, code: codeOfScript(download) });
     return run;
   }
 
@@ -360,7 +363,10 @@ class Tracer {
         // The target may be the new name, or a folder in which the old name is kept.
         for (const kept of [depth, depth - 1]) {
           const copy = posix.join(to, ...path.split('/').slice(kept));
-          if (text !== undefined) this.#write(copy, text);
+          // The copy may fail or be skipped, so what was there still counts.
+          const both = [this.#files.get(copy), text].filter((part) => part !== undefined).join('\n');
+          this.#budget.spend(both.length);
+          if (text !== undefined) this.#write(copy, both);
           if (this.#executables.has(path)) this.#executables.add(copy);
         }
       }
