@@ -57,6 +57,7 @@ export const DEFINITIONS: readonly (Tool & { name: ToolName })[] = [
         path: { type: 'string' },
         offset: { type: 'integer', description: 'First line, from 1' },
         limit: { type: 'integer', description: 'Lines, default 2000' },
+        encoding: { type: 'string', description: 'If not UTF-8: windows-1252, gbk, ...' },
       },
     },
   },
@@ -64,11 +65,12 @@ export const DEFINITIONS: readonly (Tool & { name: ToolName })[] = [
     name: 'write_file',
     toolset: 'file',
     ...ACTS,
-    description: 'Create or replace a whole file, making folders as needed. To change a part, use patch.',
+    description:
+      'Create a file, or replace one that you have read whole, making folders as needed. To change a part, use patch.',
     inputSchema: {
       type: 'object',
       required: ['path', 'content'],
-      properties: { path: { type: 'string' }, content: { type: 'string' } },
+      properties: { path: { type: 'string' }, content: { type: 'string' }, encoding: { type: 'string' } },
     },
   },
   {
@@ -90,6 +92,7 @@ export const DEFINITIONS: readonly (Tool & { name: ToolName })[] = [
           description:
             '*** Begin Patch\n*** Update File: PATH\n@@ nearby line\n context\n-old\n+new\n*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch',
         },
+        encoding: { type: 'string' },
       },
     },
   },
@@ -111,6 +114,7 @@ export const DEFINITIONS: readonly (Tool & { name: ToolName })[] = [
         offset: { type: 'integer' },
         output_mode: { type: 'string', enum: ['content', 'files_only', 'count'] },
         context: { type: 'integer', description: 'Lines around a match' },
+        encoding: { type: 'string' },
       },
     },
   },

@@ -1,10 +1,12 @@
 import type { Settings } from '../config/settings.js';
+import type { Notice } from '../core/events.js';
 import type { Places } from '../core/findings.js';
 import type { JsonObject } from '../core/json.js';
 import type { Environment, Redactor } from '../core/runtime.js';
 import type { Backend, Place } from '../core/sandbox.js';
 import type { CallContext, Plan, Toolbox } from '../core/tools.js';
 import type { Journal } from './edit/journal.js';
+import type { Seen } from './files/seen.js';
 import type { Sessions } from './terminal/sessions.js';
 
 export interface BuiltinsOptions {
@@ -16,6 +18,7 @@ export interface BuiltinsOptions {
   readonly redactor: Redactor;
   /** What the skills viewed in a conversation hand to its commands. */
   skillVariables?(context: CallContext): Promise<readonly string[]>;
+  notify?(notice: Notice): void;
   /** For a script's own calls. */
   door(): Toolbox;
 }
@@ -25,6 +28,7 @@ export interface Kit extends BuiltinsOptions {
   /** The configured back end, where all commands run and all files are. */
   readonly place: Backend;
   readonly journal: Journal;
+  readonly seen: Seen;
   readonly sessions: Sessions;
 }
 

@@ -1,10 +1,13 @@
+import { join } from 'node:path';
 import type { TerminalSettings } from '../config/settings.js';
 import { abortable } from '../core/clock.js';
-import { newId } from '../core/ids.js';
-import type { Backend } from '../core/sandbox.js';
+import { newId, sha256 } from '../core/ids.js';
+import type { Backend, Files } from '../core/sandbox.js';
 import type { CallContext } from '../core/tools.js';
 import { proxyOpener } from '../net/index.js';
 import { createJournal } from './edit/journal.js';
+import { type EditSite, recover } from './edit/transaction.js';
+import { openSeen } from './files/seen.js';
 import type { BuiltinsOptions, Kit } from './kit.js';
 import { createSessions } from './terminal/sessions.js';
 
@@ -21,7 +24,8 @@ type Opening = { key: string; kit: Promise<Kit>; cancel: AbortController; place?
 
 export function keepKits(options: BuiltinsOptions): Kits {
   let latest: Opening | undefined;
-  let retiring: Promise<unknown> = Promise.resolve();
+  // An edit on this machine that was cut off is settled at once, whether or not a tool is ever called.
+  let retiring: Promise<unknown> = recover(editSite(options, options.place.files));
 
   const retire = (): void => {
     retiring = Promise.allSettled([retiring, latest && shut(latest)]);
@@ -73,8 +77,9 @@ export function backendKey(terminal: TerminalSettings): string {
 
 async function shut({ kit, cancel }: Opening): Promise<void> {
   cancel.abort();
-  const { sessions, place } = await kit;
+  const { sessions, journal, place } = await kit;
   await sessions.close();
+  await journal.idle();
   await place.close();
 }
 
@@ -95,5 +100,25 @@ async function openKit(options: BuiltinsOptions, context: CallContext, signal: A
         return (await prompter.approve({ id: newId(), tool: 'terminal', what, findings: [], choices }, signal)).allow;
       }),
   });
-  return { ...options, place, journal: createJournal(place.files), sessions: createSessions() };
+  const { backend } = options.settings().terminal;
+  const whereabouts = backendKey(options.settings().terminal) + (backend === 'ssh' ? '' : workspace);
+  const site = editSite(options, place.files, backend, whereabouts);
+  await recover(site);
+  const seen = openSeen(join(options.places.posternHome, 'cache', 'seen'));
+  return { ...options, place, journal: createJournal(site), seen, sessions: createSessions() };
+}
+
+/** `whereabouts` tells apart the places that one back end can reach, where the same path is another file. */
+function editSite({ places, notify }: BuiltinsOptions, files: Files, backend = 'local', whereabouts = ''): EditSite {
+  const folder = join(places.posternHome, 'edits');
+  const isLocal = backend === 'local';
+  const name = isLocal ? backend : `${backend}-${sha256(whereabouts).slice(0, 16)}`;
+  return {
+    files,
+    isLocal,
+    note: join(folder, name),
+    // Sandboxes and containers can have this machine's files in them.
+    lock: join(folder, backend === 'ssh' || backend === 'modal' ? name : 'local'),
+    warn: (text) => notify?.({ level: 'warning', text }),
+  };
 }

@@ -6,10 +6,12 @@ import type { Kit } from './kit.js';
 
 const MAX_RESULT_CHARS = 100_000;
 const MAX_LINE_CHARS = 2000;
+export const LINE_CUT = ' [... line cut]';
 
 /** Fields must be redacted already: escapes in JSON text can hide a secret from the door. */
 export function jsonResult(fields: JsonObject): ToolResult {
-  return (fields.error ? errorResult : textResult)(JSON.stringify(fields));
+  // The toolbox strips both controls, but takes U+009B for the start of an escape sequence, and the JSON after it too.
+  return (fields.error ? errorResult : textResult)(JSON.stringify(fields).replaceAll('\x9b', '\x9c'));
 }
 
 export function redactedResult(fields: JsonObject, redactor: Redactor): ToolResult {
@@ -46,5 +48,5 @@ export function excerpt(text: string, room: number): string {
 export function clipped(line: string, length = MAX_LINE_CHARS, start = 0): string {
   if (line.length <= length) return line;
   const part = line.slice(start, start + length).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, '');
-  return `${start > 0 ? '[...] ' : ''}${part}${start + length < line.length ? ' [... line cut]' : ''}`;
+  return `${start > 0 ? '[...] ' : ''}${part}${start + length < line.length ? LINE_CUT : ''}`;
 }

@@ -28,7 +28,8 @@ export interface Child {
 /** `special` is a device, a FIFO or a socket. */
 export type FileKind = 'file' | 'folder' | 'link' | 'special';
 
-export type FileFacts = { kind: FileKind; size: number; mode: number; modifiedMs: number };
+/** `inode` is set only for a file with several hard links, and is the same under each of its names. */
+export type FileFacts = { kind: FileKind; size: number; mode: number; modifiedMs: number; inode?: string };
 
 export type FolderEntry = { name: string; kind: FileKind };
 
@@ -41,7 +42,7 @@ export interface Files {
   list(folder: string): Promise<FolderEntry[]>;
   /** At most `maxBytes` from `start`. Rejects with the code `not_a_file`, and never blocks, on anything but a file. */
   read(path: string, maxBytes: number, start?: number): Promise<Buffer>;
-  /** Makes missing folders. A file that exists keeps its mode and owner; a new one gets `mode`, else the usual one. */
+  /** Makes missing folders. A file that exists keeps its mode, owner and hard links; a new one gets `mode`, else the usual one. */
   write(path: string, bytes: Uint8Array, mode?: number): Promise<void>;
   /** Removes a file or an empty folder. */
   remove(path: string): Promise<void>;

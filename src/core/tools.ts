@@ -32,6 +32,8 @@ export interface CallContext {
   readonly callId: string;
   /** Tells apart the sub-agents of one conversation. */
   readonly subAgentId?: string;
+  /** Set for the calls of a script, whose results no model sees. */
+  readonly scriptId?: string;
   /** The working folder. */
   readonly workspace: string;
   readonly signal: AbortSignal;

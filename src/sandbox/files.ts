@@ -1,4 +1,4 @@
-import { constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
+import { type BigIntStats, constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
 import { access, lstat, open, readdir, readlink, realpath, rm, rmdir, unlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { errorCode, PosternError } from '../core/errors.js';
@@ -16,7 +16,7 @@ export function ifAbsent(error: unknown): undefined {
   throw error;
 }
 
-function kindOf(entry: Stats | Dirent): FileKind {
+function kindOf(entry: BigIntStats | Dirent): FileKind {
   if (entry.isFile()) return 'file';
   if (entry.isDirectory()) return 'folder';
   return entry.isSymbolicLink() ? 'link' : 'special';
@@ -35,8 +35,15 @@ async function follow(path: string, linksLeft: number): Promise<string> {
 }
 
 async function facts(path: string): Promise<FileFacts | undefined> {
-  const stats = await lstat(path).catch(ifAbsent);
-  return stats && { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, modifiedMs: stats.mtimeMs };
+  const stats = await lstat(path, { bigint: true }).catch(ifAbsent);
+  if (!stats) return undefined;
+  return {
+    kind: kindOf(stats),
+    size: Number(stats.size),
+    mode: Number(stats.mode) & 0o7777,
+    modifiedMs: Number(stats.mtimeNs) / 1e6,
+    ...(stats.isFile() && stats.nlink > 1n && { inode: `${stats.dev}:${stats.ino}` }),
+  };
 }
 
 async function list(folder: string): Promise<FolderEntry[]> {
@@ -70,6 +77,8 @@ async function write(path: string, bytes: Uint8Array, mode?: number): Promise<vo
   if (old) await access(path, constants.W_OK);
   // The asynchronous mkdir reports a full disk as a missing file.
   else mkdirSync(dirname(path), { recursive: true });
+  // A rename would leave the file's other names with the old content.
+  if (old && old.nlink > 1) return overwrite(path, bytes);
   try {
     await replace(path, bytes, old, mode);
   } catch (error) {
@@ -79,7 +88,7 @@ async function write(path: string, bytes: Uint8Array, mode?: number): Promise<vo
   }
 }
 
-/** Whole or not at all. Other hard links keep the old content, so no file is changed under a name that nobody judged. */
+/** Whole or not at all. */
 async function replace(path: string, bytes: Uint8Array, old: Stats | undefined, mode?: number): Promise<void> {
   const temporary = await newDraft(join(dirname(path), '.postern'));
   const rights = old ? old.mode & 0o7777 : mode;

@@ -36,10 +36,20 @@ describe('planning an edit', () => {
     ['its folder became a link', 'sub/c', ({ at, userHome }) => symlinkSync(userHome, at('sub'))],
   ])('nothing is written if meanwhile %s', async (_what, path, meddle) => {
     const tools = project({ a: 'one' });
+    await tools.run('read_file', { path: 'a' });
     const planned = await tools.plan('write_file', { path, content: 'ours' });
     meddle(tools);
     await expect(planned.run()).rejects.toMatchObject({ code: 'stale_plan' });
     expect(existsSync(tools.at(path)) && tools.read(path)).not.toBe('ours');
+  });
+
+  test('a patch goes on top of a change meanwhile only where it changes the very same lines', async () => {
+    const { plan, at, read } = project({ a: 'one\ntwo\n' });
+    const [first, second] = [await plan(...replace('a', 'one', '1')), await plan(...replace('a', 'two', '2'))];
+    writeFileSync(at('a'), 'one\ntwo or three\n');
+    await first.run();
+    await expect(second.run()).rejects.toMatchObject({ code: 'stale_plan' });
+    expect(read('a')).toBe('1\ntwo or three\n');
   });
 
   test('whether a patch fits is told only after the file has been judged as a read', async () => {
@@ -57,7 +67,6 @@ describe('a file keeps its form', () => {
     ['BOM and CRLF', (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
     ['UTF-16', (text) => utf16(text)],
     ['big-endian UTF-16', (text) => utf16(text).swap16()],
-    ['Latin-1', (text) => Buffer.from(text, 'latin1')],
   ])('%s, and its mode', async (_form, saved) => {
     const { call, at, read, work } = project({ a: saved('é\nb\n') });
     chmodSync(at('a'), 0o751);
@@ -65,6 +74,7 @@ describe('a file keeps its form', () => {
     expect(read('a', null)).toEqual(saved('é\nc\nd\n'));
     await call(...v4a('*** Update File: a', ' é', '-c', '+e'));
     expect(read('a', null)).toEqual(saved('é\ne\nd\n'));
+    await call('read_file', { path: 'a' });
     await call('write_file', { path: 'a', content: 'è\n' });
     expect(read('a', null)).toEqual(saved('è\n'));
     expect([statSync(at('a')).mode & 0o777, readdirSync(work)]).toEqual([0o751, ['a']]);
@@ -78,7 +88,7 @@ describe('a file keeps its form', () => {
 
   test.each([
     [Buffer.from([97, 0, 0, 1]), /not a text file/],
-    [Buffer.from('a é', 'latin1'), /8-bit encoding/],
+    [Buffer.from('a é', 'latin1'), /not valid utf-8.*windows-1252/],
     [Buffer.alloc(11 << 20, 'a'), /10 MB/],
   ])('a patch that would damage it is refused (%#)', async (bytes, message) => {
     await expect(project({ a: bytes }).run(...replace('a', 'a', '€'))).rejects.toThrow(message);
@@ -201,7 +211,10 @@ describe('masked secrets', () => {
 });
 
 describe('undo', () => {
-  const write = (tools, path, content, context) => tools.call('write_file', { path, content }, context);
+  const write = async (tools, path, content, context) => {
+    if (existsSync(tools.at(path))) await tools.run('read_file', { path }, context);
+    await tools.run('write_file', { path, content }, context);
+  };
 
   test('goes back a turn at a time, in its own conversation only', async () => {
     const tools = project({ a: '0', b: '0' });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { project } from './harness.js';
 
-test('the tools cost a model request under 4 KB', async () => {
+test('the tools cost a model request under 4.3 KB', async () => {
   const { builtins } = project();
   const specs = builtins.tools().map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   expect(specs.map(({ name }) => name)).toEqual([
@@ -13,7 +13,7 @@ test('the tools cost a model request under 4 KB', async () => {
     'search_files',
     'execute_code',
   ]);
-  expect(JSON.stringify(specs).length).toBeLessThan(4000);
+  expect(JSON.stringify(specs).length).toBeLessThan(4300);
   expect(await builtins.open('constructor', {})).toBeUndefined();
 });
 

@@ -5,8 +5,8 @@ import { difference } from '../../src/builtins/edit/difference.js';
 import { applyHunks } from '../../src/builtins/edit/hunks.js';
 import { findLines } from '../../src/builtins/edit/matching.js';
 import { replaceText } from '../../src/builtins/edit/replace.js';
+import { openText } from '../../src/builtins/edit/stored-text.js';
 import { parsePatch } from '../../src/builtins/edit/v4a.js';
-import { decode, encode } from '../../src/builtins/files/encoding.js';
 import { excerpt } from '../../src/builtins/results.js';
 import { PosternError } from '../../src/core/errors.js';
 
@@ -25,6 +25,17 @@ describe('replace', () => {
       '    if a:\n        b\n            c\n    d\n',
     ],
     ['uses tabs where the file does', 'f {\n\ta\n}', 'f {\n  a\n}', 'f {\n  if {\n    a\n}', 'f {\n\tif {\n\t\ta\n}'],
+    [
+      'shifts a line that is less indented than any quoted one',
+      'class A:\n    def f():\n        a\n        b\n',
+      '    a\n    b',
+      '    a\n    b\ndef g():\n    c',
+      'class A:\n    def f():\n        a\n        b\n    def g():\n        c\n',
+    ],
+    ['shifts such a line to the left too', '    a\n    b', '        a\n        b', '        a\n    c', '    a\nc'],
+    ['scales new levels', 'a\n    b', 'a\n  b', 'a\n  b\n    c', 'a\n    b\n        c'],
+    ['outdents in tabs', '\t\ta\n\t\t\tb', '    a\n      b', '    a\n      b\n  c', '\t\ta\n\t\t\tb\n\tc'],
+    ['leaves unchanged lines their bytes', '“a”  \n \t\nb\n', '"a"\n\nb', '"a"\n\nc', '“a”  \n \t\nc\n'],
     ['overlooks typographic marks', 'say “hi” – now\n', 'say "hi" - now', 'x', 'x\n'],
   ])('%s', (_what, text, from, to, expected) => {
     expect(replaceText('f', text, { from, to, all: false })).toBe(expected);
@@ -38,6 +49,12 @@ describe('replace', () => {
     ['one\ntwo\n', '1|one\n2|two', /line numbers/],
   ])('refuses to guess in %j', (text, from, message) => {
     expect(() => replaceText('f', text, { from, to: 'z', all: false })).toThrow(message);
+  });
+
+  test('refuses a line that cannot be shifted with the others', () => {
+    expect(() => replaceText('f', 'a\nb', { from: '    a\n    b', to: '    a\nc', all: false })).toThrow(
+      /cannot be shifted/,
+    );
   });
 
   test('finds exactly the places that a plain scan finds', () => {
@@ -67,6 +84,7 @@ describe('V4A hunks', () => {
     ['a\n\nb', '@@ -1,3 +1,3 @@\r\n a\r\n\r\n-b\r\n+c', 'a\n\nc'],
     ['a  \nb\n', ' a\n-b', 'a  \n'],
     ['', '+a', 'a\n'],
+    ['    a \n    b\n', '-  a\n-  b\n+  a\n+c\n+  d', '    a \n  c\n    d\n'],
   ])('on %j, %j', (text, body, expected) => {
     expect(patched(text, body)).toBe(expected);
   });
@@ -128,8 +146,8 @@ test('text that is decoded and encoded again is the same bytes', () => {
       fc.constantFrom('utf8', 'utf16le'),
       (raw, encoding) => {
         const bytes = Buffer.from(encoding === 'utf8' ? raw : `\ufeff${raw}`, encoding);
-        const { text, format } = decode(bytes);
-        expect(encode(text, format)).toEqual(bytes);
+        const { text, bytesFor } = openText(bytes, { name: 'a' });
+        expect(bytesFor(text)).toEqual(bytes);
       },
     ),
   );

@@ -25,8 +25,6 @@ test.each([
   ['a BOM and CRLF', '\ufeffcafé\r\nb\r\n'],
   ['UTF-16', utf16('café\r\nb')],
   ['big-endian UTF-16', utf16('café\nb').swap16()],
-  ['UTF-16 without a BOM', Buffer.from('café\nb', 'utf16le')],
-  ['Latin-1', Buffer.from('café\nb', 'latin1')],
 ])('a file with %s reads like a clean one', async (_how, bytes) => {
   expect((await project({ a: bytes }).call('read_file', { path: 'a' })).content).toBe('1|café\n2|b');
 });

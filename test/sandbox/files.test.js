@@ -23,7 +23,7 @@ test('a circle of links through a missing folder ends in an error', async () => 
   await expect(localFiles.resolve(join(folder, 'loop'))).rejects.toMatchObject({ code: 'ELOOP' });
 });
 
-test('a link is neither read nor written through, and a hard link does not carry a write', async () => {
+test('a link is neither read nor written through, and hard links stay joined', async () => {
   const folder = scratch();
   const [real, soft, hard] = ['real', 'soft', 'hard'].map((name) => join(folder, name));
   writeTree(folder, { real: 'old' });
@@ -32,5 +32,5 @@ test('a link is neither read nor written through, and a hard link does not carry
   await expect(localFiles.read(soft, 10)).rejects.toMatchObject({ code: 'ELOOP' });
   await expect(localFiles.write(soft, Buffer.from('new'))).rejects.toMatchObject({ code: 'not_a_file' });
   await localFiles.write(hard, Buffer.from('new'));
-  expect([real, hard].map((path) => readFileSync(path, 'utf8'))).toEqual(['old', 'new']);
+  expect([real, hard].map((path) => readFileSync(path, 'utf8'))).toEqual(['new', 'new']);
 });

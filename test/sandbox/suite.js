@@ -93,6 +93,13 @@ export function backendSuite(prepare, { confined, standIn = false }) {
     await expect(files.read(`${folder}/.fifo`, 10)).rejects.toMatchObject({ code: 'not_a_file' });
     await expect(files.read(`${folder}/absent`, 10, 1)).rejects.toMatchObject({ code: 'ENOENT' });
     await expect(files.write(`${folder}/dangling`, bytes)).rejects.toMatchObject({ code: 'not_a_file' });
+    await sh('cd files; echo old and longer > one; ln one two');
+    await files.write(`${folder}/one`, Buffer.from('new'));
+    expect(String(await files.read(`${folder}/two`, 100))).toBe('new');
+    const inodes = await Promise.all(
+      [`${folder}/one`, `${folder}/two`, path].map(async (each) => (await files.facts(each)).inode),
+    );
+    expect(inodes).toEqual([expect.any(String), inodes[0], undefined]);
     await expect(files.remove(`${folder}/deep`)).rejects.toThrow();
     await files.remove(path);
     expect([await files.facts(path), await files.facts(`${folder}/.fifo/below`)]).toEqual([undefined, undefined]);

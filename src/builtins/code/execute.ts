@@ -1,6 +1,6 @@
 import { within } from '../../core/deadline.js';
 import { PosternError } from '../../core/errors.js';
-import { sha256 } from '../../core/ids.js';
+import { newId, sha256 } from '../../core/ids.js';
 import { type Json, type JsonObject, stringifyJson } from '../../core/json.js';
 import { mapNumbers, NumberWrapper, simplest } from '../../core/numbers.js';
 import type { Child } from '../../core/sandbox.js';
@@ -72,7 +72,7 @@ async function run({ language, code, cwd }: Script, context: CallContext, kit: K
   const write = (value: Json): string =>
     language === 'python' ? stringifyJson(value) : JSON.stringify(numbers.wrap(mapNumbers(value, simplest)));
   try {
-    const { exitCode, calls } = await serve(child, write, context, kit);
+    const { exitCode, calls } = await serve(child, write, { ...context, scriptId: newId() }, kit);
     await drained(child);
     const status = exitCode === undefined ? 'timeout' : exitCode === 0 ? 'success' : 'error';
     const errors = {

@@ -1,5 +1,5 @@
 import { formatPatch, OMIT_HEADERS, structuredPatch } from 'diff';
-import { decode } from '../files/encoding.js';
+import { decode, type Encoding } from '../files/encoding.js';
 
 const COMPARE_MS = 1000;
 
@@ -8,12 +8,13 @@ export function difference(
   name: string,
   before: Buffer | undefined,
   after: Buffer | undefined,
+  encoding?: Encoding,
   show: (text: string, old: string) => string = (text) => text,
 ): string {
   const label = (side: string, bytes: Buffer | undefined): string =>
     bytes ? `${side}/${name.replace(/^\//, '')}` : '/dev/null';
   const header = `--- ${label('a', before)}\n+++ ${label('b', after)}\n`;
-  const [old, next] = [before, after].map((bytes) => (bytes ? decode(bytes)?.text : ''));
+  const [old, next] = [before, after].map((bytes) => (bytes ? decode(bytes, encoding) : ''));
   if (next === undefined) return `${header}Binary files differ\n`;
   const [from, to] = [show(old ?? '', old ?? ''), show(next, old ?? '')];
   const patch = from && to && structuredPatch('', '', from, to, '', '', { context: 3, timeout: COMPARE_MS });

@@ -1,4 +1,4 @@
-import { ambiguous, findLines, type Match, noMatch } from './matching.js';
+import { ambiguous, findLines, fitLines, type Match, noMatch } from './matching.js';
 import type { Hunk } from './v4a.js';
 
 /** Applies hunks in the order of the file. Context lines stay as the file has them. */
@@ -7,14 +7,21 @@ export function applyHunks(name: string, text: string, hunks: readonly Hunk[]): 
   const pieces: string[][] = [];
   let next = 0;
   for (const [index, hunk] of hunks.entries()) {
-    const { start, reindent } = place(`Hunk ${index + 1} of ${name}`, lines, hunk, next);
-    const ending = lines[Math.min(start, lines.length - 1)]?.endsWith('\r') ? '\r' : '';
-    pieces.push(lines.slice(next, start));
-    next = start;
-    for (const { sign, text: line } of hunk.lines) {
-      if (sign === '+') pieces.push([reindent(line) + ending]);
-      else if (sign === ' ') pieces.push(lines.slice(next, ++next));
-      else next++;
+    const match = place(`Hunk ${index + 1} of ${name}`, lines, hunk, next);
+    const side = (without: string): string[] =>
+      hunk.lines.filter(({ sign }) => sign !== without).map((line) => line.text);
+    const [quoted, end] = [side('+'), match.start + side('+').length];
+    const fitted = fitLines(side('-'), quoted, lines.slice(match.start, end), match);
+    pieces.push(lines.slice(next, match.start));
+    next = match.start;
+    let at = 0;
+    for (const { sign } of hunk.lines) {
+      if (sign === '+') pieces.push(fitted.slice(at, ++at));
+      else if (sign === '-') next++;
+      else {
+        pieces.push(lines.slice(next, ++next));
+        at++;
+      }
     }
   }
   const result = [...pieces, lines.slice(next)].flat();

@@ -1,25 +1,16 @@
-import { dirname } from 'node:path';
+// Makes the changes of an edit, all or none and one process at a time, and keeps them for undoing.
 import { errorMessage } from '../../core/errors.js';
 import { createQueue } from '../../core/queue.js';
-import type { Files } from '../../core/sandbox.js';
+import { applyAll, type Change, type EditSite, exclusively, revert } from './transaction.js';
 
 export type UndoReport = { reverted: string[]; skipped: { path: string; reason: string }[] };
 
-/** One file's change. Absent bytes mean that there is no file. */
-export interface Change {
-  readonly path: string;
-  readonly before: Buffer | undefined;
-  readonly after: Buffer | undefined;
-  /** For a file that has to be made: by this change, or by undoing it. */
-  readonly mode: number | undefined;
-  /** The folders that this change makes, innermost first. */
-  readonly newFolders: readonly string[];
-}
-
 export interface Journal {
-  /** Runs `check`, then makes all the changes or none. Commits and undos take turns. */
-  commit(conversationId: string, turnId: string, changes: readonly Change[], check: () => Promise<void>): Promise<void>;
+  /** Makes the changes that `prepare` gives. No other edit from this home comes between the two. */
+  commit(conversationId: string, turnId: string, prepare: () => Promise<Change[]>): Promise<Change[]>;
   undo(conversationId: string): Promise<UndoReport>;
+  /** Resolves when no edit is under way. */
+  idle(): Promise<void>;
 }
 
 type Turn = { conversationId: string; turnId: string; changes: Change[] };
@@ -27,38 +18,29 @@ type Turn = { conversationId: string; turnId: string; changes: Change[] };
 const MAX_TURNS = 100;
 const MAX_BYTES = 128 << 20;
 
-export function createJournal(files: Files): Journal {
+export function createJournal(site: EditSite): Journal {
   const turns: Turn[] = [];
   const inTurn = createQueue();
+  const alone = <T>(work: () => Promise<T>): Promise<T> => inTurn(() => exclusively(site, work));
 
   return {
-    commit: (conversationId, turnId, changes, check) =>
-      inTurn(async () => {
-        await check();
-        await applyAll(files, changes);
+    commit: (conversationId, turnId, prepare) =>
+      alone(async () => {
+        const changes = await prepare();
+        await applyAll(site, changes);
         const last = turns.findLast((turn) => turn.conversationId === conversationId);
         if (last?.turnId === turnId) last.changes.push(...changes);
         else if (changes.length > 0) turns.push({ conversationId, turnId, changes: [...changes] });
         forgetOldest(turns);
+        return changes;
       }),
     undo: (conversationId) =>
-      inTurn(() => {
+      alone(() => {
         const index = turns.findLastIndex((turn) => turn.conversationId === conversationId);
-        return revertAll(files, index < 0 ? [] : turns.splice(index, 1).flatMap((turn) => turn.changes));
+        return revertAll(site, index < 0 ? [] : turns.splice(index, 1).flatMap((turn) => turn.changes));
       }),
+    idle: inTurn.idle,
   };
-}
-
-/** Whether the file has exactly these bytes, or is absent where there are none. */
-export async function holds(files: Files, path: string, bytes: Buffer | undefined): Promise<boolean> {
-  const facts = await files.facts(path);
-  if (!facts || !bytes) return !facts && !bytes;
-  return facts.kind === 'file' && bytes.equals(await files.read(path, bytes.length + 1));
-}
-
-export async function missingFolders(files: Files, path: string): Promise<string[]> {
-  const folder = dirname(path);
-  return folder === path || (await files.facts(folder)) ? [] : [folder, ...(await missingFolders(files, folder))];
 }
 
 /** A turn that alone is over the limit keeps its place, but not its bytes, so that undoing it can say so. */
@@ -73,44 +55,18 @@ function forgetOldest(turns: Turn[]): void {
   }
 }
 
-function put(files: Files, { path, mode }: Change, bytes: Buffer | undefined): Promise<void> {
-  return bytes ? files.write(path, bytes, mode) : files.remove(path);
-}
-
-async function applyAll(files: Files, changes: readonly Change[]): Promise<void> {
-  for (const [index, change] of changes.entries()) {
-    try {
-      await put(files, change, change.after);
-    } catch (error) {
-      await revertAll(files, changes.slice(0, index));
-      throw error;
-    }
-  }
-}
-
-async function revertAll(files: Files, changes: readonly Change[]): Promise<UndoReport> {
+async function revertAll({ files }: EditSite, changes: readonly Change[]): Promise<UndoReport> {
   const reverted = new Set<string>();
   const skipped = new Map<string, string>();
   for (const change of changes.toReversed()) {
-    const { path } = change;
+    const { path, before, after } = change;
     if (skipped.has(path)) continue;
-    const obstacle = await revert(files, change).catch(errorMessage);
+    const obstacle =
+      before || after
+        ? await revert(files, change).catch(errorMessage)
+        : 'the turn changed too much for a copy to be kept';
     if (obstacle === undefined) reverted.add(path);
     else skipped.set(path, reverted.delete(path) ? `only its later edits were undone: ${obstacle}` : obstacle);
   }
   return { reverted: [...reverted].sort(), skipped: [...skipped].map(([path, reason]) => ({ path, reason })) };
-}
-
-/** Gives the reason where the change has to stay. */
-async function revert(files: Files, change: Change): Promise<string | undefined> {
-  const { path, before, after } = change;
-  if (!before && !after) return 'the turn changed too much for a copy to be kept';
-  if ((await files.resolve(path)) !== path) return 'its path now leads elsewhere';
-  if (!(await holds(files, path, after))) return 'it was changed after the edit';
-  await put(files, change, before);
-  // A folder that has gained other files refuses to go.
-  for (const folder of change.newFolders) {
-    if ((await files.facts(folder))?.kind === 'folder') await files.remove(folder).catch(() => {});
-  }
-  return undefined;
 }

@@ -1,4 +1,6 @@
 import { PosternError } from '../../core/errors.js';
+import { plainForm } from '../files/view.js';
+import { origins } from './stored-text.js';
 
 /** Where some lines were found, and how to indent new lines so that they suit that place. */
 export type Match = { start: number; reindent(line: string): string };
@@ -8,15 +10,7 @@ const READINGS: readonly ((line: string) => string)[] = [
   (line) => (line.endsWith('\r') ? line.slice(0, -1) : line),
   (line) => line.trimEnd(),
   (line) => line.trim(),
-  (line) =>
-    line
-      .replace(/\p{Default_Ignorable_Code_Point}/gu, '')
-      .trim()
-      .normalize()
-      .replace(/[‘’]/g, "'")
-      .replace(/[“”]/g, '"')
-      .replace(/[\u2010-\u2015]/g, '-')
-      .replace(/\p{Zs}/gu, ' '),
+  (line) => plainForm(line).trim(),
 ];
 
 const MAX_MATCHED_LINES = 200_000;
@@ -65,15 +59,45 @@ function reindenter(quoted: readonly string[], actual: readonly string[]): Match
     indents.set(indentOf(line), real);
   }
   if (new Set(indents.values()).size < indents.size) return undefined;
-  const deepestFirst = [...indents].sort(([a], [b]) => b.length - a.length);
-  const tabbed = deepestFirst.findLast(([spaces, tabs]) => /^ +$/.test(spaces) && /^\t+$/.test(tabs));
+  if ([...indents].every(([from, to]) => from === to)) return (line) => line;
+  const pairs = [...indents].sort(([a], [b]) => a.length - b.length);
   return (line) => {
-    const known = deepestFirst.find(([indent]) => line.startsWith(indent));
-    if (!known || line.trim() === '') return line;
-    const deeper = indentOf(line).slice(known[0].length);
-    const tab = tabbed && ' '.repeat(Math.ceil(tabbed[0].length / tabbed[1].length));
-    return known[1] + (tab ? deeper.replaceAll(tab, '\t') : deeper) + line.slice(indentOf(line).length);
+    const indent = indentOf(line);
+    return line.trim() === '' ? line : (indents.get(indent) ?? shifted(indent, pairs)) + line.slice(indent.length);
   };
+}
+
+/** An indentation that no quoted line has, moved as theirs are. `pairs` are theirs and the file's, shallowest first. */
+function shifted(indent: string, pairs: readonly [string, string][]): string {
+  const [[from, to] = ['', ''], second] = pairs;
+  const spacesToTabs = /^ +$/.test(from) && /^\t+$/.test(to);
+  // One level as it was quoted, and as the file has it.
+  const [level, real] = second
+    ? [second[0].slice(from.length), second[1].slice(to.length)]
+    : spacesToTabs || (/^\t+$/.test(from) && /^ +$/.test(to))
+      ? [from, to]
+      : ['', ''];
+  const scaled = (part: string): string => {
+    const length = (part.length * real.length) / level.length;
+    const isUniform = level !== real && new Set(level + part).size === 1 && new Set(real).size === 1;
+    if (!isUniform) return part;
+    const whole = Math.floor(length);
+    return real.charAt(0).repeat(whole) + part.slice(Math.ceil((whole * level.length) / real.length));
+  };
+  const above = pairs.findLast(([quoted]) => indent.startsWith(quoted));
+  if (above) return above[1] + scaled(indent.slice(above[0].length));
+  const outdent = from.startsWith(indent) ? scaled(from.slice(indent.length)) : undefined;
+  if (outdent !== undefined && to.endsWith(outdent)) return to.slice(0, to.length - outdent.length);
+  throw new PosternError(
+    'no_match',
+    'The quoted lines are indented otherwise in the file, and a new line cannot be shifted with them, so nothing was ' +
+      'changed. Read that part, and give both texts with the indentation that it has.',
+  );
+}
+
+/** The new lines as they go into the file. One that repeats a quoted line is the file's own, byte for byte. */
+export function fitLines(fresh: string[], quoted: string[], actual: readonly string[], { reindent }: Match): string[] {
+  return origins(quoted, fresh).map((from, at) => actual[from] ?? reindent(fresh[at] ?? ''));
 }
 
 export function noMatch(what: string, lines: readonly string[], wanted: readonly string[]): PosternError {

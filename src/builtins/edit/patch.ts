@@ -2,10 +2,12 @@ import { errorCode, PosternError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
 import { badArguments, optionalText, requiredText } from '../arguments.js';
+import { namedEncoding } from '../files/encoding.js';
+import { locateFile } from '../files/missing.js';
 import type { Kit } from '../kit.js';
-import { locate, type Target } from '../paths.js';
+import type { Target } from '../paths.js';
 import { excerpt, resultRoom } from '../results.js';
-import { type Draft, discard, revise, rewrite } from './draft.js';
+import { type Draft, discard, remove, revise, rewrite } from './draft.js';
 import { applyHunks } from './hunks.js';
 import { type Edit, type MadeEdit, planEdit } from './plan.js';
 import { replaceText } from './replace.js';
@@ -19,7 +21,8 @@ export async function planPatch(args: JsonObject, context: CallContext, kit: Kit
   const mode = optionalText(args, 'mode') ?? (optionalText(args, 'patch') ? 'patch' : 'replace');
   const steps = await (mode === 'patch' ? patchSteps : replaceSteps)(args, context, kit);
   const room = Math.min(MAX_DIFF_CHARS, resultRoom(kit));
-  return planEdit({ ...steps, reads: true, report: (edits) => report(edits, room) }, context, kit);
+  const encoding = await namedEncoding(args);
+  return planEdit({ ...steps, encoding, reads: true, report: (edits) => report(edits, room) }, context, kit);
 }
 
 async function replaceSteps(args: JsonObject, context: CallContext, kit: Kit): Promise<Steps> {
@@ -27,11 +30,11 @@ async function replaceSteps(args: JsonObject, context: CallContext, kit: Kit): P
   const [from, to] = [requiredText(args, 'old_string'), requiredText(args, 'new_string')];
   if (from === '') throw badArguments('old_string is empty. To create a file, use write_file.');
   if (from === to) throw badArguments('old_string and new_string are the same, so there is nothing to change.');
-  const target = await locate(given, context, kit);
+  const target = await locateFile(given, context, kit);
   const edit = (text: string): string => replaceText(given, text, { from, to, all: args.replace_all === true });
   return {
     targets: [target],
-    compose: async (draftOf) => revise(await draftOf(target), asShown(edit, from, kit), kit),
+    compose: async (draftOf) => revise(await draftOf(target), asShown(edit, from, kit), from, kit),
   };
 }
 
@@ -40,8 +43,8 @@ async function patchSteps(args: JsonObject, context: CallContext, kit: Kit): Pro
   const steps = await Promise.all(
     parsePatch(patch).map(async (operation) => ({
       operation,
-      target: await locate(operation.path, context, kit),
-      destination: operation.moveTo === undefined ? undefined : await locate(operation.moveTo, context, kit),
+      target: await locateFile(operation.path, context, kit, operation.kind === 'add'),
+      destination: operation.moveTo === undefined ? undefined : await locateFile(operation.moveTo, context, kit, true),
     })),
   );
   return {
@@ -57,16 +60,18 @@ async function patchSteps(args: JsonObject, context: CallContext, kit: Kit): Pro
 }
 
 async function perform({ kind, path, hunks }: Operation, draft: Draft, patch: string, kit: Kit): Promise<void> {
-  if (kind === 'delete') await discard(draft, kit);
+  if (kind === 'delete') await remove(draft, kit);
   else if (kind === 'add') {
     requireAbsent(draft);
     // After a deletion in the same patch this is a rewrite, and the file's format and secrets are kept.
     draft.after = draft.before;
     rewrite(draft, hunks.flatMap((hunk) => hunk.lines.map((line) => `${line.text}\n`)).join(''), kit);
   } else if (hunks.length > 0) {
+    const quoted = hunks.flatMap((hunk) => hunk.lines.filter(({ sign }) => sign !== '+').map(({ text }) => text));
     await revise(
       draft,
       asShown((text) => applyHunks(path, text, hunks), patch, kit),
+      quoted.join('\n'),
       kit,
     );
   }
@@ -75,7 +80,14 @@ async function perform({ kind, path, hunks }: Operation, draft: Draft, patch: st
 async function move(from: Draft, to: Draft, kit: Kit): Promise<void> {
   if (from === to) return;
   requireAbsent(to);
+  if (from.inode) {
+    throw new PosternError(
+      'not_a_file',
+      `${from.target.given} has other hard links. Move it with terminal, which keeps them.`,
+    );
+  }
   to.after = await discard(from, kit);
+  to.source = from.source ?? from;
   to.mode = from.mode;
 }
 

@@ -1,6 +1,6 @@
 import { PosternError } from '../../core/errors.js';
 import { MAX_EDIT_BYTES } from './draft.js';
-import { ambiguous, findLines, noMatch } from './matching.js';
+import { ambiguous, findLines, fitLines, noMatch } from './matching.js';
 
 export type Replacement = { from: string; to: string; all: boolean };
 
@@ -50,13 +50,10 @@ function replaceLines(what: string, text: string, { from, to, all }: Replacement
 
   const pieces: string[][] = [];
   let next = 0;
-  for (const { start, reindent } of matches) {
+  for (const match of matches) {
+    const { start } = match;
     if (start < next) continue;
-    const ending = lines[start]?.endsWith('\r') ? '\r' : '';
-    pieces.push(
-      lines.slice(next, start),
-      fresh.map((line) => reindent(line) + ending),
-    );
+    pieces.push(lines.slice(next, start), fitLines(fresh, wanted, lines.slice(start, start + wanted.length), match));
     next = start + wanted.length;
   }
   return [...pieces, lines.slice(next)].flat().join('\n');

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
 import { badArguments, requiredText } from '../arguments.js';
+import { namedEncoding } from '../files/encoding.js';
+import { locateFile } from '../files/missing.js';
 import type { Kit } from '../kit.js';
-import { locate } from '../paths.js';
 import { rewrite } from './draft.js';
 import { type Edit, planEdit } from './plan.js';
 
@@ -10,11 +11,12 @@ export async function planWrite(args: JsonObject, context: CallContext, kit: Kit
   const given = requiredText(args, 'path');
   const content = requiredText(args, 'content');
   if (given.endsWith('/')) throw badArguments(`${given} names a folder. Give the path of a file.`);
-  const target = await locate(given, context, kit);
+  const target = await locateFile(given, context, kit);
   let bytesWritten = 0;
   const edit: Edit = {
     targets: [target],
     reads: false,
+    encoding: await namedEncoding(args),
     async compose(draftOf) {
       const draft = await draftOf(target);
       rewrite(draft, content, kit);

@@ -1,55 +1,75 @@
-import { isUtf8 } from 'node:buffer';
+// Turns a file's bytes into text and back: as UTF-8, as its byte order mark says, or in the encoding that a call names.
+import type { JsonObject } from '../../core/json.js';
+import { oneLine } from '../../core/text.js';
+import { badArguments, optionalText } from '../arguments.js';
+import type { Encoding } from './code-pages.js';
 
-/** `latin1` stands for any 8-bit encoding: it maps each byte to a character and back. */
-export type Encoding = { name: 'utf-8' | 'utf-16le' | 'utf-16be' | 'latin1'; bom: boolean };
+export type { Encoding };
 
-/** How a file stores its text. `crlf` is set only where every line ends so. */
-export type TextFormat = Encoding & { crlf: boolean };
+/** How a file stores its text. `bom` is empty where it has no byte order mark. */
+export type TextFormat = { encoding: Encoding; bom: Buffer };
 
-export const PLAIN: TextFormat = { name: 'utf-8', bom: false, crlf: false };
+export const REPLACEMENT = '\ufffd';
+export const ENCODING_EXAMPLES = 'such as windows-1252, gbk or shift_jis';
 
-const SNIFF_BYTES = 8192;
+const BINARY_WITHIN_BYTES = 8192;
 
-/** Undefined for binary data. Set `partial` where the bytes may stop in the middle of a character. */
-export function detectEncoding(bytes: Buffer, partial = false): Encoding | undefined {
-  const start = bytes.toString('latin1', 0, SNIFF_BYTES);
-  if (start.startsWith('\xff\xfe') && !start.startsWith('\0\0', 2)) return { name: 'utf-16le', bom: true };
-  if (start.startsWith('\xfe\xff')) return { name: 'utf-16be', bom: true };
-  if (start.includes('\0')) {
-    if (/^(?:[\t\n\r -\xff]\0){2,}$/.test(start)) return { name: 'utf-16le', bom: false };
-    return /^(?:\0[\t\n\r -\xff]){2,}$/.test(start) ? { name: 'utf-16be', bom: false } : undefined;
-  }
-  const cuts = partial ? [0, 1, 2, 3] : [0];
-  if (cuts.some((cut) => isUtf8(bytes.subarray(0, bytes.length - cut)))) {
-    return { name: 'utf-8', bom: start.startsWith('\xef\xbb\xbf') };
-  }
-  const controls = start.match(/[\x01-\x08\x0e-\x1a\x1c-\x1f]/g)?.length ?? 0;
-  return controls * 50 > start.length ? undefined : { name: 'latin1', bom: false };
+export const UTF8 = unicode('utf-8', (text) => Buffer.from(text));
+const UNICODE = [
+  UTF8,
+  unicode('utf-16le', (text) => Buffer.from(text, 'utf16le')),
+  unicode('utf-16be', (text) => Buffer.from(text, 'utf16le').swap16()),
+];
+
+function unicode(name: string, encode: Encoding['encode']): Encoding {
+  return {
+    name,
+    encode,
+    decode: (bytes) => new TextDecoder(name, { ignoreBOM: true }).decode(bytes),
+    pieceDecoder() {
+      const lenient = new TextDecoder(name, { ignoreBOM: true });
+      const strict = new TextDecoder(name, { fatal: true });
+      return {
+        isValid: true,
+        next(piece, isLast) {
+          try {
+            if (this.isValid) strict.decode(piece, { stream: !isLast });
+          } catch {
+            this.isValid = false;
+          }
+          return lenient.decode(piece, { stream: !isLast });
+        },
+      };
+    },
+  };
 }
 
-/** Decodes a file piece by piece, without its byte order mark. */
-export function pieceDecoder({ name }: Encoding): (piece: Buffer) => string {
-  // TextDecoder's latin1 is Windows-1252, which Buffer cannot encode again.
-  if (name === 'latin1') return (piece) => piece.toString('latin1');
-  const decoder = new TextDecoder(name);
-  return (piece) => decoder.decode(piece, { stream: true });
+/** The one that a call's `encoding` names, if it has that argument. */
+export async function namedEncoding(args: JsonObject): Promise<Encoding | undefined> {
+  const name = optionalText(args, 'encoding')?.trim().toLowerCase();
+  if (!name) return undefined;
+  const bare = (label: string): string => label.replace(/[^a-z\d]/g, '');
+  const known = UNICODE.find((encoding) => bare(encoding.name) === bare(name));
+  const encoding = known ?? (await import('./code-pages.js')).codePage(name);
+  if (encoding) return encoding;
+  const choices = `utf-8, utf-16le, utf-16be or a code page, ${ENCODING_EXAMPLES}`;
+  throw badArguments(`The file tools have no encoding "${oneLine(name, 40)}". Give ${choices}.`);
+}
+
+/** From the start of a file. A byte order mark outranks `named`. Undefined for binary data, which has a NUL. */
+export function formatOf(start: Buffer, named?: Encoding): TextFormat | undefined {
+  const marked = UNICODE.map((encoding) => ({ encoding, bom: encoding.encode('\ufeff') })).find(({ bom }) =>
+    bom.equals(start.subarray(0, bom.length)),
+  );
+  // The mark of UTF-32 begins like that of UTF-16.
+  if (marked && start.toString('hex', 0, 4) !== 'fffe0000') return marked;
+  if (!named && start.subarray(0, BINARY_WITHIN_BYTES).includes(0)) return undefined;
+  return { encoding: named ?? UTF8, bom: Buffer.alloc(0) };
 }
 
 /** The text, with LF for a CRLF that every line has, or undefined for binary data. */
-export function decode(bytes: Buffer): { text: string; format: TextFormat } | undefined {
-  const encoding = detectEncoding(bytes);
-  if (!encoding) return undefined;
-  const raw = pieceDecoder(encoding)(bytes);
-  const crlf = raw.includes('\r\n') && !/(?<!\r)\n|\r\r\n/.test(raw);
-  return { text: crlf ? raw.replaceAll('\r\n', '\n') : raw, format: { ...encoding, crlf } };
-}
-
-/** Undefined where the encoding lacks a character of the text. */
-export function encode(text: string, { name, bom, crlf }: TextFormat): Buffer | undefined {
-  const lines = crlf ? text.replace(/\r?\n/g, '\r\n') : text;
-  const raw = bom ? `\ufeff${lines}` : lines;
-  if (name === 'utf-8') return Buffer.from(raw);
-  if (name === 'latin1') return /[\u0100-\uffff]/.test(raw) ? undefined : Buffer.from(raw, 'latin1');
-  const bytes = Buffer.from(raw, 'utf16le');
-  return name === 'utf-16be' ? bytes.swap16() : bytes;
+export function decode(bytes: Buffer, named?: Encoding): string | undefined {
+  const format = formatOf(bytes, named);
+  const text = format?.encoding.decode(bytes.subarray(format.bom.length));
+  return text === undefined || /(?<!\r)\n|\r\r\n/.test(text) ? text : text.replaceAll('\r\n', '\n');
 }

@@ -1,20 +1,32 @@
+import { createHash } from 'node:crypto';
+import { basename } from 'node:path';
 import type { ToolResult } from '../../core/content.js';
 import { imageType } from '../../core/images.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Files } from '../../core/sandbox.js';
-import { counted } from '../../core/text.js';
+import { counted, visible } from '../../core/text.js';
 import type { CallContext, Plan } from '../../core/tools.js';
 import { optionalCount, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
-import { locate, plainly, requireFile, revisit, type Target } from '../paths.js';
+import { plainly, requireFile, revisit, type Target } from '../paths.js';
 import { clipped, fitting, jsonResult, resultRoom } from '../results.js';
-import { detectEncoding, type Encoding, pieceDecoder } from './encoding.js';
+import {
+  ENCODING_EXAMPLES,
+  type Encoding,
+  formatOf,
+  namedEncoding,
+  REPLACEMENT,
+  type TextFormat,
+  UTF8,
+} from './encoding.js';
 import { shownLines } from './masks.js';
-import { notFound } from './missing.js';
+import { locateFile, notFound } from './missing.js';
+import { afterReading, type LineRange } from './seen.js';
+import { firstUnseen } from './view.js';
 
-type Page = { offset: number; limit: number };
-/** `total` is absent where the file was not read to its end. */
-type Window = { lines: string[]; total?: number };
+type Page = { offset: number; limit: number; encoding: Encoding | undefined };
+/** `total` is absent where the file was not read to its end. `invalidAt` is the first line with bytes that are not valid. */
+type Window = { lines: string[]; digest: string; total?: number; invalidAt?: number };
 
 const DEFAULT_LINES = 2000;
 const MAX_LINES = 10_000;
@@ -29,16 +41,17 @@ const MARGIN_LINES = 200;
 const HELD_LINE_CHARS = 6000;
 
 export async function planRead(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const target = await locate(requiredText(args, 'path'), context, kit);
+  const target = await locateFile(requiredText(args, 'path'), context, kit);
   const offset = optionalCount(args, 'offset', 1) ?? 1;
   const limit = optionalCount(args, 'limit', 1, MAX_LINES) ?? DEFAULT_LINES;
+  const encoding = await namedEncoding(args);
   return {
     actions: [{ kind: 'read', path: target.path, given: target.spelt }],
-    run: () => plainly(target.given, read(target, { offset, limit }, context.signal, kit)),
+    run: () => plainly(target.given, read(target, { offset, limit, encoding }, context, kit)),
   };
 }
 
-async function read(target: Target, page: Page, signal: AbortSignal, kit: Kit): Promise<ToolResult> {
+async function read(target: Target, page: Page, context: CallContext, kit: Kit): Promise<ToolResult> {
   const { files } = kit.place;
   const facts = await revisit(target, kit);
   if (!facts) throw await notFound(target, kit);
@@ -46,28 +59,81 @@ async function read(target: Target, page: Page, signal: AbortSignal, kit: Kit): 
   const start = await files.read(target.path, PIECE_BYTES);
   const mimeType = imageType(start);
   if (mimeType) return readImage(files, target.path, mimeType, facts.size);
-  const encoding = detectEncoding(start, start.length === PIECE_BYTES);
-  if (!encoding) {
-    return jsonResult({ file_size: facts.size, is_binary: true, hint: 'Not text. Inspect it with terminal.' });
+  const format = formatOf(start, page.encoding);
+  if (!format) {
+    const hint = 'Not text. Inspect it with terminal. If it is UTF-16, give encoding=utf-16le or utf-16be.';
+    return jsonResult({ file_size: facts.size, is_binary: true, hint });
   }
 
   const first = Math.max(1, page.offset - MARGIN_LINES);
   const last = page.offset + page.limit - 1 + MARGIN_LINES;
-  const { lines, total } = await readWindow(files, target.path, encoding, [first, last], signal);
-  const wanted = shownLines(lines, kit.redactor).slice(page.offset - first, page.offset - first + page.limit);
+  const { lines, digest, total, invalidAt } = await readWindow(
+    files,
+    target.path,
+    format,
+    [first, last],
+    context.signal,
+  );
+  const from = page.offset - first;
+  const wanted = shownLines(lines, kit.redactor).slice(from, from + page.limit);
   const room = resultRoom(kit);
-  const numbered = wanted.map((line, index) => (line === undefined ? '' : `${page.offset + index}|${clipped(line)}`));
+  const parts = wanted.map((line) => line && fitted(line, room));
+  const numbered = parts.map((part, index) => (part === undefined ? '' : `${page.offset + index}|${part}`));
   const shown = fitting(numbered, room);
+  const isCut = (index: number): boolean =>
+    parts[index] !== wanted[index] || (lines[from + index]?.length ?? 0) >= HELD_LINE_CHARS - 1;
+  const cut = [...shown.keys()].filter(isCut).map((index) => page.offset + index);
   const next = page.offset + shown.length;
-  const truncated = total === undefined || next <= total;
-  return jsonResult({
+  const goesOn = total === undefined || next <= total;
+  const notes = [
+    shown.length === 0 ? whyEmpty(total) : goesOn && `Read on with offset=${next}.`,
+    cut.length > 0 &&
+      `${counted(cut.length, 'line')} cut, from line ${cut[0]}: see the rest with terminal, and edit with patch.`,
+    invalidAt && whyInvalid(format.encoding, invalidAt),
+    hiddenNote(wanted.slice(0, shown.length), page.offset),
+    nameNote(target),
+  ];
+  const fields = {
     content: shown.filter(Boolean).join('\n'),
     total_lines: total,
     file_size: facts.size,
-    truncated,
-    encoding: encoding.name === 'utf-8' ? undefined : encoding.name,
-    hint: shown.length === 0 ? whyEmpty(total) : truncated ? `Read on with offset=${next}.` : undefined,
-  });
+    truncated: goesOn || cut.length > 0,
+    encoding: format.encoding === UTF8 ? undefined : format.encoding.name,
+    hint: notes.filter(Boolean).join(' ') || undefined,
+  };
+  // Under a very low limit the notes make the result too long, and the toolbox cuts it.
+  const isShortened =
+    !context.scriptId && !context.relay && JSON.stringify(fields).length > kit.settings().tools.maxResultChars;
+  const ranges = [...shown.keys()].flatMap((index): LineRange[] =>
+    isShortened || isCut(index) ? [] : [[page.offset + index, page.offset + index]],
+  );
+  await kit.seen.update(context, target.path, (sight) => afterReading(sight, digest, ranges, total ?? Infinity));
+  return jsonResult({ ...fields, truncated: fields.truncated || isShortened });
+}
+
+/** A line that is within the limit for lines, and by itself within the room of a result. */
+function fitted(line: string, room: number): string {
+  let part = clipped(line);
+  for (let length = part.length >> 1; length > 0 && JSON.stringify(part).length > room; length >>= 1) {
+    part = clipped(line, length);
+  }
+  return part;
+}
+
+function whyInvalid({ name }: Encoding, line: number): string {
+  const cause = `Not valid ${name}: from line ${line}, ${REPLACEMENT} stands for bytes that it has no character for.`;
+  return `${cause} Read and edit it with its encoding, ${ENCODING_EXAMPLES}.`;
+}
+
+function hiddenNote(lines: readonly (string | undefined)[], offset: number): string | undefined {
+  const index = lines.findIndex((line) => line && firstUnseen(line));
+  if (index < 0) return undefined;
+  return `Hidden characters are left out, and edits keep them. The first is ${firstUnseen(lines[index] ?? '')} of line ${offset + index}.`;
+}
+
+function nameNote({ given, spelt }: Target): string | undefined {
+  const name = basename(spelt);
+  return basename(given) === name || visible(name) === name ? undefined : `Its name is ${visible(name)}.`;
 }
 
 function whyEmpty(total: number | undefined): string {
@@ -88,28 +154,39 @@ async function readImage(files: Files, path: string, mimeType: string, size: num
 async function readWindow(
   files: Files,
   path: string,
-  encoding: Encoding,
+  { encoding, bom }: TextFormat,
   [first, last]: [number, number],
   signal: AbortSignal,
 ): Promise<Window> {
-  const decodePiece = pieceDecoder(encoding);
+  const decoder = encoding.pieceDecoder();
+  const hash = createHash('sha256');
+  let replacedAt: number | undefined;
   const lines: string[] = [];
   let count = 0;
   let unfinished = '';
   const take = (line: string): void => {
     count++;
+    if (line.includes(REPLACEMENT)) replacedAt ??= count;
     if (count >= first && count <= last) lines.push(line.slice(0, HELD_LINE_CHARS).replace(/\r$/, ''));
   };
+  const window = (total?: number): Window => ({
+    lines,
+    total,
+    digest: hash.digest('hex'),
+    invalidAt: decoder.isValid ? undefined : (replacedAt ?? count),
+  });
   for (let position = 0; position < (count < last ? MAX_SCAN_BYTES : COUNT_BYTES); position += PIECE_BYTES) {
     signal.throwIfAborted();
     const piece = await files.read(path, PIECE_BYTES, position);
-    const parts = (unfinished + decodePiece(piece)).split('\n');
+    hash.update(piece);
+    const text = decoder.next(piece.subarray(position === 0 ? bom.length : 0), piece.length < PIECE_BYTES);
+    const parts = (unfinished + text).split('\n');
     unfinished = (parts.pop() ?? '').slice(0, HELD_LINE_CHARS);
     parts.forEach(take);
     if (piece.length < PIECE_BYTES) {
       if (unfinished !== '') take(unfinished);
-      return { lines, total: count };
+      return window(count);
     }
   }
-  return { lines };
+  return window();
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../core/json.js';
 import { MASK } from '../../policy/redact.js';
-import { decode, detectEncoding } from '../files/encoding.js';
+import { decode, formatOf } from '../files/encoding.js';
 import { shownLines } from '../files/masks.js';
 import { clipped } from '../results.js';
 import type { Search } from './state.js';
@@ -37,12 +37,12 @@ function matching(lines: readonly string[], regex: RegExp): number[] {
 }
 
 /** Undefined for a file that is empty, binary, too big or unreadable. */
-async function readText(path: string, { kit, skipped }: Search): Promise<string | undefined> {
+async function readText(path: string, { kit, encoding, skipped }: Search): Promise<string | undefined> {
   const { files } = kit.place;
   try {
     let bytes = await files.read(path, FIRST_BYTES);
-    if (bytes.length === FIRST_BYTES && detectEncoding(bytes, true)) bytes = await files.read(path, MAX_FILE_BYTES + 1);
-    if (bytes.length <= MAX_FILE_BYTES) return decode(bytes)?.text || undefined;
+    if (bytes.length === FIRST_BYTES && formatOf(bytes, encoding)) bytes = await files.read(path, MAX_FILE_BYTES + 1);
+    if (bytes.length <= MAX_FILE_BYTES) return decode(bytes, encoding) || undefined;
     skipped.too_big++;
   } catch {
     skipped.unreadable++;

@@ -3,9 +3,10 @@ import type { JsonObject } from '../../core/json.js';
 import type { CallContext, Plan } from '../../core/tools.js';
 import { isGuardedFromReading } from '../../policy/paths.js';
 import { optionalCount, optionalText, requiredText } from '../arguments.js';
-import { notFound } from '../files/missing.js';
+import { type Encoding, namedEncoding } from '../files/encoding.js';
+import { locateFile, notFound } from '../files/missing.js';
 import type { Kit } from '../kit.js';
-import { locate, requireFile, revisit, type Target } from '../paths.js';
+import { requireFile, revisit, type Target } from '../paths.js';
 import { fitting, jsonResult, resultRoom } from '../results.js';
 import { type FileHits, hitsIn, matchesOf } from './content.js';
 import { compileGlob, compileRegex, createTimed } from './patterns.js';
@@ -29,7 +30,8 @@ export async function planSearch(args: JsonObject, context: CallContext, kit: Ki
   // A bare word is a part of a name.
   const nameGlob = regex ? undefined : /[*?[{/]/.test(pattern) ? pattern : `*${pattern}*`;
   const globs = [nameGlob, optionalText(args, 'file_glob')].flatMap((glob) => (glob ? [compileGlob(glob)] : []));
-  const root = await locate(optionalText(args, 'path') ?? '.', context, kit);
+  const encoding = await namedEncoding(args);
+  const root = await locateFile(optionalText(args, 'path') ?? '.', context, kit);
   const page = {
     offset: optionalCount(args, 'offset', 0, MAX_OFFSET) ?? 0,
     limit: optionalCount(args, 'limit', 1, MAX_LIMIT) ?? DEFAULT_LIMIT,
@@ -38,7 +40,7 @@ export async function planSearch(args: JsonObject, context: CallContext, kit: Ki
   return {
     actions: [{ kind: 'read', path: root.path, given: root.spelt }],
     async run() {
-      const search = begin(root, context.signal, kit);
+      const search = begin(root, encoding, context.signal, kit);
       const batches = candidates(root, globs, search);
       const { fields, shown, total, more } = regex
         ? await byContent(hitsIn(batches, regex, search), regex, args, page, search)
@@ -56,10 +58,11 @@ export async function planSearch(args: JsonObject, context: CallContext, kit: Ki
   };
 }
 
-function begin(root: Target, signal: AbortSignal, kit: Kit): Search {
+function begin(root: Target, encoding: Encoding | undefined, signal: AbortSignal, kit: Kit): Search {
   const deadline = performance.now() + SEARCH_MS;
   const search: Search = {
     kit,
+    encoding,
     timed: createTimed(),
     skipped: { guarded: 0, too_big: 0, unreadable: 0 },
     late: false,

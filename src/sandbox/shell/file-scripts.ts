@@ -19,7 +19,7 @@ resolve() {
   done
   printf %s "\${at:-/}"
 }
-if stat -c %f / >/dev/null 2>&1; then facts() { stat -c '%f %s %Y' "$1"; }; else facts() { stat -f '%Xp %z %m' "$1"; }; fi
+if stat -c %f / >/dev/null 2>&1; then facts() { stat -c '%f %s %Y %h %d:%i' "$1"; }; else facts() { stat -f '%Xp %z %m %l %d:%i' "$1"; }; fi
 list() {
   [ -d "$1" ] && [ -r "$1" ] || { ls "$1/"; return 1; }
   for path in "$1"/* "$1"/.[!.]* "$1"/..?*; do
@@ -39,7 +39,8 @@ remove() { if [ -d "$1" ] && ! [ -L "$1" ]; then rmdir "$1"; else rm "$1" </dev/
 
 /**
  * Takes a path, a size, a name for the draft and perhaps a mode, and the content as its input. Nothing is replaced
- * until all of it has arrived. A file that cannot be swapped, such as a mount point, is written over.
+ * until all of it has arrived. A file that cannot be swapped, such as a mount point or one with other hard links, is
+ * written over.
  */
 export const WRITER = `
 file=$1 draft=\${1%/*}/$3
@@ -49,6 +50,7 @@ swap=true
 if [ -e "$file" ]; then
   true >>"$file" || exit
   cp -p "$file" "$draft" 2>/dev/null || { rm -f "$draft"; draft=$(mktemp) swap=false; }
+  (set -f; set -- $(ls -ld "$file"); [ "$2" = 1 ]) || swap=false
 else
   mkdir -p "\${file%/*}/" && true >"$draft" || exit
   [ -z "$4" ] || chmod "$4" "$draft" || exit

@@ -106,10 +106,11 @@ function fault(path: string, said: string): PosternError {
 }
 
 function parseFacts(reply: Buffer): FileFacts {
-  const [hex = '', size, seconds] = reply.toString().split(' ');
+  const [hex = '', size, seconds, links, inode] = reply.toString().trim().split(' ');
   const mode = Number.parseInt(hex, 16);
   const kind = KINDS_BY_MODE[mode >> 12] ?? 'special';
-  return { kind, size: Number(size), mode: mode & 0o7777, modifiedMs: Number(seconds) * 1000 };
+  const facts = { kind, size: Number(size), mode: mode & 0o7777, modifiedMs: Number(seconds) * 1000 };
+  return kind === 'file' && Number(links) > 1 ? { ...facts, inode } : facts;
 }
 
 function parseEntries(reply: Buffer): FolderEntry[] {

@@ -3,8 +3,8 @@ import { difference } from '../../../src/builtins/edit/difference.js';
 import { applyHunks } from '../../../src/builtins/edit/hunks.js';
 import { findLines, noMatch } from '../../../src/builtins/edit/matching.js';
 import { keepSecrets } from '../../../src/builtins/edit/secrets.js';
+import { openText } from '../../../src/builtins/edit/stored-text.js';
 import { parsePatch } from '../../../src/builtins/edit/v4a.js';
-import { decode, encode } from '../../../src/builtins/files/encoding.js';
 import { shownLines } from '../../../src/builtins/files/masks.js';
 import { loosened, parseQuery } from '../../../src/builtins/state/query.js';
 import { readable } from '../../../src/builtins/terminal/transcript.js';
@@ -94,8 +94,8 @@ export const TEXT_TARGETS = {
     samples: [FILE],
     run(text) {
       const bytes = Buffer.from(text);
-      const read = decode(bytes);
-      if (read) assert.deepEqual(encode(read.text, read.format), bytes, 'a file changes on its way through');
+      const read = openText(bytes, { name: 'a' });
+      if (read) assert.deepEqual(read.bytesFor(read.text), bytes, 'a file changes on its way through');
       assert.equal(shownLines(text.split('\n'), redactor).length, text.split('\n').length);
       difference('a', Buffer.from(FILE), bytes);
       keepSecrets('a', text, redactor.redact(text), redactor);
