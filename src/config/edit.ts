@@ -3,15 +3,15 @@ import { homedir } from 'node:os';
 import { PosternError } from '../core/errors.js';
 import { writeAtomic } from '../core/files.js';
 import { withLock } from '../core/lock.js';
+import { type ConfigDraft, TextDraft } from './draft.js';
 import { readForEditing } from './encoding.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';
 import { layeredSettings } from './layers/index.js';
 import { mergeLayers } from './layers/merge.js';
 import { placedAt, plain, whereIs } from './layers/placed.js';
-import { type ConfigDraft, TextDraft } from './source/draft.js';
 import { toJson } from './yaml.js';
 
-export type { ConfigDraft } from './source/draft.js';
+export type { ConfigDraft } from './draft.js';
 
 /** Long enough for a queue of writers on a busy machine. */
 const LOCK_WAIT_MS = 60_000;

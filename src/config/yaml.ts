@@ -1,6 +1,6 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { errorMessage, PosternError } from '../core/errors.js';
-import type { Json } from '../core/json.js';
+import { canonicalJson, type Json } from '../core/json.js';
 import { isExactNumber, isJsonNumber, numberFrom } from '../core/numbers.js';
 import { isUnescapedPath } from './encoding.js';
 
@@ -167,4 +167,15 @@ export function fromJson(json: Json | undefined): Value {
   if (typeof json !== 'object') return new Literal(String(json), json);
   if (Array.isArray(json)) return json.map(fromJson);
   return new Map(Object.entries(json).flatMap(([key, item]) => (item === undefined ? [] : [[key, fromJson(item)]])));
+}
+
+export function valueAt(root: Value | undefined, path: Path): Value | undefined {
+  return path.reduce<Value | undefined>((value, step) => {
+    if (value instanceof Map) return value.get(String(step));
+    return Array.isArray(value) ? value[Number(step)] : undefined;
+  }, root);
+}
+
+export function isSame(a: Value | undefined, b: Value | undefined): boolean {
+  return a === undefined || b === undefined ? a === b : canonicalJson(toJson(a)) === canonicalJson(toJson(b));
 }

@@ -6,9 +6,9 @@ import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
+import { parse, parseDocument, stringify } from 'yaml';
+import { TextDraft } from '../../src/config/draft.js';
 import { editConfig } from '../../src/config/edit.js';
-import { TextDraft } from '../../src/config/source/draft.js';
 import { root } from '../support/needs.js';
 import { scratch } from '../support/postern.js';
 
@@ -69,6 +69,23 @@ describe('an edit changes only its own lines', () => {
     ],
   ])('%j: %s %j', (before, verb, path, value, after) => {
     expect(edited(before, (draft) => draft[verb](path, value))).toBe(after);
+  });
+
+  test.each([
+    ['leading zeros', 'pin: 007\n'],
+    ['a long id', 'chat: 12345678901234567890\n'],
+    ['a comment after a key', 'a: # why\n  b: 1\n'],
+    ['aligned comments', 'a: 1    # one\n'],
+    ['mixed indentation', 'a:\n- x\nb:\n    - y\n'],
+    ['folded text', 'a: >\n  one\n  two\n'],
+    ['CRLF', 'a: 1\r\n'],
+    ['JSON', '{\n  "a": 1,\n'],
+  ])("%s: kept, which the yaml package's own editing does not do", (name, untouched) => {
+    const before = untouched + (name === 'JSON' ? '  "z": 1\n}\n' : 'z: 1\n');
+    expect(edited(before, (draft) => draft.set(['z'], 2))).toBe(before.replace(/(z"?): 1/, '$1: 2'));
+    const document = parseDocument(before, { keepSourceTokens: true });
+    document.set('z', 2);
+    expect(document.toString({ lineWidth: 0 })).not.toContain(untouched);
   });
 
   test('a change that an anchor would carry to another entry is refused', () => {

@@ -1,9 +1,8 @@
 import { mergeLayers } from '../../config/layers/merge.js';
 import { isBlank, keyAt, type Placed, place, placedAt, plain, whereIs } from '../../config/layers/placed.js';
 import type { Config } from '../../config/load.js';
-import { valueAt } from '../../config/source/tree.js';
 import { terminalFromVariables, terminalVariable } from '../../config/terminal-variables.js';
-import { fromJson, type Literal, type Path, toJson } from '../../config/yaml.js';
+import { fromJson, type Literal, type Path, toJson, valueAt } from '../../config/yaml.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import { maskSettings } from './mask.js';
 

@@ -1,6 +1,6 @@
 import { parseEnvFile } from '../../config/dotenv.js';
+import { TextDraft } from '../../config/draft.js';
 import type { ServerSettings } from '../../config/settings.js';
-import { TextDraft } from '../../config/source/draft.js';
 import { type Part, parseTemplate } from '../../config/template.js';
 import { readTextIfPresent } from '../../core/files.js';
 import type { Home } from '../../core/home.js';

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { parseEnvFile, quoteEnvValue } from '../../../src/config/dotenv.js';
+import { TextDraft } from '../../../src/config/draft.js';
 import { expandKnown } from '../../../src/config/expand.js';
 import { serverIdentity } from '../../../src/config/identity.js';
 import { parseSettings } from '../../../src/config/parse.js';
 import { replaceSecrets } from '../../../src/config/secrets.js';
-import { TextDraft } from '../../../src/config/source/draft.js';
 import { escapeTemplate, splitWords } from '../../../src/config/template.js';
 import { parseJson } from '../../../src/core/json.js';
 import { parseManifest } from '../../../src/manage/catalog/manifest.js';

@@ -1,7 +1,6 @@
 import { Document, isCollection, isNode } from 'yaml';
 import { type Config, loadConfig } from '../../../config/load.js';
-import { valueAt } from '../../../config/source/tree.js';
-import { fromJson, toJson } from '../../../config/yaml.js';
+import { fromJson, toJson, valueAt } from '../../../config/yaml.js';
 import { findHome, type Home } from '../../../core/home.js';
 import { counted, visible } from '../../../core/text.js';
 import { keyPath, requireKnownKey, setSetting, unsetSetting } from '../../../manage/config/change.js';

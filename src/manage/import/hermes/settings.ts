@@ -1,9 +1,9 @@
+import { TextDraft } from '../../../config/draft.js';
 import { type ConfigDraft, editConfig } from '../../../config/edit.js';
 import { editEnvFile } from '../../../config/env-file.js';
 import { usesCommand } from '../../../config/expand.js';
 import { settingsFromJson } from '../../../config/parse.js';
 import { moveSecrets } from '../../../config/secrets.js';
-import { TextDraft } from '../../../config/source/draft.js';
 import { TERMINAL_KEYS } from '../../../config/terminal-variables.js';
 import { errorMessage } from '../../../core/errors.js';
 import { readTextIfPresent } from '../../../core/files.js';

@@ -1,8 +1,18 @@
-import { errorCode, PosternError } from '../../core/errors.js';
-import type { Json } from '../../core/json.js';
-import { fromJson, type Path, parseYaml, refuseIfTooLarge, toJson, type Value, type YamlFile } from '../yaml.js';
-import { rewrite } from './rewrite.js';
-import { type Change, changed, changesBetween, isSame, valueAt } from './tree.js';
+// A config file being edited: what a caller sets is split into the smallest changes, and each is checked.
+import { errorCode, PosternError } from '../core/errors.js';
+import { canonicalJson, type Json } from '../core/json.js';
+import { type Change, rewrite } from './rewrite.js';
+import {
+  fromJson,
+  isSame,
+  type Path,
+  parseYaml,
+  refuseIfTooLarge,
+  toJson,
+  type Value,
+  valueAt,
+  type YamlFile,
+} from './yaml.js';
 
 /** Each change parses the file again, so beyond this a value is written afresh instead of piece by piece. */
 const MOST_SMALL_CHANGES = 32;
@@ -97,4 +107,61 @@ export class TextDraft implements ConfigDraft {
       throw error;
     }
   }
+}
+
+/** A copy with the change made, and with any missing section on the way created. */
+function changed(root: Value | undefined, change: Change, depth = 0): Value | undefined {
+  const { path, value, inserts } = change;
+  const step = path[depth];
+  if (step === undefined) return value;
+  const inner = changed(valueAt(root, [step]), change, depth + 1);
+  if (Array.isArray(root) && Number(step) >= 0 && Number(step) <= root.length) {
+    const replaced = inserts && depth === path.length - 1 ? 0 : 1;
+    return root.toSpliced(Number(step), replaced, ...(inner === undefined ? [] : [inner]));
+  }
+  const isBlank = root === undefined || root === null || root === '' || (Array.isArray(root) && root.length === 0);
+  if (!(root instanceof Map) && !isBlank) {
+    const name = path.slice(0, depth).join('.');
+    throw new PosternError(
+      'config_uneditable',
+      `Cannot set ${path.join('.')}: ${name} in the config is not a section.`,
+    );
+  }
+  const copy = new Map(root instanceof Map ? root : []);
+  if (inner === undefined) copy.delete(String(step));
+  else copy.set(String(step), inner);
+  return copy;
+}
+
+/** Small changes that turn `before` into `after`, so that the comments among what stays are kept. */
+function changesBetween(before: Value | undefined, after: Value | undefined, path: Path): Change[] {
+  if (isSame(before, after)) return [];
+  if (before instanceof Map && after instanceof Map && before.size > 0 && after.size > 0) {
+    const keys = new Set([...after.keys(), ...before.keys()]);
+    return [...keys].flatMap((key) => changesBetween(before.get(key), after.get(key), [...path, key]));
+  }
+  if (Array.isArray(before) && Array.isArray(after) && before.length > 0 && after.length > 0) {
+    return changesInList(before, after, path);
+  }
+  return [{ path, value: after }];
+}
+
+/** Keeps the items that stay in order, adds the rest among them, then removes the others from the back. */
+function changesInList(before: readonly Value[], after: readonly Value[], path: Path): Change[] {
+  if (before.length === after.length && before.filter((item, index) => !isSame(item, after[index])).length === 1) {
+    return before.flatMap((item, index) => changesBetween(item, after[index], [...path, index]));
+  }
+  const old = before.map((item) => canonicalJson(toJson(item)));
+  const [added, removed]: [Change[], Change[]] = [[], []];
+  const removal = (index: number): Change => ({ path: [...path, index + added.length], value: undefined });
+  let next = 0;
+  for (const value of after) {
+    const found = old.indexOf(canonicalJson(toJson(value)), next);
+    // A new item is written below another, so the first line goes where one must come before it.
+    for (const end = found < 0 ? 1 : found; next < end; next++) removed.unshift(removal(next));
+    if (found < 0) added.push({ path: [...path, next + added.length], value, inserts: true });
+    else next++;
+  }
+  for (; next < before.length; next++) removed.unshift(removal(next));
+  return [...added, ...removed];
 }
