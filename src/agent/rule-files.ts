@@ -77,7 +77,9 @@ export async function readRuleFile(path: string, largestBytes = LARGEST_BYTES): 
   const info = await stat(path);
   if (!info.isFile()) throw new PosternError('not_a_file', 'it is not a regular file.');
   if (info.size > largestBytes) throw new PosternError('too_large', `it is larger than ${largestBytes / 2 ** 20} MiB.`);
-  return decodeForShowing(await readFile(path), path);
+  const { text, note } = decodeForShowing(await readFile(path), path);
+  // The note tells of them, and the scan would take them for an attack.
+  return { text: text.replaceAll('\0', ''), note };
 }
 
 export function describeFinding({ line, kind, excerpt }: TextFinding): string {

@@ -57,16 +57,20 @@ test('any bytes are refused, or read as text that gives the same bytes back', ()
   expect(decodeExactly(Buffer.from('a\ufffd'), 'f')).toBe('a\ufffd');
 });
 
-test('a rule file and a skill that are not valid are shown, with the cause', async () => {
-  const { root, userHome, configFile } = homeWith({ 'SOUL.md': western('Be brief.\nGrüße') });
+test.each([
+  ['latin1', /Be brief.*not valid UTF-8.*line 2/s],
+  ['utf16le', /Be brief.*UTF-16 without a byte order mark/s],
+])('a rule file and a skill in %s are shown, with the cause', async (encoding, shown) => {
+  const bytes = Buffer.from('Be brief.\nGrüße', encoding);
+  const { root, userHome, configFile } = homeWith({ 'SOUL.md': bytes });
   const places = { userHome, posternHome: root, configFile };
   const notices = [];
   const rules = await loadRuleFiles({ workspace: scratch(), places, notify: ({ text }) => notices.push(text) });
   const path = scratch();
-  writeTree(path, { 'SKILL.md': western('Be brief.\nGrüße') });
+  writeTree(path, { 'SKILL.md': bytes });
   const skill = await readInside({ path }, 'SKILL.md', places);
-  for (const text of [rules, skill.text]) expect(text).toMatch(/Be brief.*not valid UTF-8.*line 2/s);
-  expect(notices).toEqual([expect.stringMatching(/SOUL.md is not valid UTF-8/)]);
+  for (const text of [rules, skill.text]) expect(text).toMatch(shown);
+  expect(notices).toEqual([expect.stringMatching(/SOUL.md .*Save it as UTF-8/)]);
 });
 
 describe('a Windows path in double quotes', () => {

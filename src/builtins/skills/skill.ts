@@ -64,9 +64,9 @@ export async function readInside(
   if (!info.isFile()) throw refuse('is not a regular file');
   if (info.size > LARGEST_BYTES) throw refuse('is larger than 1 MiB');
   const text = withNote(decodeForShowing(await readFile(path), file));
-  if (text.includes('\0'))
+  if (text.includes('\0') && !/\.md$/i.test(file))
     throw refuse('is not text, or is UTF-16 without a byte order mark and needs saving as UTF-8');
-  return { path, text };
+  return { path, text: text.replaceAll('\0', '') };
 }
 
 /** Nearest first. Links to folders are not followed. */

@@ -161,7 +161,7 @@ function refreshed(before: JsonObject, endpoint: JsonObject): JsonObject {
     const values = { ...asObject(fresh), ...asObject(old), ...Object.fromEntries(asked) };
     return [key, Object.keys(values).length > 0 ? values : old];
   });
-  return { ...Object.fromEntries(kept), ...endpoint, ...Object.fromEntries(merged) };
+  return { ...Object.fromEntries(kept), ...endpoint, ...Object.fromEntries(merged), cwd: before.cwd ?? endpoint.cwd };
 }
 
 /** A blank that the owner wrote can mean something: `sandbox: {}` confines. */

@@ -111,7 +111,7 @@ function gemini(data: JsonObject, { name }: Listed): Rule[][] {
     when(
       enablement.some(([id, state]) => isIt(id) && asObject(state).enabled === false),
       'off',
-      'enabled',
+      '"enabled": false',
     ),
     each('deny', meant(exclude), 'tools.exclude'),
     each('ask', meant(confirmationRequired), 'tools.confirmationRequired'),

@@ -172,3 +172,11 @@ test('a relative path means the folder of the install', async () => {
   expect(owner.read('.env')).toBe(`APP_ANY=${owner.work}\nAPP_FOLDER=${owner.work}/notes\nAPP_REPO=team/app\n`);
   expect(owner.saved().mcp_servers.app.cwd).toBe(owner.work);
 });
+
+test('a refresh from another folder leaves the server in its own', async () => {
+  const { owner, run } = await setUp({
+    mcp_servers: { app: { command: 'x', args: ['.'], cwd: '/first', installed_from: 'app' } },
+  });
+  await run({ transport: { type: 'stdio', command: 'y', args: ['.'] } });
+  expect(owner.saved().mcp_servers.app).toMatchObject({ command: 'y', cwd: '/first' });
+});
