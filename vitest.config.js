@@ -13,8 +13,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 60_000,
     // Loading the source afresh for each file would take a quarter of the time. It keeps no state in modules.
     isolate: mode === 'slow',
-    // Thousands of tests race real processes on a shared machine. A test that needed its second try is marked so.
-    retry: process.env.CI ? 1 : 0,
+    reporters: ['default', './test/faults/reporter.js'],
     restoreMocks: true,
     // Most tests wait on child processes, so more workers than cores is faster.
     maxWorkers: 4,

@@ -6,6 +6,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  # Started by hand, it runs .ci/full.
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -27,7 +29,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow the user namespaces that bubblewrap, podman and Apptainer need
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: .ci/${{ github.event_name == 'workflow_dispatch' && 'full' || 'run' }}
 
   other:
     strategy:
@@ -55,7 +57,7 @@ jobs:
         run: >-
           npm test --
           test/agent/history test/agent/order test/core/deadline test/core/lock test/core/systems test/core/text
-          test/faults/list test/jobs/schedule.test test/mcp/connection/http test/mcp/connection/interop
+          test/jobs/schedule.test test/mcp/connection/http test/mcp/connection/interop
           test/mcp/connection/protocol test/mcp/lists test/mcp/oauth/refresh test/mcp/tools test/messaging/platforms
           test/model/schemas test/model/wires test/policy/redact test/policy/systems test/sandbox/windows test/toolbox
       - name: Tests of processes, signals and files
