@@ -1,7 +1,7 @@
-// What users and their scripts rely on, a line for each thing in promised.txt. Anything may be added, and nothing
-// removed or renamed. With TEST_PROMISE=1, this test adds what is new to the file.
+// promised.txt is a snapshot of the documented surface, with a line for each thing that users and their scripts rely on.
+// `npm test -- test/surface -u` updates it. A line that goes needs its upgrade step in CHANGELOG.md.
 
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { declareProgram } from '../../src/cli/program.js';
@@ -13,17 +13,6 @@ import { hostOf } from '../support/host.js';
 import { root } from '../support/needs.js';
 import { jsonLines, newUser, writeTree } from '../support/postern.js';
 
-const FILE = join(import.meta.dirname, 'promised.txt');
-
-function expectKept(kind, found) {
-  const now = new Set([...found].map((line) => `${kind} ${line}`));
-  const read = () => readFileSync(FILE, 'utf8').split(/\r?\n/).filter(Boolean);
-  if (process.env.TEST_PROMISE) writeFileSync(FILE, `${[...new Set([...read(), ...now])].sort().join('\n')}\n`);
-  const promised = read().filter((line) => line.startsWith(`${kind} `));
-  expect(promised.length).toBeGreaterThan(0);
-  expect(promised.filter((line) => !now.has(line))).toEqual([]);
-}
-
 function* commandsUnder(command, path = [command.name()]) {
   yield { command, path };
   for (const child of command.commands) yield* commandsUnder(child, [...path, child.name()]);
@@ -31,18 +20,19 @@ function* commandsUnder(command, path = [command.name()]) {
 
 const commands = [...commandsUnder(declareProgram(async () => {}))];
 
-test('commands, aliases, flags and their choices', () => {
-  const lines = commands.flatMap(({ command, path }) => {
-    const flags = command.options.flatMap(({ short, long, argChoices = [] }) => [
-      short && `${short} (${long})`,
-      long,
-      ...argChoices.map((choice) => `${long} ${choice}`),
-    ]);
+function commandsAndFlags() {
+  return commands.flatMap(({ command, path }) => {
+    const flags = command.options
+      .filter(({ hidden }) => !hidden)
+      .flatMap(({ short, long, argChoices = [] }) => [
+        short && `${short} (${long})`,
+        long,
+        ...argChoices.map((choice) => `${long} ${choice}`),
+      ]);
     const aliases = command.aliases().map((alias) => `(${alias})`);
     return [path.join(' '), ...[...aliases, ...flags].filter(Boolean).map((word) => [...path, word].join(' '))];
   });
-  expectKept('command', lines);
-});
+}
 
 test('every listing takes --json', () => {
   const isJson = ({ long }) => long === '--json';
@@ -63,9 +53,7 @@ function* keysIn(schema, path) {
   for (const branch of schema.anyOf ?? schema.oneOf ?? []) yield* keysIn(branch, path);
 }
 
-test('config keys', () => expectKept('config', keysIn(JSON.parse(renderConfigSchema()), '')));
-
-test("the library's values, methods and types", async () => {
+async function libraryExports() {
   const { env, work } = newUser({});
   const postern = await library.openPostern({ env, workspace: work });
   await postern.close();
@@ -74,18 +62,17 @@ test("the library's values, methods and types", async () => {
     (list ?? one).match(/\w+/g),
   );
   const methods = Object.keys(postern).map((name) => `Postern.${name}`);
-  expectKept('export', [...Object.keys(library), ...methods, ...types.map((name) => `type ${name}`)]);
-});
+  return [...Object.keys(library), ...methods, ...types.map((name) => `type ${name}`)];
+}
 
-test('built-in tools, their toolsets and their parameters', async () => {
+async function toolsAndParameters() {
   const { env, work } = newUser({}, { TELEGRAM_BOT_TOKEN: '1:unused' });
   const host = await hostOf({ env, work });
-  const lines = host.builtinTools().flatMap(({ name, toolset, inputSchema }) => {
+  return host.builtinTools().flatMap(({ name, toolset, inputSchema }) => {
     const tool = `${toolset}/${name}`;
     return [tool, ...keysIn(inputSchema, tool)];
   });
-  expectKept('tool', lines);
-});
+}
 
 /** The keys under these belong to a server or a provider. */
 const FOREIGN = ['args', 'inputSchema', 'opaque'];
@@ -127,7 +114,7 @@ const SHOWING = [
   'tools search echo',
 ];
 
-test('the fields of --json', { timeout: 180_000 }, async () => {
+async function jsonFields() {
   const user = await scriptedUser(
     [calling('mcp__fx__echo'), calling('kanban_create', { title: 'A card' }), done, done],
     { mcp_servers: { fx: (await httpServer()).entry }, tools: { enabled: ['kanban'] } },
@@ -143,5 +130,17 @@ test('the fields of --json', { timeout: 180_000 }, async () => {
   const found = [];
   for (const line of MAKING) found.push(await fields(line));
   found.push(...(await Promise.all(SHOWING.map(fields))));
-  expectKept('json', found.flat());
+  return found.flat();
+}
+
+test('the surface is as recorded, or changes together with CHANGELOG.md', { timeout: 180_000 }, async () => {
+  const surface = {
+    command: commandsAndFlags(),
+    config: [...keysIn(JSON.parse(renderConfigSchema()), '')],
+    export: await libraryExports(),
+    json: await jsonFields(),
+    tool: await toolsAndParameters(),
+  };
+  const lines = Object.entries(surface).flatMap(([kind, found]) => found.map((line) => `${kind} ${line}\n`));
+  await expect([...new Set(lines)].sort().join('')).toMatchFileSnapshot('promised.txt');
 });
