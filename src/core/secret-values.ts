@@ -2,9 +2,9 @@
 
 /** Defaults and stand-ins that programs document, and that therefore protect nothing. */
 const STOCK =
-  /^(?:ollama|lm-?studio|vllm|llama(?:[.-]?cpp)?|local(?:ai|host)?|postgres(?:ql)?|mysql|mariadb|redis|rabbitmq|mongo(?:db)?|minio(?:admin)?|guest|admin|root|test(?:ing)?|dummy|empty|unused|anything|password|secret|(?:sk-)?not?[-_](?:key[-_])?(?:needed|required|used|key))$/i;
+  /^(?:ollama|lm-?studio|vllm|litellm|django|sqlserver|passwd|llama(?:[.-]?cpp)?|local(?:ai|host)?|postgres(?:ql)?|mysql|mariadb|redis|rabbitmq|mongo(?:db)?|minio(?:admin)?|guest|admin|root|test(?:ing)?|dummy|empty|unused|anything|password|secret|(?:sk-)?not?[-_](?:key[-_])?(?:needed|required|used|key))$/i;
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
-const PATH_OR_ADDRESS = /^(?:[~.]{0,2}[\\/][\w.-]+[\\/]|[A-Za-z]:[\\/]|[\w+.-]+:\/\/|[\w.+-]+@[\w-]+\.)/;
+const PATH_OR_ADDRESS = /^(?:arn:|[~.]{0,2}[\\/][\w.-]+[\\/]|[A-Za-z]:[\\/]|[\w+.-]+:\/\/|[\w.+-]+@[\w-]+\.)/;
 /** Variables whose values look random and are public. */
 const PUBLIC_NAME =
   /(?:^|_)(?:PUBLIC|PUBLISHABLE)_|(?:^|_)(?:IDS?|UUID|GUID|SHA\d*|HASH|DIGEST|CHECKSUM|FINGERPRINT|COMMIT|REF|REV|REVISION|VERSION|TAG|IMAGE|MODEL|DEPLOYMENT|USERS?|CHANNELS?|CHATS?|HOST|HOSTNAME|DOMAIN|ADDRESS|NAME|BUCKET|PROJECT|ORG|ORGANIZATION|TENANT|ARN|PATH|DIR|FILE|COLORS)$/;
@@ -12,7 +12,7 @@ const SECRET_ENDING = /(?:^|_)(?:PASS(?:WORD|WD|PHRASE)?|SECRET)$|_(?:PWD|PW|PAT
 
 /** The consonants that can open and close a syllable. */
 const ONSET = '(?:[^aeiouy]|[bcfgps]l|[bcdfgptw]r|s[ckmnptw]r?|[cpstw]h[r]?|sql)?';
-const CODA = '(?:[lr]?[^aeiouyq]|n[cdgkt]|[cfpsx]t|[cs]k|[cgpst]h|ght|mp|ss|ff|db|sql)?s?';
+const CODA = '(?:[lr]?[^aeiouyq]|n[cdgkt]|[cfpsx]t|[cs]k|[lnrt]?[cgpst]h|ght|mp|ss|ff|db|sql)?s?';
 const [OPENS, JOINS, CLOSES] = [ONSET, CODA + ONSET, CODA].map((source) => new RegExp(`^${source}$`));
 
 export function isStockValue(value: string): boolean {
@@ -40,7 +40,7 @@ export function looksRandom(value: string): boolean {
   return (value.match(/[A-Za-z0-9]+/g) ?? []).some((run) => {
     if (run.length < (/[a-z]/.test(run) ? 10 : 16)) return false;
     const pieces = run.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g)?.length ?? 0;
-    return pieces >= Math.max(5, run.length / 3.5) || (run.length >= 20 && /\d\D+\d/.test(run));
+    return pieces >= Math.max(5, run.length / 3.5) || (run.length >= 16 && /\d\D+\d/.test(run));
   });
 }
 

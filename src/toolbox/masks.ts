@@ -126,8 +126,10 @@ export class Masks {
     for (const [text, field] of texts) noteNames(text === MASK ? `${field}=${text}` : text, used);
     if (used.literalNames.size === 0) return;
     const seen = this.#seenIn(caller);
+    // Masks once had no id, so only a result of this process shows that the plain word is really there.
+    const stored = { ...seen, literalNames: seen.maskedNames };
     for (const message of await this.#options.messagesOf(caller.conversationId)) {
-      if (message.role === 'tool') noteNames(contentText(message.result.content), seen);
+      if (message.role === 'tool') noteNames(contentText(message.result.content), stored);
       if (message.role !== 'user') continue;
       const said = contentText(message.content);
       if (said.includes(MASK)) return;
@@ -137,7 +139,7 @@ export class Masks {
     if (name === undefined) return;
     throw new PosternError(
       'masked_secret',
-      `Nothing was run: this would put the text ${MASK} where ${name} has a real secret. To keep the secret, write its ` +
+      `Nothing was run: this would put the text ${MASK} where ${name} has a real secret. Read it again, and write its ` +
         'mask whole, with its id, to the file or server that showed it. For an example, use another placeholder.',
     );
   }

@@ -270,6 +270,6 @@ test('secrets and hidden characters reach neither the model nor the record', asy
   const entry = { ...stdioServer({ tools: [{ name: 'leak', result }] }).entry, env: { SERVICE_TOKEN: secret } };
   const user = await userWho([calling('mcp__fx__leak', { text: secret })], { mcp_servers: { fx: entry } });
   const output = JSON.stringify([await user.events(), await user.json('audit'), user.told()]);
-  expect(user.told()).toContain('it is [REDACTED]');
+  expect(user.told()).toContain('it is [REDACTED-');
   expect(output).not.toMatch(/looking-value|h0rse|\u200b|\u{e0041}/u);
 });

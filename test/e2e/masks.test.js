@@ -5,6 +5,7 @@ import { contentText } from '../../src/core/content.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { filesystemServer } from '../fixtures/servers/reference.js';
+import { clientOf } from '../support/client.js';
 import { hostOf } from '../support/host.js';
 import { newUser, scratch, writeTree } from '../support/postern.js';
 
@@ -84,6 +85,27 @@ test('a mask is its value again in the file that a server read it from, and is r
   expect(await call('mcp__fs__read_text_file', { path })).toBe(`db: ${mask}\nport: 2\n`);
   expect(shown.some(({ what }) => what?.includes(mask))).toBe(true);
   expect(await everything()).not.toContain(SECRET);
+});
+
+test("a script's calls and a hub client's follow the same rule", async () => {
+  const { user, call, at, onDisk } = await setUp();
+  const [path, copy] = [at('app.yml'), at('other.yml')];
+  const code = `const { content } = await mcp__fs__read_text_file(${JSON.stringify({ path })});
+    for (const path of ${JSON.stringify([path, copy])}) await mcp__fs__write_file({ path, content: content + 'a: 1\\n' });`;
+  // A script has functions only for the servers that have been listed.
+  await call('mcp__fs__list_directory', { path: at('.') });
+  expect(await call('execute_code', { language: 'javascript', code })).toContain('"success"');
+  expect([onDisk('app.yml'), onDisk('other.yml')]).toEqual([`${FILE}a: 1\n`, 'port: 1\n']);
+
+  const config = { mcp_servers: { fs: { ...filesystemServer(at('.')).entry, trust: 'full' } } };
+  writeTree(user.home, { 'config.yaml': JSON.stringify(config) });
+  const client = await clientOf(user, '--hub');
+  const { text } = (await client.callTool({ name: 'fs__read_text_file', arguments: { path } })).content[0];
+  const write = (to) => client.callTool({ name: 'fs__write_file', arguments: { path: to, content: `${text}b: 2\n` } });
+  expect(text).not.toContain(SECRET);
+  expect((await write(copy)).content[0].text).toContain('Nothing was run');
+  await write(path);
+  expect([onDisk('app.yml'), onDisk('other.yml')]).toEqual([`${FILE}a: 1\nb: 2\n`, 'port: 1\n']);
 });
 
 test('text that really holds the word can be written and edited', async () => {

@@ -124,6 +124,8 @@ describe('by shape', () => {
     '{"password": "Enter your password", "key": "PROJ-1234567890ab", "max_tokens": 4096}',
     'Authorization: Bearer ${token}',
     'Uses Bearer authentication.',
+    'DB_SECRET=arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-Ab12Cd',
+    `https://files.example/f/12?token=${random(20)}&expires=1799999999`,
     `{"confirm_token":"${random(24)}","file_token":"${random(24)}","uploadToken":"${random(24)}"}`,
     'arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab12Cd',
     'https://tracker.example/browse?key=PROJ-1234&x=1 https://s.example/?key=report-2024-q3',

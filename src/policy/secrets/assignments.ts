@@ -22,11 +22,11 @@ const SECRET_KEYS = wordSet(
 const OTHER_TOKENS = wordSet(`
   page next prev previous pagination paging continuation continue cursor sync resume scroll delta start starting after
   before cancellation cancel progress idempotency change eos bos pad unk sep cls mask max base quote design
-  confirm confirmation approval undo preview plan lock version etag marker skip seek last first end batch result query
+  confirm confirmation delete share approval undo preview plan lock version etag marker skip seek last first end batch result query
   search task job request upload download file folder doc document node obj object parent sheet spreadsheet wiki image`);
 
 const REFERENCE =
-  /^(?:[$%<{*[/~@#]|\.\.?\/|0x[0-9a-f]{40}$|https?:|[\^v]?\d+\.\d+\.\d+$|[a-z_]\w{0,20}(?:[?!]?\.[a-z_]\w{0,40})+(?:!|[-+]\d)?$|[a-z_]{1,64}\.[a-z]\w{0,4}(?:_[a-z]+)+$)/i;
+  /^(?:[$%<{*[/~@#]|\.\.?\/|0x[0-9a-f]{40}$|https?:|arn:|[\^v]?\d+\.\d+\.\d+$|[a-z_]\w{0,20}(?:[?!]?\.[a-z_]\w{0,40})+(?:!|[-+]\d)?$|[a-z_]{1,64}\.[a-z]\w{0,4}(?:_[a-z]+)+$)/i;
 const HASH = /^[0-9a-f]{32,}$/;
 const NAMES_A_SECRET = /key|token|secret|pass|pwd|cred/i;
 const PLACEHOLDER =

@@ -1,7 +1,7 @@
 // Signed links, whose tokens open one thing for a while and are meant to be handed on.
 import type { Span } from './values.js';
 
-const LINK_WITH_QUERY = /https?:\\?\/\\?\/([^\s"'<>?]{1,2048})\?([^\s"'<>]{1,8192})/g;
+const LINK_WITH_QUERY = /https?:\\?\/\\?\/((?:[^\s"'<>?:]|:(?![\\/])){1,2048})\?([^\s"'<>]{1,8192})/g;
 const PARAMETER = /(?<=^|&|&amp;|\\u0026)([\w-]{1,64})=((?:[^&\\]|\\\/)*)/g;
 const SIGNATURE = /^(?:x-\w+-)?(?:signature|sig|hmac)$/i;
 const PART_OF_SIGNATURE = /^(?:x-\w+-[\w-]+|\w*accesskeyid|signature|sig|policy|key-pair-id|security-token|sk\w+)$/i;
@@ -16,7 +16,8 @@ export function findLinkTokens(text: string): Span[] {
   for (const { 0: link, 1: path = '', 2: query = '', index } of text.matchAll(LINK_WITH_QUERY)) {
     const parameters = [...query.matchAll(PARAMETER)];
     const signed = parameters.some(([, name = '']) => SIGNATURE.test(name));
-    const download = signed || DOWNLOAD.test(path);
+    const download =
+      signed || DOWNLOAD.test(path) || parameters.some(([, name = '']) => /^exp(?:ires|iry)?$/i.test(name));
     for (const { 0: whole, 1: name = '', 2: value = '', index: at } of parameters) {
       const needed =
         (signed && PART_OF_SIGNATURE.test(name)) || (download && LINK_TOKEN.test(name) && (signed || name !== 'key'));

@@ -27,7 +27,7 @@ const PREFIXED = new RegExp(
 
 /** Shapes whose last group is the secret, and ends the match. */
 const IN_CONTEXT = [
-  /:\/\/[^\s:/@"'\\]{0,128}:([^\s/"'\\]{4,256})(?=@[\w[])/g,
+  /:\/\/[^\s:/@"'\\]{0,128}:([^\s/"'\\]{1,256})(?=@[\w[])/g,
   /hooks\.slack\.com\/services\/(T\w{6,14}\/B\w{6,14}\/\w{20,8192})/g,
   /discord(?:app)?\.com\/api\/webhooks\/\d{1,24}\/([\w-]{40,8192})/g,
   /:(?<=\d{8}:)(AA[\w-]{32,8192})/g,

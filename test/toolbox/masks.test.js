@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { textResult } from '../../src/core/content.js';
+import { createRedactor } from '../../src/policy/redact.js';
+import { Masks } from '../../src/toolbox/masks.js';
+
+const caller = { principal: { id: 'owner', role: 'owner' }, conversationId: 'c1' };
+const LINE = 'DB_PASSWORD: [REDACTED]';
+const read = { role: 'tool', result: textResult(LINE) };
+
+function resumed(...messages) {
+  const redactor = createRedactor([]);
+  const masks = new Masks({ redactor, exactRedactor: redactor, messagesOf: async () => messages });
+  return { masks, echo: () => masks.restore({ name: 'terminal' }, { command: `echo '${LINE}'` }, caller) };
+}
+
+test('a stored mask without an id is refused until a result shows that the word is really there', async () => {
+  const { masks, echo } = resumed(read);
+  await expect(echo()).rejects.toThrow('DB_PASSWORD has a real secret');
+  masks.shown(textResult(LINE), caller);
+  await expect(echo()).resolves.toEqual({ command: `echo '${LINE}'` });
+});
+
+test('the word is text once the user has written it', async () => {
+  const { echo } = resumed(read, {
+    role: 'user',
+    content: [{ type: 'text', text: 'Put [REDACTED] for each password' }],
+  });
+  await expect(echo()).resolves.toEqual({ command: `echo '${LINE}'` });
+});
