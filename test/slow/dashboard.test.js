@@ -318,7 +318,8 @@ describe.skipIf(!executablePath)('in Chromium', () => {
         }
         await page.keyboard.up(key);
       }
-      await press('Remove');
+      await page.evaluate(() => scrollTo(0, 0));
+      await named('button', 'Remove').press('Enter');
       await press('Remove it');
       await sees('Removed app');
       expect(sent).toEqual(['call', 'call', 'call', 'remove']);

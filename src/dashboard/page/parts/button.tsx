@@ -1,5 +1,5 @@
 // The one control through which the page does anything. It takes only a press that was meant for it.
-import type { ComponentChildren, JSX } from 'preact';
+import { type ComponentChildren, type JSX, options } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 /** Long enough to notice a change and hold back a click that was already on its way. */
@@ -89,6 +89,12 @@ function measureAll(edited: boolean): void {
 /** Follows whatever can move a button, and every press. Called once. */
 export function guardButtons(): void {
   const measure = (): void => measureAll(false);
+  // Scroll events come a frame late, so without this a change of the page would be blamed for the owner's scrolling.
+  options.debounceRendering = (render) =>
+    queueMicrotask(() => {
+      measure();
+      render();
+    });
   new MutationObserver(() => measureAll(true)).observe(document.body, {
     subtree: true,
     childList: true,
