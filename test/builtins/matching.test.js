@@ -33,6 +33,13 @@ describe('replace', () => {
       'class A:\n    def f():\n        a\n        b\n    def g():\n        c\n',
     ],
     ['shifts such a line to the left too', '    a\n    b', '        a\n        b', '        a\n    c', '    a\nc'],
+    [
+      'shifts what is added to one under-indented line',
+      '    f:\n        a\n',
+      '    a',
+      '    a\ng:\n    b',
+      '    f:\n        a\n    g:\n        b\n',
+    ],
     ['scales new levels', 'a\n    b', 'a\n  b', 'a\n  b\n    c', 'a\n    b\n        c'],
     ['outdents in tabs', '\t\ta\n\t\t\tb', '    a\n      b', '    a\n      b\n  c', '\t\ta\n\t\t\tb\n\tc'],
     ['leaves unchanged lines their bytes', '“a”  \n \t\nb\n', '"a"\n\nb', '"a"\n\nc', '“a”  \n \t\nc\n'],

@@ -12,8 +12,17 @@ export function replaceText(name: string, text: string, { from, to, all }: Repla
   if (!text.includes(from)) return replaceLines(what, text, { from, to, all });
   if (!all && text.includes(from, text.indexOf(from) + 1)) throw ambiguous(what, linesOf(text, from), ADVICE);
   const parts = text.split(from);
+  if (parts.length === 2 && to.trim().includes('\n') && isUnderIndented(from, parts)) {
+    return replaceLines(what, text, { from, to, all });
+  }
   requireRoom(parts.length - 1, to);
   return parts.join(to);
+}
+
+/** A line that is quoted with too little indentation is there exactly, but the lines added to it need shifting. */
+function isUnderIndented(from: string, [before = '', after = '']: readonly string[]): boolean {
+  const isOneLine = /^[ \t]+\S.*\n?$/.test(from) && (from.endsWith('\n') || /^(?:\n|$)/.test(after));
+  return isOneLine && /^[ \t]+$/.test(before.slice(before.lastIndexOf('\n') + 1));
 }
 
 function requireRoom(count: number, to: string): void {
