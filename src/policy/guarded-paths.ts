@@ -98,7 +98,7 @@ export const RULE_FILES = anywhere(`
   .windsurfrules, .clinerules, .cursor/rules, .claude/rules, .github/copilot-instructions.md`);
 
 /** Within postern's home, with the locks, journals and temporary copies that sit beside them. */
-export const OWN_SECRETS = /^(?:\.env|auth\.json|state\.db|mcp-tokens|cache\/mask-key)(?:[-./]|$)/;
+export const OWN_SECRETS = /^(?:\.env|auth\.json|state\.db|mcp-tokens|edits|cache\/mask-key)(?:[-./]|$)/;
 export const OWN_SETTINGS = /^(?:config\.yaml|\.gitignore|cache|logs)(?:[./]|$)/;
 
 /** A process's environment and memory hold the keys that postern was started with. */

@@ -154,6 +154,12 @@ describe('what a read does not show', () => {
     expect(String(bytes())).toBe('say coop now\n');
   });
 
+  test('a huge line with one is refused', async () => {
+    const { save, patch } = await toolsOf();
+    save(`old\u00ad${' x'.repeat(300_000)}`);
+    expect((await patch('old', 'new')).error).toMatch(/too long.*terminal/);
+  });
+
   test("a model's own file is written exactly as it gives it", async () => {
     const { write, bytes } = await toolsOf();
     for (const content of ['a\u00adb\n', 'ab', 'a\0b\n', '']) {
@@ -303,6 +309,13 @@ describe('names', () => {
     expect((await read({ path: 'a b' })).error).toMatch(/Did you mean a<U\+(202F|00A0)>b/);
     await call('patch', v4a('*** Move File: a\u202fb -> a b'));
     expect(String(bytes('a b'))).toBe('1');
+  });
+
+  test('the note of an edit under way is out of reach', async () => {
+    const { user, read, write } = await toolsOf();
+    const path = join(user.home, 'edits', 'local');
+    for (const { error } of [await read({ path }), await write('x', { path })])
+      expect(error).toMatch(/own secrets or records/);
   });
 
   test('hard links stay joined', async () => {

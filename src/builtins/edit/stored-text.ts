@@ -32,6 +32,8 @@ type Block = { from: number; to: number; start: number; end: number };
 type File = { name: string; encoding: Encoding; isValid: boolean; lines: Line[] };
 
 const MAX_DIFFERENCES = 2000;
+/** Mending takes some hundred bytes of memory for each character. */
+const MAX_MENDED_CHARS = 500_000;
 const MAX_CHARACTER_BYTES = 4;
 /** A shorter stretch that two texts share may be chance, and is no home for a hidden character. */
 const SURE_STRETCH = 4;
@@ -199,6 +201,10 @@ type Character = { shown: string; own: Piece; hidden: Piece[]; line: Line };
 
 /** The pieces of each added line, in which what is left of the removed ones keeps its bytes and hidden characters. */
 function mend(file: File, removed: Line[], added: string[]): Piece[][] {
+  if (removed.reduce((sum, line) => sum + line.real.length, 0) > MAX_MENDED_CHARS) {
+    const cause = `The lines that change in ${file.name} have hidden characters or odd bytes, and are too long to keep those`;
+    throw refusal(cause, 'Change fewer lines at once, or use terminal.');
+  }
   const old = removed.flatMap((line) => charactersOf(file, line));
   const next = [...`${added.join('\n')}\n`];
   const found = origins(
