@@ -43,11 +43,15 @@ test.each(PLATFORMS)(
     const { in_doubt: inDoubt, failed } = await store.outbox.counts();
     const runs = readFileSync(join(user.work, 'runs'), 'utf8').trim().split('\n');
     const answers = readOnce(texts());
-    const plain = answers.flatMap((text) => /^re: plain (\d+)/.exec(text)?.[1] ?? []).map(Number);
+    // On a slow machine three kills can fall in one turn, and the chat is told so.
+    const replyOf = (pattern) => expect.stringMatching(new RegExp(`^(${pattern}|I was stopped 3 times)`));
+    const rounds = delays.flatMap((_, round) => [
+      replyOf(`re: plain ${round}\\.$`),
+      replyOf('result:|I was restarted'),
+    ]);
+    expect(answers).toEqual([...rounds, 're: last']);
     expect(runs).toEqual([...new Set(runs)]);
-    expect(plain).toEqual([...delays.keys()]);
     expect([failed, inDoubt]).toEqual([0, 0]);
-    expect(answers).toHaveLength(2 * KILLS + 1);
   },
   180_000,
 );
