@@ -16,8 +16,8 @@ export type Log = (level: LogLevel, text: string) => void;
 export type Masked = { start: number; value: string; mask: string };
 
 export interface Redactor {
-  /** From now on this value is masked wherever it appears. */
-  add(secret: string): void;
+  /** From now on this value is masked wherever it appears. An ordinary word is so only if the owner `declared` it. */
+  add(secret: string, declared?: boolean): void;
   /** Masks known values, and whatever has the shape of a secret. */
   redact(text: string): string;
   /** What `redact` would mask, in order. */

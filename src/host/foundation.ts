@@ -47,6 +47,8 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     config = asInForce(next, extraServers, options);
     Object.assign(places, sharedPlaces(next.shared.map(({ file }) => file)));
     for (const secret of next.secrets) redactor.add(secret);
+    for (const name of next.settings.servers.flatMap((server) => server.secretVariables))
+      redactor.add(next.env[name] ?? '', true);
   };
   apply(config, []);
   for (const text of config.warnings) notify({ level: 'warning', text });
@@ -137,9 +139,9 @@ function createRedactors(home: Home, shapes: () => boolean): { redactor: Redacto
   const key = once(() => maskKey(home));
   const [full, exact] = [createRedactor([], { shapes: true, key }), createRedactor([], { shapes: false, key })];
   const inForce = (): Redactor => (shapes() ? full : exact);
-  const add = (secret: string): void => {
-    full.add(secret);
-    exact.add(secret);
+  const add = (secret: string, declared?: boolean): void => {
+    full.add(secret, declared);
+    exact.add(secret, declared);
   };
   return {
     redactor: { add, redact: (text) => inForce().redact(text), find: (text) => inForce().find(text) },

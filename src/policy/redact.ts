@@ -32,7 +32,11 @@ export function createRedactor(secrets: Iterable<string>, { shapes = true, key }
       return { start, value, mask };
     });
   };
-  return { add: (secret) => known.add(secret), find, redact: (text) => withMasks(text, find(text)) };
+  return {
+    add: (secret, declared) => known.add(secret, declared),
+    find,
+    redact: (text) => withMasks(text, find(text)),
+  };
 }
 
 function maskOf(value: string, key: Uint8Array): string {

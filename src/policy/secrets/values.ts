@@ -24,10 +24,11 @@ export class KnownValues {
   readonly #occupied = new Uint8Array(1 << 16);
   readonly #candidates = new Map<number, { form: string; offset: number }[]>();
 
-  add(secret: string): void {
+  add(secret: string, declared = false): void {
     const value = secret.trim();
     if (isStockValue(value)) return;
-    if (isOrdinaryWord(value)) this.#words.add(value);
+    if (declared) this.#words.delete(value);
+    else if (isOrdinaryWord(value) && !this.#forms.has(value)) this.#words.add(value);
     for (const form of formsOf(value)) {
       if (this.#forms.has(form)) continue;
       this.#forms.add(form);
