@@ -139,7 +139,11 @@ test.skipIf(!canMount)(
 test.skipIf(!canMount)(
   'a file that can only be written in place keeps its content where the new one does not fit',
   async () => {
-    const user = await scriptedUser([calling('write_file', { path: 'a.txt', content: 'new\n'.repeat(5000) }), done]);
+    const user = await scriptedUser([
+      calling('read_file', { path: 'a.txt' }),
+      calling('write_file', { path: 'a.txt', content: 'new\n'.repeat(5000) }),
+      done,
+    ]);
     const other = newUser();
     writeFileSync(join(other.home, 'a.txt'), 'old\n');
     writeFileSync(join(user.work, 'a.txt'), '');
@@ -147,7 +151,7 @@ test.skipIf(!canMount)(
     disk.mountAt('a.txt', join(user.work, 'a.txt'));
     disk.fill();
     await disk.run('chat', '-q', 'go');
-    expect(user.model.requests[1].result).toContain('the disk is full');
+    expect(user.model.requests[2].result).toContain('the disk is full');
     expect(readFileSync(join(disk.home, 'a.txt'), 'utf8')).toBe('old\n');
   },
 );
