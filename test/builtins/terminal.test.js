@@ -1,6 +1,7 @@
 import { existsSync, symlinkSync, unlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { isRunning } from '../sandbox/processes.js';
+import { holdTimers } from '../support/clock.js';
 import { needsProgram } from '../support/needs.js';
 import { until, writeTree } from '../support/postern.js';
 import { project } from './harness.js';
@@ -42,7 +43,12 @@ describe('terminal', () => {
   });
 
   test('a timeout ends the whole tree and keeps the output', async () => {
-    const result = await project().run('terminal', { command: 'sleep 120 & echo $!; wait', timeout: 1.5 });
+    const { run, events } = project();
+    const passLimit = holdTimers(77_000);
+    const running = run('terminal', { command: 'sleep 120 & echo $!; wait', timeout: 77 });
+    await until(() => events.length > 0);
+    await passLimit();
+    const result = await running;
     const { output, exit_code, error } = JSON.parse(result.content[0].text);
     expect([result.isError, exit_code, error]).toEqual([true, 124, expect.stringContaining('background=true')]);
     expect(output).toMatch(/^\d+/);

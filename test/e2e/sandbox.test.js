@@ -89,6 +89,6 @@ describe.skipIf(process.platform !== 'linux' || !needsProgram('confinement', 'bw
     await until(() => sleep.count() === 1);
     expect(user.model.requests[1].result).toContain('needs approval');
     child.kill('SIGKILL');
-    await until(() => sleep.count() === 0, 15_000);
+    await until(() => sleep.count() === 0);
   });
 });

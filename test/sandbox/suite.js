@@ -58,18 +58,18 @@ export function backendSuite(prepare, { confined, standIn = false }) {
     await until(() => first.count() === 2 && second.count() === 2);
     interrupt.abort(new Error('interrupted'));
     await expect(interrupted).rejects.toThrow('interrupted');
-    await until(() => first.count() === 0, 10_000);
+    await until(() => first.count() === 0);
     expect(second.count()).toBe(2);
     // The local back end leaves that to the host, whose place it is.
     await (backend.spawn === around.local.spawn ? around.local : backend).close();
-    await until(() => second.count() === 0, 10_000);
+    await until(() => second.count() === 0);
   });
 
   test('a program has ended although a descendant still holds its output', async () => {
     const { sh } = await start();
     const { command, count } = sleeper();
     expect(await sh(`${command} & echo left; exit 3`)).toMatchObject({ stdout: 'left\n', code: 3, timedOut: false });
-    await until(() => count() === 0, 10_000);
+    await until(() => count() === 0);
   });
 
   test('files are the ones that its programs see', async () => {
@@ -127,7 +127,7 @@ export function backendSuite(prepare, { confined, standIn = false }) {
 
     const { command, count } = sleeper();
     expect(await tools.call('terminal', { command, timeout: 0.3 })).toMatchObject({ exit_code: 124 });
-    await until(() => count() === 0, 10_000);
+    await until(() => count() === 0);
   });
 
   // Against a stand-in, this would test the stand-in.

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { allowing, hostWith } from '../builtins/outside/harness.js';
 import { pdfOf, startSite } from '../fixtures/web/site.js';
 import { calling, scriptedUser } from '../support/chat.js';
+import { holdTimers } from '../support/clock.js';
 import { needsProgram } from '../support/needs.js';
 import { until } from '../support/postern.js';
 
@@ -41,10 +42,13 @@ describe.runIf(chromium)('the browser', { timeout: 120_000 }, () => {
 
   test('ends when idle, and starts again after that or a crash', async () => {
     const site = await startSite({ '/': 'Hello' });
-    const { call } = await hostWith({ ...allowing(site), browser: { ...browser, inactivity_timeout: 2 } });
+    const passIdleLimit = holdTimers(777_000);
+    const { call } = await hostWith({ ...allowing(site), browser: { ...browser, inactivity_timeout: 777 } });
     const open = async () => expect((await call('browser_navigate', { url: site.url })).outcome).toBe('ok');
     await open();
-    await untilGone(browserOf(process.pid));
+    const idle = browserOf(process.pid);
+    await passIdleLimit();
+    await untilGone(idle);
     expect((await call('browser_snapshot')).text).toContain('closed while idle');
     await open();
     const pid = browserOf(process.pid);
@@ -64,7 +68,8 @@ describe.runIf(chromium)('the browser', { timeout: 120_000 }, () => {
       '/': `<title>Long</title><a href="/tab" target="_blank" autofocus>Tab</a>${'<p>Some words to fill the page.'.repeat(400)}`,
       '/tab': '<title>Tab</title><script>confirm("Sure?")</script>',
     });
-    const { call } = await hostWith({ ...allowing(site), browser: { ...browser, command_timeout: 10 } });
+    const passCommandLimit = holdTimers(777_000);
+    const { call } = await hostWith({ ...allowing(site), browser: { ...browser, command_timeout: 777 } });
     const run = (expression) => call('browser_console', { expression });
     expect((await call('browser_navigate', { url: site.url })).json.snapshot).toMatch(/link "Tab".*controls only/s);
     expect((await call('browser_snapshot', { full: true })).text).toContain('Some words');
@@ -83,7 +88,12 @@ describe.runIf(chromium)('the browser', { timeout: 120_000 }, () => {
     })`);
     expect([gathered.json.result, datagrams]).toEqual([null, 0]);
 
-    expect((await run('for (;;);')).text).toContain('browser.command_timeout');
+    const hanging = run(
+      `const sign = new XMLHttpRequest(); sign.open('GET', '/hanging', false); sign.send(); for (;;);`,
+    );
+    await until(() => site.requests.some(({ path }) => path === '/hanging'));
+    await passCommandLimit();
+    expect((await hanging).text).toContain('browser.command_timeout');
     expect((await call('browser_navigate', { url: site.url })).outcome).toBe('ok');
   });
 });

@@ -8,6 +8,9 @@ import { newUser, writeTree } from '../support/postern.js';
 import { needsPostgres, query, STORE_KEY, startPostgres } from '../support/postgres.js';
 
 const SHARED = { store: { url: '${DATABASE_URL}' } };
+/** No request runs out within a test, so a command that did not run was stopped by something else. */
+const approvals = { single_query_mode: 'wait', timeout: 3600 };
+const FORGED = /table approvals was written without the store's key/;
 const RISKY = 'chmod 777 note';
 
 /** Makes one call in every turn. */
@@ -24,7 +27,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
   afterAll(() => server.close());
 
   /** `asker`'s model wants a risky command, and `ran` says whether it has run since the last look. */
-  async function twoHomes(approvals = { single_query_mode: 'wait' }) {
+  async function twoHomes() {
     const url = await server.newDatabase();
     const env = { DATABASE_URL: url, POSTERN_STORE_KEY: STORE_KEY };
     const asker = await scriptedUser(always(command(RISKY)), { ...SHARED, approvals }, env);
@@ -50,7 +53,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     await sql(
       `DELETE FROM approvals WHERE id = '${second.id}'; UPDATE approvals SET id = '${second.id}'; NOTIFY postern`,
     );
-    expect((await second.done).stderr).toMatch(/table approvals was written without the store's key/);
+    expect((await second.done).stderr).toMatch(FORGED);
     expect(ran()).toBe(false);
   });
 
@@ -58,7 +61,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     const { asker, other, ran, sql } = await twoHomes();
     const turn = await asker.waiting();
     await sql(`UPDATE approvals SET status = 'allowed', answer = '{"allow":true,"scope":"once"}'; NOTIFY postern`);
-    await turn.done;
+    expect((await turn.done).stderr).toMatch(FORGED);
     expect(ran()).toBe(false);
     expect(readFileSync(join(asker.home, 'logs/postern.log'), 'utf8')).toContain(`The row ${turn.id}`);
     const { checks } = JSON.parse((await other.run(['doctor', '--offline', '--json'])).stdout);
@@ -76,7 +79,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     await sql(`UPDATE approvals SET request = replace(request, '${RISKY}', 'ls')`);
     expect((await other.run(['approvals', 'list', '--json'])).stdout).toBe('[]\n');
     expect((await other.run(['approvals', 'allow', turn.id])).code).toBe(1);
-    await turn.done;
+    expect((await turn.done).stderr).toMatch(FORGED);
     expect(ran()).toBe(false);
   });
 
@@ -100,7 +103,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
 
   test('what a home had before it moved is sealed by the move', async () => {
     const env = { DATABASE_URL: await server.newDatabase(), POSTERN_STORE_KEY: STORE_KEY };
-    const user = await scriptedUser(always(command(RISKY)), { approvals: { single_query_mode: 'wait' } }, env);
+    const user = await scriptedUser(always(command(RISKY)), { approvals }, env);
     const turn = await user.waiting();
     await user.run(['approvals', 'allow', turn.id, '--scope', 'session']);
     await turn.done;
@@ -112,24 +115,33 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
   });
 
   test('a process without the key cannot have the checks switched off for it, or for another', async () => {
-    const { asker, other, ran, sql } = await twoHomes({ single_query_mode: 'wait', timeout: 2 });
+    const { asker, other, ran, sql } = await twoHomes();
     const turn = await asker.waiting();
     const stranger = { env: { POSTERN_STORE_KEY: 'another-key-0123456789abcdef0123456789' } };
     expect((await other.run(['doctor', '--offline'], stranger)).stdout).toMatch(
       /^store\n.*\n.*Fix: .*POSTERN_STORE_KEY/,
     );
     await sql('DELETE FROM store_key');
-    expect((await other.run(['approvals', 'allow', turn.id], stranger)).code).toBe(1);
+    const refused = await other.run(['approvals', 'allow', turn.id], stranger);
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(FORGED) });
+    expect([await sql('SELECT status FROM approvals'), ran()]).toEqual([[{ status: 'pending' }], false]);
+
+    // The same answer to the same request counts, once it comes with the key.
+    await sql('DELETE FROM store_key');
+    expect((await other.run(['approvals', 'allow', turn.id])).code).toBe(0);
     await turn.done;
-    expect(ran()).toBe(false);
+    expect(ran()).toBe(true);
   });
 
-  test('no yes can be given while the database is away, and the request runs out', async () => {
-    const { asker, other, ran } = await twoHomes({ single_query_mode: 'wait', timeout: 2 });
+  test('no yes can be given while the database is away, nor is one kept for its return', async () => {
+    const { asker, other, ran, sql } = await twoHomes();
     const turn = await asker.waiting();
     await server.stop('crash');
     const answered = await other.run(['approvals', 'allow', turn.id]).finally(server.start);
     expect(answered).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be reached') });
+    expect(await sql('SELECT answer FROM approvals')).toEqual([{ answer: null }]);
+    // After a long outage the asker has given up already.
+    await other.run(['approvals', 'deny', turn.id]);
     await turn.done;
     expect(ran()).toBe(false);
   });

@@ -1,5 +1,4 @@
 import { connect, createServer } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { logEvent } from '../../src/store/events.js';
 import { openStore } from '../../src/store/index.js';
@@ -42,7 +41,7 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
     });
     await until(() => commit);
     const quick = database.transaction('other', (sql) => logEvent(sql, requested('quick'), 2));
-    await Promise.race([quick, sleep(300)]);
+    await until(async () => (await query(url, 'SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0);
     expect(await store.events.after(0, 10)).toEqual([]);
     commit();
     await Promise.all([slow, quick]);
@@ -52,8 +51,13 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
   test('calls ride out a restart, and readers are woken again after it', async () => {
     const url = await server.newDatabase();
     const [reader, { database }] = [(await open(url)).store, await open(url)];
-    const next = (cursor) =>
-      reader.events.until(async () => (await reader.events.after(cursor, 1))[0], new AbortController().signal);
+    const looked = new Set();
+    const look = async (cursor) => {
+      const [event] = await reader.events.after(cursor, 1);
+      looked.add(cursor);
+      return event;
+    };
+    const next = (cursor) => reader.events.until(() => look(cursor), new AbortController().signal);
     const write = (subject) =>
       database.transaction('one', (sql) => logEvent(sql, requested(subject), 1)).then(database.announce);
     const first = next(0);
@@ -65,8 +69,9 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
 
     const listeners = () => query(url, "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'");
     await until(async () => (await listeners()).length > 0);
-    const second = next((await first).cursor);
-    await sleep(100);
+    const { cursor } = await first;
+    const second = next(cursor);
+    await until(() => looked.has(cursor));
     await write('after');
     expect((await second).subject).toBe('after');
   });

@@ -22,7 +22,7 @@ export function scratch() {
       () => true,
       () => false,
     );
-  onTestFinished(() => until(remove, 5_000));
+  onTestFinished(() => until(remove));
   return folder;
 }
 

@@ -60,19 +60,21 @@ test('shows the next call an undeclared change, and sends nothing if that is ref
 });
 
 test('folds a storm of changes into few refreshes, one at a time', async () => {
-  let [active, most] = [0, 0];
+  let [active, most, storm] = [0, 0, undefined];
   const onOffer = async () => {
     most = Math.max(most, ++active);
-    await new Promise((resolve) => setTimeout(resolve, 50));
+    await storm;
     active--;
   };
   const server = stdioServer({ tools: ['grow'] });
   const fx = connectTo(server, { onOffer, entry: { supports_parallel_tool_calls: true } });
   await fx.ready();
-  await Promise.all(Array.from({ length: 30 }, (_, index) => fx.call('grow', { tool: `t${index}` })));
+  storm = Promise.all(Array.from({ length: 30 }, (_, index) => fx.call('grow', { tool: `t${index}` })));
+  await storm;
   await fx.settled();
   expect([(await fx.ready()).tools.length, most]).toEqual([31, 1]);
-  expect(server.events('tools/list').length).toBeLessThan(15);
+  // The first listing, the refresh that lasts through the storm, and one for all that came meanwhile.
+  expect(server.events('tools/list').length).toBeLessThanOrEqual(3);
 });
 
 test('reopens a dropped subscription and catches up', async () => {

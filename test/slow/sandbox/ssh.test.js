@@ -75,7 +75,7 @@ describe.skipIf(!sshd)('ssh', () => {
     await until(() => sleep.count() === 1);
     const master = execFileSync('pgrep', ['-P', String(process.pid), '-f', `ControlMaster=yes.*${at('user')}`]);
     process.kill(Number(master), 'SIGKILL');
-    await until(() => sleep.count() === 0, 15_000);
+    await until(() => sleep.count() === 0);
     for (const word of ['back', 'on', 'one', 'connection'])
       expect((await call('terminal', { command: `echo ${word}` })).output).toBe(word);
     // One more login may have gone to tidying up after the old connection.
@@ -88,6 +88,6 @@ describe.skipIf(!sshd)('ssh', () => {
     const { child } = user.start(['chat', '-q', 'go']);
     await until(() => sleep.count() === 1);
     child.kill('SIGKILL');
-    await until(() => sleep.count() === 0, 15_000);
+    await until(() => sleep.count() === 0);
   });
 });
