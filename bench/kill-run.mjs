@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { parseSettings } from '../src/config/parse.js';
-import { systemClock } from '../src/core/clock.js';
+import { systemClock } from '../src/lib/clock.js';
 import { createConnection } from '../src/mcp/connection/index.js';
 import { createRedactor } from '../src/policy/redact.js';
 import { openLocalPlace } from '../src/sandbox/local.js';

@@ -32,14 +32,14 @@ const modules = {
   },
 };
 
-/** The command's chunks are functions, which src/cli/launch.ts compiles through a code cache and calls. */
+/** The command's chunks are functions, which src/apps/cli/launch.ts compiles through a code cache and calls. */
 async function buildCommand() {
   const keepApart = (bundler) =>
     bundler.onResolve({ filter: /\/import-file\.js$/ }, () => ({ path: '../dist/import-file.js', external: true }));
   // esbuild splits only into ES modules, so each is converted afterwards.
   const { metafile, outputFiles } = await build({
     ...common,
-    entryPoints: ['src/cli/main.ts'],
+    entryPoints: ['src/apps/cli/main.ts'],
     outdir: 'dist/chunks',
     entryNames: 'main-[hash]',
     format: 'esm',
@@ -62,10 +62,10 @@ async function buildCommand() {
     writeFileSync(path, `(function(module,require,__filename,__dirname){'use strict';${url}${code}\n})`);
   };
   await Promise.all(outputFiles.map(convert));
-  const [main] = Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === 'src/cli/main.ts');
+  const [main] = Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === 'src/apps/cli/main.ts');
   await build({
     ...common,
-    entryPoints: { postern: 'src/cli/launch.ts', 'import-file': 'src/core/import-file.ts' },
+    entryPoints: { postern: 'src/apps/cli/launch.ts', 'import-file': 'src/lib/import-file.ts' },
     outdir: 'dist',
     format: 'cjs',
     define: { MAIN_CHUNK: JSON.stringify(`./${basename(main)}`) },
@@ -88,7 +88,7 @@ async function buildLibrary() {
 async function buildConverter() {
   const { metafile } = await build({
     ...modules,
-    entryPoints: ['src/builtins/web/convert/thread.ts'],
+    entryPoints: ['src/tools/web/convert/thread.ts'],
     outdir: 'dist/convert',
     outExtension: { '.js': '.mjs' },
     metafile: true,
@@ -98,7 +98,7 @@ async function buildConverter() {
 
 async function buildPage() {
   const { metafile } = await build({
-    entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((file) => `src/dashboard/page/${file}`),
+    entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((file) => `src/apps/dashboard/page/${file}`),
     outdir: 'dist/dashboard',
     loader: { '.html': 'copy', '.svg': 'copy' },
     bundle: true,

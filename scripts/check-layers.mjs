@@ -3,18 +3,22 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
 const ROWS = [
-  ['core'],
+  ['lib'],
+  ['types'],
   ['config', 'policy'],
   ['store', 'net', 'sandbox'],
   ['model', 'approval', 'credentials', 'messaging', 'jobs', 'telemetry'],
-  ['agent', 'toolbox', 'mcp', 'builtins'],
+  ['agent', 'toolbox', 'mcp', 'tools'],
+  ['session'],
   ['host'],
-  ['manage'],
-  ['gateway', 'serve', 'dashboard', 'index'],
-  ['cli'],
+  ['servers'],
+  ['catalog', 'import'],
+  ['doctor'],
+  ['apps/gateway', 'apps/serve', 'apps/dashboard', 'index'],
+  ['apps/cli'],
 ];
 const RESTRICTED = [
-  [/^@modelcontextprotocol\//, ['mcp', 'serve']],
+  [/^@modelcontextprotocol\//, ['mcp', 'apps/serve']],
   [/^(@ai-sdk\/|node-llama-cpp)/, ['model']],
   [/^(node:)?child_process$/, ['sandbox']],
   [/^@opentelemetry\//, ['telemetry']],
@@ -23,23 +27,28 @@ const RESTRICTED = [
 ];
 // Whatever reads the keyboard could take a stray key for a yes, so each such file is named here.
 const KEYBOARD = [
-  [/^@clack\//, /^cli\/ask\/menus\.ts$/],
-  [/^@mariozechner\/pi-tui/, /^cli\/chat\/screen\//],
+  [/^@clack\//, /^apps\/cli\/ask\/menus\.ts$/],
+  [/^@mariozechner\/pi-tui/, /^apps\/cli\/chat\/screen\//],
   [
     /^(node:)?readline/,
-    /^(?!cli\/)|^cli\/(ask\/(confirm|menus)|chat\/shell|commands\/(auth\/terminal|scan\/command))\.ts$/,
+    /^(?!apps\/cli\/)|^apps\/cli\/(ask\/(confirm|menus)|chat\/shell|commands\/(auth\/terminal|scan\/command))\.ts$/,
   ],
 ];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');
-const partOf = (path) => path.split(sep)[0].replace(/\.[jt]s$/, '');
+const partOf = (path) =>
+  path
+    .split(sep)
+    .slice(0, path.startsWith(`apps${sep}`) ? 2 : 1)
+    .join('/')
+    .replace(/\.[jt]s$/, '');
 const rowOf = (part) => ROWS.findIndex((row) => row.includes(part));
 
 function* problems(file) {
   const part = partOf(file);
   if (rowOf(part) < 0) yield `${part} has no row`;
   const text = readFileSync(join(source, file), 'utf8');
-  if (/\bimport\(pathToFileURL/.test(text) && part !== 'core') yield 'must load a file through core/import-file.ts';
+  if (/\bimport\(pathToFileURL/.test(text) && part !== 'lib') yield 'must load a file through lib/import-file.ts';
   for (const [, name] of text.matchAll(/(?:\bfrom |\bimport ?\(?\s*)'([^'\n]+)'/g)) {
     if (name.startsWith('.')) {
       const target = partOf(relative(source, join(source, dirname(file), name)));
@@ -47,7 +56,7 @@ function* problems(file) {
     } else if (RESTRICTED.some(([pattern, parts]) => pattern.test(name) && !parts.includes(part))) {
       yield `may not import ${name}`;
     } else if (KEYBOARD.some(([pattern, files]) => pattern.test(name) && !files.test(file.replaceAll(sep, '/')))) {
-      yield `may not import ${name}: ask through cli/ask/`;
+      yield `may not import ${name}: ask through apps/cli/ask/`;
     }
   }
 }

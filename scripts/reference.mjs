@@ -8,7 +8,7 @@ process.chdir(join(import.meta.dirname, '..'));
 const outfile = join(process.cwd(), `node_modules/.cache/reference-${process.pid}.mjs`);
 await build({
   stdin: {
-    contents: "export * from './src/config/reference.ts'; export { declareProgram } from './src/cli/program.ts';",
+    contents: "export * from './src/config/reference.ts'; export { declareProgram } from './src/apps/cli/program.ts';",
     resolveDir: '.',
   },
   bundle: true,

@@ -1,5 +1,3 @@
-import { newId } from './core/ids.js';
-import { once } from './core/once.js';
 import { wireConversations } from './host/conversations.js';
 import { followConfig } from './host/follow.js';
 import { layFoundation } from './host/foundation.js';
@@ -14,6 +12,8 @@ import { openTelemetry } from './host/telemetry.js';
 import { openTools } from './host/tools.js';
 import type { Foundation, Host, HostOptions } from './host/types.js';
 import { cronjobSource } from './jobs/tool/index.js';
+import { newId } from './lib/ids.js';
+import { once } from './lib/once.js';
 
 export { modelStamp } from './host/follow.js';
 export type { Host, HostOptions, ModelChoice } from './host/types.js';

@@ -1,27 +1,27 @@
 import { resolve } from 'node:path';
-import type { Content, ToolResult } from './core/content.js';
-import { PosternError } from './core/errors.js';
-import type { HostEvent, Notice, TurnResult } from './core/events.js';
-import { newId } from './core/ids.js';
-import type { JsonObject } from './core/json.js';
-import { requireOwner } from './core/owner.js';
-import type { Prompter } from './core/prompter.js';
-import type { Environment } from './core/runtime.js';
+import { requireOwner } from './approval/owner.js';
 import { releaseWhenIdle } from './host/idle.js';
 import { openHost } from './host.js';
-import { callServerTool } from './manage/call.js';
-import { findConversation } from './manage/conversations.js';
+import { PosternError } from './lib/errors.js';
+import { newId } from './lib/ids.js';
+import type { JsonObject } from './lib/json.js';
+import type { Environment } from './lib/runtime.js';
 import type { ServerReport } from './mcp/types.js';
+import { callServerTool } from './servers/call.js';
+import { findConversation } from './session/find.js';
+import type { Content, ToolResult } from './types/content.js';
+import type { HostEvent, Notice, TurnResult } from './types/events.js';
+import type { Prompter } from './types/prompter.js';
 
-export type { Content, ToolResult } from './core/content.js';
-export { PosternError } from './core/errors.js';
-export type { HostEvent, Notice, Outcome, TurnResult, TurnStop } from './core/events.js';
-export type { Finding } from './core/findings.js';
-export type { Json, JsonObject } from './core/json.js';
-export type { Usage } from './core/model.js';
-export type { ExactNumber } from './core/numbers.js';
-export type { Approval, ApprovalRequest, InputAnswer, InputRequest, Prompter } from './core/prompter.js';
+export { PosternError } from './lib/errors.js';
+export type { Json, JsonObject } from './lib/json.js';
+export type { ExactNumber } from './lib/numbers.js';
 export type { ServerReport, ToolReport } from './mcp/types.js';
+export type { Content, ToolResult } from './types/content.js';
+export type { HostEvent, Notice, Outcome, TurnResult, TurnStop } from './types/events.js';
+export type { Finding } from './types/findings.js';
+export type { Usage } from './types/model.js';
+export type { Approval, ApprovalRequest, InputAnswer, InputRequest, Prompter } from './types/prompter.js';
 
 export interface PosternOptions {
   /** In place of `config.yaml` in the home. */

@@ -56,7 +56,7 @@ jobs:
       - name: Tests that need neither a POSIX system nor Linux
         run: >-
           npm test --
-          test/agent/history test/agent/order test/core/deadline test/core/lock test/core/systems test/core/text
+          test/agent/history test/agent/order test/lib/deadline test/lib/lock test/lib/systems test/lib/text
           test/jobs/schedule.test test/mcp/connection/http test/mcp/connection/interop
           test/mcp/connection/protocol test/mcp/lists test/mcp/oauth/refresh test/mcp/tools test/messaging/platforms
           test/model/schemas test/model/wires test/policy/redact test/policy/systems test/sandbox/windows test/toolbox
@@ -64,6 +64,6 @@ jobs:
         if: runner.os == 'macOS'
         run: >-
           npm test --
-          test/builtins/edit test/builtins/read test/builtins/search test/builtins/terminal test/config
-          test/e2e/approvals test/e2e/execute-code test/e2e/one-shot test/faults/host test/gateway
+          test/tools/edit test/tools/read test/tools/search test/tools/terminal test/config
+          test/e2e/approvals test/e2e/execute-code test/e2e/one-shot test/faults/host test/apps/gateway
           test/mcp/connection/local test/policy/paths test/sandbox/files test/sandbox/local test/store

@@ -1,5 +1,5 @@
-import type { CallPart } from '../core/model.js';
-import type { Tool } from '../core/tools.js';
+import type { CallPart } from '../types/model.js';
+import type { Tool } from '../types/tools.js';
 
 /** The most calls of one reply that run at once. */
 const MAX_PARALLEL = 16;

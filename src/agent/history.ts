@@ -1,9 +1,9 @@
-import { contentText, textResult } from '../core/content.js';
-import { stringifyJson } from '../core/json.js';
-import type { Message, Model, Usage, UserMessage } from '../core/model.js';
-import { clip } from '../core/text.js';
-import { addUsage, NO_USAGE } from '../core/usage.js';
+import { stringifyJson } from '../lib/json.js';
+import { clip } from '../lib/text.js';
 import type { ConversationLease, Conversations, NewConversation } from '../store/conversations.js';
+import { contentText, textResult } from '../types/content.js';
+import type { Message, Model, Usage, UserMessage } from '../types/model.js';
+import { addUsage, NO_USAGE } from '../types/model.js';
 import { inModelOrder, missingResults } from './pairing.js';
 import { messageTokens, sum, textTokens } from './size.js';
 import { summarise } from './summary.js';

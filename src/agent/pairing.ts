@@ -1,6 +1,6 @@
-import { errorResult } from '../core/content.js';
-import { newId } from '../core/ids.js';
-import { type AssistantMessage, type Message, replyCalls, type ToolMessage } from '../core/model.js';
+import { newId } from '../lib/ids.js';
+import { errorResult } from '../types/content.js';
+import { type AssistantMessage, type Message, replyCalls, type ToolMessage } from '../types/model.js';
 
 const LEGAL_CALL_ID = /^[\w-]{1,64}$/;
 

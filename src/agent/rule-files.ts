@@ -1,14 +1,14 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import type { Notice } from '../core/events.js';
-import { decodeForShowing, type ShownText } from '../core/files.js';
-import type { Places } from '../core/findings.js';
-import { sha256 } from '../core/ids.js';
-import { shellQuoted } from '../core/quoting.js';
-import { visible } from '../core/text.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { decodeForShowing, type ShownText } from '../lib/files.js';
+import { sha256 } from '../lib/ids.js';
+import { shellQuoted } from '../lib/quoting.js';
+import { visible } from '../lib/text.js';
 import { isGuardedFromReading, isInside } from '../policy/paths.js';
 import type { TextFinding } from '../policy/text/scan.js';
+import type { Notice } from '../types/events.js';
+import type { Places } from '../types/findings.js';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md', '.cursorrules', 'SOUL.md'];
 const LARGEST_BYTES = 1024 * 1024;

@@ -1,5 +1,5 @@
-import type { Content } from '../core/content.js';
-import type { Message } from '../core/model.js';
+import type { Content } from '../types/content.js';
+import type { Message } from '../types/model.js';
 
 const IMAGE_TOKENS = 1_500;
 

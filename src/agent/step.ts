@@ -1,7 +1,7 @@
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import type { HostEvent } from '../core/events.js';
-import type { Model, ModelRequest, Reply } from '../core/model.js';
-import { askModel } from '../core/reply.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import type { HostEvent } from '../types/events.js';
+import type { Model, ModelRequest, Reply } from '../types/model.js';
+import { askModel } from '../types/model.js';
 import type { History } from './history.js';
 import { textTokens } from './size.js';
 

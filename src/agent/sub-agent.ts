@@ -1,6 +1,6 @@
-import { errorMessage } from '../core/errors.js';
-import type { TurnResult } from '../core/events.js';
-import { NO_USAGE } from '../core/usage.js';
+import { errorMessage } from '../lib/errors.js';
+import type { TurnResult } from '../types/events.js';
+import { NO_USAGE } from '../types/model.js';
 import { History, type HistoryStore } from './history.js';
 import { runTurn, type Turn } from './turn.js';
 

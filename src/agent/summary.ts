@@ -1,9 +1,7 @@
-import { contentText } from '../core/content.js';
-import { PosternError } from '../core/errors.js';
-import { type Message, type Model, replyText, type Usage } from '../core/model.js';
-import { askModel } from '../core/reply.js';
-import { clip } from '../core/text.js';
-import { addUsage, NO_USAGE } from '../core/usage.js';
+import { PosternError } from '../lib/errors.js';
+import { clip } from '../lib/text.js';
+import { contentText } from '../types/content.js';
+import { addUsage, askModel, type Message, type Model, NO_USAGE, replyText, type Usage } from '../types/model.js';
 
 /** A history longer than this many requests can read, as after a switch to a smaller model, loses its oldest part. */
 const MAX_REQUESTS = 8;

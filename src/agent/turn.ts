@@ -1,8 +1,16 @@
-import { errorResult } from '../core/content.js';
-import type { TurnResult } from '../core/events.js';
-import { type CallPart, type Model, type Reply, replyCalls, replyText, type Usage } from '../core/model.js';
-import type { CallContext, CallReport, Tool, Toolbox } from '../core/tools.js';
-import { addUsage, NO_USAGE } from '../core/usage.js';
+import { errorResult } from '../types/content.js';
+import type { TurnResult } from '../types/events.js';
+import {
+  addUsage,
+  type CallPart,
+  type Model,
+  NO_USAGE,
+  type Reply,
+  replyCalls,
+  replyText,
+  type Usage,
+} from '../types/model.js';
+import type { CallContext, CallReport, Tool, Toolbox } from '../types/tools.js';
 import { runInOrder } from './calls.js';
 import type { History } from './history.js';
 import { withFreshCallIds } from './pairing.js';

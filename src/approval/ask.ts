@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
-import { actsForClient } from '../core/clients.js';
-import type { Clock } from '../core/clock.js';
-import type { ApprovalRequest } from '../core/prompter.js';
-import { oneLine, visible } from '../core/text.js';
-import type { CallContext } from '../core/tools.js';
+import type { Clock } from '../lib/clock.js';
+import { oneLine, visible } from '../lib/text.js';
 import type { ApprovalRecord } from '../store/approvals.js';
 import type { Store } from '../store/index.js';
+import { actsForClient } from '../types/clients.js';
+import type { ApprovalRequest } from '../types/prompter.js';
+import type { CallContext } from '../types/tools.js';
 
 /**
  * Puts a request in the store and waits for its first answer, from the person present or from any other process.

@@ -1,17 +1,17 @@
 import type { Settings } from '../config/settings.js';
-import { actsForClient } from '../core/clients.js';
-import type { Clock } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import { type AllowlistEntry, type Finding, verdictOf } from '../core/findings.js';
-import type { Admission, Gate, Proposal } from '../core/gate.js';
-import { newId } from '../core/ids.js';
-import type { Model } from '../core/model.js';
-import { placesAt } from '../core/places.js';
-import type { Redactor } from '../core/runtime.js';
-import type { Site } from '../core/sandbox.js';
-import type { Action, CallContext } from '../core/tools.js';
+import type { Clock } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import type { Redactor } from '../lib/runtime.js';
 import type { Store } from '../store/index.js';
 import { jobPrincipalId } from '../store/jobs.js';
+import { actsForClient } from '../types/clients.js';
+import type { Site } from '../types/executor.js';
+import { type AllowlistEntry, type Finding, verdictOf } from '../types/findings.js';
+import type { Admission, Gate, Proposal } from '../types/gate.js';
+import { placesAt } from '../types/known-paths.js';
+import type { Model } from '../types/model.js';
+import type { Action, CallContext } from '../types/tools.js';
 import { ask } from './ask.js';
 import { type JudgeOptions, judge } from './judge.js';
 import {

@@ -1,7 +1,7 @@
 import type { Settings } from '../config/settings.js';
-import type { AllowlistEntry, Finding, Places } from '../core/findings.js';
-import { isFolder } from '../core/paths.js';
-import type { Action } from '../core/tools.js';
+import { isFolder } from '../lib/paths.js';
+import type { AllowlistEntry, Finding, Places } from '../types/findings.js';
+import type { Action } from '../types/tools.js';
 
 export interface JudgeOptions {
   settings(): Settings;

@@ -1,10 +1,10 @@
 import type { TerminalSettings } from '../config/settings.js';
-import type { AllowlistEntry, Finding } from '../core/findings.js';
-import { sha256 } from '../core/ids.js';
-import { canonicalJson, stringifyJson } from '../core/json.js';
-import type { ApprovalRequest, ApprovalScope } from '../core/prompter.js';
-import type { Site } from '../core/sandbox.js';
-import type { Action, Principal } from '../core/tools.js';
+import { sha256 } from '../lib/ids.js';
+import { canonicalJson, stringifyJson } from '../lib/json.js';
+import type { Site } from '../types/executor.js';
+import type { AllowlistEntry, Finding } from '../types/findings.js';
+import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
+import type { Action, Principal } from '../types/tools.js';
 
 /** A way to say yes, with what it leaves behind: entries for `command_allowlist`, or a grant in the store. */
 export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] };

@@ -1,7 +1,6 @@
-import { timeLimit } from '../core/deadline.js';
-import type { Finding } from '../core/findings.js';
-import { type Model, replyText } from '../core/model.js';
-import { askModel } from '../core/reply.js';
+import { timeLimit } from '../lib/deadline.js';
+import type { Finding } from '../types/findings.js';
+import { askModel, type Model, replyText } from '../types/model.js';
 
 const TIME_LIMIT_MS = 20_000;
 /** A longer command is not sent: a model that saw part of it could pass the rest. */

@@ -1,15 +1,15 @@
 import { homedir } from 'node:os';
 import type { SecuritySettings } from '../config/settings.js';
-import { errorCode, errorMessage } from '../core/errors.js';
-import type { Notice } from '../core/events.js';
-import type { Finding } from '../core/findings.js';
-import { expandTilde } from '../core/home.js';
-import { asObject, isJsonObject, type Json, parseJson } from '../core/json.js';
-import type { Environment } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
-import { oneLine, printable } from '../core/text.js';
+import { errorCode, errorMessage } from '../lib/errors.js';
+import { expandTilde } from '../lib/home.js';
+import { asObject, isJsonObject, type Json, parseJson } from '../lib/json.js';
+import type { Environment } from '../lib/runtime.js';
+import { oneLine, printable } from '../lib/text.js';
 import { serverEnvironment } from '../sandbox/env.js';
 import { type RunResult, runProgram } from '../sandbox/run.js';
+import type { Notice } from '../types/events.js';
+import type { Place } from '../types/executor.js';
+import type { Finding } from '../types/findings.js';
 
 export interface TirithOptions {
   readonly place: Place;

@@ -1,4 +1,4 @@
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 import { isUnescapedPath } from './encoding.js';
 
 const ASSIGNMENT = /[ \t]*(?:(?:export|set)[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=/y;

@@ -1,6 +1,6 @@
 // A config file being edited: what a caller sets is split into the smallest changes, and each is checked.
-import { errorCode, PosternError } from '../core/errors.js';
-import { canonicalJson, type Json } from '../core/json.js';
+import { errorCode, PosternError } from '../lib/errors.js';
+import { canonicalJson, type Json } from '../lib/json.js';
 import { type Change, rewrite } from './rewrite.js';
 import {
   fromJson,

@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { PosternError } from '../core/errors.js';
-import { writeAtomic } from '../core/files.js';
-import { withLock } from '../core/lock.js';
+import { PosternError } from '../lib/errors.js';
+import { writeAtomic } from '../lib/files.js';
+import { withLock } from '../lib/lock.js';
 import { type ConfigDraft, TextDraft } from './draft.js';
 import { readForEditing } from './encoding.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';

@@ -1,5 +1,5 @@
 // How people save and spell their config files: encodings, line ends and Windows paths.
-import { decodeExactly, encodeLike, readBytesIfPresent } from '../core/files.js';
+import { decodeExactly, encodeLike, readBytesIfPresent } from '../lib/files.js';
 
 /** The start of a value or of a part of it, as in `--dir=PATH` and `PATH;PATH`. */
 const PART = /(?:^|[=;,]|(?:^|\s)(?:--?[\w-]+|\/[a-z]|node|python3?|cd) )(?:\\"|')?/.source;

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { PosternError } from '../core/errors.js';
-import { writeAtomic } from '../core/files.js';
-import type { Home } from '../core/home.js';
-import { withLock } from '../core/lock.js';
+import { PosternError } from '../lib/errors.js';
+import { writeAtomic } from '../lib/files.js';
+import type { Home } from '../lib/home.js';
+import { withLock } from '../lib/lock.js';
 import { parseEnvFile, quoteEnvValue } from './dotenv.js';
 import { readForEditing } from './encoding.js';
 

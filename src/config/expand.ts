@@ -1,8 +1,8 @@
 import { basename, sep } from 'node:path';
-import { PosternError } from '../core/errors.js';
-import { expandTilde } from '../core/home.js';
-import { asObject, type Json, mapValues } from '../core/json.js';
-import type { Environment } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import { expandTilde } from '../lib/home.js';
+import { asObject, type Json, mapValues } from '../lib/json.js';
+import type { Environment } from '../lib/runtime.js';
 import { isSecretName, secretsOf } from './secrets.js';
 import type { Endpoint } from './settings.js';
 import { type Part, parseTemplate, splitWords, usesCommand } from './template.js';

@@ -1,6 +1,6 @@
 import { isAbsolute, resolve } from 'node:path';
-import { sha256 } from '../core/ids.js';
-import { canonicalJson, mapValues } from '../core/json.js';
+import { sha256 } from '../lib/ids.js';
+import { canonicalJson, mapValues } from '../lib/json.js';
 import { type ExpandScope, expandKnown } from './expand.js';
 import { isSecretName, replaceSecrets } from './secrets.js';
 import type { Endpoint, StdioEndpoint } from './settings.js';

@@ -1,9 +1,9 @@
 import { lstat, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { PosternError } from '../core/errors.js';
-import { readTextIfPresent } from '../core/files.js';
-import { expandTilde, type Home } from '../core/home.js';
-import type { Environment } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import { readTextIfPresent } from '../lib/files.js';
+import { expandTilde, type Home } from '../lib/home.js';
+import type { Environment } from '../lib/runtime.js';
 import { parseEnvFile } from './dotenv.js';
 import { UNENFORCED } from './keys/key.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';

@@ -1,6 +1,6 @@
-import { PosternError } from '../core/errors.js';
-import type { Json } from '../core/json.js';
-import type { Environment } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import type { Json } from '../lib/json.js';
+import type { Environment } from '../lib/runtime.js';
 import { type Report, readKey, UNENFORCED } from './keys/key.js';
 import { root } from './keys/root.js';
 import type { Settings } from './settings.js';

@@ -1,7 +1,7 @@
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import { isNumeric } from '../core/numbers.js';
-import type { Environment } from '../core/runtime.js';
-import { isOrdinaryWord, isSecretVariable } from '../core/secret-values.js';
+import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
+import { isNumeric } from '../lib/numbers.js';
+import type { Environment } from '../lib/runtime.js';
+import { isOrdinaryWord, isSecretVariable } from '../lib/secret-values.js';
 import type { Settings } from './settings.js';
 import { parseTemplate } from './template.js';
 

@@ -1,8 +1,8 @@
-import type { AllowlistEntry } from '../core/findings.js';
-import type { JsonObject } from '../core/json.js';
-import type { PlatformName } from '../core/platform.js';
-import type { LogLevel } from '../core/runtime.js';
-import type { Confinement } from '../core/sandbox.js';
+import type { JsonObject } from '../lib/json.js';
+import type { LogLevel } from '../lib/runtime.js';
+import type { Confinement } from '../types/executor.js';
+import type { AllowlistEntry } from '../types/findings.js';
+import type { PlatformName } from '../types/platform.js';
 import type { AddressSettings, BrowserSettings, MediaSettings, WebSettings } from './web-settings.js';
 
 type Strings = Readonly<Record<string, string>>;

@@ -1,4 +1,4 @@
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 
 const MAX_NESTING = 8;
 const VARIABLE = /^(?:env:)?([A-Za-z_]\w*|\/)(?::-(.*))?$/s;

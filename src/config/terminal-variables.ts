@@ -1,5 +1,5 @@
-import { type JsonObject, parseJson } from '../core/json.js';
-import type { Environment } from '../core/runtime.js';
+import { type JsonObject, parseJson } from '../lib/json.js';
+import type { Environment } from '../lib/runtime.js';
 import { terminal } from './keys/terminal.js';
 
 /** The keys of `terminal` that Hermes also takes from a variable. Whoever set one believes that it holds. */

@@ -1,4 +1,4 @@
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 import { Literal, type Value } from './yaml.js';
 
 /** Where Hermes' config can keep a bot to some rooms, and the variable that does so here. */

@@ -1,7 +1,7 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
-import { errorMessage, PosternError } from '../core/errors.js';
-import { canonicalJson, type Json } from '../core/json.js';
-import { isExactNumber, isJsonNumber, numberFrom } from '../core/numbers.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import { canonicalJson, type Json } from '../lib/json.js';
+import { isExactNumber, isJsonNumber, numberFrom } from '../lib/numbers.js';
 import { isUnescapedPath } from './encoding.js';
 
 const MAX_CONFIG_CHARS = 1_000_000;

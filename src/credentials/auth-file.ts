@@ -1,8 +1,8 @@
 import { ignoreSecrets } from '../config/env-file.js';
-import { PosternError } from '../core/errors.js';
-import type { Home } from '../core/home.js';
-import { asObject, asObjects, asText, asTexts, isJsonObject, type JsonObject } from '../core/json.js';
-import { withLock } from '../core/lock.js';
+import { PosternError } from '../lib/errors.js';
+import type { Home } from '../lib/home.js';
+import { asObject, asObjects, asText, asTexts, isJsonObject, type JsonObject } from '../lib/json.js';
+import { withLock } from '../lib/lock.js';
 import { readStored, refuseNewer, writeStored } from './stored.js';
 
 const VERSION = 1;

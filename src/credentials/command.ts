@@ -1,9 +1,9 @@
-import { PosternError } from '../core/errors.js';
-import type { Environment, Redactor } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
-import { oneLine, printable } from '../core/text.js';
+import { PosternError } from '../lib/errors.js';
+import type { Environment, Redactor } from '../lib/runtime.js';
+import { oneLine, printable } from '../lib/text.js';
 import { ownerEnvironment } from '../sandbox/env.js';
 import { runProgram } from '../sandbox/run.js';
+import type { Place } from '../types/executor.js';
 
 /** Long enough to unlock a password store by hand. */
 const TIMEOUT_MS = 60_000;

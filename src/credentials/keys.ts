@@ -1,7 +1,7 @@
-import type { Clock } from '../core/clock.js';
-import type { Home } from '../core/home.js';
-import type { KeyPool } from '../core/model.js';
-import type { Redactor } from '../core/runtime.js';
+import type { Clock } from '../lib/clock.js';
+import type { Home } from '../lib/home.js';
+import type { Redactor } from '../lib/runtime.js';
+import type { KeyPool } from '../types/model.js';
 import { editAuthFile, readAuthFile } from './auth-file.js';
 import { type EnvKey, keysOf, type PooledKey, restKey } from './pool.js';
 

@@ -1,7 +1,7 @@
-import { PosternError } from '../core/errors.js';
-import { sha256 } from '../core/ids.js';
-import type { JsonObject } from '../core/json.js';
-import { asNumber, asText } from '../core/json.js';
+import { PosternError } from '../lib/errors.js';
+import { sha256 } from '../lib/ids.js';
+import type { JsonObject } from '../lib/json.js';
+import { asNumber, asText } from '../lib/json.js';
 import type { AuthFile } from './auth-file.js';
 
 export type EnvKey = { readonly name: string; readonly value: string };

@@ -1,6 +1,6 @@
-import { errorCode, PosternError } from '../core/errors.js';
-import { readTextIfPresent, writeAtomic } from '../core/files.js';
-import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../core/json.js';
+import { errorCode, PosternError } from '../lib/errors.js';
+import { readTextIfPresent, writeAtomic } from '../lib/files.js';
+import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../lib/json.js';
 
 /**
  * Undefined for a missing or blank file, and `damaged` for one that holds no JSON object.

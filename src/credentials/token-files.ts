@@ -2,11 +2,11 @@ import { existsSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ignoreSecrets } from '../config/env-file.js';
-import { removeDeadDrafts } from '../core/files.js';
-import type { Home } from '../core/home.js';
-import { sha256 } from '../core/ids.js';
-import { asObject, asText, type JsonObject } from '../core/json.js';
-import { withLock } from '../core/lock.js';
+import { removeDeadDrafts } from '../lib/files.js';
+import type { Home } from '../lib/home.js';
+import { sha256 } from '../lib/ids.js';
+import { asObject, asText, type JsonObject } from '../lib/json.js';
+import { withLock } from '../lib/lock.js';
 import { readStored, writeStored } from './stored.js';
 
 const SUFFIXES = {

@@ -1,8 +1,8 @@
-import { PosternError } from '../core/errors.js';
-import type { Home } from '../core/home.js';
-import { asNumber, asObject, asText, type JsonObject } from '../core/json.js';
-import { shellWord } from '../core/quoting.js';
-import type { Redactor } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import type { Home } from '../lib/home.js';
+import { asNumber, asObject, asText, type JsonObject } from '../lib/json.js';
+import { shellWord } from '../lib/quoting.js';
+import type { Redactor } from '../lib/runtime.js';
 import type { Logins } from '../store/logins.js';
 import { refuseNewer } from './stored.js';
 import { fileShelf, type LoginPart, type LoginShelf } from './token-files.js';

@@ -1,9 +1,9 @@
 import { type Conversation, openConversation } from '../agent/conversation.js';
 import { loadRuleFiles } from '../agent/rule-files.js';
 import { systemPrompt } from '../agent/system-prompt.js';
-import type { StateOptions } from '../builtins/state/types.js';
-import { once } from '../core/once.js';
-import type { Principal } from '../core/tools.js';
+import { once } from '../lib/once.js';
+import type { StateOptions } from '../tools/state/types.js';
+import type { Principal } from '../types/tools.js';
 import type { Models } from './models.js';
 import type { State } from './state.js';
 import type { Tools } from './tools.js';

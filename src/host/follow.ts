@@ -1,9 +1,9 @@
 import type { Config } from '../config/load.js';
 import { stampOf } from '../config/stamp.js';
-import { sleep } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import { canonicalJson } from '../core/json.js';
-import { PLATFORM_NAMES } from '../core/platform.js';
+import { sleep } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import { canonicalJson } from '../lib/json.js';
+import { PLATFORM_NAMES } from '../types/platform.js';
 import type { Host } from './types.js';
 
 const POLL_MS = 1_000;

@@ -1,24 +1,24 @@
 import { join } from 'node:path';
+import { isChild } from '../approval/owner.js';
 import type { ExpandScope } from '../config/expand.js';
 import { expandSettings } from '../config/expand-settings.js';
 import { type Config, loadConfig } from '../config/load.js';
 import type { ApprovalSettings, ServerSettings, UnattendedMode } from '../config/settings.js';
-import { systemClock } from '../core/clock.js';
-import type { Notice } from '../core/events.js';
-import { findHome, type Home } from '../core/home.js';
-import { openLog } from '../core/log.js';
-import { once } from '../core/once.js';
-import { isChild } from '../core/owner.js';
-import { findPlaces, sharedPlaces } from '../core/places.js';
-import type { Redactor } from '../core/runtime.js';
 import { createSecretCommands } from '../credentials/command.js';
 import { maskKey, maskStoredSecrets } from '../credentials/known.js';
+import { findStore, type StoreSetting, storeTemplate } from '../credentials/store-location.js';
+import { findStoreSecrets } from '../credentials/store-secrets.js';
+import { systemClock } from '../lib/clock.js';
+import { findHome, type Home } from '../lib/home.js';
+import { openLog } from '../lib/log.js';
+import { once } from '../lib/once.js';
+import type { Redactor } from '../lib/runtime.js';
 import { createNet } from '../net/index.js';
 import { createRedactor } from '../policy/redact.js';
 import { openLocalPlace } from '../sandbox/local.js';
 import { openStore } from '../store/index.js';
-import { findStore, type StoreSetting, storeTemplate } from './store-location.js';
-import { findStoreSecrets } from './store-secrets.js';
+import type { Notice } from '../types/events.js';
+import { findPlaces, sharedPlaces } from '../types/known-paths.js';
 import type { Foundation, HostOptions } from './types.js';
 
 export interface Laid {

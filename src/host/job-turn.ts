@@ -1,15 +1,15 @@
 import { stat } from 'node:fs/promises';
 import type { ServerSettings } from '../config/settings.js';
-import { contentText } from '../core/content.js';
-import { errorMessage, PosternError } from '../core/errors.js';
-import type { HostEvent, TurnResult } from '../core/events.js';
-import { newId } from '../core/ids.js';
-import type { Model } from '../core/model.js';
-import { isPlatformName } from '../core/platform.js';
-import type { CallContext } from '../core/tools.js';
 import type { JobTurn } from '../jobs/types.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
 import { namePrefix, toolsetOf } from '../mcp/tools/names.js';
 import { ownersOf } from '../messaging/access.js';
+import { contentText } from '../types/content.js';
+import type { HostEvent, TurnResult } from '../types/events.js';
+import type { Model } from '../types/model.js';
+import { isPlatformName } from '../types/platform.js';
+import type { CallContext } from '../types/tools.js';
 import type { Host } from './types.js';
 
 /** A folder decides the project, the rule files and the servers' roots, so a job in another gets a host of its own. */

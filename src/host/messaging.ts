@@ -1,9 +1,9 @@
-import { once } from '../core/once.js';
-import { PLATFORM_NAMES } from '../core/platform.js';
-import type { Sender } from '../core/sending.js';
-import type { ToolSource } from '../core/tools.js';
+import { once } from '../lib/once.js';
 import type { Engine } from '../messaging/engine.js';
 import { createSendTool } from '../messaging/tool.js';
+import { PLATFORM_NAMES } from '../types/platform.js';
+import type { Sender } from '../types/sending.js';
+import type { ToolSource } from '../types/tools.js';
 import type { Foundation } from './types.js';
 
 export interface Messaging {

@@ -1,12 +1,12 @@
-import { browserSource } from '../builtins/browser/index.js';
-import { imageSource } from '../builtins/image/index.js';
-import type { Builtins } from '../builtins/index.js';
-import type { OutsideKit } from '../builtins/outside/kit.js';
-import { speechSource } from '../builtins/speech/index.js';
-import { visionSource } from '../builtins/vision/index.js';
-import { webSource } from '../builtins/web/index.js';
 import { expand } from '../config/expand.js';
-import type { ToolSource } from '../core/tools.js';
+import { browserSource } from '../tools/browser/index.js';
+import { imageSource } from '../tools/image/index.js';
+import type { Builtins } from '../tools/index.js';
+import type { OutsideKit } from '../tools/outside/kit.js';
+import { speechSource } from '../tools/speech/index.js';
+import { visionSource } from '../tools/vision/index.js';
+import { webSource } from '../tools/web/index.js';
+import type { ToolSource } from '../types/tools.js';
 import type { Models } from './models.js';
 import type { Foundation } from './types.js';
 

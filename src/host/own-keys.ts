@@ -1,6 +1,6 @@
 import type { Config } from '../config/load.js';
-import { PLATFORM_NAMES } from '../core/platform.js';
 import { PROVIDERS } from '../model/providers.js';
+import { PLATFORM_NAMES } from '../types/platform.js';
 
 const BOT_KEY = new RegExp(`^(?:${PLATFORM_NAMES.join('|')})_(?:BOT|APP)_TOKEN$`, 'i');
 const MENTION = /\$\{(?:env:)?(\w+)/g;

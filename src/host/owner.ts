@@ -1,9 +1,9 @@
 import type { ServerSettings } from '../config/settings.js';
-import { PosternError } from '../core/errors.js';
-import { newId } from '../core/ids.js';
-import { nearest } from '../core/text.js';
-import type { Principal, Tool } from '../core/tools.js';
+import { PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { nearest } from '../lib/text.js';
 import { toolsetOf } from '../mcp/tools/names.js';
+import type { Principal, Tool } from '../types/tools.js';
 import type { Foundation, Host } from './types.js';
 
 export function wireOwner(base: Foundation, builtinTools: Host['builtinTools']): Pick<Host, 'owner' | 'ownerContext'> {

@@ -1,7 +1,7 @@
 import { secretsOf } from '../config/secrets.js';
 import type { ServerSettings } from '../config/settings.js';
-import { PosternError } from '../core/errors.js';
-import { createQueue } from '../core/queue.js';
+import { PosternError } from '../lib/errors.js';
+import { createQueue } from '../lib/queue.js';
 import type { McpServers, Reloaded } from '../mcp/types.js';
 import { modelStamp, needingRestart } from './follow.js';
 import type { Laid } from './foundation.js';

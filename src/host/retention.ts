@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
-import { errorMessage } from '../core/errors.js';
-import { removeDeadScratch, removeLeftovers } from '../core/leftovers.js';
+import { errorMessage } from '../lib/errors.js';
+import { removeDeadScratch, removeLeftovers } from '../lib/leftovers.js';
 import type { Foundation } from './types.js';
 
 const FIRST_AFTER_MS = 60_000;

@@ -1,11 +1,11 @@
 import { ruleFileDigest } from '../agent/rule-files.js';
-import { createKanbanTools } from '../builtins/kanban/index.js';
-import { createSkillTools, skillBriefing } from '../builtins/skills/index.js';
-import type { SkillOptions } from '../builtins/skills/types.js';
-import { createStateTools, recall } from '../builtins/state/index.js';
-import type { StateOptions } from '../builtins/state/types.js';
 import type { Settings } from '../config/settings.js';
-import type { CallContext, Principal, Tool, ToolSource } from '../core/tools.js';
+import { createKanbanTools } from '../tools/kanban/index.js';
+import { createSkillTools, skillBriefing } from '../tools/skills/index.js';
+import type { SkillOptions } from '../tools/skills/types.js';
+import { createStateTools, recall } from '../tools/state/index.js';
+import type { StateOptions } from '../tools/state/types.js';
+import type { CallContext, Principal, Tool, ToolSource } from '../types/tools.js';
 import { isOwnKey } from './own-keys.js';
 import type { Foundation } from './types.js';
 

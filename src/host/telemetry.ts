@@ -1,8 +1,8 @@
 import type { Conversation } from '../agent/conversation.js';
-import { errorMessage } from '../core/errors.js';
-import type { Environment } from '../core/runtime.js';
-import type { Toolbox } from '../core/tools.js';
+import { errorMessage } from '../lib/errors.js';
+import type { Environment } from '../lib/runtime.js';
 import type { TraceModel } from '../telemetry/models.js';
+import type { Toolbox } from '../types/tools.js';
 import type { Foundation } from './types.js';
 
 /** Decorators for the three things that are traced. */

@@ -1,10 +1,10 @@
 import type { Conversation } from '../agent/conversation.js';
-import { newId } from '../core/ids.js';
-import type { CallContext } from '../core/tools.js';
-import type { Trace } from '../core/trace.js';
+import { newId } from '../lib/ids.js';
 import { traceCalls } from '../telemetry/calls.js';
 import { openTracing } from '../telemetry/index.js';
 import { modelAttributes, modelTracing, usageAttributes } from '../telemetry/models.js';
+import type { CallContext } from '../types/tools.js';
+import type { Trace } from '../types/trace.js';
 import type { Telemetry } from './telemetry.js';
 import type { Foundation } from './types.js';
 

@@ -1,24 +1,24 @@
 import type { Conversation } from '../agent/conversation.js';
-import type { Builtins } from '../builtins/index.js';
 import type { ExpandScope } from '../config/expand.js';
 import type { Config } from '../config/load.js';
 import type { ServerSettings } from '../config/settings.js';
-import type { Clock } from '../core/clock.js';
-import type { Notice } from '../core/events.js';
-import type { Places } from '../core/findings.js';
-import type { Home } from '../core/home.js';
-import type { Model } from '../core/model.js';
-import type { Environment, Log, Redactor } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
-import type { Sender } from '../core/sending.js';
-import type { CallContext, Principal, Tool, Toolbox } from '../core/tools.js';
+import type { StoreSecrets } from '../credentials/store-secrets.js';
 import type { HostJobs } from '../jobs/types.js';
+import type { Clock } from '../lib/clock.js';
+import type { Home } from '../lib/home.js';
+import type { Environment, Log, Redactor } from '../lib/runtime.js';
 import type { McpServers, Reloaded } from '../mcp/types.js';
 import type { Engine } from '../messaging/engine.js';
 import type { ModelOptions } from '../model/index.js';
 import type { Net } from '../net/net.js';
 import type { Store } from '../store/index.js';
-import type { StoreSecrets } from './store-secrets.js';
+import type { Builtins } from '../tools/index.js';
+import type { Notice } from '../types/events.js';
+import type { Place } from '../types/executor.js';
+import type { Places } from '../types/findings.js';
+import type { Model } from '../types/model.js';
+import type { Sender } from '../types/sending.js';
+import type { CallContext, Principal, Tool, Toolbox } from '../types/tools.js';
 
 export interface HostOptions {
   readonly env: Environment;

@@ -1,11 +1,11 @@
-import { contentText } from '../core/content.js';
-import { errorMessage } from '../core/errors.js';
-import type { HostEvent, TurnResult, TurnStop } from '../core/events.js';
-import { takeMedia } from '../core/sending.js';
-import { nearest, oneLine } from '../core/text.js';
-import type { Principal } from '../core/tools.js';
+import { errorMessage } from '../lib/errors.js';
+import { nearest, oneLine } from '../lib/text.js';
 import type { RunReport } from '../store/job-runs.js';
 import { type Job, type JobDefinition, jobPrincipalId } from '../store/jobs.js';
+import { contentText } from '../types/content.js';
+import type { HostEvent, TurnResult, TurnStop } from '../types/events.js';
+import { takeMedia } from '../types/sending.js';
+import type { Principal } from '../types/tools.js';
 import { wallText } from './schedule/zone.js';
 import type { JobKit, JobTurn } from './types.js';
 

@@ -1,8 +1,8 @@
-import { timeLimit } from '../core/deadline.js';
-import { errorMessage } from '../core/errors.js';
-import { type SendRequest, targetOf } from '../core/sending.js';
+import { timeLimit } from '../lib/deadline.js';
+import { errorMessage } from '../lib/errors.js';
 import type { RunEnding, RunReport } from '../store/job-runs.js';
 import type { Job } from '../store/jobs.js';
+import { type SendRequest, targetOf } from '../types/sending.js';
 import type { JobKit } from './types.js';
 
 type Sent = RunReport['deliveries'][number];

@@ -1,4 +1,4 @@
-import { counted } from '../core/text.js';
+import { counted } from '../lib/text.js';
 import type { JobRun } from '../store/job-runs.js';
 import type { JobDefinition, NewJob } from '../store/jobs.js';
 import { describeSchedule } from './schedule/parse.js';

@@ -1,11 +1,11 @@
 import { stat } from 'node:fs/promises';
-import { PosternError } from '../core/errors.js';
-import { newId } from '../core/ids.js';
-import { isPlatformName } from '../core/platform.js';
-import { type Destination, targetOf } from '../core/sending.js';
-import { oneLine, printable } from '../core/text.js';
+import { PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { oneLine, printable } from '../lib/text.js';
 import { scanRuleFile } from '../policy/text/scan.js';
 import type { Job, JobChange, JobDefinition, NewJob } from '../store/jobs.js';
+import { isPlatformName } from '../types/platform.js';
+import { type Destination, targetOf } from '../types/sending.js';
 import { nextTime } from './schedule/next.js';
 import { describeSchedule, parseSchedule } from './schedule/parse.js';
 import { openZone, systemTimeZone } from './schedule/zone.js';

@@ -1,5 +1,5 @@
-import { PosternError } from '../core/errors.js';
-import { nearest, oneLine } from '../core/text.js';
+import { PosternError } from '../lib/errors.js';
+import { nearest, oneLine } from '../lib/text.js';
 import type { JobRun } from '../store/job-runs.js';
 import type { Job, JobChange, NewJob } from '../store/jobs.js';
 import type { JobKit } from './types.js';

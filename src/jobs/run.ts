@@ -1,10 +1,10 @@
-import { timeLimit } from '../core/deadline.js';
-import { errorMessage, PosternError } from '../core/errors.js';
-import { takeMedia } from '../core/sending.js';
-import { clip } from '../core/text.js';
+import { timeLimit } from '../lib/deadline.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import { clip } from '../lib/text.js';
 import { isAway, outlast } from '../store/away.js';
 import { EMPTY_REPORT, type JobRun, type RunEnding, type RunLease } from '../store/job-runs.js';
 import type { Job } from '../store/jobs.js';
+import { takeMedia } from '../types/sending.js';
 import { attempt } from './attempt.js';
 import { deliver, deliveryProblems, tellOwner } from './deliver.js';
 import { checkedPrompt } from './draft.js';

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
-import { sleep } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import { newId } from '../core/ids.js';
+import { sleep } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
 import { isAway } from '../store/away.js';
 import type { RunLease } from '../store/job-runs.js';
 import type { Job, JobProgress } from '../store/jobs.js';

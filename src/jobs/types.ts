@@ -1,10 +1,10 @@
-import type { Clock } from '../core/clock.js';
-import type { HostEvent, Notice, TurnResult } from '../core/events.js';
-import type { Redactor } from '../core/runtime.js';
-import type { Sender } from '../core/sending.js';
-import type { CallReport, Principal, ToolCall } from '../core/tools.js';
+import type { Clock } from '../lib/clock.js';
+import type { Redactor } from '../lib/runtime.js';
 import type { Store } from '../store/index.js';
 import type { JobDefinition } from '../store/jobs.js';
+import type { HostEvent, Notice, TurnResult } from '../types/events.js';
+import type { Sender } from '../types/sending.js';
+import type { CallReport, Principal, ToolCall } from '../types/tools.js';
 
 export interface JobTurn {
   readonly definition: JobDefinition;

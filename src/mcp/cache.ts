@@ -1,12 +1,12 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errorMessage } from '../core/errors.js';
-import { readTextIfPresent, writeAtomic } from '../core/files.js';
-import { sha256 } from '../core/ids.js';
-import { parseStored, stringifyJson } from '../core/json.js';
-import { createQueue } from '../core/queue.js';
-import type { Log } from '../core/runtime.js';
-import { VERSION } from '../core/version.js';
+import { errorMessage } from '../lib/errors.js';
+import { readTextIfPresent, writeAtomic } from '../lib/files.js';
+import { sha256 } from '../lib/ids.js';
+import { parseStored, stringifyJson } from '../lib/json.js';
+import { createQueue } from '../lib/queue.js';
+import type { Log } from '../lib/runtime.js';
+import { VERSION } from '../lib/version.js';
 import type { ConnectionStatus, Remembered } from './connection/types.js';
 import type { Survey } from './survey.js';
 

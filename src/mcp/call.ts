@@ -1,8 +1,8 @@
-import type { ToolResult } from '../core/content.js';
-import { PosternError } from '../core/errors.js';
-import type { JsonObject } from '../core/json.js';
-import type { CallContext, LiveTool } from '../core/tools.js';
-import { withTrace } from '../core/trace.js';
+import { PosternError } from '../lib/errors.js';
+import type { JsonObject } from '../lib/json.js';
+import type { ToolResult } from '../types/content.js';
+import type { CallContext, LiveTool } from '../types/tools.js';
+import { withTrace } from '../types/trace.js';
 import type { Connection, Offer } from './connection/types.js';
 import type { Server } from './server.js';
 import type { Survey } from './survey.js';

@@ -1,6 +1,6 @@
 import type { ServerSettings } from '../config/settings.js';
-import { PosternError } from '../core/errors.js';
-import type { CallContext } from '../core/tools.js';
+import { PosternError } from '../lib/errors.js';
+import type { CallContext } from '../types/tools.js';
 import type { Connection } from './connection/types.js';
 
 const MAX_CONVERSATIONS = 64;

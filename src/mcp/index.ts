@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import type { ServerSettings } from '../config/settings.js';
-import { abortable } from '../core/clock.js';
-import type { CallContext, LiveTool, Tool } from '../core/tools.js';
+import { abortable } from '../lib/clock.js';
+import type { CallContext, LiveTool, Tool } from '../types/tools.js';
 import { openTool } from './call.js';
 import { exposureOf } from './exposure.js';
 import { discover, locate, nameOf } from './lookup.js';

@@ -1,6 +1,6 @@
 import { launchKey, serverIdentity } from '../config/identity.js';
 import type { ServerSettings } from '../config/settings.js';
-import { createQueue } from '../core/queue.js';
+import { createQueue } from '../lib/queue.js';
 import { type LastKnown, ServerCache } from './cache.js';
 import type { Offer } from './connection/types.js';
 import { listDifference } from './notices.js';

@@ -1,5 +1,5 @@
 import type { ServerSettings } from '../config/settings.js';
-import { counted, oneLine, visible } from '../core/text.js';
+import { counted, oneLine, visible } from '../lib/text.js';
 import type { Survey } from './survey.js';
 import { type Entry, filterWarnings } from './tools/listing.js';
 import { concernOf, reviewCommand } from './tools/standing.js';

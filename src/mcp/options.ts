@@ -1,15 +1,15 @@
 import type { ExpandScope } from '../config/expand.js';
 import type { SecuritySettings, ServerSettings, StdioEndpoint } from '../config/settings.js';
-import type { Clock } from '../core/clock.js';
-import type { Notice } from '../core/events.js';
-import type { Places } from '../core/findings.js';
-import type { Home } from '../core/home.js';
-import type { Model } from '../core/model.js';
-import type { Environment, Log, Redactor } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
-import type { CallContext } from '../core/tools.js';
+import type { Clock } from '../lib/clock.js';
+import type { Home } from '../lib/home.js';
+import type { Environment, Log, Redactor } from '../lib/runtime.js';
 import type { Net } from '../net/net.js';
 import type { Store } from '../store/index.js';
+import type { Notice } from '../types/events.js';
+import type { Place } from '../types/executor.js';
+import type { Places } from '../types/findings.js';
+import type { Model } from '../types/model.js';
+import type { CallContext } from '../types/tools.js';
 import type { ConnectionOptions } from './connection/types.js';
 
 /** What a reload can change is given as a function. */

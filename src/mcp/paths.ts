@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Home } from '../core/home.js';
-import { sha256 } from '../core/ids.js';
+import type { Home } from '../lib/home.js';
+import { sha256 } from '../lib/ids.js';
 
 export function serverLogFile(home: Home, server: string): string {
   return join(home.logs, `mcp-${fileName(server)}.log`);

@@ -1,9 +1,9 @@
 import { launchKey } from '../config/identity.js';
 import type { ServerSettings } from '../config/settings.js';
-import { errorMessage, PosternError } from '../core/errors.js';
-import { canonicalJson } from '../core/json.js';
-import { createQueue } from '../core/queue.js';
-import { nearest } from '../core/text.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import { canonicalJson } from '../lib/json.js';
+import { createQueue } from '../lib/queue.js';
+import { nearest } from '../lib/text.js';
 import type { McpOptions } from './options.js';
 import { Server } from './server.js';
 import { ToolNames } from './tools/names.js';

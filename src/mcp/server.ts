@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { expandEndpoint } from '../config/expand.js';
 import type { Endpoint, ServerSettings } from '../config/settings.js';
-import { abortable } from '../core/clock.js';
-import { within } from '../core/deadline.js';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import type { CallContext } from '../core/tools.js';
+import { abortable } from '../lib/clock.js';
+import { within } from '../lib/deadline.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import type { CallContext } from '../types/tools.js';
 import { createConnection } from './connection/index.js';
 import type { Connection, ConnectionStatus, Offer } from './connection/types.js';
 import { Connections } from './connections.js';

@@ -1,8 +1,8 @@
 import type { Endpoint, ServerSettings } from '../config/settings.js';
-import { sha256 } from '../core/ids.js';
-import { isJsonObject, type JsonObject, parseStored, stringifyJson } from '../core/json.js';
-import type { Redactor } from '../core/runtime.js';
-import { clip } from '../core/text.js';
+import { sha256 } from '../lib/ids.js';
+import { isJsonObject, type JsonObject, parseStored, stringifyJson } from '../lib/json.js';
+import type { Redactor } from '../lib/runtime.js';
+import { clip } from '../lib/text.js';
 import { stripHidden } from '../policy/text/hidden.js';
 import { scanInstructions, scanTool } from '../policy/text/scan.js';
 import type { Offer } from './connection/types.js';

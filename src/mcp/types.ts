@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../config/settings.js';
-import type { JsonObject } from '../core/json.js';
-import type { Confinement } from '../core/sandbox.js';
-import type { Tool, ToolSource } from '../core/tools.js';
+import type { JsonObject } from '../lib/json.js';
+import type { Confinement } from '../types/executor.js';
+import type { Tool, ToolSource } from '../types/tools.js';
 import type { ConnectionStatus, Offer } from './connection/types.js';
 import type { Definition, Malformed } from './tools/definition.js';
 

@@ -1,6 +1,6 @@
 import type { GatewaySettings } from '../config/settings.js';
-import type { Person, PlatformName, Room } from '../core/platform.js';
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
+import type { Person, PlatformName, Room } from '../types/platform.js';
 
 export interface AccessRules {
   readonly env: Environment;

@@ -1,11 +1,11 @@
 import { readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, extname, join } from 'node:path';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import { makePrivateFolder } from '../core/files.js';
-import type { Home } from '../core/home.js';
-import { newId } from '../core/ids.js';
-import { imageType } from '../core/images.js';
-import type { OutgoingFile } from '../core/platform.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { makePrivateFolder } from '../lib/files.js';
+import type { Home } from '../lib/home.js';
+import { newId } from '../lib/ids.js';
+import { imageType } from '../lib/images.js';
+import type { OutgoingFile } from '../types/platform.js';
 
 const MIME_TYPES: Readonly<Record<string, string>> = {
   '.csv': 'text/csv',

@@ -1,7 +1,7 @@
-import type { Person, PlatformName, Room } from '../core/platform.js';
-import type { Destination } from '../core/sending.js';
 import type { Store } from '../store/index.js';
 import type { Chat, NewChat } from '../store/messaging/chats.js';
+import type { Person, PlatformName, Room } from '../types/platform.js';
+import type { Destination } from '../types/sending.js';
 
 /**
  * The chat that a room stands for, under Hermes' session key. In a group each person has their own. A thread is

@@ -1,18 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import { type Clock, sleep } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import { sha256 } from '../core/ids.js';
+import { type Clock, sleep } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import { sha256 } from '../lib/ids.js';
+import type { Log, Redactor } from '../lib/runtime.js';
+import { outlast } from '../store/away.js';
+import type { Claimed, FileParcel, Lane, Outbox, Parcel, Settlement, TextParcel } from '../store/messaging/outbox.js';
 import {
   type OutgoingFile,
   type OutgoingText,
   type Platform,
   PlatformError,
   type Platforms,
-} from '../core/platform.js';
-import type { Log, Redactor } from '../core/runtime.js';
-import { type Destination, targetOf } from '../core/sending.js';
-import { outlast } from '../store/away.js';
-import type { Claimed, FileParcel, Lane, Outbox, Parcel, Settlement, TextParcel } from '../store/messaging/outbox.js';
+} from '../types/platform.js';
+import { type Destination, targetOf } from '../types/sending.js';
 import { asFile, loadFile } from './attachments.js';
 import { afterFailure, type Failure, gapNotice, MAX_DOUBTS, markedAsRepeat, REPEAT_AHEAD } from './retry.js';
 

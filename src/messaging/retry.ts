@@ -1,7 +1,7 @@
 // What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
 import { basename } from 'node:path';
-import type { OutgoingText, Platform, PlatformFailure } from '../core/platform.js';
 import type { Claimed, Parcel, Settlement } from '../store/messaging/outbox.js';
+import type { OutgoingText, Platform, PlatformFailure } from '../types/platform.js';
 
 export type Failure = { readonly failure: PlatformFailure; readonly message: string; readonly waitMs: number };
 

@@ -1,10 +1,10 @@
-import { timeLimit } from '../core/deadline.js';
-import { errorMessage, PosternError } from '../core/errors.js';
-import { isPlatformName, PLATFORM_NAMES, type PlatformName, type Platforms } from '../core/platform.js';
-import type { Log } from '../core/runtime.js';
-import type { Destination } from '../core/sending.js';
-import { nearest, oneLine } from '../core/text.js';
+import { timeLimit } from '../lib/deadline.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import type { Log } from '../lib/runtime.js';
+import { nearest, oneLine } from '../lib/text.js';
 import type { Directory, DirectoryEntry } from '../store/messaging/directory.js';
+import { isPlatformName, PLATFORM_NAMES, type PlatformName, type Platforms } from '../types/platform.js';
+import type { Destination } from '../types/sending.js';
 import { type AccessRules, ownersOf, variable } from './access.js';
 
 export interface TargetOptions {

@@ -1,13 +1,13 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { textResult } from '../core/content.js';
-import { PosternError } from '../core/errors.js';
-import { expandTilde } from '../core/home.js';
-import type { JsonObject } from '../core/json.js';
-import { type Sender, takeMedia, targetOf } from '../core/sending.js';
-import { counted } from '../core/text.js';
-import type { Action, CallContext, Plan } from '../core/tools.js';
+import { PosternError } from '../lib/errors.js';
+import { expandTilde } from '../lib/home.js';
+import type { JsonObject } from '../lib/json.js';
+import { counted } from '../lib/text.js';
 import type { Directory } from '../store/messaging/directory.js';
+import { textResult } from '../types/content.js';
+import { type Sender, takeMedia, targetOf } from '../types/sending.js';
+import type { Action, CallContext, Plan } from '../types/tools.js';
 
 export interface SendToolOptions {
   readonly sender: Sender;

@@ -1,4 +1,4 @@
-import type { LiveTool, Tool, ToolSource } from '../core/tools.js';
+import type { LiveTool, Tool, ToolSource } from '../types/tools.js';
 import type { SendToolOptions } from './tool-plan.js';
 
 const SEND_MESSAGE: Tool = {

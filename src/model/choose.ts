@@ -1,6 +1,6 @@
 import type { ModelSettings, ProviderSettings } from '../config/settings.js';
-import { PosternError } from '../core/errors.js';
-import { nearest } from '../core/text.js';
+import { PosternError } from '../lib/errors.js';
+import { nearest } from '../lib/text.js';
 import { providerKeys } from './keys.js';
 import { isPrepared } from './local/source.js';
 import { bestOllamaModel } from './ollama.js';

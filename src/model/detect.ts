@@ -1,4 +1,4 @@
-import type { Environment, Fetch } from '../core/runtime.js';
+import type { Environment, Fetch } from '../lib/runtime.js';
 import { DEFAULT_WEIGHTS } from './local/source.js';
 import { bestOllamaModel } from './ollama.js';
 import { OLLAMA, ollamaUrl, PROVIDERS } from './providers.js';

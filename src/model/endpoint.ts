@@ -1,5 +1,5 @@
-import { PosternError } from '../core/errors.js';
-import type { JsonObject } from '../core/json.js';
+import { PosternError } from '../lib/errors.js';
+import type { JsonObject } from '../lib/json.js';
 import type { Choice } from './choose.js';
 import { commandKey, type Keys, providerKeys } from './keys.js';
 import { bestOllamaModel, ollamaContextTokens } from './ollama.js';

@@ -1,4 +1,4 @@
-import type { KeyPool } from '../core/model.js';
+import type { KeyPool } from '../types/model.js';
 import type { ModelOptions } from './options.js';
 
 export interface Keys extends KeyPool {

@@ -1,7 +1,7 @@
-import { withinTime } from '../core/deadline.js';
-import { asNumber, asObject, asObjects, asText, type JsonObject, parseJson } from '../core/json.js';
-import type { Fetch } from '../core/runtime.js';
-import { printable } from '../core/text.js';
+import { withinTime } from '../lib/deadline.js';
+import { asNumber, asObject, asObjects, asText, type JsonObject, parseJson } from '../lib/json.js';
+import type { Fetch } from '../lib/runtime.js';
+import { printable } from '../lib/text.js';
 
 type Access = { fetch: Fetch; signal: AbortSignal };
 

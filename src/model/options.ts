@@ -1,9 +1,9 @@
 import type { Settings } from '../config/settings.js';
-import type { Clock } from '../core/clock.js';
-import type { Home } from '../core/home.js';
-import type { KeyPool, Model } from '../core/model.js';
-import type { Environment, Fetch, Redactor } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
+import type { Clock } from '../lib/clock.js';
+import type { Home } from '../lib/home.js';
+import type { Environment, Fetch, Redactor } from '../lib/runtime.js';
+import type { Place } from '../types/executor.js';
+import type { KeyPool, Model } from '../types/model.js';
 
 /** How the embedded model asks before it downloads anything, and shows how far it is. */
 export interface ModelSetup {

@@ -1,4 +1,4 @@
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 
 export type WireName = 'chat' | 'responses' | 'anthropic' | 'gemini';
 

@@ -1,4 +1,4 @@
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 
 /** The text of a response, which is refused as soon as it passes `maxBytes`. */
 export async function boundedText(response: Response, maxBytes: number): Promise<string> {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as secure } from 'node:tls';
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 import { requestFailure } from './failure.js';
 import { connected, tunnel } from './guard/tunnel.js';
 import { bareHost, proxyFor } from './proxy.js';

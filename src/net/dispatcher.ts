@@ -1,5 +1,5 @@
 import { Agent, type Dispatcher } from 'undici';
-import type { Connect } from '../core/runtime.js';
+import type { Connect } from '../lib/runtime.js';
 
 /** For a library whose WebSocket is undici's. undici hides why a connection failed, so `failed` is told. */
 export function dispatcherOver(connect: Connect, signal: AbortSignal, failed: (error: unknown) => void): Dispatcher {

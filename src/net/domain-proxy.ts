@@ -1,10 +1,10 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { BlockList, connect, createServer, isIP, type LookupFunction, type Socket } from 'node:net';
-import { withinTime } from '../core/deadline.js';
-import { errorMessage } from '../core/errors.js';
-import type { Environment } from '../core/runtime.js';
-import type { DomainProxy } from '../core/sandbox.js';
+import { withinTime } from '../lib/deadline.js';
+import { errorMessage } from '../lib/errors.js';
+import type { Environment } from '../lib/runtime.js';
+import type { DomainProxy } from '../types/executor.js';
 import { connected, tunnel } from './guard/tunnel.js';
 import { isThisMachine } from './hosts.js';
 import { bareHost, proxyFor } from './proxy.js';

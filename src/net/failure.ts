@@ -1,4 +1,4 @@
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 
 export interface Peer {
   /** The MCP server that the request is for. */

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { PosternError } from '../core/errors.js';
-import type { Fetch } from '../core/runtime.js';
-import { VERSION } from '../core/version.js';
+import { PosternError } from '../lib/errors.js';
+import type { Fetch } from '../lib/runtime.js';
+import { VERSION } from '../lib/version.js';
 import { type Peer, requestFailure } from './failure.js';
 import { toResponse } from './response.js';
 import { basicLogin, type Routes } from './routes.js';

@@ -1,5 +1,5 @@
-import type { Environment, Fetch } from '../core/runtime.js';
-import type { OpenProxy } from '../core/sandbox.js';
+import type { Environment, Fetch } from '../lib/runtime.js';
+import type { OpenProxy } from '../types/executor.js';
 import { fetchOver } from './fetch.js';
 import type { Net } from './net.js';
 import { openRoutes, type Routes } from './routes.js';

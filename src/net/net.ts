@@ -1,5 +1,5 @@
 import type { TlsSettings } from '../config/settings.js';
-import type { Connect, Fetch } from '../core/runtime.js';
+import type { Connect, Fetch } from '../lib/runtime.js';
 
 /** All of postern's HTTP: proxies and private CAs are honoured, and no wait is cut short by a library's default. */
 export interface Net {

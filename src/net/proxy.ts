@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
-import { PosternError } from '../core/errors.js';
-import type { Environment } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import type { Environment } from '../lib/runtime.js';
 import { isThisMachine } from './hosts.js';
 
 /** Without the brackets of an IPv6 address or the dot that may end a name. */

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 import { requestFailure } from './failure.js';
 
 type Asked = { url: URL; method: string; signal: AbortSignal | undefined; redirected: boolean };

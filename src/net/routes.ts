@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent, ClientRequest, RequestOptions } from 'node:http';
 import type { RequestOptions as SecureOptions } from 'node:https';
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 import { bareHost, proxyFor, serverNameOf } from './proxy.js';
 import type { Certificates } from './tls.js';
 

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import type { SecureContext } from 'node:tls';
 import type { TlsSettings } from '../config/settings.js';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import { decodeText } from '../core/files.js';
-import type { Environment } from '../core/runtime.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { decodeText } from '../lib/files.js';
+import type { Environment } from '../lib/runtime.js';
 
 export interface Certificates {
   readonly options: { readonly secureContext?: SecureContext; readonly rejectUnauthorized?: boolean };

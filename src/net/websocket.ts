@@ -1,8 +1,8 @@
 import { WebSocket } from 'ws';
-import { PosternError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, parseJson } from '../core/json.js';
-import type { Connect } from '../core/runtime.js';
-import { oneLine, printable } from '../core/text.js';
+import { PosternError } from '../lib/errors.js';
+import { isJsonObject, type JsonObject, parseJson } from '../lib/json.js';
+import type { Connect } from '../lib/runtime.js';
+import { oneLine, printable } from '../lib/text.js';
 
 const MAX_MESSAGE_BYTES = 32 * 2 ** 20;
 

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { matchesGlob } from '../core/text.js';
+import { matchesGlob } from '../lib/text.js';
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 

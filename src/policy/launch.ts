@@ -1,4 +1,4 @@
-import type { Finding } from '../core/findings.js';
+import type { Finding } from '../types/findings.js';
 import { isShell, type Launch, programName } from './launch/programs.js';
 
 export type { Launch } from './launch/programs.js';

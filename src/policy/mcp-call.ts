@@ -1,6 +1,6 @@
-import type { Finding } from '../core/findings.js';
-import { isJsonObject, type Json, type JsonObject } from '../core/json.js';
-import type { ToolHints } from '../core/tools.js';
+import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
+import type { Finding } from '../types/findings.js';
+import type { ToolHints } from '../types/tools.js';
 import { destructiveSql } from './sql.js';
 import { matchesTool } from './tool-patterns.js';
 import { wordSet, wordsOf } from './words.js';

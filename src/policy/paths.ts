@@ -1,9 +1,9 @@
 import { normalize } from 'node:path';
-import type { Finding, Places } from '../core/findings.js';
-import { expandTilde } from '../core/home.js';
-import { isInside } from '../core/paths.js';
-import { configFilesOf } from '../core/places.js';
-import type { Action } from '../core/tools.js';
+import { expandTilde } from '../lib/home.js';
+import { isInside } from '../lib/paths.js';
+import type { Finding, Places } from '../types/findings.js';
+import { configFilesOf } from '../types/known-paths.js';
+import type { Action } from '../types/tools.js';
 import {
   comparable,
   GUARDED_PATHS,

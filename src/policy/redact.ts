@@ -1,6 +1,6 @@
 // Puts masks in the place of secrets.
 import { createHmac } from 'node:crypto';
-import type { Masked, Redactor } from '../core/runtime.js';
+import type { Masked, Redactor } from '../lib/runtime.js';
 import { endsLikeSecret } from './secrets/assignments.js';
 import { isSignersId } from './secrets/links.js';
 import { findShapes } from './secrets/shapes.js';

@@ -1,4 +1,4 @@
-import { matchesGlob } from '../core/text.js';
+import { matchesGlob } from '../lib/text.js';
 
 const cleaned = (name: string): string => name.replace(/[^A-Za-z0-9_]/g, '_');
 

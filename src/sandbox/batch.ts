@@ -1,4 +1,4 @@
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 
 export function isBatchFile(path: string): boolean {
   return /\.(?:cmd|bat)$/i.test(path);

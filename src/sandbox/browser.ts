@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { delimiter } from 'node:path';
-import { within } from '../core/deadline.js';
-import type { Environment } from '../core/runtime.js';
-import { CHILD_MARKER } from '../core/sandbox.js';
+import { within } from '../lib/deadline.js';
+import type { Environment } from '../lib/runtime.js';
+import { CHILD_MARKER } from '../types/executor.js';
 import { commandEnvironment } from './env.js';
 import { findProgram } from './programs.js';
 

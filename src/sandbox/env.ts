@@ -1,7 +1,7 @@
 import { isSecretName } from '../config/secrets.js';
-import { HUBS_ABOVE } from '../core/hubs.js';
-import type { Environment } from '../core/runtime.js';
-import { matchesGlob } from '../core/text.js';
+import type { Environment } from '../lib/runtime.js';
+import { matchesGlob } from '../lib/text.js';
+import { HUBS_ABOVE } from '../types/clients.js';
 
 type Variables = Record<string, string>;
 

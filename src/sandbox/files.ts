@@ -1,9 +1,9 @@
 import { type BigIntStats, constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
 import { access, lstat, open, readdir, readlink, realpath, rm, rmdir, unlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
-import { errorCode, PosternError } from '../core/errors.js';
-import { move, newDraft } from '../core/files.js';
-import type { FileFacts, FileKind, Files, FolderEntry } from '../core/sandbox.js';
+import { errorCode, PosternError } from '../lib/errors.js';
+import { move, newDraft } from '../lib/files.js';
+import type { FileFacts, FileKind, Files, FolderEntry } from '../types/executor.js';
 
 const MAX_LINKS = 40;
 /** Opening a FIFO would wait for its other end, and a link may have been swapped in since the path was resolved. */

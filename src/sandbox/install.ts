@@ -1,8 +1,8 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { makePrivateFolder, move } from '../core/files.js';
-import type { Environment } from '../core/runtime.js';
-import type { Place } from '../core/sandbox.js';
+import { makePrivateFolder, move } from '../lib/files.js';
+import type { Environment } from '../lib/runtime.js';
+import type { Place } from '../types/executor.js';
 import { ownerEnvironment, serverEnvironment } from './env.js';
 import { runProgram } from './run.js';
 

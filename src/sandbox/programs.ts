@@ -1,6 +1,6 @@
 import { accessSync, constants, readdirSync, statSync } from 'node:fs';
 import { dirname, extname, join, resolve } from 'node:path';
-import type { Environment } from '../core/runtime.js';
+import type { Environment } from '../lib/runtime.js';
 
 export interface FoundProgram {
   readonly path: string;

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
-import { within } from '../core/deadline.js';
-import type { Child, Exit, Place, SpawnRequest } from '../core/sandbox.js';
+import { within } from '../lib/deadline.js';
+import type { Child, Exit, Place, SpawnRequest } from '../types/executor.js';
 
 export interface RunOptions {
   readonly timeoutMs: number;

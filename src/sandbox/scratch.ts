@@ -1,6 +1,6 @@
 import { realpath, rm } from 'node:fs/promises';
-import { makeScratchFolder } from '../core/leftovers.js';
-import type { Place } from '../core/sandbox.js';
+import { makeScratchFolder } from '../lib/leftovers.js';
+import type { Place } from '../types/executor.js';
 import { runProgram } from './run.js';
 
 export interface Scratch {

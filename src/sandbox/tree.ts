@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { sleep } from '../core/clock.js';
+import { sleep } from '../lib/clock.js';
 import { serverEnvironment } from './env.js';
 import { systemProgram } from './windows.js';
 

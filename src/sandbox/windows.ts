@@ -1,6 +1,6 @@
 import { win32 } from 'node:path';
-import { shellQuoted } from '../core/quoting.js';
-import type { SpawnRequest } from '../core/sandbox.js';
+import { shellQuoted } from '../lib/quoting.js';
+import type { SpawnRequest } from '../types/executor.js';
 import { batchArguments, isBatchFile } from './batch.js';
 import { isWslLauncher } from './programs.js';
 

@@ -1,6 +1,6 @@
-import { newId } from '../core/ids.js';
-import { stringifyJson } from '../core/json.js';
-import type { Message } from '../core/model.js';
+import { newId } from '../lib/ids.js';
+import { stringifyJson } from '../lib/json.js';
+import type { Message } from '../types/model.js';
 import { type Compaction, type ConversationInfo, conversationLock } from './conversations.js';
 import type { SealedDatabase } from './seals.js';
 import { spokenText } from './transcripts.js';

@@ -1,6 +1,6 @@
-import type { Clock } from '../core/clock.js';
-import { parseStored, stringifyJson } from '../core/json.js';
-import type { Approval, ApprovalRequest } from '../core/prompter.js';
+import type { Clock } from '../lib/clock.js';
+import { parseStored, stringifyJson } from '../lib/json.js';
+import type { Approval, ApprovalRequest } from '../types/prompter.js';
 import { logEvent } from './events.js';
 import { claimWith, type Hold, type Holds } from './holds.js';
 import type { Sealed, SealedDatabase, SealedSql } from './seals.js';

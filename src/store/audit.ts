@@ -1,5 +1,5 @@
-import type { Outcome } from '../core/events.js';
-import type { Verdict } from '../core/findings.js';
+import type { Outcome } from '../types/events.js';
+import type { Verdict } from '../types/findings.js';
 import type { Database } from './sql.js';
 
 export interface AuditRecord {

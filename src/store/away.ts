@@ -1,5 +1,5 @@
-import { type Clock, sleep } from '../core/clock.js';
-import { errorCode } from '../core/errors.js';
+import { type Clock, sleep } from '../lib/clock.js';
+import { errorCode } from '../lib/errors.js';
 
 const PAUSE_MS = 250;
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { errorMessage, PosternError } from '../core/errors.js';
-import { makePrivateFolder, newDraft } from '../core/files.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
+import { makePrivateFolder, newDraft } from '../lib/files.js';
 import { openStoreFile } from './open.js';
 import { openDriver } from './sqlite-driver.js';
 

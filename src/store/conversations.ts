@@ -1,9 +1,9 @@
-import type { Clock } from '../core/clock.js';
-import { PosternError } from '../core/errors.js';
-import { newId } from '../core/ids.js';
-import { parseStored, stringifyJson } from '../core/json.js';
-import type { Message, Usage } from '../core/model.js';
-import { NO_USAGE } from '../core/usage.js';
+import type { Clock } from '../lib/clock.js';
+import { PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { parseStored, stringifyJson } from '../lib/json.js';
+import type { Message, Usage } from '../types/model.js';
+import { NO_USAGE } from '../types/model.js';
 import { logEvent } from './events.js';
 import { claimWith, type Hold, type Holds } from './holds.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction, Values } from './seals.js';

@@ -1,5 +1,5 @@
-import { PosternError } from '../core/errors.js';
-import { sha256 } from '../core/ids.js';
+import { PosternError } from '../lib/errors.js';
+import { sha256 } from '../lib/ids.js';
 import type { StoreKey } from './key.js';
 import type { OpenDatabase } from './open.js';
 import { sealsFor } from './seals.js';

@@ -1,5 +1,5 @@
-import { abortable, type Clock } from '../core/clock.js';
-import type { Destination } from '../core/sending.js';
+import { abortable, type Clock } from '../lib/clock.js';
+import type { Destination } from '../types/sending.js';
 import { sessionKeyOf } from './messaging/chats.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction } from './seals.js';
 import { selection } from './seals.js';

@@ -1,7 +1,7 @@
 import { copyFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errorCode, PosternError } from '../core/errors.js';
-import { makeScratchFolder } from '../core/leftovers.js';
+import { errorCode, PosternError } from '../lib/errors.js';
+import { makeScratchFolder } from '../lib/leftovers.js';
 import type { SqlValue } from './sql.js';
 import { openDriver } from './sqlite-driver.js';
 

@@ -1,5 +1,5 @@
-import type { Clock } from '../core/clock.js';
-import { newId } from '../core/ids.js';
+import type { Clock } from '../lib/clock.js';
+import { newId } from '../lib/ids.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 import { selection } from './seals.js';
 

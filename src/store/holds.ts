@@ -1,6 +1,6 @@
-import { type Clock, systemClock } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import { hasDied, newHolder } from '../core/holder.js';
+import { type Clock, systemClock } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import { hasDied, newHolder } from '../lib/holder.js';
 import type { Database, Sql } from './sql.js';
 
 /** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */

@@ -1,4 +1,4 @@
-import { type Clock, systemClock } from '../core/clock.js';
+import { type Clock, systemClock } from '../lib/clock.js';
 import { type Adoption, adoptionOf } from './adoption.js';
 import { type Approvals, approvalTable } from './approvals.js';
 import { type Audit, auditTable } from './audit.js';

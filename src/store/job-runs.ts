@@ -1,6 +1,6 @@
-import type { Clock } from '../core/clock.js';
-import { newId } from '../core/ids.js';
-import type { Delivery } from '../core/sending.js';
+import type { Clock } from '../lib/clock.js';
+import { newId } from '../lib/ids.js';
+import type { Delivery } from '../types/sending.js';
 import { claimWith, type Holds } from './holds.js';
 import { type Job, type JobProgress, jobLock } from './jobs.js';
 import type { SealedDatabase, SealedTransaction } from './seals.js';

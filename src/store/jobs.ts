@@ -1,4 +1,4 @@
-import type { Clock } from '../core/clock.js';
+import type { Clock } from '../lib/clock.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
 export type Schedule =

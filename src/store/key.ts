@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes, timingSafeEqual } from 'node:crypto';
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 import { type SqlValue, storable } from './sql.js';
 
 export const KEY_VARIABLE = 'POSTERN_STORE_KEY';

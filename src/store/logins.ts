@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { sleep, systemClock } from '../core/clock.js';
-import { timeLimit } from '../core/deadline.js';
-import { PosternError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, parseJson } from '../core/json.js';
+import { sleep, systemClock } from '../lib/clock.js';
+import { timeLimit } from '../lib/deadline.js';
+import { PosternError } from '../lib/errors.js';
+import { isJsonObject, type JsonObject, parseJson } from '../lib/json.js';
 import { outlast } from './away.js';
 import type { StoreKey } from './key.js';
 import type { Lease, Leases } from './messaging/leases.js';

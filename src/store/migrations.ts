@@ -1,5 +1,5 @@
 // The store's format, as the list of migrations that lead to it.
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 import { format1 } from './migrations/format-1.js';
 import { format2 } from './migrations/format-2.js';
 import type { Database, Sql } from './sql.js';

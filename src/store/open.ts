@@ -1,5 +1,5 @@
-import { PosternError } from '../core/errors.js';
-import type { Environment } from '../core/runtime.js';
+import { PosternError } from '../lib/errors.js';
+import type { Environment } from '../lib/runtime.js';
 import { KEY_VARIABLE, type StoreKey } from './key.js';
 import { checkedVersion, migrate } from './migrations.js';
 import type { Database } from './sql.js';

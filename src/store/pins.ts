@@ -1,5 +1,5 @@
-import type { Clock } from '../core/clock.js';
-import { type JsonObject, parseStored, stringifyJson } from '../core/json.js';
+import type { Clock } from '../lib/clock.js';
+import { type JsonObject, parseStored, stringifyJson } from '../lib/json.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
 /** A tool's definition as it was first seen, or last accepted. */

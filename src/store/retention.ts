@@ -1,5 +1,5 @@
 import type { RetentionSettings } from '../config/settings.js';
-import type { Clock } from '../core/clock.js';
+import type { Clock } from '../lib/clock.js';
 import type { Holds } from './holds.js';
 import type { Database } from './sql.js';
 

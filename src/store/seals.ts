@@ -1,4 +1,4 @@
-import { oneLine, visible } from '../core/text.js';
+import { oneLine, visible } from '../lib/text.js';
 import type { StoreKey } from './key.js';
 import { columnOf, type Field, fieldsOf, KINDS, type Kind, SEALED, sealColumnOf, tableOf } from './sealed.js';
 import type { Database, Sql, SqlValue, Transaction } from './sql.js';

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { errorMessage, PosternError } from '../core/errors.js';
+import { errorMessage, PosternError } from '../lib/errors.js';
 import type { SqlValue } from './sql.js';
 
 export interface Statement {

@@ -1,9 +1,9 @@
 import { closeSync, constants, type FSWatcher, openSync, realpathSync, watch, writeSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { sleep } from '../core/clock.js';
-import { DISK_FULL, errorCode, errorMessage, PosternError } from '../core/errors.js';
-import { makePrivateFolder } from '../core/files.js';
-import { createQueue } from '../core/queue.js';
+import { sleep } from '../lib/clock.js';
+import { DISK_FULL, errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { makePrivateFolder } from '../lib/files.js';
+import { createQueue } from '../lib/queue.js';
 import type { Database, Sql, SqlValue, Transaction } from './sql.js';
 import { type Driver, openDriver, type Statement } from './sqlite-driver.js';
 

@@ -1,5 +1,5 @@
-import type { ClientScope } from '../core/clients.js';
-import type { Clock } from '../core/clock.js';
+import type { Clock } from '../lib/clock.js';
+import type { ClientScope } from '../types/clients.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
 /** A bearer token of `mcp serve --http`. Only its digest is kept. */

@@ -1,6 +1,6 @@
-import type { Content } from '../core/content.js';
-import { parseStored } from '../core/json.js';
-import { type Message, replyText } from '../core/model.js';
+import { parseStored } from '../lib/json.js';
+import type { Content } from '../types/content.js';
+import { type Message, replyText } from '../types/model.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 import { selection } from './seals.js';
 import type { Sql } from './sql.js';

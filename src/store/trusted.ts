@@ -1,4 +1,4 @@
-import type { Clock } from '../core/clock.js';
+import type { Clock } from '../lib/clock.js';
 import type { Sealed, SealedDatabase } from './seals.js';
 
 /** File contents that the owner has said yes to, by digest. */

@@ -1,6 +1,6 @@
-import type { Outcome } from '../core/events.js';
-import type { CallContext, Toolbox } from '../core/tools.js';
-import type { Trace, TracedRequest } from '../core/trace.js';
+import type { Outcome } from '../types/events.js';
+import type { CallContext, Toolbox } from '../types/tools.js';
+import type { Trace, TracedRequest } from '../types/trace.js';
 import type { Span, StartSpan } from './spans.js';
 
 /**

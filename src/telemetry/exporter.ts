@@ -1,9 +1,9 @@
 import { ExportResultCode } from '@opentelemetry/core';
 import type { ReadableSpan, SpanExporter } from '@opentelemetry/sdk-trace';
-import { type Clock, sleep } from '../core/clock.js';
-import { errorMessage } from '../core/errors.js';
-import type { Notice } from '../core/events.js';
+import { type Clock, sleep } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
 import type { Net } from '../net/net.js';
+import type { Notice } from '../types/events.js';
 import type { Collector } from './settings.js';
 import { Refusal, sendSpans } from './wires.js';
 

@@ -1,7 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
-import { errorCode } from '../core/errors.js';
-import { type Model, type ModelRequest, type Reply, replyCalls, type Usage } from '../core/model.js';
-import type { Trace } from '../core/trace.js';
+import { errorCode } from '../lib/errors.js';
+import { type Model, type ModelRequest, type Reply, replyCalls, type Usage } from '../types/model.js';
+import type { Trace } from '../types/trace.js';
 import type { StartSpan } from './spans.js';
 
 /** Where the conventions have another name for a provider than postern has. */

@@ -7,9 +7,9 @@ import {
   TraceIdRatioBasedSampler,
 } from '@opentelemetry/sdk-trace';
 import type { TlsSettings } from '../config/settings.js';
-import { PosternError } from '../core/errors.js';
-import type { Environment } from '../core/runtime.js';
-import { VERSION } from '../core/version.js';
+import { PosternError } from '../lib/errors.js';
+import type { Environment } from '../lib/runtime.js';
+import { VERSION } from '../lib/version.js';
 
 const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 const DEFAULT_TIMEOUT_MS = 10_000;

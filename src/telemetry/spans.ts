@@ -9,9 +9,9 @@ import {
   trace as traceApi,
 } from '@opentelemetry/api';
 import { W3CTraceContextPropagator } from '@opentelemetry/core';
-import type { Redactor } from '../core/runtime.js';
-import { oneLine } from '../core/text.js';
-import type { Trace } from '../core/trace.js';
+import type { Redactor } from '../lib/runtime.js';
+import { oneLine } from '../lib/text.js';
+import type { Trace } from '../types/trace.js';
 
 const MAX_TEXT_CHARS = 200;
 

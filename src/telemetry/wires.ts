@@ -4,7 +4,7 @@ import { connect, type IncomingHttpHeaders } from 'node:http2';
 import { gzipSync } from 'node:zlib';
 import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
-import { abortable } from '../core/clock.js';
+import { abortable } from '../lib/clock.js';
 import type { Net } from '../net/net.js';
 import { retryAfterMs } from '../net/retry-after.js';
 import type { Collector } from './settings.js';

@@ -1,4 +1,4 @@
-import { PosternError } from '../core/errors.js';
+import { PosternError } from '../lib/errors.js';
 import {
   asObject,
   canonicalJson,
@@ -9,9 +9,9 @@ import {
   MAX_JSON_DEPTH,
   parseJsonExactly,
   stringifyJson,
-} from '../core/json.js';
-import { isExactNumber, isNumeric, isWhole, simplest } from '../core/numbers.js';
-import { oneLine } from '../core/text.js';
+} from '../lib/json.js';
+import { isExactNumber, isNumeric, isWhole, simplest } from '../lib/numbers.js';
+import { oneLine } from '../lib/text.js';
 
 /**
  * Only types, required keys and enums are checked here, within a budget, and the rest is left to the tool.

@@ -1,10 +1,10 @@
-import type { Content, ToolResult } from '../core/content.js';
-import type { HostEvent } from '../core/events.js';
-import { isJsonObject, type JsonObject, mapStrings } from '../core/json.js';
-import type { Relay } from '../core/relay.js';
-import type { Redactor } from '../core/runtime.js';
+import { isJsonObject, type JsonObject, mapStrings } from '../lib/json.js';
+import type { Redactor } from '../lib/runtime.js';
 import { findInField, redactField, withMasks } from '../policy/redact.js';
 import { stripHidden } from '../policy/text/hidden.js';
+import type { Content, ToolResult } from '../types/content.js';
+import type { HostEvent } from '../types/events.js';
+import type { Relay } from '../types/relay.js';
 import type { Watch } from './masks.js';
 
 /** Hidden characters go first, since one inside a secret would hide it from the redactor. */

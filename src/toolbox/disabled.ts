@@ -1,6 +1,6 @@
-import { matchesGlob, nearest } from '../core/text.js';
-import type { Principal, Tool } from '../core/tools.js';
+import { matchesGlob, nearest } from '../lib/text.js';
 import { matchesTool } from '../policy/tool-patterns.js';
+import type { Principal, Tool } from '../types/tools.js';
 
 /** An MCP tool counts only with its prefix, so that `read_file` switches off ours and not every server's. */
 export function isDisabled(entries: readonly string[], { name, toolset, mcp }: Tool): boolean {

@@ -1,14 +1,16 @@
 import type { ToolSettings } from '../config/settings.js';
-import { depthOf } from '../core/clients.js';
-import { abortable, type Clock } from '../core/clock.js';
-import { errorResult } from '../core/content.js';
-import { errorCode, errorMessage, PosternError } from '../core/errors.js';
-import type { Gate, Ruling } from '../core/gate.js';
-import { newId } from '../core/ids.js';
-import { type Json, mapStrings, parseJsonExactly, stringifyJson } from '../core/json.js';
-import { mapNumbers, simplest } from '../core/numbers.js';
-import type { Log } from '../core/runtime.js';
-import { clip, nearest, oneLine } from '../core/text.js';
+import { abortable, type Clock } from '../lib/clock.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { type Json, mapStrings, parseJsonExactly, stringifyJson } from '../lib/json.js';
+import { mapNumbers, simplest } from '../lib/numbers.js';
+import type { Log } from '../lib/runtime.js';
+import { clip, nearest, oneLine } from '../lib/text.js';
+import { redactField } from '../policy/redact.js';
+import type { Audit, AuditRecord } from '../store/audit.js';
+import { depthOf } from '../types/clients.js';
+import { errorResult } from '../types/content.js';
+import type { Gate, Ruling } from '../types/gate.js';
 import type {
   CallContext,
   CallReport,
@@ -18,9 +20,7 @@ import type {
   Toolbox,
   ToolCall,
   ToolSource,
-} from '../core/tools.js';
-import { redactField } from '../policy/redact.js';
-import type { Audit, AuditRecord } from '../store/audit.js';
+} from '../types/tools.js';
 import { fitArguments } from './arguments.js';
 import { cleanEvent, cleanRelay, cleanResult } from './clean.js';
 import { isDisabled, isOptedIn } from './disabled.js';

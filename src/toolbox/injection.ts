@@ -1,7 +1,7 @@
-import { contentText, type ToolResult } from '../core/content.js';
-import { mapStrings } from '../core/json.js';
-import type { CallContext } from '../core/tools.js';
+import { mapStrings } from '../lib/json.js';
 import { hasTagText } from '../policy/text/hidden.js';
+import { contentText, type ToolResult } from '../types/content.js';
+import type { CallContext } from '../types/tools.js';
 
 /** Marks the turn if what the model is shown reads like an injection, or if the raw result hid text from a reader. */
 export async function watchForInjection(

@@ -1,12 +1,12 @@
 import { readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Content, contentText, type ToolResult, textResult } from '../core/content.js';
-import { PosternError } from '../core/errors.js';
-import { makePrivateFolder, readBytesIfPresent } from '../core/files.js';
-import { newId, sha256 } from '../core/ids.js';
-import { canonicalJson, parseJsonExactly, stringifyJson } from '../core/json.js';
-import { ends } from '../core/text.js';
-import type { LiveTool, Tool } from '../core/tools.js';
+import { PosternError } from '../lib/errors.js';
+import { makePrivateFolder, readBytesIfPresent } from '../lib/files.js';
+import { newId, sha256 } from '../lib/ids.js';
+import { canonicalJson, parseJsonExactly, stringifyJson } from '../lib/json.js';
+import { ends } from '../lib/text.js';
+import { type Content, contentText, type ToolResult, textResult } from '../types/content.js';
+import type { LiveTool, Tool } from '../types/tools.js';
 import { binaryData } from './clean.js';
 
 /** Results too long for a model: kept whole on disk, shown by their ends, and read on with a tool. */

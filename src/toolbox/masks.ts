@@ -1,13 +1,14 @@
 // Masks in calls. One that returns to where a server showed it becomes its value again, and any other stops the call.
-import { contentText, type ToolResult } from '../core/content.js';
-import { PosternError } from '../core/errors.js';
-import { type Json, type JsonObject, mapStrings, parseJson } from '../core/json.js';
-import type { Message } from '../core/model.js';
-import { once } from '../core/once.js';
-import type { Masked, Redactor } from '../core/runtime.js';
-import type { CallContext, Tool } from '../core/tools.js';
+
+import { PosternError } from '../lib/errors.js';
+import { type Json, type JsonObject, mapStrings, parseJson } from '../lib/json.js';
+import { once } from '../lib/once.js';
+import type { Masked, Redactor } from '../lib/runtime.js';
 import { MASK, MASKS } from '../policy/redact.js';
 import { type Address, addressOf, mayReturn, nameBefore, type Spot, spotOf } from '../policy/secrets/returns.js';
+import { contentText, type ToolResult } from '../types/content.js';
+import type { Message } from '../types/model.js';
+import type { CallContext, Tool } from '../types/tools.js';
 
 export interface MaskOptions {
   readonly redactor: Redactor;

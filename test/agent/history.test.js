@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { History } from '../../src/agent/history.js';
-import { NO_USAGE } from '../../src/core/usage.js';
+import { NO_USAGE } from '../../src/types/model.js';
 
 const said = (text) => ({ role: 'assistant', parts: [{ type: 'text', text }] });
 const model = {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { nextReply } from '../../src/agent/step.js';
-import { NO_USAGE } from '../../src/core/usage.js';
+import { NO_USAGE } from '../../src/types/model.js';
 
 test.each([
   [4_096, 'user', 1],

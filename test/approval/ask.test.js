@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { contentText } from '../../src/core/content.js';
+import { contentText } from '../../src/types/content.js';
 import { hostOf } from '../support/host.js';
 import { newUser } from '../support/postern.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { createGate } from '../../src/approval/gate.js';
-import { sha256 } from '../../src/core/ids.js';
-import { canonicalJson } from '../../src/core/json.js';
+import { sha256 } from '../../src/lib/ids.js';
+import { canonicalJson } from '../../src/lib/json.js';
 import { hostOf } from '../support/host.js';
 import { newUser } from '../support/postern.js';
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { parseSettings } from '../../src/config/parse.js';
 import { renderConfigKeys, renderConfigSchema } from '../../src/config/reference.js';
-import { numberFrom } from '../../src/core/numbers.js';
+import { numberFrom } from '../../src/lib/numbers.js';
 
 const read = (text) => parseSettings(text, 'config.yaml');
 const server = (fields) => read(`mcp_servers:\n  a: {${fields}}`).settings.servers[0];

@@ -7,8 +7,8 @@ import { editEnvFile } from '../../src/config/env-file.js';
 import { expandKnown } from '../../src/config/expand.js';
 import { loadConfig } from '../../src/config/load.js';
 import { isSecretName, moveSecrets } from '../../src/config/secrets.js';
-import { findHome } from '../../src/core/home.js';
-import { mapValues } from '../../src/core/json.js';
+import { findHome } from '../../src/lib/home.js';
+import { mapValues } from '../../src/lib/json.js';
 import { scratch, writeTree } from '../support/postern.js';
 
 function homeWith(files) {

@@ -1,4 +1,4 @@
-import { findHome } from '../../src/core/home.js';
+import { findHome } from '../../src/lib/home.js';
 import { openAccount } from '../../src/mcp/oauth/account.js';
 import { createAuthorizer } from '../../src/mcp/oauth/index.js';
 import { logIn } from '../../src/mcp/oauth/login.js';

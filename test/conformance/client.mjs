@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseSettings } from '../../src/config/parse.js';
-import { systemClock as clock } from '../../src/core/clock.js';
+import { systemClock as clock } from '../../src/lib/clock.js';
 import { createConnection } from '../../src/mcp/connection/index.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';

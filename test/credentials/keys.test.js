@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { findHome } from '../../src/core/home.js';
 import { editAuthFile } from '../../src/credentials/auth-file.js';
 import { openKeyPool, savedProviders } from '../../src/credentials/keys.js';
 import { addKey } from '../../src/credentials/pool.js';
+import { findHome } from '../../src/lib/home.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, writeTree } from '../support/postern.js';
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { declareProgram } from '../../src/cli/program.js';
+import { declareProgram } from '../../src/apps/cli/program.js';
 import { root as rootKey } from '../../src/config/keys/root.js';
 import { parseSettings } from '../../src/config/parse.js';
 import { root } from '../support/needs.js';

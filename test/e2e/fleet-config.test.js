@@ -3,9 +3,9 @@ import { chmodSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { setStage } from '../apps/gateway/stage.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';
-import { setStage } from '../gateway/stage.js';
 import { command, done, scriptedUser } from '../support/chat.js';
 import { hostOf } from '../support/host.js';
 import { needsProgram } from '../support/needs.js';

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { describeService } from '../../src/manage/service.js';
-import { call, parrot, saidTo, setStage } from '../gateway/stage.js';
+import { describeService } from '../../src/apps/gateway/service.js';
+import { call, parrot, saidTo, setStage } from '../apps/gateway/stage.js';
 import { needsProgram } from '../support/needs.js';
 import { newUser, until, writeTree } from '../support/postern.js';
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CHILD_MARKER } from '../../src/core/sandbox.js';
+import { CHILD_MARKER } from '../../src/types/executor.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';
 import { needsProgram } from '../support/needs.js';

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CHILD_MARKER } from '../../src/core/sandbox.js';
+import { CHILD_MARKER } from '../../src/types/executor.js';
 import { startAuthority } from '../fixtures/oauth/authority.js';
 import { addressIn } from '../fixtures/oauth/owner.js';
 import { startResource } from '../fixtures/oauth/resource.js';
 import { httpServer, stdioServer } from '../fixtures/servers/index.js';
-import { gitServer, newCatalog, newOwner } from '../manage/owner.js';
+import { gitServer, newCatalog, newOwner } from '../servers/owner.js';
 import { needsProgram } from '../support/needs.js';
 import { until } from '../support/postern.js';
 import { openTerminal } from '../support/terminal.js';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { contentText } from '../../src/core/content.js';
+import { contentText } from '../../src/types/content.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { filesystemServer } from '../fixtures/servers/reference.js';

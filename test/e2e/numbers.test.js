@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { signedIn } from '../dashboard/stage.js';
+import { signedIn } from '../apps/dashboard/stage.js';
 import { startProvider, wires } from '../fixtures/providers/index.js';
 import { verbatimServer } from '../fixtures/servers/verbatim.mjs';
 import { calling, done, scriptedUser } from '../support/chat.js';

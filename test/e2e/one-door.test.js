@@ -2,9 +2,9 @@
 
 import { expect, onTestFinished, test } from 'vitest';
 import { openPostern } from '../../src/index.js';
-import { signedIn } from '../dashboard/stage.js';
+import { signedIn } from '../apps/dashboard/stage.js';
+import { call, parrot, runningStage } from '../apps/gateway/stage.js';
 import { httpServer } from '../fixtures/servers/index.js';
-import { call, parrot, runningStage } from '../gateway/stage.js';
 import { scriptedUser } from '../support/chat.js';
 import { clientOf } from '../support/client.js';
 import { newUser } from '../support/postern.js';

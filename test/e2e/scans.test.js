@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CHILD_MARKER } from '../../src/core/sandbox.js';
+import { CHILD_MARKER } from '../../src/types/executor.js';
 import { startOsv } from '../fixtures/osv.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { stdioServer } from '../fixtures/servers/index.js';

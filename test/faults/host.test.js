@@ -2,10 +2,10 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parrot, runningStage, saidTo } from '../apps/gateway/stage.js';
 import { startAuthority } from '../fixtures/oauth/authority.js';
 import { startResource } from '../fixtures/oauth/resource.js';
 import { httpServer, stdioServer } from '../fixtures/servers/index.js';
-import { parrot, runningStage, saidTo } from '../gateway/stage.js';
 import { hostWith, signal } from '../jobs/stage.js';
 import { gate, stageServer } from '../mcp/stage.js';
 import { isRunning } from '../sandbox/processes.js';

@@ -27,7 +27,7 @@ Local servers:
     - test/mcp/connection/local.test.js: uses initialize when a server remembered as stateless does "%s" on server/discover
   our own server loses its client:
     - test/e2e/serve.test.js: the entry that connect writes serves a hub that refuses itself, waits for the owner and ends with stdin
-    - test/serve/approvals.test.js: a request is withdrawn when its client leaves
+    - test/apps/serve/approvals.test.js: a request is withdrawn when its client leaves
 
 Tool lists:
   paging without end:
@@ -171,8 +171,8 @@ Config and secrets:
     - test/config/edit.test.js: loses nothing to twenty processes that write at once
     - test/config/edit.test.js: stays whole, with every finished edit, when a writer is killed
   masks written back:
-    - test/builtins/edit.test.js: survive when the file is written back as it was read
-    - test/builtins/edit.test.js: the write is refused when %s
+    - test/tools/edit.test.js: survive when the file is written back as it was read
+    - test/tools/edit.test.js: the write is refused when %s
   code that only looks like a secret:
     - test/policy/redact.test.js: leaves %s
 
@@ -185,11 +185,11 @@ Approvals and scans:
     - test/e2e/approvals.test.js: '"always" covers this command in this project, until it is revoked'
   a late yes:
     - test/e2e/approvals.test.js: a request that expires runs nothing, and a late answer is told that it expired
-    - test/gateway/rights.test.js: silence is a no, a typed yes is no answer, and a request too long to read cannot be allowed
+    - test/apps/gateway/rights.test.js: silence is a no, a typed yes is no answer, and a request too long to read cannot be allowed
   small talk during a request:
     - test/e2e/terminal-chat.test.js: shows hidden characters in a prompt that does not expire, and takes no ordinary message for a yes
-    - test/gateway/rights.test.js: silence is a no, a typed yes is no answer, and a request too long to read cannot be allowed
-    - test/gateway/rights.test.js: a forwarded /approve is no answer, and whoever writes while a request waits is told of it once
+    - test/apps/gateway/rights.test.js: silence is a no, a typed yes is no answer, and a request too long to read cannot be allowed
+    - test/apps/gateway/rights.test.js: a forwarded /approve is no answer, and whoever writes while a request waits is told of it once
   the owner's own ask list:
     - test/policy/command/owner.test.js: asks every time for %s, whatever is allowed
     - test/e2e/approvals.test.js: the owner's ask pattern prompts under --yolo, and offers nothing that lasts
@@ -219,33 +219,33 @@ Chat platforms:
     - test/messaging/platforms/markup.test.js: any code arrives whole, each part in fences of its own
     - test/messaging/platforms/shared.test.js: splits a long reply so that the platform takes every part
   markup that a platform cannot take:
-    - test/gateway/platforms.test.js: a long answer keeps its code, emoji and table, and refused markup is sent again as plain text
+    - test/apps/gateway/platforms.test.js: a long answer keeps its code, emoji and table, and refused markup is sent again as plain text
     - test/messaging/platforms/markup.test.js: shows %j readably
   a rate limit in mid-reply:
     - test/messaging/engine.test.js: "%s: a 429 of 200 s at part 2 of 4 pauses that chat, in every process, then resumes there"
   a lost edit or receipt:
-    - test/gateway/turns.test.js: when the last edit %s, one complete answer is left
-    - test/gateway/turns.test.js: a send whose answer is lost comes again, marked as a possible repeat
+    - test/apps/gateway/turns.test.js: when the last edit %s, one complete answer is left
+    - test/apps/gateway/turns.test.js: a send whose answer is lost comes again, marked as a possible repeat
   an event that comes again:
-    - test/gateway/platforms.test.js: answers in order, once each, under Hermes' session key, and not again after a restart
-    - test/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
+    - test/apps/gateway/platforms.test.js: answers in order, once each, under Hermes' session key, and not again after a restart
+    - test/apps/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
     - test/messaging/platforms/shared.test.js: keeps to a thread, and gives a message the same id however often it comes
     - test/messaging/platforms/particular.test.js: acknowledges a message only once it is stored
   a rival poller, or a new bot:
     - test/messaging/platforms/particular.test.js: names a rival poller, and is not connected again until a poll lasts
     - test/messaging/platforms/particular.test.js: starts afresh with another bot, whose ids are lower and overlap
-    - test/gateway/turns.test.js: a second gateway stands by, and takes over the turn that the first leaves
-    - test/gateway/turns.test.js: another bot's message ids and cursor are not taken for ours
+    - test/apps/gateway/turns.test.js: a second gateway stands by, and takes over the turn that the first leaves
+    - test/apps/gateway/turns.test.js: another bot's message ids and cursor are not taken for ours
   a dropped or forbidden socket:
     - test/messaging/platforms/shared.test.js: waits twice as long after each failed connection, and misses nothing
     - test/messaging/platforms/particular.test.js: stops at 4014 and names the intent
-    - test/gateway/turns.test.js: a platform that is refused for good says why, and the others go on
+    - test/apps/gateway/turns.test.js: a platform that is refused for good says why, and the others go on
   crowd pings and other bots:
     - test/messaging/platforms/shared.test.js: pings no crowd and loads no preview, whether formatted, plain, edited or with buttons
-    - test/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
+    - test/apps/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
   a stranger in a group:
-    - test/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
-    - test/gateway/platforms.test.js: a risky command waits for a button, which only an owner can press, and only once
+    - test/apps/gateway/platforms.test.js: in a group it answers a mention from a listed sender, and no stranger or bot, and pings nobody
+    - test/apps/gateway/platforms.test.js: a risky command waits for a button, which only an owner can press, and only once
 
 Jobs:
   daylight saving:

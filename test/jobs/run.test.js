@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { latestConversationHere } from '../../src/manage/conversations.js';
+import { latestConversationHere } from '../../src/session/find.js';
 import { httpServer, stdioServer } from '../fixtures/servers/index.js';
 import { calling, command, done } from '../support/chat.js';
 import { until, writeTree } from '../support/postern.js';

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { abortable } from '../../src/core/clock.js';
 import { draftChange, draftJob, draftResumption } from '../../src/jobs/draft.js';
 import { findJob, saveChange } from '../../src/jobs/records.js';
 import { runNow } from '../../src/jobs/run.js';
 import { hasScheduler, runDueJobs, runScheduler } from '../../src/jobs/scheduler.js';
+import { abortable } from '../../src/lib/clock.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, until } from '../support/postern.js';
 import { openStore } from '../support/store.js';

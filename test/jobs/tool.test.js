@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { contentText } from '../../src/core/content.js';
+import { contentText } from '../../src/types/content.js';
 import { done } from '../support/chat.js';
 import { hostWith, signal } from './stage.js';
 

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { openReview } from '../../src/manage/review.js';
+import { openReview } from '../../src/servers/review.js';
 import { until } from '../support/postern.js';
 import { openRun, seenOnce, signal, stageServer, startRun, text, tool } from './stage.js';
 

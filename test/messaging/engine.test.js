@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { findHome } from '../../src/core/home.js';
-import { PlatformError } from '../../src/core/platform.js';
-import { takeMedia } from '../../src/core/sending.js';
+import { findHome } from '../../src/lib/home.js';
 import { Engine } from '../../src/messaging/engine.js';
 import { openPlatforms } from '../../src/messaging/platforms/index.js';
 import { afterFailure, MAX_DOUBTS } from '../../src/messaging/retry.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';
+import { PlatformError } from '../../src/types/platform.js';
+import { takeMedia } from '../../src/types/sending.js';
 import { PLATFORMS, startPlatform } from '../fixtures/platforms/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, until, writeTree } from '../support/postern.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { ownConversationsHere } from '../../src/manage/conversations.js';
 import { recordSent } from '../../src/messaging/chats.js';
-import { setStage } from '../gateway/stage.js';
+import { ownConversationsHere } from '../../src/session/find.js';
+import { setStage } from '../apps/gateway/stage.js';
 
 const TO = { platform: 'telegram', chatId: '77' };
 

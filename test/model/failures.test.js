@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { systemClock } from '../../src/core/clock.js';
-import { replyCalls, replyText } from '../../src/core/model.js';
 import { openKeyPool } from '../../src/credentials/keys.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { openModel } from '../../src/model/index.js';
+import { replyCalls, replyText } from '../../src/types/model.js';
 import { API_KEY, startProvider } from '../fixtures/providers/index.js';
 import { answered, ask, called, connect, modelOptions, PNG, READ, user, WIRES } from './support.js';
 

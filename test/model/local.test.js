@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { findHome } from '../../src/core/home.js';
-import { sha256 } from '../../src/core/ids.js';
+import { findHome } from '../../src/lib/home.js';
+import { sha256 } from '../../src/lib/ids.js';
 import { openModel } from '../../src/model/index.js';
 import { prepare } from '../../src/model/local/prepare.js';
 import { runtimeEntry } from '../../src/model/local/runtime.js';

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
 import { parseSettings } from '../../src/config/parse.js';
-import { findHome } from '../../src/core/home.js';
+import { findHome } from '../../src/lib/home.js';
 import { openModel } from '../../src/model/index.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';

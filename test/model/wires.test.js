@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { messageTokens } from '../../src/agent/size.js';
-import { replyCalls, replyText } from '../../src/core/model.js';
+import { replyCalls, replyText } from '../../src/types/model.js';
 import { API_KEY } from '../fixtures/providers/index.js';
 import { fakeClock } from '../support/clock.js';
 import { until } from '../support/postern.js';

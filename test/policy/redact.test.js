@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isOrdinaryWord } from '../../src/core/secret-values.js';
+import { isOrdinaryWord } from '../../src/lib/secret-values.js';
 import { createRedactor, redactField } from '../../src/policy/redact.js';
 
 const base64 = (text, alphabet = 'base64') => Buffer.from(text).toString(alphabet);

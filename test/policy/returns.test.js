@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mapStrings } from '../../src/core/json.js';
+import { mapStrings } from '../../src/lib/json.js';
 import { addressOf, mayReturn, spotOf } from '../../src/policy/secrets/returns.js';
 
 /** `§` marks the secret, in what a call with `asked` showed and in the arguments of the next call. */

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { seatbeltArguments } from '../../src/sandbox/native/seatbelt.js';
 import { planView } from '../../src/sandbox/native/view.js';
-import { project } from '../builtins/harness.js';
 import { needsProgram } from '../support/needs.js';
 import { until, writeTree } from '../support/postern.js';
+import { project } from '../tools/harness.js';
 import { listener, machine, open, PLANTED } from './backends.js';
 import { PATH } from './processes.js';
 

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { runProgram } from '../../src/sandbox/run.js';
-import { project } from '../builtins/harness.js';
 import { until } from '../support/postern.js';
+import { project } from '../tools/harness.js';
 import { commandLines, listener, machine, open, PLANTED, sleeper } from './backends.js';
 
 /**

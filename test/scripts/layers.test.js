@@ -11,16 +11,17 @@ function check(files) {
 }
 
 test('imports that point down pass', () => {
-  expect(check({ 'cli/a.ts': "import { x } from '../host.js';\nimport './b.js';" }).status).toBe(0);
+  expect(check({ 'apps/cli/a.ts': "import { x } from '../../host.js';\nimport './b.js';" }).status).toBe(0);
 });
 
 test.each([
-  ['core/a.ts', "import type { X } from '../cli/b.js';"],
+  ['lib/a.ts', "import type { X } from '../apps/cli/b.js';"],
+  ['apps/gateway/a.ts', "import { x } from '../serve/b.js';"],
   ['agent/a.ts', "await import('../mcp/index.js');"],
-  ['cli/a.ts', "import { Client } from '@modelcontextprotocol/client';"],
+  ['apps/cli/a.ts', "import { Client } from '@modelcontextprotocol/client';"],
   ['model/a.ts', "import { spawn } from 'node:child_process';"],
-  ['cli/commands/a.ts', "await import('@clack/prompts');"],
-  ['cli/commands/a.ts', "import { createInterface } from 'node:readline/promises';"],
+  ['apps/cli/commands/a.ts', "await import('@clack/prompts');"],
+  ['apps/cli/commands/a.ts', "import { createInterface } from 'node:readline/promises';"],
 ])('%s may not hold %s', (file, line) => {
   expect(check({ [file]: line })).toMatchObject({
     status: 1,

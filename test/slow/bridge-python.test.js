@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { withTelegram } from '../serve/bridge/setup.js';
+import { withTelegram } from '../apps/serve/bridge/setup.js';
 import { available, root } from '../support/needs.js';
 import { bin, until } from '../support/postern.js';
 

@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { allowing, hostWith } from '../builtins/outside/harness.js';
 import { pdfOf, startSite } from '../fixtures/web/site.js';
 import { calling, scriptedUser } from '../support/chat.js';
 import { holdTimers } from '../support/clock.js';
 import { needsProgram } from '../support/needs.js';
 import { until } from '../support/postern.js';
+import { allowing, hostWith } from '../tools/outside/harness.js';
 
 const chromium = needsProgram("the browser's lifetime", 'chromium');
 const browser = { path: chromium, sandbox: false };

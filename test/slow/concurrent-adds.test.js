@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { httpServer } from '../fixtures/servers/index.js';
-import { newOwner } from '../manage/owner.js';
+import { newOwner } from '../servers/owner.js';
 
 test('twenty processes that add at once lose no entry and no secret', async () => {
   const { url } = await httpServer({ tools: ['echo'] });

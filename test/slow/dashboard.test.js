@@ -5,7 +5,7 @@ import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startRegistry } from '../fixtures/registry.js';
 import { stdioServer } from '../fixtures/servers/index.js';
-import { gitServer, newCatalog, newOwner } from '../manage/owner.js';
+import { gitServer, newCatalog, newOwner } from '../servers/owner.js';
 import { calling, command, done, scriptedUser } from '../support/chat.js';
 import { needsProgram } from '../support/needs.js';
 import { until } from '../support/postern.js';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { call, parrot, readOnce, runningStage, setStage } from '../apps/gateway/stage.js';
 import { PLATFORMS } from '../fixtures/platforms/index.js';
-import { call, parrot, readOnce, runningStage, setStage } from '../gateway/stage.js';
 import { until } from '../support/postern.js';
 
 const KILLS = 12;

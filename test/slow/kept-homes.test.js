@@ -1,8 +1,8 @@
 // What an earlier version stored still does its work.
 import { beforeAll, describe, expect, test } from 'vitest';
+import { call, parrot, saidTo } from '../apps/gateway/stage.js';
 import { expectNothingLost, HOMES, restore } from '../fixtures/homes/index.js';
 import { FAKE, PROJECT, startNotes, startWorld } from '../fixtures/homes/world.js';
-import { call, parrot, saidTo } from '../gateway/stage.js';
 import { until, writeTree } from '../support/postern.js';
 import { needsPostgres, startPostgres } from '../support/postgres.js';
 

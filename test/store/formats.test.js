@@ -1,7 +1,7 @@
 // What a release stored opens, whole, in every later one. test/slow/kept-homes.test.js goes on to use it.
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { sha256 } from '../../src/core/ids.js';
+import { sha256 } from '../../src/lib/ids.js';
 import { migrate, STORE_VERSION } from '../../src/store/migrations.js';
 import { openDriver } from '../../src/store/sqlite-driver.js';
 import { expectNothingLost, HOMES, restore } from '../fixtures/homes/index.js';

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { PosternError } from '../../src/core/errors.js';
+import { PosternError } from '../../src/lib/errors.js';
 import { retrying } from '../../src/store/postgres/retry.js';
 
 beforeEach(() => void vi.useFakeTimers());

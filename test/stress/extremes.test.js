@@ -2,8 +2,8 @@
 import { expect, test } from 'vitest';
 import { parseEnvFile, quoteEnvValue } from '../../src/config/dotenv.js';
 import { parseYaml } from '../../src/config/yaml.js';
-import { canonicalJson, parseJson } from '../../src/core/json.js';
-import { printable } from '../../src/core/text.js';
+import { canonicalJson, parseJson } from '../../src/lib/json.js';
+import { printable } from '../../src/lib/text.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { stripHidden, stripInvisible } from '../../src/policy/text/hidden.js';
 import { fitArguments } from '../../src/toolbox/arguments.js';

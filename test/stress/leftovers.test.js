@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { newDraft, writeAtomic } from '../../src/core/files.js';
+import { newDraft, writeAtomic } from '../../src/lib/files.js';
 import { shelfIn } from '../../src/model/prompt/shelf.js';
 import { scratch } from '../support/postern.js';
 

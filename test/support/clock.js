@@ -1,5 +1,5 @@
 import { onTestFinished, vi } from 'vitest';
-import { systemClock } from '../../src/core/clock.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { until } from './postern.js';
 import { storesAtRest } from './store.js';
 

@@ -4,7 +4,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { declareProgram } from '../../src/cli/program.js';
+import { declareProgram } from '../../src/apps/cli/program.js';
 import { renderConfigSchema } from '../../src/config/reference.js';
 import * as library from '../../src/index.js';
 import { httpServer } from '../fixtures/servers/index.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseJsonExactly, stringifyJson } from '../../src/core/json.js';
+import { parseJsonExactly, stringifyJson } from '../../src/lib/json.js';
 import { fitArguments } from '../../src/toolbox/arguments.js';
 
 const fitted = (value, schema) =>

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { systemClock } from '../../src/core/clock.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { isDisabled, misspeltEntries } from '../../src/toolbox/disabled.js';
 import { createToolbox } from '../../src/toolbox/index.js';

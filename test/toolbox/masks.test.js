@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { textResult } from '../../src/core/content.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { Masks } from '../../src/toolbox/masks.js';
+import { textResult } from '../../src/types/content.js';
 
 const caller = { principal: { id: 'owner', role: 'owner' }, conversationId: 'c1' };
 const LINE = 'DB_PASSWORD: [REDACTED]';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PosternError } from '../../src/core/errors.js';
+import { PosternError } from '../../src/lib/errors.js';
 import { createToolbox } from '../../src/toolbox/index.js';
 import { hostOf } from '../support/host.js';
 import { newUser } from '../support/postern.js';

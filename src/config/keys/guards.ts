@@ -1,4 +1,4 @@
-import type { AllowlistEntry } from '../../core/findings.js';
+import type { AllowlistEntry } from '../../types/findings.js';
 import type { ApprovalSettings, SecuritySettings } from '../settings.js';
 import { type Kind, optional, preset, section } from './key.js';
 import { choice, either, flag, listOf, mapped, seconds, secondsOrZero, text, words } from './kinds.js';

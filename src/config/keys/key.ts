@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../../core/json.js';
-import { matchesGlob, nearest } from '../../core/text.js';
+import type { Json, JsonObject } from '../../lib/json.js';
+import { matchesGlob, nearest } from '../../lib/text.js';
 import { fromJson, type Path, type Value } from '../yaml.js';
 
 /** Where a reader says what it did not like. `text` continues a sentence that starts with the key's path. */

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type JsonObject } from '../../lib/json.js';
 import { Literal, type Path, toJson, type Value } from '../yaml.js';
 import type { Kind, Report } from './key.js';
 

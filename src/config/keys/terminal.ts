@@ -1,4 +1,4 @@
-import type { Confinement } from '../../core/sandbox.js';
+import type { Confinement } from '../../types/executor.js';
 import type { TerminalSettings } from '../settings.js';
 import { type Kind, optional, preset, section, UNENFORCED, type Values } from './key.js';
 import { count, either, flag, listOf, mapped, seconds, text, textByName, textOf, words } from './kinds.js';

@@ -1,8 +1,8 @@
 import { realpath, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import { readTextIfPresent } from '../../core/files.js';
-import { expandTilde } from '../../core/home.js';
+import { PosternError } from '../../lib/errors.js';
+import { readTextIfPresent } from '../../lib/files.js';
+import { expandTilde } from '../../lib/home.js';
 import { textOf } from '../keys/kinds.js';
 import { parseYaml, type YamlFile } from '../yaml.js';
 

@@ -1,4 +1,4 @@
-import type { Environment } from '../../core/runtime.js';
+import type { Environment } from '../../lib/runtime.js';
 import type { Report } from '../keys/key.js';
 import { words } from '../keys/kinds.js';
 import { type Parsed, settingsFrom } from '../parse.js';

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { canonicalJson } from '../../core/json.js';
+import { canonicalJson } from '../../lib/json.js';
 import type { Report } from '../keys/key.js';
 import { fromJson, isSame, type Path, toJson, type Value } from '../yaml.js';
 import type { Layer } from './chain.js';

@@ -1,4 +1,4 @@
-import { canonicalJson } from '../../core/json.js';
+import { canonicalJson } from '../../lib/json.js';
 import type { Path } from '../yaml.js';
 
 /** Lists to which each file adds. In a path, `*` stands for a server's name. */

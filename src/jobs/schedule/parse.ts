@@ -1,5 +1,5 @@
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { oneLine } from '../../core/text.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { oneLine } from '../../lib/text.js';
 import type { Schedule } from '../../store/jobs.js';
 import { nextTime } from './next.js';
 import { cronFromPhrase } from './phrase.js';

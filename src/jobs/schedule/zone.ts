@@ -1,5 +1,5 @@
-import { PosternError } from '../../core/errors.js';
-import { nearest, oneLine } from '../../core/text.js';
+import { PosternError } from '../../lib/errors.js';
+import { nearest, oneLine } from '../../lib/text.js';
 
 const DAY_MS = 86_400_000;
 

@@ -1,4 +1,4 @@
-import type { Tool, ToolSource } from '../../core/tools.js';
+import type { Tool, ToolSource } from '../../types/tools.js';
 import type { JobKit } from '../types.js';
 
 const CRONJOB: Tool = {

@@ -1,9 +1,9 @@
-import { errorResult, type ToolResult, textResult } from '../../core/content.js';
-import { PosternError } from '../../core/errors.js';
-import type { JsonObject } from '../../core/json.js';
-import { targetOf } from '../../core/sending.js';
-import type { Action, CallContext, Plan, Principal } from '../../core/tools.js';
+import { PosternError } from '../../lib/errors.js';
+import type { JsonObject } from '../../lib/json.js';
 import type { Job, JobChange, NewJob } from '../../store/jobs.js';
+import { errorResult, type ToolResult, textResult } from '../../types/content.js';
+import { targetOf } from '../../types/sending.js';
+import type { Action, CallContext, Plan, Principal } from '../../types/tools.js';
 import { describeJob, jobJson, NO_SCHEDULER, stateOf } from '../describe.js';
 import { draftChange, draftJob, draftResumption, type JobFields } from '../draft.js';
 import { findJob, lastRunOf, saveChange, withChange } from '../records.js';

@@ -1,6 +1,6 @@
-import type { Clock } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
-import { oneLine } from '../../core/text.js';
+import type { Clock } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
+import { oneLine } from '../../lib/text.js';
 import { detailOf } from './errors.js';
 
 const FAILURES_TO_OPEN = 3;

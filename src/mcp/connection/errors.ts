@@ -1,5 +1,5 @@
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { type Json, MAX_JSON_PARTS } from '../../core/json.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { type Json, MAX_JSON_PARTS } from '../../lib/json.js';
 import { MAX_MESSAGE_BYTES } from './links/lines.js';
 
 export const METHOD_NOT_FOUND = -32601;

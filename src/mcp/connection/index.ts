@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { abortable } from '../../core/clock.js';
-import { errorCode } from '../../core/errors.js';
-import type { JsonObject } from '../../core/json.js';
+import { abortable } from '../../lib/clock.js';
+import { errorCode } from '../../lib/errors.js';
+import type { JsonObject } from '../../lib/json.js';
 import { Breaker } from './breaker.js';
 import { closedError, isTransportFailure, NotSent } from './errors.js';
 import { Subscriptions } from './subscriptions.js';

@@ -1,8 +1,8 @@
 import type { HttpEndpoint, StdioEndpoint } from '../../config/settings.js';
-import { abortable } from '../../core/clock.js';
-import { withinTime } from '../../core/deadline.js';
-import { errorCode, PosternError } from '../../core/errors.js';
-import { openLogFile } from '../../core/log.js';
+import { abortable } from '../../lib/clock.js';
+import { withinTime } from '../../lib/deadline.js';
+import { errorCode, PosternError } from '../../lib/errors.js';
+import { openLogFile } from '../../lib/log.js';
 import { connectFailure, HttpError, seconds } from './errors.js';
 import type { Link } from './links/link.js';
 import { openStdio } from './links/stdio.js';

@@ -1,5 +1,5 @@
 import type { Endpoint } from '../../config/settings.js';
-import { PosternError } from '../../core/errors.js';
+import { PosternError } from '../../lib/errors.js';
 import type { Remembered } from './types.js';
 
 /** The revision without a session, opened by `server/discover`. */

@@ -1,5 +1,5 @@
-import { abortable } from '../../core/clock.js';
-import type { Subscriber } from '../../core/relay.js';
+import { abortable } from '../../lib/clock.js';
+import type { Subscriber } from '../../types/relay.js';
 
 /** Asks the server for updates of one resource, until the signal fires. */
 type Subscribe = (uri: string, until: AbortSignal) => Promise<void>;

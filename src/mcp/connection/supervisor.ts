@@ -1,6 +1,6 @@
-import { abortable } from '../../core/clock.js';
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { abortable } from '../../lib/clock.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { printable } from '../../lib/text.js';
 import { closedError, connectFailure, detailOf, NotSent } from './errors.js';
 import { type LifeEvent, type State, transition } from './lifecycle.js';
 import type { Session } from './session/session.js';

@@ -1,5 +1,5 @@
-import { abortable } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
+import { abortable } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
 
 const MAX_WAITING = 1000;
 

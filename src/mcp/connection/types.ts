@@ -1,13 +1,13 @@
 import type { Endpoint, HttpEndpoint, ServerSettings } from '../../config/settings.js';
-import type { Clock } from '../../core/clock.js';
-import type { Notice } from '../../core/events.js';
-import type { Places } from '../../core/findings.js';
-import type { Home } from '../../core/home.js';
-import type { JsonObject } from '../../core/json.js';
-import type { Relay, Subscriber } from '../../core/relay.js';
-import type { Environment, Fetch, Log, Redactor } from '../../core/runtime.js';
-import type { Place } from '../../core/sandbox.js';
+import type { Clock } from '../../lib/clock.js';
+import type { Home } from '../../lib/home.js';
+import type { JsonObject } from '../../lib/json.js';
+import type { Environment, Fetch, Log, Redactor } from '../../lib/runtime.js';
 import type { Net } from '../../net/net.js';
+import type { Notice } from '../../types/events.js';
+import type { Place } from '../../types/executor.js';
+import type { Places } from '../../types/findings.js';
+import type { Relay, Subscriber } from '../../types/relay.js';
 
 export type ConnectionStatus = 'idle' | 'connecting' | 'ready' | 'backoff' | 'needsLogin' | 'failed' | 'closed';
 

@@ -1,5 +1,5 @@
 import type { ServerSettings } from '../../config/settings.js';
-import type { Clock } from '../../core/clock.js';
+import type { Clock } from '../../lib/clock.js';
 
 interface Duties {
   /** Rejects if the server no longer answers. */

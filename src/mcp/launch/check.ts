@@ -1,13 +1,13 @@
 import type { StdioEndpoint } from '../../config/settings.js';
-import { abortable, type Clock } from '../../core/clock.js';
-import { timeLimit, within } from '../../core/deadline.js';
-import { errorMessage, PosternError } from '../../core/errors.js';
-import type { Notice } from '../../core/events.js';
-import type { Home } from '../../core/home.js';
-import type { Environment, Fetch, Log } from '../../core/runtime.js';
-import { oneLine, printable } from '../../core/text.js';
+import { abortable, type Clock } from '../../lib/clock.js';
+import { timeLimit, within } from '../../lib/deadline.js';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import type { Home } from '../../lib/home.js';
+import type { Environment, Fetch, Log } from '../../lib/runtime.js';
+import { oneLine, printable } from '../../lib/text.js';
 import { type Package, packagesOf } from '../../policy/launch/packages.js';
 import { judgeLaunch } from '../../policy/launch.js';
+import type { Notice } from '../../types/events.js';
 import { malwareRecords, OSV_URL } from './osv.js';
 import { openVerdicts, type Verdict, type Verdicts } from './verdicts.js';
 

@@ -1,6 +1,6 @@
-import { PosternError } from '../../core/errors.js';
-import { isJsonObject, parseJson } from '../../core/json.js';
-import type { Fetch } from '../../core/runtime.js';
+import { PosternError } from '../../lib/errors.js';
+import { isJsonObject, parseJson } from '../../lib/json.js';
+import type { Fetch } from '../../lib/runtime.js';
 import { boundedText } from '../../net/body.js';
 import type { Package } from '../../policy/launch/packages.js';
 

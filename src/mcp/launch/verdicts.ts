@@ -1,8 +1,8 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { writeAtomic } from '../../core/files.js';
-import { sha256 } from '../../core/ids.js';
-import { canonicalJson, isJsonObject, parseJson } from '../../core/json.js';
+import { writeAtomic } from '../../lib/files.js';
+import { sha256 } from '../../lib/ids.js';
+import { canonicalJson, isJsonObject, parseJson } from '../../lib/json.js';
 import type { Package } from '../../policy/launch/packages.js';
 
 const FORMAT = 1;

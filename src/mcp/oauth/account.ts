@@ -1,8 +1,8 @@
 import type { HttpEndpoint } from '../../config/settings.js';
-import { PosternError } from '../../core/errors.js';
-import { shellWord } from '../../core/quoting.js';
-import type { Fetch } from '../../core/runtime.js';
 import { openSavedLogin, type Tokens } from '../../credentials/tokens.js';
+import { PosternError } from '../../lib/errors.js';
+import { shellWord } from '../../lib/quoting.js';
+import type { Fetch } from '../../lib/runtime.js';
 import type { Account, OAuthOptions } from './types.js';
 
 export function openAccount(options: OAuthOptions, server: string, endpoint: HttpEndpoint, fetch: Fetch): Account {

@@ -1,7 +1,7 @@
-import { abortable } from '../../core/clock.js';
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import type { Fetch } from '../../core/runtime.js';
 import { type Tokens, UNDECRYPTABLE_LOGIN } from '../../credentials/tokens.js';
+import { abortable } from '../../lib/clock.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import type { Fetch } from '../../lib/runtime.js';
 import { commandFor, needsLogin } from './account.js';
 import { type Challenge, parseChallenge, rememberChallenge } from './challenge.js';
 import { discard, quote } from './http.js';

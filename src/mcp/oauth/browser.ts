@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { startAuthorization, validateAuthorizationResponseIssuer } from '@modelcontextprotocol/client';
-import { errorMessage } from '../../core/errors.js';
-import { asText, asTexts } from '../../core/json.js';
+import { errorMessage } from '../../lib/errors.js';
+import { asText, asTexts } from '../../lib/json.js';
 import { loginFailed } from './account.js';
 import type { Authority } from './discovery.js';
 import { type Attempt, type FlowOutcome, type Grant, requestTokens } from './grant.js';

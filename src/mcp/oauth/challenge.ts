@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sha256 } from '../../core/ids.js';
-import { asObject, asText } from '../../core/json.js';
 import { readStored, writeStored } from '../../credentials/stored.js';
+import { sha256 } from '../../lib/ids.js';
+import { asObject, asText } from '../../lib/json.js';
 import { bindingUrl } from './account.js';
 import { scopeList, scopeUnion } from './scopes.js';
 import type { Account } from './types.js';

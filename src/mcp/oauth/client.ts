@@ -1,8 +1,8 @@
 import { isHttpsUrl } from '@modelcontextprotocol/client';
 import type { OAuthSettings } from '../../config/settings.js';
-import type { PosternError } from '../../core/errors.js';
-import type { JsonObject } from '../../core/json.js';
-import { asNumber, asObject, asText, asTexts } from '../../core/json.js';
+import type { PosternError } from '../../lib/errors.js';
+import type { JsonObject } from '../../lib/json.js';
+import { asNumber, asObject, asText, asTexts } from '../../lib/json.js';
 import { namesLoopback } from '../../net/hosts.js';
 import { loginFailed, sameIssuer } from './account.js';
 import type { Authority } from './discovery.js';

@@ -1,6 +1,6 @@
-import { sleep } from '../../core/clock.js';
-import { errorCode } from '../../core/errors.js';
-import { asNumber, asText } from '../../core/json.js';
+import { sleep } from '../../lib/clock.js';
+import { errorCode } from '../../lib/errors.js';
+import { asNumber, asText } from '../../lib/json.js';
 import { loginFailed } from './account.js';
 import { DEVICE_GRANT } from './client.js';
 import { type Attempt, type FlowOutcome, type Grant, postAsClient, requestTokens, type TokenAnswer } from './grant.js';

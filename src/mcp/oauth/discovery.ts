@@ -1,6 +1,6 @@
 import { buildDiscoveryUrls, checkResourceAllowed, LATEST_PROTOCOL_VERSION } from '@modelcontextprotocol/client';
-import type { JsonObject } from '../../core/json.js';
-import { asText, asTexts } from '../../core/json.js';
+import type { JsonObject } from '../../lib/json.js';
+import { asText, asTexts } from '../../lib/json.js';
 import { loginFailed, sameIssuer } from './account.js';
 import { type Challenge, parseChallenge } from './challenge.js';
 import { checkAddress, isTransient, quote, request, requestHeaders, unavailable } from './http.js';

@@ -1,6 +1,6 @@
 import { selectClientAuthMethod } from '@modelcontextprotocol/client';
-import { asText, asTexts } from '../../core/json.js';
 import { parseTokens, type Tokens } from '../../credentials/tokens.js';
+import { asText, asTexts } from '../../lib/json.js';
 import { bindingUrl } from './account.js';
 import type { Client } from './client.js';
 import type { Authority } from './discovery.js';

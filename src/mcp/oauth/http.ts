@@ -1,8 +1,8 @@
-import { withinTime } from '../../core/deadline.js';
-import { errorMessage, PosternError } from '../../core/errors.js';
-import { asObject, asText, type JsonObject, parseJson } from '../../core/json.js';
-import { oneLine, printable } from '../../core/text.js';
 import { maskSecrets } from '../../credentials/tokens.js';
+import { withinTime } from '../../lib/deadline.js';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import { asObject, asText, type JsonObject, parseJson } from '../../lib/json.js';
+import { oneLine, printable } from '../../lib/text.js';
 import { boundedBytes } from '../../net/body.js';
 import { isThisMachine } from '../../net/hosts.js';
 import { loginFailed } from './account.js';

@@ -1,4 +1,4 @@
-import { within } from '../../core/deadline.js';
+import { within } from '../../lib/deadline.js';
 import type { ConnectionOptions } from '../connection/types.js';
 import type { OAuthOptions } from './types.js';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { OAuthSettings } from '../../config/settings.js';
-import { errorCode, errorMessage } from '../../core/errors.js';
+import { errorCode, errorMessage } from '../../lib/errors.js';
 import { namesLoopback } from '../../net/hosts.js';
 import { loginFailed } from './account.js';
 import { isAnswer } from './redirect.js';

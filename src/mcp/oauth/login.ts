@@ -1,8 +1,8 @@
 import type { OAuthSettings } from '../../config/settings.js';
-import { timeLimit } from '../../core/deadline.js';
-import { PosternError } from '../../core/errors.js';
-import { asText, asTexts } from '../../core/json.js';
 import type { Tokens } from '../../credentials/tokens.js';
+import { timeLimit } from '../../lib/deadline.js';
+import { PosternError } from '../../lib/errors.js';
+import { asText, asTexts } from '../../lib/json.js';
 import { commandFor, loginFailed, readBoundTokens, sameIssuer } from './account.js';
 import { browserFlow } from './browser.js';
 import { forgetChallenge, recallChallenge } from './challenge.js';

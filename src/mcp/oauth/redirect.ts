@@ -1,6 +1,6 @@
 import { timingSafeEqual } from 'node:crypto';
-import { sha256 } from '../../core/ids.js';
-import { stripEscapes } from '../../core/text.js';
+import { sha256 } from '../../lib/ids.js';
+import { stripEscapes } from '../../lib/text.js';
 
 const MAX_LINE_LENGTH = 16_384;
 

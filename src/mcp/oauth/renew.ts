@@ -1,5 +1,5 @@
-import { asText } from '../../core/json.js';
 import type { Tokens } from '../../credentials/tokens.js';
+import { asText } from '../../lib/json.js';
 import { bindingUrl, loginFailed, needsLogin, readBoundTokens, sameIssuer } from './account.js';
 import type { Challenge } from './challenge.js';
 import { configuredClient, knownClient, registerAgain } from './client.js';

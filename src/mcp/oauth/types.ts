@@ -1,7 +1,7 @@
 import type { HttpEndpoint, OAuthSettings } from '../../config/settings.js';
-import type { Clock } from '../../core/clock.js';
-import type { Fetch, Log } from '../../core/runtime.js';
 import type { LoginPlace, SavedLogin } from '../../credentials/tokens.js';
+import type { Clock } from '../../lib/clock.js';
+import type { Fetch, Log } from '../../lib/runtime.js';
 
 export interface OAuthOptions extends LoginPlace {
   readonly clock: Clock;

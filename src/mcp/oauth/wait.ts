@@ -1,5 +1,5 @@
-import { abortable } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
+import { abortable } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
 import { commandFor } from './account.js';
 import type { Account, LoginUi } from './types.js';
 

@@ -1,12 +1,12 @@
 import type { ServerSettings } from '../../config/settings.js';
-import { abortable, type Clock } from '../../core/clock.js';
-import { errorMessage } from '../../core/errors.js';
-import { newId } from '../../core/ids.js';
-import { asObject, isJsonObject, type JsonObject } from '../../core/json.js';
-import type { InputAnswer, InputRequest, Prompter } from '../../core/prompter.js';
-import { canElicit, type Relay } from '../../core/relay.js';
-import type { Log } from '../../core/runtime.js';
-import type { CallContext } from '../../core/tools.js';
+import { abortable, type Clock } from '../../lib/clock.js';
+import { errorMessage } from '../../lib/errors.js';
+import { newId } from '../../lib/ids.js';
+import { asObject, isJsonObject, type JsonObject } from '../../lib/json.js';
+import type { Log } from '../../lib/runtime.js';
+import type { InputAnswer, InputRequest, Prompter } from '../../types/prompter.js';
+import { canElicit, type Relay } from '../../types/relay.js';
+import type { CallContext } from '../../types/tools.js';
 import { completeForm } from './form.js';
 
 const MAX_FIELDS = 100;

@@ -1,6 +1,6 @@
-import { PosternError } from '../../core/errors.js';
-import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
-import { isExactNumber, isNumeric, isWhole } from '../../core/numbers.js';
+import { PosternError } from '../../lib/errors.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { isExactNumber, isNumeric, isWhole } from '../../lib/numbers.js';
 
 export type Choice = { value: Json; title: string };
 

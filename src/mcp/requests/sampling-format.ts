@@ -1,6 +1,7 @@
-import { contentText } from '../../core/content.js';
-import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
+import { PosternError } from '../../lib/errors.js';
+import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
+import { isNumeric } from '../../lib/numbers.js';
+import { contentText } from '../../types/content.js';
 import {
   type Message,
   type ModelRequest,
@@ -9,8 +10,7 @@ import {
   replyCalls,
   replyText,
   type ToolSpec,
-} from '../../core/model.js';
-import { isNumeric } from '../../core/numbers.js';
+} from '../../types/model.js';
 import { readTools } from '../tools/definition.js';
 import { readContent, readResult } from '../tools/result.js';
 

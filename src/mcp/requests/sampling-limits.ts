@@ -1,8 +1,8 @@
 import type { SamplingSettings } from '../../config/settings.js';
-import type { Clock } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
-import { type ModelRequest, type Reply, replyCalls } from '../../core/model.js';
-import { counted } from '../../core/text.js';
+import type { Clock } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
+import { counted } from '../../lib/text.js';
+import { type ModelRequest, type Reply, replyCalls } from '../../types/model.js';
 
 const WINDOW_MS = 60_000;
 

@@ -1,8 +1,8 @@
-import { sha256 } from '../../core/ids.js';
-import { canonicalJson, isDeeper, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
-import { rounded } from '../../core/numbers.js';
-import { oneLine } from '../../core/text.js';
-import type { ToolHints } from '../../core/tools.js';
+import { sha256 } from '../../lib/ids.js';
+import { canonicalJson, isDeeper, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { rounded } from '../../lib/numbers.js';
+import { oneLine } from '../../lib/text.js';
+import type { ToolHints } from '../../types/tools.js';
 
 const MAX_NAME_LENGTH = 1024;
 const MAX_DEPTH = 100;

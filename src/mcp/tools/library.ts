@@ -1,5 +1,5 @@
-import { type Content, type ToolResult, textResult } from '../../core/content.js';
-import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
+import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
+import { type Content, type ToolResult, textResult } from '../../types/content.js';
 import type { Survey } from '../survey.js';
 import type { Definition } from './definition.js';
 import { asText, readContent, readResource } from './result.js';

@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../../config/settings.js';
-import { nearest, visible } from '../../core/text.js';
-import type { McpOrigin, Tool } from '../../core/tools.js';
+import { nearest, visible } from '../../lib/text.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
+import type { McpOrigin, Tool } from '../../types/tools.js';
 import type { Survey, SurveyedTool } from '../survey.js';
 import type { ToolDetail } from '../types.js';
 import { type Definition, hintsOf } from './definition.js';

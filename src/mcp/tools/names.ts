@@ -1,4 +1,4 @@
-import { sha256 } from '../../core/ids.js';
+import { sha256 } from '../../lib/ids.js';
 
 const MAX_LENGTH = 64;
 const TAG_LENGTH = 8;

@@ -1,5 +1,5 @@
-import type { ToolResult } from '../../core/content.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type JsonObject } from '../../lib/json.js';
+import type { ToolResult } from '../../types/content.js';
 import type { LibraryAccess } from './library.js';
 import type { Entry } from './listing.js';
 import { readContent } from './result.js';

@@ -1,5 +1,5 @@
-import type { Content, Resource, ToolResult } from '../../core/content.js';
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../core/json.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
+import type { Content, Resource, ToolResult } from '../../types/content.js';
 import type { Definition } from './definition.js';
 
 /** Reads whatever a server sent back. The call has run, so nothing in its result is grounds for throwing it away. */

@@ -1,5 +1,5 @@
 import type { SecuritySettings, ServerSettings } from '../../config/settings.js';
-import { shellWord } from '../../core/quoting.js';
+import { shellWord } from '../../lib/quoting.js';
 import type { Scanned } from '../survey.js';
 import type { Standing } from '../types.js';
 import type { Pins } from './pins.js';

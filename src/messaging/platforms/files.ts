@@ -1,4 +1,4 @@
-import { PlatformError, type PlatformFailure, type RemoteFile } from '../../core/platform.js';
+import { PlatformError, type PlatformFailure, type RemoteFile } from '../../types/platform.js';
 import { MEGABYTE } from './requests.js';
 
 export const UNKNOWN_TYPE = 'application/octet-stream';

@@ -1,6 +1,6 @@
-import { once } from '../../core/once.js';
-import { PLATFORM_NAMES, type Platform, type PlatformName, type Platforms } from '../../core/platform.js';
-import type { Environment } from '../../core/runtime.js';
+import { once } from '../../lib/once.js';
+import type { Environment } from '../../lib/runtime.js';
+import { PLATFORM_NAMES, type Platform, type PlatformName, type Platforms } from '../../types/platform.js';
 import type { PlatformOptions } from './options.js';
 
 export type { PlatformOptions };

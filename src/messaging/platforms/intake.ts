@@ -1,5 +1,5 @@
-import { PlatformError } from '../../core/platform.js';
-import { createQueue } from '../../core/queue.js';
+import { createQueue } from '../../lib/queue.js';
+import { PlatformError } from '../../types/platform.js';
 
 const MOST_WAITING = 5000;
 

@@ -1,4 +1,4 @@
-import { systemClock } from '../../core/clock.js';
+import { systemClock } from '../../lib/clock.js';
 
 const MOST_REMEMBERED = 10_000;
 const ASK_AGAIN_MS = 60_000;

@@ -1,6 +1,6 @@
-import type { Clock } from '../../core/clock.js';
-import { PlatformError } from '../../core/platform.js';
-import type { Connect, Environment, Fetch, Log } from '../../core/runtime.js';
+import type { Clock } from '../../lib/clock.js';
+import type { Connect, Environment, Fetch, Log } from '../../lib/runtime.js';
+import { PlatformError } from '../../types/platform.js';
 
 export interface PlatformOptions {
   readonly fetch: Fetch;

@@ -1,6 +1,6 @@
-import { abortable, sleep } from '../../core/clock.js';
-import { errorMessage } from '../../core/errors.js';
-import { type Listener, PlatformError } from '../../core/platform.js';
+import { abortable, sleep } from '../../lib/clock.js';
+import { errorMessage } from '../../lib/errors.js';
+import { type Listener, PlatformError } from '../../types/platform.js';
 import type { PlatformOptions } from './options.js';
 
 const FIRST_WAIT_MS = 500;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { abortable } from '../../core/clock.js';
-import { errorCode, errorMessage } from '../../core/errors.js';
-import { PlatformError } from '../../core/platform.js';
-import type { Log } from '../../core/runtime.js';
-import { oneLine } from '../../core/text.js';
+import { abortable } from '../../lib/clock.js';
+import { errorCode, errorMessage } from '../../lib/errors.js';
+import type { Log } from '../../lib/runtime.js';
+import { oneLine } from '../../lib/text.js';
+import { PlatformError } from '../../types/platform.js';
 
 export const REQUEST_TIMEOUT_MS = 30_000;
 export const TRANSFER_TIMEOUT_MS = 300_000;

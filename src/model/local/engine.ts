@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
-import { errorMessage, PosternError } from '../../core/errors.js';
-import { importFile } from '../../core/import-file.js';
-import { parseJson } from '../../core/json.js';
-import type { Reply, ReplyPart, Usage } from '../../core/model.js';
-import { oneLine, printable } from '../../core/text.js';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import { importFile } from '../../lib/import-file.js';
+import { parseJson } from '../../lib/json.js';
+import { oneLine, printable } from '../../lib/text.js';
+import type { Reply, ReplyPart, Usage } from '../../types/model.js';
 import type { Prompt } from '../prompt/index.js';
 import type { Delta } from '../remote/wire.js';
 import { callGrammar } from './grammar.js';

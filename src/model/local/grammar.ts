@@ -1,5 +1,5 @@
-import { type Json, stringifyJson } from '../../core/json.js';
-import type { ToolSpec } from '../../core/model.js';
+import { type Json, stringifyJson } from '../../lib/json.js';
+import type { ToolSpec } from '../../types/model.js';
 import { type Schema, standardSchema } from '../schema/standard.js';
 
 const JSON_RULES = String.raw`

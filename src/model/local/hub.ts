@@ -3,11 +3,11 @@ import { createReadStream } from 'node:fs';
 import { open, rm, stat, truncate } from 'node:fs/promises';
 import { dirname, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { abortable, sleep } from '../../core/clock.js';
-import { withinTime } from '../../core/deadline.js';
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { makePrivateFolder, move } from '../../core/files.js';
-import { asObjects, isJsonObject } from '../../core/json.js';
+import { abortable, sleep } from '../../lib/clock.js';
+import { withinTime } from '../../lib/deadline.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { makePrivateFolder, move } from '../../lib/files.js';
+import { asObjects, isJsonObject } from '../../lib/json.js';
 import type { ModelOptions } from '../options.js';
 import type { HubFile } from './source.js';
 

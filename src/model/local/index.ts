@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import { abortable } from '../../core/clock.js';
-import type { ModelEvent, ModelRequest } from '../../core/model.js';
-import { createQueue } from '../../core/queue.js';
+import { abortable } from '../../lib/clock.js';
+import { createQueue } from '../../lib/queue.js';
+import type { ModelEvent, ModelRequest } from '../../types/model.js';
 import type { Choice } from '../choose.js';
 import type { ModelOptions, OpenModel } from '../options.js';
 import { OPENAI } from '../prompt/dialect.js';

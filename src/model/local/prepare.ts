@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import { makePrivateFolder } from '../../core/files.js';
-import { withLock } from '../../core/lock.js';
+import { PosternError } from '../../lib/errors.js';
+import { makePrivateFolder } from '../../lib/files.js';
+import { withLock } from '../../lib/lock.js';
 import type { ModelOptions } from '../options.js';
 import { download, lookUp } from './hub.js';
 import { installRuntime, runtimeEntry } from './runtime.js';

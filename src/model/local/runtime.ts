@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import type { Home } from '../../core/home.js';
-import { oneLine, printable } from '../../core/text.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Home } from '../../lib/home.js';
+import { oneLine, printable } from '../../lib/text.js';
 import { installPackages } from '../../sandbox/install.js';
 import type { ModelOptions } from '../options.js';
 import { localFolder } from './source.js';

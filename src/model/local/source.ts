@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import { expandTilde, type Home } from '../../core/home.js';
+import { PosternError } from '../../lib/errors.js';
+import { expandTilde, type Home } from '../../lib/home.js';
 
 /** Apache-2.0, trained to call tools, and without a thinking phase, for which a CPU is too slow. */
 export const DEFAULT_WEIGHTS = 'hf:unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf';

@@ -1,5 +1,5 @@
-import { stringifyJson } from '../../core/json.js';
-import type { ToolSpec } from '../../core/model.js';
+import { stringifyJson } from '../../lib/json.js';
+import type { ToolSpec } from '../../types/model.js';
 import type { Turn } from '../prompt/history.js';
 import type { Prompt } from '../prompt/index.js';
 import type { ChatItem } from './llama.js';

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { type Content, contentText, type ToolResult } from '../../core/content.js';
-import { sha256 } from '../../core/ids.js';
-import { canonicalJson, type Json, parseJsonExactly, stringifyJson } from '../../core/json.js';
-import type { ToolMessage } from '../../core/model.js';
+import { sha256 } from '../../lib/ids.js';
+import { canonicalJson, type Json, parseJsonExactly, stringifyJson } from '../../lib/json.js';
+import { type Content, contentText, type ToolResult } from '../../types/content.js';
+import type { ToolMessage } from '../../types/model.js';
 import { inspectMedia } from './media.js';
 import type { Shelf } from './shelf.js';
 

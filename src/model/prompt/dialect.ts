@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../core/json.js';
+import type { JsonObject } from '../../lib/json.js';
 import { geminiSchema } from '../schema/gemini.js';
 import type { Schema } from '../schema/standard.js';
 

@@ -1,7 +1,7 @@
-import { errorResult } from '../../core/content.js';
-import { sha256 } from '../../core/ids.js';
-import type { JsonObject } from '../../core/json.js';
-import type { AssistantMessage, CallPart, Message, ReplyPart, ToolMessage } from '../../core/model.js';
+import { sha256 } from '../../lib/ids.js';
+import type { JsonObject } from '../../lib/json.js';
+import { errorResult } from '../../types/content.js';
+import type { AssistantMessage, CallPart, Message, ReplyPart, ToolMessage } from '../../types/model.js';
 import { type Audience, type Rendered, renderContent, renderResult } from './content.js';
 import type { OfferedTools } from './tools.js';
 

@@ -1,8 +1,8 @@
-import { newId, sha256 } from '../../core/ids.js';
-import type { AssistantMessage, Message, ModelRequest, ToolSpec } from '../../core/model.js';
-import { perObject } from '../../core/once.js';
-import type { Redactor } from '../../core/runtime.js';
+import { newId, sha256 } from '../../lib/ids.js';
+import { perObject } from '../../lib/once.js';
+import type { Redactor } from '../../lib/runtime.js';
 import { stripHidden } from '../../policy/text/hidden.js';
+import type { AssistantMessage, Message, ModelRequest, ToolSpec } from '../../types/model.js';
 import type { Media } from './content.js';
 import type { Dialect } from './dialect.js';
 import { renderHistory, type Turn } from './history.js';

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sha256 } from '../../core/ids.js';
+import { sha256 } from '../../lib/ids.js';
 
 const MAX_FILES = 100;
 

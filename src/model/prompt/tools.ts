@@ -1,7 +1,7 @@
-import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
-import type { CallPart, ToolSpec } from '../../core/model.js';
-import { perObject } from '../../core/once.js';
-import { oneLine } from '../../core/text.js';
+import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
+import { perObject } from '../../lib/once.js';
+import { oneLine } from '../../lib/text.js';
+import type { CallPart, ToolSpec } from '../../types/model.js';
 import { type Schema, standardSchema } from '../schema/standard.js';
 import type { Dialect } from './dialect.js';
 import { aliases, inverted, renameKeys } from './names.js';

@@ -1,6 +1,6 @@
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
-import { isJsonObject, type Json, parseJson } from '../../core/json.js';
-import { oneLine, printable } from '../../core/text.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { isJsonObject, type Json, parseJson } from '../../lib/json.js';
+import { oneLine, printable } from '../../lib/text.js';
 import type { Endpoint } from '../endpoint.js';
 
 export type FailureCode =

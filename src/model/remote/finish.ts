@@ -1,4 +1,4 @@
-import type { Reply } from '../../core/model.js';
+import type { Reply } from '../../types/model.js';
 import { Failure } from './failure.js';
 
 /** OpenAI's words, then Mistral's, Anthropic's and Gemini's. Gateways pass any of them on under any API. */

@@ -1,6 +1,6 @@
-import { abortable, type Clock } from '../../core/clock.js';
-import { type JsonObject, stringifyJson } from '../../core/json.js';
-import type { Fetch } from '../../core/runtime.js';
+import { abortable, type Clock } from '../../lib/clock.js';
+import { type JsonObject, stringifyJson } from '../../lib/json.js';
+import type { Fetch } from '../../lib/runtime.js';
 import { isLoopback } from '../../net/hosts.js';
 import { retryAfterMs } from '../../net/retry-after.js';
 import type { Endpoint } from '../endpoint.js';

@@ -1,5 +1,5 @@
-import { sleep } from '../../core/clock.js';
-import type { Model, ModelEvent, ModelRequest, Reply } from '../../core/model.js';
+import { sleep } from '../../lib/clock.js';
+import type { Model, ModelEvent, ModelRequest, Reply } from '../../types/model.js';
 import type { Endpoint } from '../endpoint.js';
 import type { ModelOptions } from '../options.js';
 import { ANTHROPIC, chatDialect, GEMINI, OPENAI } from '../prompt/dialect.js';

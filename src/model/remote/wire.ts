@@ -1,4 +1,4 @@
-import type { ModelEvent, Reply } from '../../core/model.js';
+import type { ModelEvent, Reply } from '../../types/model.js';
 import type { Endpoint } from '../endpoint.js';
 import type { Prompt } from '../prompt/index.js';
 import type { Exchange } from './http.js';

@@ -1,4 +1,4 @@
-import { type JsonObject, stringifyJson } from '../../core/json.js';
+import { type JsonObject, stringifyJson } from '../../lib/json.js';
 
 const DEPTHS = [14, 7, 4, 2];
 const MAX_CHARS = 200_000;

@@ -1,5 +1,5 @@
-import { type Json, type JsonObject, stringifyJson } from '../../core/json.js';
-import { isNumeric } from '../../core/numbers.js';
+import { type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
+import { isNumeric } from '../../lib/numbers.js';
 import { type Budget, withinBudget } from './budget.js';
 import type { TypeName } from './keywords.js';
 import { merge, type Schema } from './standard.js';

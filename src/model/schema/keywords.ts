@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../../core/json.js';
-import { isExactNumber, rounded } from '../../core/numbers.js';
+import type { Json, JsonObject } from '../../lib/json.js';
+import { isExactNumber, rounded } from '../../lib/numbers.js';
 
 type Check = (value: Json) => boolean;
 

@@ -1,5 +1,5 @@
 import { unescape as unescapeUri } from 'node:querystring';
-import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../core/json.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { type Budget, withinBudget } from './budget.js';
 import { plainKeywords, type TypeName, typesOf } from './keywords.js';
 

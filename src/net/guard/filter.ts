@@ -3,7 +3,7 @@ import { once, setMaxListeners } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
-import type { PosternError } from '../../core/errors.js';
+import type { PosternError } from '../../lib/errors.js';
 import { requestFailure } from '../failure.js';
 import type { GuardedNet } from './index.js';
 

@@ -1,9 +1,9 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
-import { abortable } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
-import type { Environment, Fetch } from '../../core/runtime.js';
+import { abortable } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Environment, Fetch } from '../../lib/runtime.js';
 import { type AddressRules, refuseDestination, refuseHost } from '../../policy/addresses.js';
 import { requestFailure } from '../failure.js';
 import { fetchOver } from '../fetch.js';

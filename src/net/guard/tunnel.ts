@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import type { Environment } from '../../core/runtime.js';
+import type { Environment } from '../../lib/runtime.js';
 import { bareHost, serverNameOf } from '../proxy.js';
 import { basicLogin } from '../routes.js';
 import { loadCertificates } from '../tls.js';

@@ -1,5 +1,5 @@
-import type { AllowlistEntry, Places } from '../../core/findings.js';
-import { matchesGlob } from '../../core/text.js';
+import { matchesGlob } from '../../lib/text.js';
+import type { AllowlistEntry, Places } from '../../types/findings.js';
 import { among, type Run } from './run.js';
 
 const OUTSIDE_FILES = 'system-file startup-file credential-write';

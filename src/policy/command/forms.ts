@@ -1,4 +1,4 @@
-import { matchesGlob } from '../../core/text.js';
+import { matchesGlob } from '../../lib/text.js';
 import type { Call } from './run.js';
 
 /**

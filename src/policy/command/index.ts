@@ -1,6 +1,6 @@
-import { errorMessage } from '../../core/errors.js';
-import type { AllowlistEntry, Finding, Places } from '../../core/findings.js';
-import { oneLine, stripEscapes } from '../../core/text.js';
+import { errorMessage } from '../../lib/errors.js';
+import { oneLine, stripEscapes } from '../../lib/text.js';
+import type { AllowlistEntry, Finding, Places } from '../../types/findings.js';
 import { coversLine, coversRule } from './allowlist.js';
 import { filesOf } from './files.js';
 import { LIMITS, OverLimit } from './limits.js';

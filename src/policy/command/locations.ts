@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { matchesGlob } from '../../core/text.js';
+import { matchesGlob } from '../../lib/text.js';
 import { DATA_VOLUME } from '../guarded-paths.js';
 import { isKnown, UNKNOWN } from './run.js';
 

@@ -1,5 +1,5 @@
-import type { Finding } from '../../core/findings.js';
-import { matchesGlob } from '../../core/text.js';
+import { matchesGlob } from '../../lib/text.js';
+import type { Finding } from '../../types/findings.js';
 import { hasForm } from './forms.js';
 import type { Run } from './run.js';
 

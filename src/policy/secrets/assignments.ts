@@ -1,4 +1,4 @@
-import { isSecretVariable, looksRandom } from '../../core/secret-values.js';
+import { isSecretVariable, looksRandom } from '../../lib/secret-values.js';
 import { wordSet, wordsOf } from '../words.js';
 import type { Span } from './values.js';
 

@@ -1,5 +1,5 @@
 // Whether a secret that a server showed is going back to where it was. One server can reach many files, records and people.
-import { type JsonObject, mapStrings } from '../../core/json.js';
+import { type JsonObject, mapStrings } from '../../lib/json.js';
 import { wordSet, wordsOf } from '../words.js';
 
 /** What a call is about, as far as the names of its arguments tell. `ids` holds the values of each such argument. */

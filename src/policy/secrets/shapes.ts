@@ -1,4 +1,4 @@
-import { isStockValue } from '../../core/secret-values.js';
+import { isStockValue } from '../../lib/secret-values.js';
 import { findAssignments, findVariables } from './assignments.js';
 import { findLinkTokens } from './links.js';
 import type { Span } from './values.js';

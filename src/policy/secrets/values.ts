@@ -1,4 +1,4 @@
-import { isOrdinaryWord, isStockValue } from '../../core/secret-values.js';
+import { isOrdinaryWord, isStockValue } from '../../lib/secret-values.js';
 
 export type Span = readonly [start: number, end: number];
 

@@ -1,4 +1,4 @@
-import { stripEscapes } from '../../core/text.js';
+import { stripEscapes } from '../../lib/text.js';
 
 /** Characters that take no room on a screen. Runs are bounded because the engine's stack grows with their length. */
 const INVISIBLE = /[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ufff9-\ufffb\p{Default_Ignorable_Code_Point}]{1,1024}/gu;

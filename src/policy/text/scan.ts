@@ -1,5 +1,5 @@
-import { isJsonObject } from '../../core/json.js';
-import { oneLine, visible } from '../../core/text.js';
+import { isJsonObject } from '../../lib/json.js';
+import { oneLine, visible } from '../../lib/text.js';
 import { fold } from './fold.js';
 import { decodeTags, type HiddenRun, hasTagText, hiddenRuns } from './hidden.js';
 import * as concealment from './signs/concealment.js';

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import type { ContainerSettings, TerminalSettings } from '../../config/settings.js';
-import { newId } from '../../core/ids.js';
-import { isJsonObject } from '../../core/json.js';
-import type { Backend, Child } from '../../core/sandbox.js';
+import { newId } from '../../lib/ids.js';
+import { isJsonObject } from '../../lib/json.js';
+import type { Backend, Child } from '../../types/executor.js';
+import { openShellPlace } from '../shell/executor.js';
 import { launch } from '../shell/launch.js';
-import { openShellPlace } from '../shell/place.js';
 import {
   type Client,
   DEFAULT_CPUS,

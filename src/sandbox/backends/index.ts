@@ -1,6 +1,6 @@
 import type { TerminalSettings } from '../../config/settings.js';
-import { PosternError } from '../../core/errors.js';
-import type { Backend } from '../../core/sandbox.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Backend } from '../../types/executor.js';
 import type { Surroundings } from './types.js';
 
 /** Opens the back end that the settings name, or fails. An owner who asked for one never gets another instead. */

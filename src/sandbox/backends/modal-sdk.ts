@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { ReadableStream, WritableStream } from 'node:stream/web';
-import { makePrivateFolder } from '../../core/files.js';
-import { importFile } from '../../core/import-file.js';
-import { withLock } from '../../core/lock.js';
-import { oneLine, printable } from '../../core/text.js';
+import { makePrivateFolder } from '../../lib/files.js';
+import { importFile } from '../../lib/import-file.js';
+import { withLock } from '../../lib/lock.js';
+import { oneLine, printable } from '../../lib/text.js';
 import { installPackages } from '../install.js';
 import { unavailable } from './containers.js';
 import type { Surroundings } from './types.js';

@@ -1,11 +1,11 @@
 import { Readable, Writable } from 'node:stream';
 import type { ContainerSettings, TerminalSettings } from '../../config/settings.js';
-import { abortable } from '../../core/clock.js';
-import { timeLimit, within } from '../../core/deadline.js';
-import { errorMessage } from '../../core/errors.js';
-import type { Backend, Child, Exit } from '../../core/sandbox.js';
+import { abortable } from '../../lib/clock.js';
+import { timeLimit, within } from '../../lib/deadline.js';
+import { errorMessage } from '../../lib/errors.js';
+import type { Backend, Child, Exit } from '../../types/executor.js';
+import { openShellPlace } from '../shell/executor.js';
 import { failure } from '../shell/launch.js';
-import { openShellPlace } from '../shell/place.js';
 import {
   DEFAULT_CPUS,
   DEFAULT_MEMORY_MB,

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { TerminalSettings } from '../../config/settings.js';
-import { PosternError } from '../../core/errors.js';
-import type { Backend } from '../../core/sandbox.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Backend } from '../../types/executor.js';
 import { openNative, pathsOf } from '../native/index.js';
 import type { Surroundings } from './types.js';
 

@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { TerminalSettings } from '../../config/settings.js';
-import { makePrivateFolder } from '../../core/files.js';
-import { expandTilde } from '../../core/home.js';
-import { newId, sha256 } from '../../core/ids.js';
-import type { Backend } from '../../core/sandbox.js';
+import { makePrivateFolder } from '../../lib/files.js';
+import { expandTilde } from '../../lib/home.js';
+import { newId, sha256 } from '../../lib/ids.js';
+import type { Backend } from '../../types/executor.js';
 import { makeScratch } from '../scratch.js';
-import { openShellPlace } from '../shell/place.js';
+import { openShellPlace } from '../shell/executor.js';
 import {
   type Client,
   FOLDERS,

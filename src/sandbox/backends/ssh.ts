@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import type { SshSettings } from '../../config/settings.js';
-import { within } from '../../core/deadline.js';
-import { expandTilde } from '../../core/home.js';
-import { newId } from '../../core/ids.js';
-import type { Backend, Child } from '../../core/sandbox.js';
+import { within } from '../../lib/deadline.js';
+import { expandTilde } from '../../lib/home.js';
+import { newId } from '../../lib/ids.js';
+import type { Backend, Child } from '../../types/executor.js';
 import { runProgram } from '../run.js';
 import { makeScratch } from '../scratch.js';
+import { DEFINE_END, openShellPlace } from '../shell/executor.js';
 import { type Carrier, failure, launch } from '../shell/launch.js';
-import { DEFINE_END, openShellPlace } from '../shell/place.js';
 import { quoteAll } from '../shell/quote.js';
 import { findClient, unavailable } from './containers.js';
 import type { Surroundings } from './types.js';

@@ -1,6 +1,6 @@
-import type { Places } from '../../core/findings.js';
-import type { Environment } from '../../core/runtime.js';
-import type { OpenProxy, Place } from '../../core/sandbox.js';
+import type { Environment } from '../../lib/runtime.js';
+import type { OpenProxy, Place } from '../../types/executor.js';
+import type { Places } from '../../types/findings.js';
 
 /** This machine, as a back end sees it. */
 export interface Surroundings {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import type { SpawnRequest } from '../../core/sandbox.js';
+import type { SpawnRequest } from '../../types/executor.js';
 import { realPath } from './view.js';
 
 const SCRIPTS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.py'];

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import { expandTilde } from '../../core/home.js';
-import type { Confinement, DomainProxy, Place } from '../../core/sandbox.js';
+import { PosternError } from '../../lib/errors.js';
+import { expandTilde } from '../../lib/home.js';
+import type { Confinement, DomainProxy, Place } from '../../types/executor.js';
 import type { Surroundings } from '../backends/types.js';
 import { findProgram } from '../programs.js';
 import { makeScratch } from '../scratch.js';
-import { openShellPlace } from '../shell/place.js';
+import { openShellPlace } from '../shell/executor.js';
 import { adviseOnBubblewrap, bubblewrapArguments, RELAY_PORT } from './bubblewrap.js';
 import { guardGitFolders } from './git.js';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.js';

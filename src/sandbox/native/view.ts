@@ -1,10 +1,10 @@
 import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { PosternError } from '../../core/errors.js';
-import type { Places } from '../../core/findings.js';
-import { configFilesOf } from '../../core/places.js';
-import type { Environment } from '../../core/runtime.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Environment } from '../../lib/runtime.js';
 import { isGuardedFromReading } from '../../policy/paths.js';
+import type { Places } from '../../types/findings.js';
+import { configFilesOf } from '../../types/known-paths.js';
 
 export type Access = 'read' | 'write' | 'hidden';
 export type Rule = { path: string; access: Access; isFolder: boolean };

@@ -1,9 +1,9 @@
-import { within } from '../../core/deadline.js';
-import { PosternError } from '../../core/errors.js';
-import { newId } from '../../core/ids.js';
-import { createQueue } from '../../core/queue.js';
-import type { Child, FileFacts, FileKind, Files, FolderEntry, Place } from '../../core/sandbox.js';
-import { oneLine, printable } from '../../core/text.js';
+import { within } from '../../lib/deadline.js';
+import { PosternError } from '../../lib/errors.js';
+import { newId } from '../../lib/ids.js';
+import { createQueue } from '../../lib/queue.js';
+import { oneLine, printable } from '../../lib/text.js';
+import type { Child, FileFacts, FileKind, Files, FolderEntry, Place } from '../../types/executor.js';
 import { ifAbsent } from '../files.js';
 import { runProgram } from '../run.js';
 import { READERS, WRITER } from './file-scripts.js';

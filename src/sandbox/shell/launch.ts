@@ -1,9 +1,9 @@
 import { PassThrough, type Readable } from 'node:stream';
-import { within } from '../../core/deadline.js';
-import { PosternError } from '../../core/errors.js';
-import { newId } from '../../core/ids.js';
-import { CHILD_MARKER, type Child, type Exit, type SpawnRequest } from '../../core/sandbox.js';
-import { oneLine, printable } from '../../core/text.js';
+import { within } from '../../lib/deadline.js';
+import { PosternError } from '../../lib/errors.js';
+import { newId } from '../../lib/ids.js';
+import { oneLine, printable } from '../../lib/text.js';
+import { CHILD_MARKER, type Child, type Exit, type SpawnRequest } from '../../types/executor.js';
 import { shellVariables } from '../env.js';
 import { forward, readMarks } from './marks.js';
 import { DEFINE_NEWLINE, quote, quoteAll } from './quote.js';

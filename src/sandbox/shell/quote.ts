@@ -1,4 +1,4 @@
-import { shellQuoted } from '../../core/quoting.js';
+import { shellQuoted } from '../../lib/quoting.js';
 
 /** Sets the variable that `quote` refers to. */
 export const DEFINE_NEWLINE = `postern_nl=$(printf '\\nx'); postern_nl=\${postern_nl%x}`;

@@ -1,7 +1,7 @@
-import type { Clock } from '../../core/clock.js';
-import { newId } from '../../core/ids.js';
-import type { ChatType, PlatformName } from '../../core/platform.js';
-import type { Destination } from '../../core/sending.js';
+import type { Clock } from '../../lib/clock.js';
+import { newId } from '../../lib/ids.js';
+import type { ChatType, PlatformName } from '../../types/platform.js';
+import type { Destination } from '../../types/sending.js';
 import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { equations } from '../seals.js';
 

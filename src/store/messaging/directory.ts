@@ -1,6 +1,6 @@
-import { canonicalJson } from '../../core/json.js';
-import type { ChatType, PlatformName, Room } from '../../core/platform.js';
-import { targetOf } from '../../core/sending.js';
+import { canonicalJson } from '../../lib/json.js';
+import type { ChatType, PlatformName, Room } from '../../types/platform.js';
+import { targetOf } from '../../types/sending.js';
 import type { Sealed, SealedDatabase } from '../seals.js';
 import { selection } from '../seals.js';
 

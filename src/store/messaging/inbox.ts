@@ -1,6 +1,6 @@
-import type { Clock } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
-import type { InboundMessage, PlatformName } from '../../core/platform.js';
+import type { Clock } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
+import type { InboundMessage, PlatformName } from '../../types/platform.js';
 import type { Sealed, SealedDatabase } from '../seals.js';
 import { equations, selection } from '../seals.js';
 import { countMessages } from '../transcripts.js';

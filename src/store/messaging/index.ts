@@ -1,4 +1,4 @@
-import type { Clock } from '../../core/clock.js';
+import type { Clock } from '../../lib/clock.js';
 import type { Holds } from '../holds.js';
 import type { SealedDatabase } from '../seals.js';
 import { type Chats, chatTable } from './chats.js';

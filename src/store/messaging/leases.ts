@@ -1,5 +1,5 @@
-import type { Clock } from '../../core/clock.js';
-import type { JsonObject } from '../../core/json.js';
+import type { Clock } from '../../lib/clock.js';
+import type { JsonObject } from '../../lib/json.js';
 import { claimWith, type Hold, type Holds } from '../holds.js';
 import type { Database, Sql } from '../sql.js';
 

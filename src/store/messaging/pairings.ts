@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
-import type { Clock } from '../../core/clock.js';
-import { newId, sha256 } from '../../core/ids.js';
-import type { PlatformName } from '../../core/platform.js';
+import type { Clock } from '../../lib/clock.js';
+import { newId, sha256 } from '../../lib/ids.js';
+import type { PlatformName } from '../../types/platform.js';
 import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import { selection } from '../seals.js';
 

@@ -1,5 +1,5 @@
-import { PosternError } from '../../core/errors.js';
-import type { Environment } from '../../core/runtime.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Environment } from '../../lib/runtime.js';
 
 export interface PostgresAddress {
   readonly connectionString: string;

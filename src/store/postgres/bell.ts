@@ -1,5 +1,5 @@
 import { Client, type ClientConfig } from 'pg';
-import { sleep } from '../../core/clock.js';
+import { sleep } from '../../lib/clock.js';
 import type { Database } from '../sql.js';
 
 const CHANNEL = 'postern';

@@ -1,5 +1,5 @@
 import { DatabaseError } from 'pg';
-import { errorCode, errorMessage, PosternError } from '../../core/errors.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
 
 /** A broken connection, too many connections, a shutdown, a session ended for idling, or a standby not yet promoted. */
 const AWAY = /^(?:08...|53300|57P0[1235]|25P03|25006)$/;

@@ -1,6 +1,6 @@
-import { waitAtMost } from '../../core/deadline.js';
-import { PosternError } from '../../core/errors.js';
-import { sha256 } from '../../core/ids.js';
+import { waitAtMost } from '../../lib/deadline.js';
+import { PosternError } from '../../lib/errors.js';
+import { sha256 } from '../../lib/ids.js';
 import type { Database, Sql, SqlValue } from '../sql.js';
 import type { PostgresAddress } from './address.js';
 import { openBell } from './bell.js';

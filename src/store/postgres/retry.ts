@@ -1,4 +1,4 @@
-import { sleep } from '../../core/clock.js';
+import { sleep } from '../../lib/clock.js';
 import { isAway } from '../away.js';
 import type { Connections, Query } from './connections.js';
 

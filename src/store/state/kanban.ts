@@ -1,6 +1,6 @@
-import type { Clock } from '../../core/clock.js';
-import { PosternError } from '../../core/errors.js';
-import { newId } from '../../core/ids.js';
+import type { Clock } from '../../lib/clock.js';
+import { PosternError } from '../../lib/errors.js';
+import { newId } from '../../lib/ids.js';
 import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
 import type { Sql } from '../sql.js';
 

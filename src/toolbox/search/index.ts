@@ -1,10 +1,10 @@
 import type { ToolSearchSettings } from '../../config/settings.js';
-import { type ToolResult, textResult } from '../../core/content.js';
-import { PosternError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../core/json.js';
-import { oneLine } from '../../core/text.js';
-import type { LiveTool, OfferLimits, Principal, Tool, ToolCall, ToolMatch } from '../../core/tools.js';
+import { PosternError } from '../../lib/errors.js';
+import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
+import { oneLine } from '../../lib/text.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
+import { type ToolResult, textResult } from '../../types/content.js';
+import type { LiveTool, OfferLimits, Principal, Tool, ToolCall, ToolMatch } from '../../types/tools.js';
 import type { ToolIndex } from './ranking.js';
 
 const MOST_IN_VIEW = 64;

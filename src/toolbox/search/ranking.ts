@@ -1,5 +1,5 @@
-import { asObject, isJsonObject, type Json } from '../../core/json.js';
-import type { ToolSpec } from '../../core/model.js';
+import { asObject, isJsonObject, type Json } from '../../lib/json.js';
+import type { ToolSpec } from '../../types/model.js';
 import { createLanguage, type Language } from './terms.js';
 
 export type Searchable = Omit<ToolSpec, 'name'> & { readonly mcp?: { readonly server: string; readonly tool: string } };

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { parseSettings } from '../../../src/config/parse.js';
-import { systemClock } from '../../../src/core/clock.js';
+import { systemClock } from '../../../src/lib/clock.js';
 import { createConnection } from '../../../src/mcp/connection/index.js';
 import { createNet } from '../../../src/net/index.js';
 import { createRedactor } from '../../../src/policy/redact.js';

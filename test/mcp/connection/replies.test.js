@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { parseJsonExactly, stringifyJson } from '../../../src/core/json.js';
+import { parseJsonExactly, stringifyJson } from '../../../src/lib/json.js';
 import { verbatimServer } from '../../fixtures/servers/verbatim.mjs';
 import { until } from '../../support/postern.js';
 import { connectTo } from './connect.js';

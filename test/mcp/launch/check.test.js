@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findHome } from '../../../src/core/home.js';
+import { findHome } from '../../../src/lib/home.js';
 import { createLaunchCheck } from '../../../src/mcp/launch/check.js';
 import { openVerdicts } from '../../../src/mcp/launch/verdicts.js';
 import { startOsv } from '../../fixtures/osv.js';

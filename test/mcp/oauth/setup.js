@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { findHome } from '../../../src/core/home.js';
+import { findHome } from '../../../src/lib/home.js';
 import { openAccount } from '../../../src/mcp/oauth/account.js';
 import { createAuthorizer } from '../../../src/mcp/oauth/index.js';
 import { logIn } from '../../../src/mcp/oauth/login.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { contentText } from '../../../src/core/content.js';
 import { outputShortfall, readResult } from '../../../src/mcp/tools/result.js';
+import { contentText } from '../../../src/types/content.js';
 
 const text = (value) => ({ type: 'text', text: value });
 

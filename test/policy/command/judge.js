@@ -1,5 +1,5 @@
-import { verdictOf } from '../../../src/core/findings.js';
 import { judgeCommand } from '../../../src/policy/command/index.js';
+import { verdictOf } from '../../../src/types/findings.js';
 
 export const places = {
   userHome: '/home/user',

@@ -2,12 +2,12 @@ import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { project } from '../../builtins/harness.js';
 import { listener, open, sleeper } from '../../sandbox/backends.js';
 import { backendSuite } from '../../sandbox/suite.js';
 import { command, done, scriptedUser } from '../../support/chat.js';
 import { needsProgram } from '../../support/needs.js';
 import { scratch, until, writeTree } from '../../support/postern.js';
+import { project } from '../../tools/harness.js';
 
 const sshd = needsProgram('the ssh back end', 'sshd');
 

@@ -1,5 +1,5 @@
 import { Script } from 'node:vm';
-import { PosternError } from '../../../src/core/errors.js';
+import { PosternError } from '../../../src/lib/errors.js';
 import { textOf } from './inputs.js';
 
 /** Of processor time, which a busy machine hardly changes. A quadratic pass over 200,000 characters takes far longer. */

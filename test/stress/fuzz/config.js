@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { parseManifest } from '../../../src/catalog/manifest.js';
 import { parseEnvFile, quoteEnvValue } from '../../../src/config/dotenv.js';
 import { TextDraft } from '../../../src/config/draft.js';
 import { expandKnown } from '../../../src/config/expand.js';
@@ -6,10 +7,9 @@ import { serverIdentity } from '../../../src/config/identity.js';
 import { parseSettings } from '../../../src/config/parse.js';
 import { replaceSecrets } from '../../../src/config/secrets.js';
 import { escapeTemplate, splitWords } from '../../../src/config/template.js';
-import { parseJson } from '../../../src/core/json.js';
-import { parseManifest } from '../../../src/manage/catalog/manifest.js';
-import { parseDocument } from '../../../src/manage/import/document.js';
-import { translateEntry } from '../../../src/manage/import/entry.js';
+import { parseDocument } from '../../../src/import/document.js';
+import { translateEntry } from '../../../src/import/entry.js';
+import { parseJson } from '../../../src/lib/json.js';
 import { proxyFor } from '../../../src/net/proxy.js';
 
 const scope = { env: { A: 'b' }, userHome: '/home/user', workspace: '/home/user/project' };
@@ -114,7 +114,7 @@ export const CONFIG_TARGETS = {
   },
   'import-file': {
     ...yaml,
-    from: ['test/manage/import/import.test.js'],
+    from: ['test/import/import.test.js'],
     samples: [
       CONFIG,
       `// a\n${JSON.stringify({ mcpServers: { a: ENTRY } }, null, 1)}`,
@@ -124,7 +124,7 @@ export const CONFIG_TARGETS = {
     run: (text) => parseDocument(text, 'file'),
   },
   'import-entry': {
-    from: ['test/manage/import/import.test.js', 'src/manage/import/placeholders.ts'],
+    from: ['test/import/import.test.js', 'src/import/placeholders.ts'],
     samples: [JSON.stringify(ENTRY)],
     keys: ENTRY_KEYS,
     run(text) {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { canonicalJson, parseJson, parseJsonExactly } from '../../../src/core/json.js';
+import { canonicalJson, parseJson, parseJsonExactly } from '../../../src/lib/json.js';
 import { RpcError } from '../../../src/mcp/connection/errors.js';
 import { splitLines } from '../../../src/mcp/connection/links/lines.js';
 import { readLine, reportOversize } from '../../../src/mcp/connection/links/messages.js';

@@ -9,7 +9,7 @@ import { TEXT_TARGETS } from './text.js';
 
 export const TARGETS = { ...GUARD_TARGETS, ...TEXT_TARGETS, ...CONFIG_TARGETS, ...PROTOCOL_TARGETS };
 
-const from = ['src/core/text.ts'];
+const from = ['src/lib/text.ts'];
 const nested = (text) => (text ? [nested(text.slice(1))] : []);
 
 /** One of each kind of fault that the fuzzer is for. */

@@ -1,27 +1,27 @@
 import assert from 'node:assert/strict';
-import { difference } from '../../../src/builtins/edit/difference.js';
-import { applyHunks } from '../../../src/builtins/edit/hunks.js';
-import { findLines, noMatch } from '../../../src/builtins/edit/matching.js';
-import { keepSecrets } from '../../../src/builtins/edit/secrets.js';
-import { openText } from '../../../src/builtins/edit/stored-text.js';
-import { parsePatch } from '../../../src/builtins/edit/v4a.js';
-import { shownLines } from '../../../src/builtins/files/masks.js';
-import { loosened, parseQuery } from '../../../src/builtins/state/query.js';
-import { readable } from '../../../src/builtins/terminal/transcript.js';
-import { decodePage } from '../../../src/builtins/web/charset.js';
-import { readHtml } from '../../../src/builtins/web/convert/html.js';
-import { renderMarkdown, splitFinished } from '../../../src/cli/chat/screen/markdown.js';
-import { takeMedia } from '../../../src/core/sending.js';
-import { clip, matchesGlob, nearest, oneLine, printable, visible } from '../../../src/core/text.js';
-import { fenced } from '../../../src/gateway/ask/fence.js';
+import { renderMarkdown, splitFinished } from '../../../src/apps/cli/chat/screen/markdown.js';
+import { fenced } from '../../../src/apps/gateway/ask/fence.js';
 import { nextTime } from '../../../src/jobs/schedule/next.js';
 import { describeSchedule, parseSchedule } from '../../../src/jobs/schedule/parse.js';
+import { clip, matchesGlob, nearest, oneLine, printable, visible } from '../../../src/lib/text.js';
 import { DISCORD_MARKDOWN } from '../../../src/messaging/platforms/discord/markup.js';
 import { render } from '../../../src/messaging/platforms/markup/render.js';
 import { SLACK_MRKDWN } from '../../../src/messaging/platforms/slack/markup.js';
 import { TELEGRAM_HTML } from '../../../src/messaging/platforms/telegram/markup.js';
 import { createRedactor } from '../../../src/policy/redact.js';
 import { createLanguage } from '../../../src/toolbox/search/terms.js';
+import { difference } from '../../../src/tools/edit/difference.js';
+import { applyHunks } from '../../../src/tools/edit/hunks.js';
+import { findLines, noMatch } from '../../../src/tools/edit/matching.js';
+import { keepSecrets } from '../../../src/tools/edit/secrets.js';
+import { openText } from '../../../src/tools/edit/stored-text.js';
+import { parsePatch } from '../../../src/tools/edit/v4a.js';
+import { shownLines } from '../../../src/tools/files/masks.js';
+import { loosened, parseQuery } from '../../../src/tools/state/query.js';
+import { readable } from '../../../src/tools/terminal/transcript.js';
+import { decodePage } from '../../../src/tools/web/charset.js';
+import { readHtml } from '../../../src/tools/web/convert/html.js';
+import { takeMedia } from '../../../src/types/sending.js';
 import { readTelegramHtml } from '../../fixtures/platforms/markup.js';
 
 const redactor = createRedactor([]);
@@ -56,7 +56,7 @@ const FILE = 'function a() {\n  if (b) {\n    return "c";\n  }\n}\n\npassword = 
 const PATCH =
   '*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@ function a() {\n   if (b) {\n-    return "c";\n+    return 1;\n' +
   '   }\n*** End of File\n*** Add File: c\n+d\n*** Delete File: e\n*** Move File: f -> g\n*** End Patch';
-const edits = ['test/builtins/edit.test.js', 'test/builtins/matching.test.js', 'src/builtins/edit'];
+const edits = ['test/tools/edit.test.js', 'test/tools/matching.test.js', 'src/tools/edit'];
 
 export const TEXT_TARGETS = {
   telegram: markup(TELEGRAM_HTML, readTelegramHtml),
@@ -64,7 +64,7 @@ export const TEXT_TARGETS = {
   slack: markup(SLACK_MRKDWN),
   'terminal-markdown': { ...MARKDOWN, run: (text) => splitFinished(text).map((part) => renderMarkdown(part, 80)) },
   'plain-text': {
-    from: ['test/core/text.test.js', 'src/core/text.ts', 'src/core/sending.ts'],
+    from: ['test/lib/text.test.js', 'src/lib/text.ts', 'src/types/sending.ts'],
     samples: ['See\nMEDIA:/tmp/a b.png\n```\nMEDIA:"c"\n```', '\x1b[1;31ma\x1b]8;;b\x07\rc\b\x1bPd\x1b\\'],
     run(text) {
       for (const clean of [printable(text), visible(text)]) assert.ok(!clean.includes('\x1b'), 'an escape is left');
@@ -90,7 +90,7 @@ export const TEXT_TARGETS = {
     },
   },
   'file-view': {
-    from: [...edits, 'test/builtins/read.test.js', 'test/policy/redact.test.js'],
+    from: [...edits, 'test/tools/read.test.js', 'test/policy/redact.test.js'],
     samples: [FILE],
     run(text) {
       const bytes = Buffer.from(text);
@@ -111,13 +111,13 @@ export const TEXT_TARGETS = {
     },
   },
   'session-query': {
-    from: ['test/builtins/state/search.test.js'],
+    from: ['test/tools/state/search.test.js'],
     length: 500,
     run: (text) => loosened(parseQuery(text)),
   },
   'tool-search': { from: ['test/toolbox/search.test.js'], run: (text) => createLanguage().terms(text) },
   charset: {
-    from: ['src/builtins/web/charset.ts'],
+    from: ['src/tools/web/charset.ts'],
     samples: [
       '<meta charset="latin1">é',
       'text/html; charset="utf-16"',
@@ -126,7 +126,7 @@ export const TEXT_TARGETS = {
     run: (text) => decodePage(Buffer.from(text), 'text/html') + decodePage(Buffer.from('a'), text),
   },
   html: {
-    from: ['test/builtins/outside/web.test.js', 'src/builtins/web/convert'],
+    from: ['test/tools/outside/web.test.js', 'src/tools/web/convert'],
     samples: [
       '<title>a</title><base href="/b"><h1>c</h1><table><tr><th>d<tr><td><a href="e">f</a></table><pre><code>g</code></pre><img src=h alt=i>',
     ],

@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
-import { makePrivateFolder } from '../../../core/files.js';
-import type { Child, Confinement, SpawnRequest } from '../../../core/sandbox.js';
+import { makePrivateFolder } from '../../../lib/files.js';
 import { proxyOpener } from '../../../net/index.js';
 import { isInside } from '../../../policy/paths.js';
 import type { Surroundings } from '../../../sandbox/backends/types.js';
@@ -8,6 +7,7 @@ import { locate } from '../../../sandbox/local.js';
 import { codeOf } from '../../../sandbox/native/code.js';
 import { openNative, pathsOf } from '../../../sandbox/native/index.js';
 import { realPath } from '../../../sandbox/native/view.js';
+import type { Child, Confinement, SpawnRequest } from '../../../types/executor.js';
 import { checkoutFolder, serverHomeFolder } from '../../paths.js';
 import type { ConnectionOptions } from '../types.js';
 import { preparePackages } from './packages.js';

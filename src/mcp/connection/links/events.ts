@@ -1,5 +1,5 @@
 import type { RequestId } from '@modelcontextprotocol/client';
-import type { NumberWrapper } from '../../../core/numbers.js';
+import type { NumberWrapper } from '../../../lib/numbers.js';
 import { MAX_MESSAGE_BYTES, splitLines } from './lines.js';
 import type { Listener } from './link.js';
 import { readMessages, reportBroken, reportOversize } from './messages.js';

@@ -1,10 +1,10 @@
 import type { RequestId } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../../config/settings.js';
-import { PosternError } from '../../../core/errors.js';
-import { isJsonObject, parseJson } from '../../../core/json.js';
-import type { NumberWrapper } from '../../../core/numbers.js';
-import type { Fetch } from '../../../core/runtime.js';
-import { oneLine } from '../../../core/text.js';
+import { PosternError } from '../../../lib/errors.js';
+import { isJsonObject, parseJson } from '../../../lib/json.js';
+import type { NumberWrapper } from '../../../lib/numbers.js';
+import type { Fetch } from '../../../lib/runtime.js';
+import { oneLine } from '../../../lib/text.js';
 import { HttpError, NotSent, tooLarge } from '../errors.js';
 import { guardEvents } from './events.js';
 import { MAX_MESSAGE_BYTES } from './lines.js';

@@ -1,9 +1,9 @@
 import { SSEClientTransport, SseError, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import type { HttpEndpoint } from '../../../config/settings.js';
-import { waitAtMost } from '../../../core/deadline.js';
-import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
-import { NumberWrapper } from '../../../core/numbers.js';
-import type { Fetch } from '../../../core/runtime.js';
+import { waitAtMost } from '../../../lib/deadline.js';
+import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
+import { NumberWrapper } from '../../../lib/numbers.js';
+import type { Fetch } from '../../../lib/runtime.js';
 import { linkLost, NotSent } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
 import { guardFetch } from './guard.js';

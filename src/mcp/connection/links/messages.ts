@@ -1,6 +1,6 @@
 import type { JSONRPCMessage } from '@modelcontextprotocol/client';
-import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonExactly } from '../../../core/json.js';
-import { isExactNumber, rounded, simplest } from '../../../core/numbers.js';
+import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonExactly } from '../../../lib/json.js';
+import { isExactNumber, rounded, simplest } from '../../../lib/numbers.js';
 import type { Listener } from './link.js';
 
 const MESSAGE_START = /\{\s*"(?:jsonrpc|id|result|error)"/g;

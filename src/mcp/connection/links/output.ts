@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
-import type { Redactor } from '../../../core/runtime.js';
-import { printable } from '../../../core/text.js';
+import type { Redactor } from '../../../lib/runtime.js';
+import { printable } from '../../../lib/text.js';
 import { splitLines } from './lines.js';
 import type { Listener } from './link.js';
 import { readLine, reportBroken, reportOversize } from './messages.js';

@@ -1,17 +1,17 @@
 import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { PosternError } from '../../../core/errors.js';
-import { decodeText, makePrivateFolder, readBytesIfPresent } from '../../../core/files.js';
-import { sha256 } from '../../../core/ids.js';
-import { withLock } from '../../../core/lock.js';
-import type { SpawnRequest } from '../../../core/sandbox.js';
-import { oneLine, printable } from '../../../core/text.js';
+import { PosternError } from '../../../lib/errors.js';
+import { decodeText, makePrivateFolder, readBytesIfPresent } from '../../../lib/files.js';
+import { sha256 } from '../../../lib/ids.js';
+import { withLock } from '../../../lib/lock.js';
+import { oneLine, printable } from '../../../lib/text.js';
 import { fetchOnly } from '../../../policy/launch/packages.js';
 import type { Surroundings } from '../../../sandbox/backends/types.js';
 import { namedVariables, serverEnvironment } from '../../../sandbox/env.js';
 import { openNative } from '../../../sandbox/native/index.js';
 import { runProgram } from '../../../sandbox/run.js';
+import type { SpawnRequest } from '../../../types/executor.js';
 import { serverPackagesFolder } from '../../paths.js';
 import type { ConnectionOptions } from '../types.js';
 

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { finished } from 'node:stream/promises';
 import type { StdioEndpoint } from '../../../config/settings.js';
-import { waitAtMost } from '../../../core/deadline.js';
-import { stringifyJson } from '../../../core/json.js';
-import type { Child, Exit } from '../../../core/sandbox.js';
+import { waitAtMost } from '../../../lib/deadline.js';
+import { stringifyJson } from '../../../lib/json.js';
 import { serverEnvironment } from '../../../sandbox/env.js';
+import type { Child, Exit } from '../../../types/executor.js';
 import { linkLost, NotSent } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
 import { MAX_MESSAGE_BYTES } from './lines.js';

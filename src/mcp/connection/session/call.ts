@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../../../config/settings.js';
-import type { Clock } from '../../../core/clock.js';
-import { PosternError } from '../../../core/errors.js';
-import type { Relay } from '../../../core/relay.js';
+import type { Clock } from '../../../lib/clock.js';
+import { PosternError } from '../../../lib/errors.js';
+import type { Relay } from '../../../types/relay.js';
 import { seconds } from '../errors.js';
 import type { RequestOptions } from '../types.js';
 import { Deadline } from './deadline.js';

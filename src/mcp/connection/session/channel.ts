@@ -5,8 +5,8 @@ import type {
   Transport,
   TransportSendOptions,
 } from '@modelcontextprotocol/client';
-import type { JsonObject } from '../../../core/json.js';
-import { NumberWrapper } from '../../../core/numbers.js';
+import type { JsonObject } from '../../../lib/json.js';
+import { NumberWrapper } from '../../../lib/numbers.js';
 import { linkLost, notJson, tooLarge } from '../errors.js';
 import type { Link, Listener, Unreadable } from '../links/link.js';
 

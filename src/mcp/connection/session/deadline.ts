@@ -1,4 +1,4 @@
-import type { Clock } from '../../../core/clock.js';
+import type { Clock } from '../../../lib/clock.js';
 
 type Limits = { readonly timeoutMs: number; readonly maxTimeoutMs: number };
 

@@ -1,5 +1,5 @@
-import { withinTime } from '../../../core/deadline.js';
-import { errorCode, PosternError } from '../../../core/errors.js';
+import { withinTime } from '../../../lib/deadline.js';
+import { errorCode, PosternError } from '../../../lib/errors.js';
 import type { Greeting } from '../revisions.js';
 import type { ConnectionOptions } from '../types.js';
 import { Peer, type PeerSetup } from './peer.js';

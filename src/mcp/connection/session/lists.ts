@@ -1,10 +1,10 @@
-import { sleep } from '../../../core/clock.js';
-import { withinTime } from '../../../core/deadline.js';
-import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
-import { HUBS_BEHIND } from '../../../core/hubs.js';
-import type { Json, JsonObject } from '../../../core/json.js';
-import { asObject } from '../../../core/json.js';
-import { createQueue } from '../../../core/queue.js';
+import { sleep } from '../../../lib/clock.js';
+import { withinTime } from '../../../lib/deadline.js';
+import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
+import type { Json, JsonObject } from '../../../lib/json.js';
+import { asObject } from '../../../lib/json.js';
+import { createQueue } from '../../../lib/queue.js';
+import { HUBS_BEHIND } from '../../../types/clients.js';
 import { RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { ConnectionOptions, Offer } from '../types.js';

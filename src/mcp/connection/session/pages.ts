@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../core/json.js';
-import { isNumeric } from '../../../core/numbers.js';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../lib/json.js';
+import { isNumeric } from '../../../lib/numbers.js';
 
 const MAX_PAGES = 1000;
 const MAX_ITEMS = 10_000;

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
-import { isExactNumber } from '../../../core/numbers.js';
+import { isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
+import { isExactNumber } from '../../../lib/numbers.js';
 
 /** An argument that a stateless HTTP server wants mirrored in a header, by `x-mcp-header` in the tool's schema. */
 export type Mirrored = { readonly path: readonly string[]; readonly header: string };

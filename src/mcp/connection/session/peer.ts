@@ -9,10 +9,10 @@ import {
   SERVER_INFO_META_KEY,
   type StandardSchemaV1,
 } from '@modelcontextprotocol/client';
-import { abortable } from '../../../core/clock.js';
-import { errorMessage, PosternError } from '../../../core/errors.js';
-import { asObject, type Json, type JsonObject } from '../../../core/json.js';
-import { VERSION } from '../../../core/version.js';
+import { abortable } from '../../../lib/clock.js';
+import { errorMessage, PosternError } from '../../../lib/errors.js';
+import { asObject, type Json, type JsonObject } from '../../../lib/json.js';
+import { VERSION } from '../../../lib/version.js';
 import { linkLost, METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import { type Greeting, LEGACY_REVISIONS, STATELESS_REVISION } from '../revisions.js';

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { ClientCapabilities } from '@modelcontextprotocol/client';
-import { abortable } from '../../../core/clock.js';
-import { asObject, isJsonObject, type JsonObject } from '../../../core/json.js';
-import { canElicit, type Relay } from '../../../core/relay.js';
+import { abortable } from '../../../lib/clock.js';
+import { asObject, isJsonObject, type JsonObject } from '../../../lib/json.js';
+import { canElicit, type Relay } from '../../../types/relay.js';
 import { METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { rootsWithin } from '../roots.js';
 import type { ConnectionOptions } from '../types.js';

@@ -1,8 +1,8 @@
-import { type Clock, sleep } from '../../../core/clock.js';
-import { timeLimit, waitAtMost } from '../../../core/deadline.js';
-import { errorCode, errorMessage, PosternError } from '../../../core/errors.js';
-import { asObject, isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
-import { rounded } from '../../../core/numbers.js';
+import { type Clock, sleep } from '../../../lib/clock.js';
+import { timeLimit, waitAtMost } from '../../../lib/deadline.js';
+import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
+import { asObject, isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
+import { rounded } from '../../../lib/numbers.js';
 import { HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Call } from './call.js';
 import type { Peer } from './peer.js';

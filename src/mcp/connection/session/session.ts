@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import { abortable } from '../../../core/clock.js';
-import { withinTime } from '../../../core/deadline.js';
-import { errorCode, PosternError } from '../../../core/errors.js';
-import { asObject, type JsonObject, stringifyJson } from '../../../core/json.js';
+import { abortable } from '../../../lib/clock.js';
+import { withinTime } from '../../../lib/deadline.js';
+import { errorCode, PosternError } from '../../../lib/errors.js';
+import { asObject, type JsonObject, stringifyJson } from '../../../lib/json.js';
 import { closedError, detailOf, HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Link } from '../links/link.js';
 import type { Greeting } from '../revisions.js';

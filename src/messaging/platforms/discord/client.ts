@@ -1,7 +1,7 @@
 import { API } from '@discordjs/core';
 import { DiscordAPIError, RateLimitError, REST, type RESTOptions } from '@discordjs/rest';
-import { PlatformError } from '../../../core/platform.js';
-import type { Environment, Fetch } from '../../../core/runtime.js';
+import type { Environment, Fetch } from '../../../lib/runtime.js';
+import { PlatformError } from '../../../types/platform.js';
 import { readApiRoot, readToken } from '../options.js';
 import { type Attempt, createAttempt, DEFAULT_WAIT_MS, TRANSFER_TIMEOUT_MS, transportFailure } from '../requests.js';
 

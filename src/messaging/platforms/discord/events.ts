@@ -8,7 +8,7 @@ import {
   InteractionType,
   MessageType,
 } from '@discordjs/core';
-import type { Inbound, Person, Room } from '../../../core/platform.js';
+import type { Inbound, Person, Room } from '../../../types/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
 import { asForwarded } from '../forwarded.js';
 import type { Places } from './rooms.js';

@@ -1,7 +1,7 @@
 import { ButtonStyle, ComponentType, MessageFlags, type RESTPostAPIChannelMessageJSONBody } from '@discordjs/core';
-import type { Address, OutgoingText, Platform } from '../../../core/platform.js';
-import type { Environment } from '../../../core/runtime.js';
-import { oneLine } from '../../../core/text.js';
+import type { Environment } from '../../../lib/runtime.js';
+import { oneLine } from '../../../lib/text.js';
+import type { Address, OutgoingText, Platform } from '../../../types/platform.js';
 import { readDownload, refuseOversize, uploadName } from '../files.js';
 import { render } from '../markup/render.js';
 import type { PlatformOptions } from '../options.js';

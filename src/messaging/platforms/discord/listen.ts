@@ -6,9 +6,9 @@ import {
   type GatewayReadyDispatchData,
   MessageFlags,
 } from '@discordjs/core';
-import { type Inbound, type Listener, PlatformError } from '../../../core/platform.js';
-import type { Connect, Log } from '../../../core/runtime.js';
-import { oneLine } from '../../../core/text.js';
+import type { Connect, Log } from '../../../lib/runtime.js';
+import { oneLine } from '../../../lib/text.js';
+import { type Inbound, type Listener, PlatformError } from '../../../types/platform.js';
 import { openIntake } from '../intake.js';
 import type { PlatformOptions } from '../options.js';
 import { stayConnected } from '../reconnect.js';

@@ -1,6 +1,6 @@
 import { type APIGuild, ChannelType, GatewayDispatchEvents, type GatewayDispatchPayload } from '@discordjs/core';
-import type { Room } from '../../../core/platform.js';
-import type { Log } from '../../../core/runtime.js';
+import type { Log } from '../../../lib/runtime.js';
+import type { Room } from '../../../types/platform.js';
 import { createLookups } from '../lookups.js';
 import { LOOKUP_TIMEOUT_MS, optional } from '../requests.js';
 import type { DiscordClient } from './client.js';

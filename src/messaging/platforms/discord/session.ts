@@ -1,4 +1,4 @@
-import { isJsonObject, parseJson } from '../../../core/json.js';
+import { isJsonObject, parseJson } from '../../../lib/json.js';
 
 const VERSION = 1;
 

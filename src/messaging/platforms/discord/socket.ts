@@ -5,12 +5,12 @@ import {
   GatewayOpcodes,
   type GatewayReceivePayload,
 } from '@discordjs/core';
-import { systemClock } from '../../../core/clock.js';
-import { errorMessage } from '../../../core/errors.js';
-import type { JsonObject } from '../../../core/json.js';
-import { PlatformError } from '../../../core/platform.js';
-import type { Connect } from '../../../core/runtime.js';
+import { systemClock } from '../../../lib/clock.js';
+import { errorMessage } from '../../../lib/errors.js';
+import type { JsonObject } from '../../../lib/json.js';
+import type { Connect } from '../../../lib/runtime.js';
 import { holdWebSocket } from '../../../net/websocket.js';
+import { PlatformError } from '../../../types/platform.js';
 import { BAD_TOKEN } from './client.js';
 import type { Session } from './session.js';
 

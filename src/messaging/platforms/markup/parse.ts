@@ -1,6 +1,6 @@
 import markdownIt, { type MarkdownIt, type Token } from 'markdown-it';
-import { once } from '../../../core/once.js';
-import { printable } from '../../../core/text.js';
+import { once } from '../../../lib/once.js';
+import { printable } from '../../../lib/text.js';
 import type { Block, Span } from './blocks.js';
 import { spansOf } from './spans.js';
 import { layOutTable } from './table.js';

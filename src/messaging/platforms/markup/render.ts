@@ -1,4 +1,4 @@
-import type { Part } from '../../../core/platform.js';
+import type { Part } from '../../../types/platform.js';
 import { type Block, type Dialect, plainText, sliceBlock, textOf } from './blocks.js';
 import { parseMarkdown } from './parse.js';
 

@@ -7,8 +7,8 @@ import {
   WebClient,
   type WebClientOptions,
 } from '@slack/web-api';
-import { PlatformError, type PlatformFailure } from '../../../core/platform.js';
-import type { Environment, Fetch } from '../../../core/runtime.js';
+import type { Environment, Fetch } from '../../../lib/runtime.js';
+import { PlatformError, type PlatformFailure } from '../../../types/platform.js';
 import { readApiRoot, readToken } from '../options.js';
 import { type Attempt, createAttempt, DEFAULT_WAIT_MS, REQUEST_TIMEOUT_MS, transportFailure } from '../requests.js';
 

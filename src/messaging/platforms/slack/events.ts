@@ -1,4 +1,4 @@
-import type { Inbound, Person, Room } from '../../../core/platform.js';
+import type { Inbound, Person, Room } from '../../../types/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
 import type { Lookups } from '../lookups.js';
 import { unescapeHtml } from '../markup/entities.js';

@@ -1,5 +1,5 @@
-import { type Address, type OutgoingFile, PlatformError, type RemoteFile } from '../../../core/platform.js';
-import type { Fetch } from '../../../core/runtime.js';
+import type { Fetch } from '../../../lib/runtime.js';
+import { type Address, type OutgoingFile, PlatformError, type RemoteFile } from '../../../types/platform.js';
 import { failureOf, readDownload, refuseOversize, uploadName } from '../files.js';
 import { MEGABYTE, TRANSFER_TIMEOUT_MS } from '../requests.js';
 import type { SlackClient } from './client.js';

@@ -1,7 +1,7 @@
 import type { KnownBlock } from '@slack/web-api';
-import { type OutgoingText, type Platform, PlatformError, type Room } from '../../../core/platform.js';
-import type { Environment } from '../../../core/runtime.js';
-import { oneLine } from '../../../core/text.js';
+import type { Environment } from '../../../lib/runtime.js';
+import { oneLine } from '../../../lib/text.js';
+import { type OutgoingText, type Platform, PlatformError, type Room } from '../../../types/platform.js';
 import { render } from '../markup/render.js';
 import type { PlatformOptions } from '../options.js';
 import { openClient, type SlackClient } from './client.js';

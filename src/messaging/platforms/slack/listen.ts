@@ -1,8 +1,8 @@
 import { SocketModeClient } from '@slack/socket-mode';
-import { systemClock } from '../../../core/clock.js';
-import { type Inbound, type Listener, PlatformError } from '../../../core/platform.js';
-import type { Environment, Log } from '../../../core/runtime.js';
+import { systemClock } from '../../../lib/clock.js';
+import type { Environment, Log } from '../../../lib/runtime.js';
 import { dispatcherOver } from '../../../net/dispatcher.js';
+import { type Inbound, type Listener, PlatformError } from '../../../types/platform.js';
 import { openIntake } from '../intake.js';
 import { createLookups } from '../lookups.js';
 import { escapeHtml } from '../markup/entities.js';

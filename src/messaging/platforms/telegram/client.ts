@@ -1,6 +1,6 @@
 import { Api, GrammyError, HttpError } from 'grammy';
-import { PlatformError } from '../../../core/platform.js';
-import type { Environment, Fetch } from '../../../core/runtime.js';
+import type { Environment, Fetch } from '../../../lib/runtime.js';
+import { PlatformError } from '../../../types/platform.js';
 import { readApiRoot, readToken } from '../options.js';
 import { createAttempt, DEFAULT_WAIT_MS, TRANSFER_TIMEOUT_MS, transportFailure } from '../requests.js';
 

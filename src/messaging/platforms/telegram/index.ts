@@ -1,13 +1,13 @@
 import { type Api, InputFile } from 'grammy';
 import type { InlineKeyboardMarkup, LinkPreviewOptions, Message } from 'grammy/types';
+import type { Environment } from '../../../lib/runtime.js';
 import {
   type Address,
   type OutgoingFile,
   type OutgoingText,
   type Platform,
   PlatformError,
-} from '../../../core/platform.js';
-import type { Environment } from '../../../core/runtime.js';
+} from '../../../types/platform.js';
 import { readDownload, refuseOversize, uploadName } from '../files.js';
 import { render } from '../markup/render.js';
 import type { PlatformOptions } from '../options.js';

@@ -1,8 +1,8 @@
 import type { Api } from 'grammy';
 import type { Update, UserFromGetMe } from 'grammy/types';
-import { sleep } from '../../../core/clock.js';
-import type { Listener } from '../../../core/platform.js';
-import { oneLine } from '../../../core/text.js';
+import { sleep } from '../../../lib/clock.js';
+import { oneLine } from '../../../lib/text.js';
+import type { Listener } from '../../../types/platform.js';
 import type { PlatformOptions } from '../options.js';
 import { stayConnected } from '../reconnect.js';
 import { optional, REQUEST_TIMEOUT_MS } from '../requests.js';

@@ -1,4 +1,4 @@
-import { isJsonObject } from '../../../core/json.js';
+import { isJsonObject } from '../../../lib/json.js';
 
 /** The fields under which blocks, list items, table cells and spans keep what a reader sees. */
 const SHOWN = ['summary', 'text', 'expression', 'alternative_text', 'caption', 'blocks', 'items', 'cells'];

@@ -1,5 +1,5 @@
 import type { CallbackQuery, Document, Message, Update, User, UserFromGetMe } from 'grammy/types';
-import type { Inbound, Person, RemoteFile, Room } from '../../../core/platform.js';
+import type { Inbound, Person, RemoteFile, Room } from '../../../types/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
 import { asForwarded } from '../forwarded.js';
 import { richText } from './rich.js';

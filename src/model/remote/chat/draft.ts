@@ -6,9 +6,9 @@ import {
   type JsonObject,
   parseJson,
   stringifyJson,
-} from '../../../core/json.js';
-import type { CallPart, Reply, ReplyPart, Usage } from '../../../core/model.js';
-import { rounded } from '../../../core/numbers.js';
+} from '../../../lib/json.js';
+import { rounded } from '../../../lib/numbers.js';
+import type { CallPart, Reply, ReplyPart, Usage } from '../../../types/model.js';
 import { Failure, providerFailure } from '../failure.js';
 import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';

@@ -1,6 +1,6 @@
 import { createParser } from 'eventsource-parser';
-import { isJsonObject, parseJson, parseJsonExactly } from '../../../core/json.js';
-import type { Reply } from '../../../core/model.js';
+import { isJsonObject, parseJson, parseJsonExactly } from '../../../lib/json.js';
+import type { Reply } from '../../../types/model.js';
 import { Failure } from '../failure.js';
 import type { Attempt, Delta } from '../wire.js';
 import { Draft } from './draft.js';

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from '../../../core/json.js';
+import { isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
 import type { Endpoint } from '../../endpoint.js';
 import type { Rendered } from '../../prompt/content.js';
 import type { ReplyTurn, Turn } from '../../prompt/history.js';

@@ -1,6 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3FunctionTool, SharedV3ProviderOptions } from '@ai-sdk/provider';
-import { sha256 } from '../../../core/ids.js';
-import type { JsonObject } from '../../../core/json.js';
+import { sha256 } from '../../../lib/ids.js';
+import type { JsonObject } from '../../../lib/json.js';
 import type { Prompt } from '../../prompt/index.js';
 import type { WireName } from '../../providers.js';
 

@@ -1,8 +1,8 @@
 import { APICallError, type LanguageModelV3CallOptions, type LanguageModelV3Message } from '@ai-sdk/provider';
 import { createParser } from 'eventsource-parser';
-import { errorMessage, PosternError } from '../../../core/errors.js';
-import { type Json, type JsonObject, parseJsonExactly, parseStored, stringifyJson } from '../../../core/json.js';
-import { NumberWrapper } from '../../../core/numbers.js';
+import { errorMessage, PosternError } from '../../../lib/errors.js';
+import { type Json, type JsonObject, parseJsonExactly, parseStored, stringifyJson } from '../../../lib/json.js';
+import { NumberWrapper } from '../../../lib/numbers.js';
 import { toolChoiceOf } from '../concessions.js';
 import { Failure, providerFailure } from '../failure.js';
 import type { Attempt, Wire } from '../wire.js';

@@ -1,7 +1,7 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
-import { isJsonObject, type JsonObject } from '../../../core/json.js';
-import type { CallPart, Reply, ReplyPart } from '../../../core/model.js';
-import type { NumberWrapper } from '../../../core/numbers.js';
+import { isJsonObject, type JsonObject } from '../../../lib/json.js';
+import type { NumberWrapper } from '../../../lib/numbers.js';
+import type { CallPart, Reply, ReplyPart } from '../../../types/model.js';
 import { Failure } from '../failure.js';
 import { stopFor } from '../finish.js';
 import type { Delta } from '../wire.js';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../../core/findings.js';
+import type { Finding } from '../../../types/findings.js';
 import { guardsOn } from '../../paths.js';
 import { hasAnyForm } from '../forms.js';
 import { isWithin } from '../locations.js';

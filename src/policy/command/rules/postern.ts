@@ -1,7 +1,7 @@
-import type { Places } from '../../../core/findings.js';
-import { configFilesOf } from '../../../core/places.js';
-import { CHILD_MARKER } from '../../../core/sandbox.js';
-import { matchesGlob } from '../../../core/text.js';
+import { matchesGlob } from '../../../lib/text.js';
+import { CHILD_MARKER } from '../../../types/executor.js';
+import type { Places } from '../../../types/findings.js';
+import { configFilesOf } from '../../../types/known-paths.js';
 import { hasAnyForm, hasForm } from '../forms.js';
 import { encloses, isWithin } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';

@@ -1,4 +1,4 @@
-import type { Finding, Places } from '../../../core/findings.js';
+import type { Finding, Places } from '../../../types/findings.js';
 import type { Files } from '../files.js';
 import type { Run } from '../run.js';
 

@@ -1,4 +1,4 @@
-import { shellQuoted } from '../../../core/quoting.js';
+import { shellQuoted } from '../../../lib/quoting.js';
 import { hasAnyForm } from '../forms.js';
 import { locate } from '../locations.js';
 import { readLeadingOptions, readOptions } from '../options.js';

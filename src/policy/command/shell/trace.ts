@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { AndOr, Command, CommandArgument, For, Pipeline, Redirection, SyntaxNode } from 'unbash';
 import { forEachChild, parse } from 'unbash';
-import type { Places } from '../../../core/findings.js';
+import type { Places } from '../../../types/findings.js';
 import { COPIERS, transferOf } from '../files.js';
 import { Budget } from '../limits.js';
 import { encloses, locate, shellPath } from '../locations.js';

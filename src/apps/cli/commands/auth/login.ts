@@ -1,0 +1,95 @@
+import type { Host } from '../../../../host.js';
+import { within } from '../../../../lib/deadline.js';
+import { errorMessage, PosternError } from '../../../../lib/errors.js';
+import { counted } from '../../../../lib/text.js';
+import { type LoginOptions, login, loginReports, logout } from '../../../../servers/login.js';
+import type { Invocation } from '../../command.js';
+import { type TerminalOptions, terminalLoginUi } from './terminal.js';
+
+const STATUS_LIMIT_MS = 5_000;
+
+export type LoginFlags = { flow?: 'browser' | 'device'; browser: boolean };
+
+export async function loginCommand(invocation: Invocation, server: string, flags: LoginFlags): Promise<number> {
+  invocation.requireOwner('log in to a server');
+  return (await loginAndCheck(invocation, await invocation.openHost(), server, flags)) ? 0 : 1;
+}
+
+export async function reauthCommand(
+  invocation: Invocation,
+  server: string | undefined,
+  flags: LoginFlags & { all?: boolean },
+): Promise<number> {
+  if ((server === undefined) === !flags.all) throw new PosternError('usage', 'Name one server, or give --all.');
+  invocation.requireOwner('log in to a server');
+  const host = await invocation.openHost();
+  const afresh = { ...flags, fresh: true };
+  if (server !== undefined) return (await loginAndCheck(invocation, host, server, afresh)) ? 0 : 1;
+
+  const servers = (await loginReports(host)).map((report) => report.server).filter((name) => isEnabled(host, name));
+  if (servers.length === 0) invocation.tell('No enabled server uses a login.');
+  let exitCode = 0;
+  for (const name of servers) {
+    const done = await loginAndCheck(invocation, host, name, afresh).catch((error: unknown) => {
+      invocation.signal.throwIfAborted();
+      invocation.tell(host.redactor.redact(errorMessage(error)));
+    });
+    if (!done) exitCode = 1;
+  }
+  return exitCode;
+}
+
+export async function logoutCommand(invocation: Invocation, server: string): Promise<void> {
+  invocation.requireOwner('log out of a server');
+  const host = await invocation.openHost();
+  const { removed, revoked } = await logout(host, server);
+  if (!removed) return invocation.print(`${server} was not logged in.`);
+  invocation.print(`Logged out of ${server}.`);
+  if (!revoked) invocation.tell("Its tokens are deleted here, but not revoked. Your account's settings can do that.");
+  await updateStatus(host, server, invocation.signal);
+}
+
+/** `mcp list` shows what the last connection found, which would still be `ready`. */
+async function updateStatus(host: Host, server: string, signal: AbortSignal): Promise<void> {
+  const endpoint = host.config.settings.servers.find(({ name, enabled }) => name === server && enabled)?.endpoint;
+  // With client credentials, connecting would log in again.
+  if (!endpoint || endpoint.transport === 'stdio' || endpoint.oauth?.flow === 'client_credentials') return;
+  await within(host.servers.connect(server, signal), STATUS_LIMIT_MS).catch(() => {});
+}
+
+/** Runs a login at the terminal, and says whether it was finished. */
+export async function loginHere(
+  invocation: Invocation,
+  host: Host,
+  server: string,
+  flags: LoginOptions & TerminalOptions,
+): Promise<boolean> {
+  const result = await login(host, server, terminalLoginUi(invocation, server, flags), flags);
+  if (result.status === 'skipped') invocation.tell(`Skipped the login to ${server}.`);
+  else if (!result.renews) invocation.tell(`${server} gave no refresh token, so this login ends when its token does.`);
+  return result.status === 'loggedIn';
+}
+
+/** Connecting proves the login, and brings the tools and the state that `mcp list` shows up to date. */
+async function loginAndCheck(
+  invocation: Invocation,
+  host: Host,
+  server: string,
+  flags: LoginFlags & LoginOptions,
+): Promise<boolean> {
+  if (!(await loginHere(invocation, host, server, flags))) return false;
+  invocation.print(`Logged in to ${server}.`);
+  if (!isEnabled(host, server)) return true;
+  try {
+    const { tools } = await host.servers.connect(server, invocation.signal);
+    invocation.tell(`${server} offers ${counted(tools.filter((tool) => tool.offered).length, 'tool')}.`);
+  } catch (error) {
+    invocation.signal.throwIfAborted();
+    invocation.tell(`The login is saved, but connecting failed. ${host.redactor.redact(errorMessage(error))}`);
+  }
+  return true;
+}
+
+function isEnabled(host: Host, server: string): boolean {
+  return host.config.settings.servers.some(({ name, enabled }) => name === server && enabled);
+}

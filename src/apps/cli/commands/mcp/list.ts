@@ -1,0 +1,47 @@
+import { counted, oneLine, visible } from '../../../../lib/text.js';
+import type { ServerReport } from '../../../../mcp/types.js';
+import type { Invocation } from '../../command.js';
+import { table } from '../../format.js';
+
+const MAX_NAMED = 6;
+
+export async function list(invocation: Invocation, flags: { json?: boolean }): Promise<void> {
+  const host = await invocation.openHost();
+  const reports = host.servers.reports();
+  if (flags.json) return invocation.printJson(reports);
+  if (reports.length === 0)
+    return invocation.tell('No servers yet. Pick some with postern mcp, or add one with postern mcp add.');
+
+  const [head = '', ...rows] = table([['NAME', 'TRANSPORT', 'STATUS', 'TOOLS'], ...reports.map(summary)]).split('\n');
+  invocation.print(head);
+  for (const [index, report] of reports.entries()) {
+    invocation.print(rows[index] ?? '');
+    for (const note of report.enabled ? notes(report) : []) invocation.print(`  ${note}`);
+  }
+}
+
+function summary({ name, transport, sandbox, enabled, status, tools }: ServerReport): string[] {
+  const offered = tools.filter((tool) => tool.offered).length;
+  const count = offered === tools.length ? `${offered}` : `${offered} of ${tools.length}`;
+  const unknown = tools.length === 0 && status !== 'ready';
+  return [
+    oneLine(name, 80),
+    sandbox ? `${transport}, confined` : transport,
+    enabled ? status : 'disabled',
+    unknown ? 'not known yet' : count,
+  ];
+}
+
+function notes({ reason, tools }: ServerReport): string[] {
+  const byReason = new Map<string, string[]>();
+  for (const { tool, reason } of tools) {
+    if (reason === null) continue;
+    const names = byReason.get(reason) ?? [];
+    names.push(visible(oneLine(tool, 80)));
+    byReason.set(reason, names);
+  }
+  const grouped = [...byReason].map(
+    ([why, names]) => `${names.length > MAX_NAMED ? counted(names.length, 'tool') : names.join(', ')}: ${why}`,
+  );
+  return reason ? [oneLine(reason, 400), ...grouped] : grouped;
+}

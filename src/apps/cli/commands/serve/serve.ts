@@ -1,0 +1,130 @@
+import { resolve } from 'node:path';
+import { isChild } from '../../../../approval/owner.js';
+import type { Host } from '../../../../host.js';
+import { PosternError } from '../../../../lib/errors.js';
+import { expandTilde, findHome } from '../../../../lib/home.js';
+import { isLoopback } from '../../../../net/hosts.js';
+import type { ClientScope } from '../../../../types/clients.js';
+import { combine } from '../../../serve/combine.js';
+import type { Frame } from '../../../serve/frame/session.js';
+import { permissionsOf } from '../../../serve/scope.js';
+import type { Service } from '../../../serve/types.js';
+import type { Invocation } from '../../command.js';
+import { readScope, type ScopeFlags } from './scope.js';
+
+const REQUESTS_PER_MINUTE = 60_000;
+
+interface ServeFlags extends ScopeFlags {
+  hub?: boolean;
+  tools?: boolean;
+  include?: string[];
+  keepNames?: boolean;
+  toolSearch?: boolean;
+  channel?: boolean;
+  attachFrom?: string[];
+  http?: string;
+  allowHost?: string[];
+  rateLimit?: number;
+  verbose?: boolean;
+}
+
+type Address = { host: string; port: number };
+type Opened = { host: Host; scope: ClientScope; service: Service };
+
+export async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
+  checkFlags(flags);
+  const address = flags.http === undefined ? undefined : readAddress(flags.http);
+  const opened = await (flags.tools ? openToolServer : flags.hub ? openHub : openBridge)(invocation, flags);
+  const { host, scope, service } = opened;
+  host.follow();
+  const frame = {
+    service,
+    clock: host.clock,
+    redactor: host.redactor,
+    trace: flags.verbose ? invocation.tell : undefined,
+  };
+  if (address) return listen(invocation, frame, { ...opened, address, flags });
+
+  if (process.stdin.isTTY)
+    invocation.tell('Waiting for an MCP client on stdin. To set one up, run: postern mcp connect CLIENT');
+  const { serveStdio } = await import('../../../serve/frame/stdio.js');
+  const may = permissionsOf(scope, undefined, isChild(invocation.env));
+  await serveStdio(frame, { may, input: process.stdin, output: process.stdout, signal: invocation.signal });
+}
+
+export function checkFlags(flags: ServeFlags): void {
+  const isHttp = flags.http !== undefined;
+  const problems = [
+    !flags.hub &&
+      (flags.servers || flags.keepNames || flags.toolSearch) &&
+      '--servers, --keep-names and --tool-search need --hub.',
+    !flags.tools && flags.include && '--include needs --tools.',
+    (flags.hub || flags.tools) &&
+      (flags.channel || flags.attachFrom || flags.conversations) &&
+      '--channel, --attach-from and --conversations are for the bridge, not for --hub or --tools.',
+    !isHttp && (flags.allowHost || flags.rateLimit) && '--allow-host and --rate-limit need --http.',
+    isHttp && flags.channel && '--channel works only on stdio, not with --http.',
+    isHttp &&
+      flags.allowAlways &&
+      'With --http, give --allow-always to a token: postern token create NAME --allow-always',
+  ];
+  for (const problem of problems) if (problem) throw new PosternError('usage', problem);
+}
+
+function readAddress(text: string): Address {
+  const [, bracketed, named, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? [];
+  if (Number(port) <= 65_535) return { host: bracketed || named || '127.0.0.1', port: Number(port) };
+  throw new PosternError('usage', '--http takes PORT or HOST:PORT, such as 8765 or 127.0.0.1:8765.');
+}
+
+async function openHub(invocation: Invocation, flags: ServeFlags): Promise<Opened> {
+  const { createHub, identifyHub } = await import('../../../serve/hub/index.js');
+  const { id, env } = identifyHub(findHome(invocation.env, invocation.configFile), invocation.env);
+  const host = await invocation.openHost({ env });
+  const scope = readScope(flags, host);
+  if (!host.config.settings.servers.some(({ enabled }) => enabled))
+    invocation.tell('warning: the hub has no servers. Add one with: postern mcp add');
+  return { host, scope, service: createHub(host, { ...flags, id, signal: invocation.signal }) };
+}
+
+async function openToolServer(invocation: Invocation, flags: ServeFlags): Promise<Opened> {
+  if (flags.include) invocation.requireOwner("lend the agent's own state");
+  const { createToolServer } = await import('../../../serve/tools/index.js');
+  const hub = flags.hub ? await openHub(invocation, flags) : undefined;
+  const host = hub?.host ?? (await invocation.openHost());
+  const tools = createToolServer(host, flags.include);
+  return { host, scope: readScope(flags, host), service: hub ? combine([tools, hub.service]) : tools };
+}
+
+async function openBridge(invocation: Invocation, flags: ServeFlags): Promise<Opened> {
+  const [{ createBridge }, host] = await Promise.all([import('../../../serve/bridge/index.js'), invocation.openHost()]);
+  const attachFrom = (flags.attachFrom ?? []).map((folder) =>
+    resolve(invocation.cwd, expandTilde(folder, host.home.userHome)),
+  );
+  const scope = readScope(flags, host);
+  return { host, scope, service: await createBridge(host, { channel: flags.channel ?? false, attachFrom }) };
+}
+
+async function listen(
+  { env, signal, tell }: Invocation,
+  frame: Frame,
+  { host: { store }, scope, address, flags }: Opened & { address: Address; flags: ServeFlags },
+): Promise<void> {
+  const { serveHttp } = await import('../../../serve/frame/http/index.js');
+  const { url, closed } = await serveHttp(frame, {
+    ...address,
+    store,
+    signal,
+    allowedHosts: flags.allowHost ?? [],
+    requestsPerMinute: flags.rateLimit ?? REQUESTS_PER_MINUTE,
+    permissions: (token) => permissionsOf(scope, token, isChild(env)),
+  });
+  tell(
+    `Serving the ${[flags.hub && 'hub', flags.tools && 'tools'].filter(Boolean).join(' and the ') || 'bridge'} at ${url}`,
+  );
+  if (!isLoopback(address.host))
+    tell('warning: this is plain HTTP beyond loopback, so tokens travel unencrypted. Put TLS in front of it.');
+  if ((await store.tokens.list()).length === 0)
+    tell('Every request needs a token. Make one with: postern token create NAME');
+  await closed;
+}

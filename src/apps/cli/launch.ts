@@ -1,0 +1,62 @@
+#!/usr/bin/env node
+// Loads the command's chunks through V8's code cache, which halves the start-up. Node 20 has none of its own.
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Script } from 'node:vm';
+import { findHome } from '../../lib/home.js';
+
+/** The build puts a digest of its text in each chunk's name, so no cache is ever used for other code. */
+declare const MAIN_CHUNK: string;
+
+type Chunk = { exports: unknown };
+
+const chunkFolder = join(__dirname, 'chunks');
+/** Beside the code, or in the home where that cannot be written. */
+const cacheFolders = [__dirname, findHome(process.env).cache].map((parent) =>
+  join(parent, 'code-cache', `${process.version}-${process.arch}`),
+);
+const loaded = new Map<string, Chunk>();
+const uncached = new Map<string, Script>();
+
+function load(name: string): unknown {
+  if (!/^\.\/[\w-]+\.js$/.test(name)) return require(name);
+  const known = loaded.get(name);
+  if (known) return known.exports;
+  const filename = `${chunkFolder}${name.slice(1)}`;
+  const cachedData = readCache(name);
+  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+  if (!cachedData || script.cachedDataRejected) uncached.set(name, script);
+  const chunk: Chunk = { exports: {} };
+  loaded.set(name, chunk);
+  script.runInThisContext()(chunk, load, filename, chunkFolder);
+  return chunk.exports;
+}
+
+function readCache(name: string): Buffer | undefined {
+  for (const folder of cacheFolders) {
+    try {
+      return readFileSync(`${folder}${name.slice(1)}.v8`);
+    } catch {
+      // The next place may have it.
+    }
+  }
+  return undefined;
+}
+
+/** At exit, when it holds the functions that have run. V8 does not check for damage, so each appears whole or not at all. */
+function writeCaches(folder: string): boolean {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const [name, script] of uncached) {
+      const file = join(folder, `${name}.v8`);
+      writeFileSync(`${file}.${process.pid}`, script.createCachedData(), { flush: true });
+      renameSync(`${file}.${process.pid}`, file);
+    }
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+process.once('exit', () => uncached.size > 0 && cacheFolders.some(writeCaches));
+void (load(MAIN_CHUNK) as typeof import('./main.js')).main(process.argv.slice(2));

@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { answerRequest } from '../../../approval/answer.js';
+import { listGrants, revokeGrant } from '../../../approval/standing-grants.js';
+import { PosternError } from '../../../lib/errors.js';
+import { type Endpoints, nothing } from './endpoint.js';
+
+const approval = z.union([
+  z.strictObject({ allow: z.literal(true), scope: z.enum(['once', 'session', 'always', 'rule']) }),
+  z.strictObject({ allow: z.literal(false), advice: z.string().optional() }),
+]);
+
+export const APPROVALS: Endpoints<'pending' | 'answer' | 'grants' | 'revoke'> = {
+  pending: { input: nothing, verbatim: true, run: ({ host }) => host.store.approvals.pending() },
+  answer: {
+    input: z.strictObject({ id: z.string(), approval }),
+    async run({ host }, { id, approval }) {
+      const request = await host.store.approvals.get(id);
+      if (!request) throw new PosternError('no_request', 'That request is gone. This answer changes nothing.');
+      if (approval.allow && !request.choices.some(({ scope }) => scope === approval.scope))
+        throw new PosternError('usage', `This request cannot be allowed with the scope ${approval.scope}.`);
+      await answerRequest(host.store.approvals, request, approval, 'owner');
+      return null;
+    },
+  },
+  grants: { input: nothing, run: ({ host }) => listGrants(host) },
+  revoke: {
+    input: z.strictObject({ id: z.string() }),
+    async run({ host }, { id }) {
+      await revokeGrant(host, id);
+      await host.reload();
+      return null;
+    },
+  },
+};

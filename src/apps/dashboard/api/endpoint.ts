@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import type { Host } from '../../../host.js';
+import { PosternError } from '../../../lib/errors.js';
+import { sha256 } from '../../../lib/ids.js';
+import { canonicalJson, isJsonObject, type JsonObject } from '../../../lib/json.js';
+import type { Live } from '../live.js';
+import type { Api, Input, Output } from '../protocol.js';
+import type { Tasks } from '../tasks.js';
+
+/** What an endpoint works with. */
+export interface Desk {
+  readonly host: Host;
+  readonly live: Live;
+  readonly tasks: Tasks;
+  /** For trying a server before it is saved, which any reload of `host` would cut short. The caller closes it. */
+  openTrialHost(): Promise<Host>;
+  readonly signal: AbortSignal;
+}
+
+export interface Endpoint<Name extends keyof Api> {
+  readonly input: z.ZodType<Input<Name>>;
+  /** Masks known secrets only. Where the owner must judge a text, looking like a secret must not hide a part of it. */
+  readonly verbatim?: true;
+  run(desk: Desk, input: Input<Name>): Output<Name> | Promise<Output<Name>>;
+}
+
+export type Endpoints<Names extends keyof Api> = { readonly [Name in Names]: Endpoint<Name> };
+
+export const nothing = z.strictObject({});
+export const named = z.strictObject({ name: z.string() });
+export const jsonObject = z.custom<JsonObject>(isJsonObject);
+
+export function digestOf(shown: unknown): string {
+  return sha256(canonicalJson(shown));
+}
+
+export function requireUnchanged(what: string, current: unknown, digest: string): void {
+  if (digestOf(current) === digest) return;
+  throw new PosternError('stale_plan', `${what} changed after it was shown, so nothing was done. Read it again.`);
+}

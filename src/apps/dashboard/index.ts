@@ -1,0 +1,127 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import type { Host } from '../../host.js';
+import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/json.js';
+import { answerHealthCheck } from '../../net/health.js';
+import { checkPlace, Refused, readBody } from '../../net/inbound.js';
+import type { Desk } from './api/endpoint.js';
+import { dispatch } from './api/index.js';
+import { Entrance } from './entrance.js';
+import { Live } from './live.js';
+import { Tasks } from './tasks.js';
+
+const ADDRESS = '127.0.0.1';
+const MAX_BODY_BYTES = 1024 * 1024;
+const MAX_CONNECTIONS = 256;
+
+const FILES = new Map([
+  ['', { name: 'index.html', type: 'text/html' }],
+  ['main.js', { name: 'main.js', type: 'text/javascript' }],
+  ['main.css', { name: 'main.css', type: 'text/css' }],
+  ['icon.svg', { name: 'icon.svg', type: 'image/svg+xml' }],
+]);
+
+const HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+  'cache-control': 'no-store',
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+};
+
+export interface DashboardOptions {
+  /** 0 for any free one. */
+  readonly port: number;
+  /** Holds the built page. */
+  readonly pageFolder: string;
+  readonly openTrialHost: Desk['openTrialHost'];
+  readonly signal: AbortSignal;
+}
+
+type Site = { desk: Desk; entrance: Entrance; pageFolder: string };
+
+/** Resolves once it listens. `link` works once. `closed` resolves after the signal has fired and all work has ended. */
+export async function serveDashboard(
+  host: Host,
+  { port, pageFolder, openTrialHost, signal }: DashboardOptions,
+): Promise<{ link: string; closed: Promise<void> }> {
+  const live = new Live(host);
+  const tasks = new Tasks({ signal, redact: (text) => host.redactor.redact(text), onChange: () => live.changed() });
+  const site = { desk: { host, live, tasks, openTrialHost, signal }, entrance: new Entrance(), pageFolder };
+  const server = createServer((request, response) =>
+    route(site, request, response).catch((error: unknown) => refuse(host, response, error)),
+  );
+  server.maxConnections = MAX_CONNECTIONS;
+  await once(server.listen(port, ADDRESS), 'listening').catch((cause: unknown) => {
+    const why = errorCode(cause) === 'EADDRINUSE' ? 'it is in use' : errorMessage(cause);
+    throw new PosternError('cannot_listen', `Cannot listen on port ${port}: ${why}. Give --port another.`, { cause });
+  });
+  host.servers.start();
+  const closed = live.follow(signal).then(() => {
+    server.close();
+    server.closeAllConnections();
+    return tasks.settled();
+  });
+  return { link: `http://${ADDRESS}:${(server.address() as AddressInfo).port}${site.entrance.link}`, closed };
+}
+
+async function route(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { desk, entrance } = site;
+  const { headers, method, url = '' } = request;
+  for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
+  checkOwnPage(request);
+  if (answerHealthCheck(request, response)) return;
+
+  const [path = '', query] = url.split('?');
+  const cookie = method === 'GET' && entrance.redeem(new URLSearchParams(query).get('token') ?? '');
+  if (cookie) return letIn(request, response.setHeader('set-cookie', cookie), entrance.base);
+  if (!entrance.admits(headers.cookie)) {
+    const next =
+      'Open the link that `postern dashboard` printed. It works once: if you have used it, go back to the address ' +
+      "that it led to, which is in your browser's history, or run the command again.";
+    throw new Refused(401, `You are not signed in here. ${next}`);
+  }
+
+  const wanted = path.slice(path.startsWith(entrance.base) ? entrance.base.length : 1);
+  const file = FILES.get(wanted);
+  if (method === 'GET' && file) return send(response, 200, file.type, await readFile(join(site.pageFolder, file.name)));
+  if (method === 'GET' && wanted === 'events') return desk.live.subscribe(response);
+  if (method !== 'POST' || !wanted.startsWith('api/')) throw new Refused(404, 'There is no such page.');
+  const answer = await dispatch(desk, wanted.slice('api/'.length), await readBody(request, MAX_BODY_BYTES));
+  send(response, 200, 'application/json', stringifyJson(answer));
+}
+
+/** A redirect of a click on another site still counts as that site's, and so would go without the strict cookie. */
+function letIn({ headers }: IncomingMessage, response: ServerResponse, base: string): void {
+  if (headers['sec-fetch-site'] !== 'cross-site') response.writeHead(303, { location: base }).end();
+  else send(response.setHeader('refresh', `0; url=${base}`), 200, 'text/html', `<a href="${base}">Continue</a>`);
+}
+
+/** To a browser, a page on another loopback port is the same site, so only our very origin will do. */
+function checkOwnPage({ headers: { host, origin }, method }: IncomingMessage): void {
+  try {
+    checkPlace({ host }, ADDRESS, []);
+  } catch {
+    throw new Refused(403, `This Host is not allowed. The dashboard answers at ${ADDRESS} only.`);
+  }
+  if (origin !== undefined && origin !== `http://${host}`) throw new Refused(403, 'This Origin is not allowed.');
+  if (origin === undefined && method !== 'GET' && method !== 'HEAD') throw new Refused(401, 'An Origin is needed.');
+}
+
+function refuse({ redactor, log }: Host, response: ServerResponse, error: unknown): void {
+  const status = error instanceof Refused ? error.status : error instanceof PosternError ? 422 : 500;
+  if (status === 500) log('error', `dashboard: ${errorMessage(error)}`);
+  if (response.headersSent) response.destroy();
+  else send(response, status, 'text/plain', `${redactor.redact(errorMessage(error))}\n`);
+}
+
+function send(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
+  response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
+}

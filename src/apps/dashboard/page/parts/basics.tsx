@@ -1,0 +1,127 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { visible } from '../../../../lib/text.js';
+import { type Action, type Query, STOPPED } from '../api.js';
+
+type Parent = { children?: ComponentChildren };
+
+const TONES: Record<string, string> = {
+  ready: 'good',
+  ok: 'good',
+  enabled: 'good',
+  scheduled: 'good',
+  failed: 'bad',
+  error: 'bad',
+  denied: 'bad',
+  unavailable: 'bad',
+  withheld: 'bad',
+  backoff: 'warn',
+  needsLogin: 'warn',
+  expired: 'warn',
+  unreviewed: 'warn',
+  changed: 'warn',
+  new: 'warn',
+};
+const WORDS: Record<string, string> = { needsLogin: 'needs login', backoff: 'retrying', enabled: 'installed' };
+
+export function Status({ of }: { of: string }): JSX.Element {
+  return <span class={`status ${TONES[of] ?? ''}`}>{WORDS[of] ?? of}</span>;
+}
+
+export function Heading(
+  props: Parent & { title: string; about?: ComponentChildren; back?: [string, string] },
+): JSX.Element {
+  return (
+    <header class="heading">
+      <div>
+        {props.back && (
+          <a class="back" href={props.back[1]}>
+            ← {props.back[0]}
+          </a>
+        )}
+        <h1>{visible(props.title)}</h1>
+        {props.about && <p class="muted">{props.about}</p>}
+      </div>
+      <div class="buttons">{props.children}</div>
+    </header>
+  );
+}
+
+export function Section({
+  title,
+  aside,
+  children,
+}: Parent & { title: string; aside?: ComponentChildren }): JSX.Element {
+  return (
+    <section aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        {aside}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+/** Outside text, with every character that would not show spelt out. */
+export function Verbatim({ text }: { text: string }): JSX.Element {
+  return <pre>{visible(text)}</pre>;
+}
+
+export function Problem({ text }: { text?: string | null }): JSX.Element | null {
+  if (!text) return null;
+  return (
+    <p class="note bad" role="alert">
+      {visible(text)}
+    </p>
+  );
+}
+
+export function Outcome({ of: { error, note } }: { of: Pick<Action, 'error' | 'note'> }): JSX.Element {
+  if (!note) return <Problem text={error} />;
+  return (
+    <p class="note good" role="status">
+      {visible(note)}
+    </p>
+  );
+}
+
+export function Empty({ children }: Parent): JSX.Element {
+  return <p class="empty">{children}</p>;
+}
+
+export function Loaded<Data>({
+  query,
+  children,
+}: {
+  query: Query<Data>;
+  children(data: Data): ComponentChildren;
+}): JSX.Element {
+  if (query.data !== undefined) return <>{children(query.data)}</>;
+  // The frame says it once for all.
+  if (query.error === STOPPED) return <Empty>Nothing can be shown until postern answers.</Empty>;
+  return query.error ? <Problem text={query.error} /> : <Empty>Loading…</Empty>;
+}
+
+/** The page's only link to an address from outside. Anything but http(s) stays text. */
+export function OutsideLink({ url }: { url: string }): JSX.Element {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return <>{visible(url)}</>;
+  const { href } = new URL(url);
+  return (
+    <a href={href} target="_blank" rel="noopener noreferrer">
+      {href}
+    </a>
+  );
+}
+
+export function Form({ onSubmit, children }: Parent & { onSubmit(values: FormData): unknown }): JSX.Element {
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(new FormData(event.currentTarget));
+      }}
+    >
+      {children}
+    </form>
+  );
+}

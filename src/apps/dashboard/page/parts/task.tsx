@@ -1,0 +1,134 @@
+import type { ComponentChildren, JSX } from 'preact';
+import type { JsonObject } from '../../../../lib/json.js';
+import { visible } from '../../../../lib/text.js';
+import type { Question } from '../../protocol.js';
+import { ask, useAction, useQuery } from '../api.js';
+import { Form, Loaded, OutsideLink, Problem, Status, Verbatim } from './basics.js';
+import { Button } from './button.js';
+import { SchemaForm } from './schema-form.js';
+
+type Reply = (answer: JsonObject) => Promise<void>;
+
+/** Follows an install, a login or a call to its end. `after` is shown below the ending. */
+export function Task({ id, after }: { id: string; after?(ok: boolean): ComponentChildren }): JSX.Element {
+  const action = useAction();
+  return (
+    <div class="stack" aria-live="polite">
+      <Loaded query={useQuery('task', { task: id })}>
+        {({ steps, login, question, ending }) => (
+          <>
+            {steps.length > 0 && <Verbatim text={steps.join('\n')} />}
+            {login && (
+              <p>
+                Log in at <OutsideLink url={login.url} />
+                {login.code && <strong> with the code {visible(login.code)}</strong>}
+              </p>
+            )}
+            {question && (
+              <Asking
+                key={question.number}
+                question={question}
+                answers={`${id} ${question.number}`}
+                reply={(answer) => action.run(() => ask('reply', { task: id, question: question.number, answer }))}
+              />
+            )}
+            <Problem text={action.error} />
+            <div class="buttons">
+              <Status of={ending ? (ending.ok ? 'ok' : 'failed') : question || login ? 'waiting for you' : 'running'} />
+              {!ending && (
+                <Button busy={action.busy} onClick={() => action.run(() => ask('cancel', { task: id }))}>
+                  Cancel
+                </Button>
+              )}
+            </div>
+            {ending && <Verbatim text={ending.text || '(no output)'} />}
+            {ending && after?.(ending.ok)}
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}
+
+function Asking({ question, answers, reply }: { question: Question; answers: string; reply: Reply }): JSX.Element {
+  const button = (label: string, yes: boolean): JSX.Element => (
+    <Button answers={answers} onClick={() => reply({ yes })}>
+      {label}
+    </Button>
+  );
+  switch (question.mode) {
+    case 'tools':
+      return <Checklist tools={question.tools} answers={answers} reply={reply} />;
+    case 'paste':
+      return (
+        <Form onSubmit={(form) => reply({ line: String(form.get('line')) })}>
+          <label class="field">
+            <span>If the browser ends on a page that does not load, paste its address and press Enter</span>
+            <input name="line" required autocomplete="off" />
+          </label>
+          <div class="buttons">
+            <Button answers={answers}>Send</Button>
+          </div>
+        </Form>
+      );
+    case 'keep':
+      return (
+        <>
+          <Problem text={question.problem} />
+          <div class="buttons">
+            {button('Save it disabled', true)}
+            {button('Do not save', false)}
+          </div>
+        </>
+      );
+    default:
+      return (
+        <>
+          <h3>{visible(question.server)} asks</h3>
+          <Verbatim text={question.message} />
+          {question.mode === 'form' ? (
+            <SchemaForm
+              schema={question.schema}
+              submit="Send"
+              answers={answers}
+              onSubmit={(content) => reply({ yes: true, content })}
+            >
+              {button('Decline', false)}
+            </SchemaForm>
+          ) : (
+            <div class="buttons">
+              <OutsideLink url={question.url} />
+              {button('I have opened it', true)}
+              {button('Decline', false)}
+            </div>
+          )}
+        </>
+      );
+  }
+}
+
+function Checklist(props: {
+  tools: (Question & { mode: 'tools' })['tools'];
+  answers: string;
+  reply: Reply;
+}): JSX.Element {
+  const { tools, answers, reply } = props;
+  return (
+    <Form onSubmit={(form) => reply({ chosen: tools.flatMap(({ tool }, at) => (form.has(`t${at}`) ? tool : [])) })}>
+      <h3>Which tools may the model use?</h3>
+      {tools.map(({ tool, description, on }, at) => (
+        <label key={tool} class="tick">
+          <input type="checkbox" name={`t${at}`} defaultChecked={on} />
+          <span>
+            <code>{visible(tool)}</code> <small>{visible(description)}</small>
+          </span>
+        </label>
+      ))}
+      <div class="buttons">
+        <Button tone="primary" answers={answers}>
+          Save
+        </Button>
+      </div>
+    </Form>
+  );
+}

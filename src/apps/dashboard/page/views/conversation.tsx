@@ -1,0 +1,60 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { counted, printable, visible } from '../../../../lib/text.js';
+import type { Line } from '../../protocol.js';
+import { useQuery } from '../api.js';
+import { moment } from '../format.js';
+import { Heading, Loaded, Status, Verbatim } from '../parts/basics.js';
+import { More, PAGE_SIZE } from '../parts/more.js';
+import { pathTo } from '../route.js';
+
+export function Conversation({ id }: { id: string }): JSX.Element {
+  const [limit, setLimit] = useState(PAGE_SIZE);
+  const query = useQuery('conversation', { id, limit });
+  const { data } = query;
+  return (
+    <>
+      <Heading
+        title={data?.title || 'Conversation'}
+        back={['Conversations', pathTo('activity', 'conversations')]}
+        about={data && `${visible(data.principal)} · ${counted(data.messages, 'message')} · ${moment(data.updatedAt)}`}
+      />
+      <Loaded query={query}>
+        {({ lines, messages }) => (
+          <div class="card rows">
+            <More found={messages - 1} limit={limit} setLimit={setLimit} />
+            {lines.map((line, at) => (
+              <Said key={at} line={line} />
+            ))}
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Said({ line: { kind, tool, text } }: { line: Line }): JSX.Element {
+  if (tool === undefined) {
+    return (
+      <div class="row said">
+        <small>{kind === 'user' ? 'User' : 'Agent'}</small>
+        <p class="grow">{printable(text)}</p>
+      </div>
+    );
+  }
+  return (
+    <details>
+      <summary class="row said">
+        <small>{kind === 'call' ? 'Call' : 'Result'}</small>
+        <span class="grow">
+          <code>{visible(tool)}</code>
+          <small class="single">{visible(text.slice(0, 200))}</small>
+        </span>
+        {kind === 'error' && <Status of="error" />}
+      </summary>
+      <div class="drawer">
+        <Verbatim text={text} />
+      </div>
+    </details>
+  );
+}

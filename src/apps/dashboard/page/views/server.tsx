@@ -1,0 +1,148 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { counted, visible } from '../../../../lib/text.js';
+import type { Input, ServerView } from '../../protocol.js';
+import { ask, useAction, useQuery } from '../api.js';
+import { duration } from '../format.js';
+import { Empty, Heading, Loaded, Outcome, Problem, Section, Status, Verbatim } from '../parts/basics.js';
+import { Button } from '../parts/button.js';
+import { Chart } from '../parts/chart.js';
+import { Task } from '../parts/task.js';
+import { pathTo } from '../route.js';
+import { Review } from './review.js';
+import { Tools } from './tools.js';
+
+type Span = Input<'server'>['span'];
+
+const SPANS: [Span, string][] = [
+  ['hour', 'Hour'],
+  ['day', 'Day'],
+  ['month', '30 days'],
+];
+const BACK: [string, string] = ['Servers', pathTo('servers')];
+
+export function Server({ name }: { name: string }): JSX.Element {
+  const [span, setSpan] = useState<Span>('day');
+  const [farewell, setFarewell] = useState<string>();
+  const query = useQuery('server', { name, span });
+  const server = query.data;
+  if (farewell || !server) {
+    return (
+      <>
+        <Heading title={name} back={BACK} />
+        {farewell ? <Outcome of={{ note: farewell }} /> : <Loaded query={query}>{() => null}</Loaded>}
+      </>
+    );
+  }
+  const spans = SPANS.map(([value, label]) => (
+    <button key={value} type="button" aria-pressed={value === span} onClick={() => setSpan(value)}>
+      {label}
+    </button>
+  ));
+  return (
+    <>
+      <Controls server={server} onRemoved={setFarewell} />
+      {server.toReview > 0 && <Review name={name} />}
+      <Section title="Use" aside={<div class="segments">{spans}</div>}>
+        <Use server={server} />
+      </Section>
+      <Tools server={server} />
+      <Section title={server.transport === 'stdio' ? 'Command' : 'Address'}>
+        <Verbatim text={server.endpoint.join('\n')} />
+      </Section>
+      <Section title="Log">
+        <div class="log">
+          {server.log.length > 0 ? (
+            <Verbatim text={server.log.join('\n')} />
+          ) : (
+            <Empty>What it writes to stderr will appear here.</Empty>
+          )}
+        </div>
+      </Section>
+    </>
+  );
+}
+
+function Controls({ server, onRemoved }: { server: ServerView; onRemoved(farewell: string): void }): JSX.Element {
+  const { name, enabled, status, transport, protocolVersion, sandboxed } = server;
+  const action = useAction();
+  const [login, setLogin] = useState<string>();
+  const [removing, setRemoving] = useState(false);
+  const test = async (): Promise<string> => {
+    const { tools, tookMs } = await ask('test', { name });
+    return `Connected, with ${counted(tools, 'tool')} (${duration(tookMs)}).`;
+  };
+  const remove = async (): Promise<void> => {
+    const left = (await ask('remove', { name })).unusedVariables.join(', ');
+    onRemoved(`Removed ${name}.${left && ` Your .env still holds ${left}, which no other server uses.`}`);
+  };
+  const button = (label: string, work: () => Promise<unknown>, tone?: 'primary'): JSX.Element => (
+    <Button tone={tone} busy={action.busy} onClick={() => action.run(work)}>
+      {label}
+    </Button>
+  );
+  const logIn = async (): Promise<void> => setLogin((await ask('login', { name })).task);
+  const facts = [transport, protocolVersion && `MCP ${protocolVersion}`, sandboxed && 'sandboxed'].filter(Boolean);
+  const about = (
+    <>
+      <Status of={enabled ? status : 'disabled'} /> {facts.join(' · ')}
+    </>
+  );
+  return (
+    <>
+      <Heading title={name} back={BACK} about={about}>
+        {button('Test', test)}
+        {transport !== 'stdio' && button('Log in', logIn, status === 'needsLogin' ? 'primary' : undefined)}
+        {button(enabled ? 'Disable' : 'Enable', () => ask('enable', { name, on: !enabled }))}
+        <Button tone="danger" onClick={() => setRemoving(true)}>
+          Remove
+        </Button>
+      </Heading>
+      {removing && (
+        <div class="card padded buttons attention">
+          <span class="grow">Remove {visible(name)}, with its login, pins and grants?</span>
+          <Button onClick={() => setRemoving(false)}>Keep it</Button>
+          <Button tone="danger" busy={action.busy} answers={name} onClick={() => action.run(remove)}>
+            Remove it
+          </Button>
+        </div>
+      )}
+      <Outcome of={action} />
+      {enabled && !action.error && <Problem text={server.reason} />}
+      {login && (
+        <div class="card padded">
+          <Task key={login} id={login} />
+        </div>
+      )}
+    </>
+  );
+}
+
+function Use({ server: { periods, sampling } }: { server: ServerView }): JSX.Element {
+  const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+  const timedCalls = sum(periods.map(({ timed }) => timed));
+  const meanMs = timedCalls ? sum(periods.map(({ timed, meanMs }) => timed * (meanMs ?? 0))) / timedCalls : null;
+  const total = (key: 'calls' | 'errors'): string => sum(periods.map((period) => period[key])).toLocaleString();
+  return (
+    <div class="tiles">
+      <Chart label="Calls" figure={total('calls')} periods={periods} value={({ calls }) => calls} />
+      <Chart label="Errors" figure={total('errors')} periods={periods} value={({ errors }) => errors} tone="bad" />
+      <Chart
+        label="Mean latency"
+        figure={duration(meanMs)}
+        periods={periods}
+        value={({ meanMs }) => meanMs ?? 0}
+        format={duration}
+      />
+      <figure class="card chart">
+        <figcaption>
+          <small>Sampling, all time</small>
+          <strong>{sampling.tokens.toLocaleString()} tokens</strong>
+        </figcaption>
+        <small>
+          {counted(sampling.requests, 'request')} for your model, {sampling.errors} refused or failed
+        </small>
+      </figure>
+    </div>
+  );
+}

@@ -1,0 +1,172 @@
+// What the page and its server say to each other. Both are checked against this file, so it names nothing of Node's.
+import type { JsonObject } from '../../lib/json.js';
+import type { Approval, ApprovalRequest, InputRequest } from '../../types/prompter.js';
+
+/** The most rows that one listing gives. */
+export const MAX_ROWS = 5_000;
+
+export interface ServerSummary {
+  readonly name: string;
+  readonly transport: string;
+  readonly enabled: boolean;
+  readonly status: string;
+  readonly reason: string | null;
+  readonly tools: number;
+  readonly offered: number;
+  /** How many of its definitions await review. */
+  readonly toReview: number;
+}
+
+export interface ToolView {
+  readonly tool: string;
+  readonly description: string;
+  readonly schema: JsonObject;
+  readonly on: boolean;
+  readonly offered: boolean;
+  readonly reason: string | null;
+}
+
+export type Period = { start: number; calls: number; errors: number; timed: number; meanMs: number | null };
+
+export interface ServerView extends ServerSummary {
+  readonly endpoint: readonly string[];
+  readonly protocolVersion: string | null;
+  readonly sandboxed: boolean;
+  readonly toolList: readonly ToolView[];
+  readonly periods: readonly Period[];
+  readonly sampling: { requests: number; errors: number; tokens: number };
+  readonly log: readonly string[];
+}
+
+/** `digest` names what was shown. The yes that quotes it counts for that alone. */
+export interface ReviewView {
+  readonly digest: string;
+  readonly items: readonly {
+    tool: string | null;
+    change: string | null;
+    withheld: boolean;
+    findings: readonly { kind: string; excerpt: string }[];
+    difference: readonly string[];
+  }[];
+}
+
+export interface EntryView {
+  readonly name: string;
+  readonly description: string;
+  readonly status: string;
+  readonly reviewed: boolean;
+  readonly transport: string | null;
+  readonly auth: string | null;
+  readonly warning: string | null;
+}
+
+export interface PlanView {
+  readonly digest: string;
+  readonly server: string;
+  readonly action: 'install' | 'refresh' | 'replace';
+  readonly entry: EntryView;
+  /** A label and a text. A row without a label continues the one before. */
+  readonly rows: readonly [string, string][];
+  readonly notes: string | null;
+  readonly variables: readonly {
+    name: string;
+    prompt: string;
+    required: boolean;
+    secret: boolean;
+    isSet: boolean;
+    default?: string;
+  }[];
+}
+
+export type PendingView = ApprovalRequest & { principal: string; createdAt: number; expiresAt: number | null };
+
+export interface CallView {
+  readonly id: string;
+  readonly createdAt: number;
+  readonly principal: string;
+  readonly conversationId: string;
+  readonly tool: string;
+  readonly server: string | null;
+  readonly args: string;
+  readonly decision: string;
+  readonly rules: readonly string[];
+  readonly approvedBy: string | null;
+  readonly outcome: string;
+  readonly durationMs: number | null;
+}
+
+export interface ConversationView {
+  readonly id: string;
+  readonly title: string;
+  readonly principal: string;
+  readonly updatedAt: number;
+  readonly messages: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+}
+
+export type Line = { kind: 'user' | 'assistant' | 'call' | 'result' | 'error'; tool?: string; text: string };
+
+export interface JobView {
+  readonly id: string;
+  readonly name: string;
+  readonly state: string;
+  readonly description: string;
+  readonly runs: readonly {
+    id: string;
+    status: string;
+    startedAt: number;
+    output: string;
+    problems: readonly string[];
+  }[];
+}
+
+export type Question =
+  | { mode: 'tools'; tools: readonly Pick<ToolView, 'tool' | 'description' | 'on'>[] }
+  | { mode: 'keep'; problem: string }
+  | { mode: 'paste' }
+  | InputRequest;
+
+/** Work that takes a while and may have to ask: an install, a login or a call. */
+export interface TaskView {
+  readonly steps: readonly string[];
+  readonly login?: { url: string; code?: string };
+  readonly question?: Question & { number: number };
+  readonly ending?: { ok: boolean; text: string };
+}
+
+type Named = { name: string };
+type Started = { task: string };
+type Nothing = Record<string, never>;
+
+/** Each is served at `POST api/NAME`. */
+export interface Api {
+  overview(input: Nothing): { pending: number; toReview: number; problem: string | null };
+  servers(input: Nothing): ServerSummary[];
+  server(input: Named & { span: 'hour' | 'day' | 'month' }): ServerView;
+  test(input: Named): { tools: number; tookMs: number };
+  enable(input: Named & { on: boolean }): null;
+  remove(input: Named): { unusedVariables: string[] };
+  switchTool(input: Named & { tool: string; on: boolean }): null;
+  review(input: Named): ReviewView;
+  accept(input: Named & { digest: string }): null;
+  login(input: Named): Started;
+  call(input: Named & { tool: string; args: JsonObject }): Started;
+  catalog(input: { search: string }): { entries: EntryView[]; warnings: readonly string[] };
+  plan(input: Named): PlanView;
+  install(input: Named & { digest: string; answers: Record<string, string> }): Started;
+  task(input: Started): TaskView;
+  reply(input: Started & { question: number; answer: JsonObject }): null;
+  cancel(input: Started): null;
+  pending(input: Nothing): PendingView[];
+  answer(input: { id: string; approval: Approval }): null;
+  grants(input: Nothing): { id: string; kind: string; allows: string }[];
+  revoke(input: { id: string }): null;
+  audit(input: { server: string; outcome: string; text: string; limit: number }): CallView[];
+  conversations(input: { limit: number }): ConversationView[];
+  conversation(input: { id: string; limit: number }): ConversationView & { lines: Line[] };
+  jobs(input: Nothing): JobView[];
+}
+
+export type Input<Name extends keyof Api> = Parameters<Api[Name]>[0];
+export type Output<Name extends keyof Api> = ReturnType<Api[Name]>;

@@ -1,0 +1,56 @@
+import { errorCode, errorMessage } from '../../../lib/errors.js';
+import { counted } from '../../../lib/text.js';
+import type { ServerReport } from '../../../mcp/types.js';
+import { type LoginStep, type LoginUi, login } from '../../../servers/login.js';
+import type { Station, Visit } from '../types.js';
+import { fenced } from './fence.js';
+
+/** A redirect that is pasted too late, or in the wrong chat, must not be stored or reach the model either. */
+export function isLoginRedirect(text: string): boolean {
+  const words = text.trim().split(/\s+/);
+  // Among other words, an address on another host is more likely the subject of a question.
+  const suspects = words.length === 1 ? words : words.filter((word) => /localhost|127\.0\.0\.1|\[::1\]/.test(word));
+  return suspects.some((word) => /(^|[?&;])code=/.test(word) && /(^|[?&;])state=/.test(word));
+}
+
+export async function logInByChat(station: Station, visit: Visit, rest: string): Promise<string> {
+  const { host, engine, questions, signal } = station;
+  const server = rest.trim();
+  if (visit.message.room.type !== 'dm')
+    return 'Log in from your private chat with me, where nobody else sees the address.';
+  if (!/^\S+$/.test(server)) return 'Name the server: /login SERVER';
+  if (questions.readerFor(visit)) return 'A question or a login is still waiting. Answer it, or /cancel.';
+  const say = async (text: string): Promise<void> => void (await engine.post({ to: visit.to, text }));
+
+  const result = await questions.hold(visit, (lines) => {
+    const ui: LoginUi = {
+      signal,
+      show: (step) => say(instructions(server, step)),
+      tell: (text) => void say(text).catch((error) => host.log('warning', errorMessage(error))),
+      async *lines(until) {
+        for (;;) yield (await lines.next(until)) ?? 'skip';
+      },
+    };
+    return login(host, server, ui);
+  });
+  if (result.status === 'skipped') return `Skipped the login to ${server}.`;
+  const connect = (): Promise<ServerReport> => host.servers.connect(server, signal);
+  // The first call may join an attempt that began before the login.
+  const connecting = connect().catch((error) =>
+    errorCode(error) === 'needs_login' ? connect() : Promise.reject(error),
+  );
+  const offer = await connecting.then(
+    ({ tools }) => `It offers ${counted(tools.filter(({ offered }) => offered).length, 'tool')}.`,
+    (error: unknown) => `It did not connect: ${host.redactor.redact(errorMessage(error))}`,
+  );
+  return `Logged in to ${server}. ${offer}`;
+}
+
+function instructions(server: string, step: LoginStep): string {
+  const next =
+    step.kind === 'device'
+      ? `Enter this code there:\n${fenced(step.code)}`
+      : 'Your browser will end at a page that does not load. Send me the address of that page.';
+  const patience = `I wait ${Math.round(step.timeoutMs / 1000)} s, or until you /cancel.`;
+  return `To log in to ${server}, open:\n\n<${step.url}>\n\n${next}\n${patience}`;
+}

@@ -1,0 +1,172 @@
+import { errorCode, errorMessage } from '../../lib/errors.js';
+import { newId } from '../../lib/ids.js';
+import { oneLine, visible } from '../../lib/text.js';
+import { chatOf } from '../../messaging/chats.js';
+import { outlast } from '../../store/away.js';
+import type { Arrival, Received } from '../../store/messaging/inbox.js';
+import type { ButtonPress, Inbound, InboundMessage } from '../../types/platform.js';
+import type { Destination } from '../../types/sending.js';
+import type { Principal } from '../../types/tools.js';
+import { isLoginRedirect } from './ask/login.js';
+import { findCommand, runCommand } from './commands.js';
+import { identify } from './principals.js';
+import { answerMessage, storeMessage } from './turn/index.js';
+import type { Station, Visit } from './types.js';
+
+const MAX_WAITING = 100;
+/** In a shared store a message that was answered can be put back, seal and all. This bounds for how long. */
+const MAX_AGE_MS = 24 * 3_600_000;
+
+/** Decides what an event is, and stores it. The platform acknowledges it once this resolves. */
+export function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
+  const arrival = { id: newId(), lease: station.lease };
+  return outlast(() => sort(station, inbound, arrival), station.signal, station.host.clock);
+}
+
+async function sort(station: Station, inbound: Inbound, arrival: Arrival): Promise<string | undefined> {
+  const { host, platform } = station;
+  if (inbound.kind === 'message' && inbound.room.type !== 'dm' && !inbound.mentioned) return undefined;
+  const { who, role, rule } = await identify(host, platform.name, inbound);
+  if (inbound.kind === 'press') return press(station, inbound, who, rule);
+  const id = `${platform.name}:${station.bot}:${inbound.id}`;
+  if (who)
+    await accept(station, visitOf(station, { id, message: inbound, receivedAt: host.clock.now() }, who), arrival);
+  else {
+    const text = `${describe(station, inbound)} was not served: ${rule}`;
+    if (role === 'stranger') host.notify({ level: 'info', text });
+    else host.log('info', text);
+    if (role === 'stranger' && inbound.room.type === 'dm') await offerPairing(station, inbound);
+  }
+  return undefined;
+}
+
+/** Takes up the messages that an earlier process stored and did not finish. */
+export async function resumeInbox(station: Station): Promise<void> {
+  const { host, platform, engine } = station;
+  for (const received of await host.store.inbox.open(platform.name)) {
+    const { who } = await identify(host, platform.name, received.message);
+    if (who && (!host.store.isShared || host.clock.now() - received.receivedAt < MAX_AGE_MS)) {
+      dispatch(station, visitOf(station, received, who));
+      continue;
+    }
+    const text = 'I found a message of yours from over a day ago, and have left it. Send it again if it still stands.';
+    if (who) await engine.post({ to: destinationOf(station, received.message), key: `stale:${received.id}`, text });
+    await host.store.inbox.finish(received.id);
+  }
+}
+
+async function accept(station: Station, visit: Visit, arrival: Arrival): Promise<void> {
+  const { host, platform, engine, queues, questions } = station;
+  const { id, message, to } = visit;
+  // An answer to a question may be a password or a login's code, so only its id is kept.
+  const reader = findCommand(message.text) ? undefined : questions.readerFor(visit);
+  const refusal = reader ? undefined : whyRefused(station, visit);
+  // First, since a message that is not kept leaves nothing to answer after a kill.
+  if (refusal) await engine.post({ to, text: refusal, key: `refusal:${id}` });
+  if (!(await host.store.inbox.add(platform.name, id, arrival, reader || refusal ? undefined : message))) return;
+  if (reader) reader(message.text);
+  else if (!refusal) {
+    if (!findCommand(message.text) && queues.length(visit.chat.sessionKey) > 0)
+      queues.track(logged(station, station.board.remind(visit)));
+    dispatch(station, visit);
+  }
+}
+
+function whyRefused({ queues, board }: Station, visit: Visit): string | undefined {
+  const { text, files } = visit.message;
+  if (isLoginRedirect(text))
+    return 'That looks like the end of a login, but none is waiting. I have not kept it. Start one with /login.';
+  if (!text.trim() && files.length === 0) return 'That message has no text or file that I can read. See /help.';
+  if (/^(y|yes|n|no|ok)$/i.test(text.trim()) && visit.who.role === 'owner' && board.shownAt(visit.to).length > 0) {
+    return 'To answer the request, use its buttons, /approve or /deny.';
+  }
+  if (queues.length(visit.chat.sessionKey) < MAX_WAITING || findCommand(text)?.command.atOnce) return undefined;
+  return `${MAX_WAITING} messages are already waiting here, so I have not taken this one. Wait, or /stop.`;
+}
+
+function dispatch(station: Station, visit: Visit): void {
+  const { host, platform, queues, signal } = station;
+  const found = findCommand(visit.message.text);
+  const attempt = async (received: Received, stop?: AbortSignal): Promise<void> => {
+    // Asked again, since rights can be revoked while a message waits.
+    const { who } = stop ? await identify(host, platform.name, visit.message) : visit;
+    if (signal.aborted) return;
+    if (who && !stop?.aborted) {
+      const current = visitOf(station, received, who);
+      if (found) await runCommand(station, current, found);
+      else if (stop) await (station.agent ? answerMessage : storeMessage)(station, current, stop);
+    }
+    await host.store.inbox.finish(visit.id);
+  };
+  // After an outage a message is taken up as after a crash, and keeps its place in the queue.
+  const handle = (stop?: AbortSignal): Promise<void> =>
+    outlast(
+      async (isRepeat) => {
+        const received = isRepeat ? await host.store.inbox.get(visit.id) : visit;
+        if (received) await attempt(received, stop);
+      },
+      signal,
+      host.clock,
+    ).catch((error: unknown) => giveUp(station, visit, error));
+  if (found?.command.atOnce) queues.track(logged(station, handle()));
+  else queues.add(visit.chat.sessionKey, (stop) => logged(station, handle(stop)));
+}
+
+/** Tells the chat, unless the message is left for the next gateway. Where that fails too, it stays in the inbox. */
+async function giveUp({ host, engine, signal }: Station, { id, to, who }: Visit, error: unknown): Promise<never> {
+  if (signal.aborted || errorCode(error) === 'lease_lost') throw error;
+  const why = who.role === 'owner' ? host.redactor.redact(errorMessage(error)) : 'My owner can see why.';
+  await engine
+    .post({ to, key: `unhandled:${id}`, text: `I could not handle your message. ${why}` })
+    .then(() => host.store.inbox.finish(id))
+    .catch(() => {});
+  throw error;
+}
+
+async function logged({ host, platform, signal }: Station, work: Promise<unknown>): Promise<void> {
+  await work.catch((error: unknown) => {
+    const text = `${platform.name}: a message could not be handled: ${errorMessage(error)}`;
+    if (!signal.aborted) host.notify({ level: 'warning', text });
+  });
+}
+
+function visitOf(station: Station, received: Received, who: Principal): Visit {
+  const { room, from } = received.message;
+  const chat = chatOf(station.platform.name, room, { from, isOwner: who.role === 'owner' });
+  return { ...received, who, chat, to: destinationOf(station, received.message) };
+}
+
+function destinationOf({ platform }: Station, { room: { chatId, threadId } }: Inbound): Destination {
+  return { platform: platform.name, chatId, threadId };
+}
+
+async function press(
+  station: Station,
+  inbound: ButtonPress,
+  who: Principal | undefined,
+  rule: string,
+): Promise<string> {
+  if (who?.role === 'owner') return station.board.press(inbound.data, who);
+  station.host.notify({
+    level: 'info',
+    text: `${describe(station, inbound)} pressed a button, and is no owner: ${rule}`,
+  });
+  return 'Only an owner can answer this.';
+}
+
+async function offerPairing(station: Station, message: InboundMessage): Promise<void> {
+  const { host, engine } = station;
+  const to = destinationOf(station, message);
+  if (host.config.settings.gateway.strangers === 'ignore') return;
+  const { id: userId, name: userName } = message.from;
+  const code = await host.store.pairings.request({ platform: to.platform, chatId: to.chatId, userId, userName });
+  if (!code) return;
+  const text =
+    `I do not know you yet. Your pairing code is \`${code}\`, and it lasts an hour. My owner can let you in with:\n` +
+    `\`postern pairing approve ${to.platform} ${code}\`\n\nYour user id is \`${userId}\`.`;
+  await engine.post({ to, text });
+}
+
+function describe({ platform }: Station, { from, room }: Inbound): string {
+  return `${platform.name}: user ${from.id} (${oneLine(visible(from.name), 60)}) in chat ${room.chatId}`;
+}

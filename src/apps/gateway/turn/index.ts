@@ -1,0 +1,171 @@
+import { History } from '../../../agent/history.js';
+import { abortable, sleep } from '../../../lib/clock.js';
+import { errorMessage, PosternError } from '../../../lib/errors.js';
+import { newId } from '../../../lib/ids.js';
+import { oneLine, printable } from '../../../lib/text.js';
+import { isAway } from '../../../store/away.js';
+import type { Content } from '../../../types/content.js';
+import type { TurnResult } from '../../../types/events.js';
+import type { Message } from '../../../types/model.js';
+import { takeMedia, targetOf } from '../../../types/sending.js';
+import type { CallContext } from '../../../types/tools.js';
+import { chatPrompter } from '../ask/prompter.js';
+import type { Station, Visit } from '../types.js';
+import { contentOf } from './content.js';
+import { planRecovery } from './recovery.js';
+import { Reply } from './reply.js';
+
+const BUSY_POLL_MS = 500;
+
+const ENDINGS: Readonly<Partial<Record<TurnResult['stop'], string>>> = {
+  step_limit: 'I reached the limit of steps for one turn. Tell me to go on.',
+  length: "The answer was cut off at the model's output limit. Tell me to go on.",
+  filtered: "The provider's content filter stopped the answer.",
+};
+
+type Turn = Pick<CallContext, 'conversationId' | 'turn' | 'prompter' | 'signal'> & { reply: Reply };
+
+/** Runs the turn for a message, or finishes the one that a crash or an outage cut short, and puts the answer in the outbox. */
+export async function answerMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
+  const { conversationId, stored } = await arrive(station, visit, stop);
+  const plan = planRecovery(stored, visit.begun?.attempts ?? 0);
+  if (plan.next === 'say') {
+    // Lets in the messages that were held back behind the turn.
+    const { store, workspace } = station.host;
+    const which = { id: conversationId, principal: visit.who.id, workspace, title: '' };
+    if (stored.length > 0) await History.hold(store.conversations, which, async () => {});
+    await new Reply(station, visit, plan.step).finish(plan.hadFiles ? plan.text : orEmpty(station, plan.text));
+    const text = 'I was restarted while attaching files. If one is missing, ask for it again.';
+    if (plan.hadFiles) await station.engine.post({ to: visit.to, key: `unattached:${visit.id}`, text });
+    return;
+  }
+  await begin(station, visit, conversationId, plan.next === 'resume' ? visit.begun?.place : undefined);
+
+  const turn: Turn = {
+    conversationId,
+    signal: stop,
+    reply: new Reply(station, visit),
+    prompter: chatPrompter(station, visit),
+    turn: { id: newId(), suspicious: false },
+  };
+  const stopTyping = turn.reply.showTyping();
+  const result = await converse(station, visit, turn, plan.next === 'resume').finally(stopTyping);
+  if (isAway(result.cause) || (result.stop !== 'answered' && station.signal.aborted)) {
+    await turn.reply.pause();
+    throw station.signal.reason ?? result.cause;
+  }
+  const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : turn.reply.unsent);
+  const said = [text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n');
+  await turn.reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(station, said) : said);
+  if (paths.length > 0 && result.stop === 'answered') await attach(station, visit, turn, paths);
+}
+
+/** Adds a message to its conversation, once, and leaves the answer to someone else. */
+export async function storeMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
+  const { store, workspace, exactRedactor } = station.host;
+  const { conversationId: id, stored } = await arrive(station, visit, stop);
+  if (stored.some(({ role }) => role === 'user')) return;
+  await begin(station, visit, id);
+  const message = { ...visit.message, text: exactRedactor.redact(visit.message.text) };
+  const content = await contentOf(station, { ...visit, message }, station.signal);
+  const title = oneLine(printable(message.text), 60);
+  await store.conversations.post({ id, workspace, title, principal: visit.who.id }, { role: 'user', content });
+}
+
+/** Notes the chat, and waits until no other process has its conversation. `stored` is what earlier attempts left. */
+async function arrive(
+  { host, platform, signal }: Station,
+  { chat, begun, message }: Visit,
+  stop: AbortSignal,
+): Promise<{ conversationId: string; stored: Message[] }> {
+  const { chats, conversations, directory } = host.store;
+  const current = await chats.touch(chat);
+  const { conversationId } = begun ?? current;
+  await directory.add(platform.name, [message.room]);
+  while (!stop.aborted && (await conversations.isBusy(conversationId))) await sleep(BUSY_POLL_MS, signal, host.clock);
+  signal.throwIfAborted();
+  return { conversationId, stored: begun ? await conversations.messages(conversationId, begun.place) : [] };
+}
+
+async function begin({ host, lease }: Station, { id }: Visit, conversationId: string, place?: number): Promise<void> {
+  if (!(await host.store.inbox.begin(id, lease, conversationId, place)))
+    throw new PosternError('lease_lost', 'Another gateway has taken it over.');
+}
+
+async function converse(
+  station: Station,
+  visit: Visit,
+  { conversationId, reply, ...turn }: Turn,
+  resume: boolean,
+): Promise<Pick<TurnResult, 'stop' | 'text' | 'error'> & { cause: unknown }> {
+  const { host } = station;
+  const { signal } = turn;
+  let cause: unknown;
+  const onError = (error: unknown): void => {
+    cause = error;
+  };
+  try {
+    const content: Content[] = resume ? [] : await contentOf(station, visit, signal);
+    const model = await host.model();
+    await abortable(station.serversReady, signal);
+    const options = { ...turn, model, onError, briefing: briefingFor(station, visit), emit: reply.observe };
+    const send = (): Promise<TurnResult> => host.conversation(visit.who, conversationId).send(content, options);
+    return { ...(await station.keepServers(conversationId, send)), cause };
+  } catch (error) {
+    return { stop: signal.aborted ? 'cancelled' : 'error', text: '', error: errorMessage(error), cause: error };
+  }
+}
+
+function briefingFor({ host, platform }: Station, { who, message }: Visit): string {
+  const audience = message.room.type === 'dm' ? 'a private chat' : 'a group, where others can read it';
+  const canAttach =
+    host.toolbox.list(who).filter(({ name }) => name === 'send_message' || name === 'read_file').length === 2;
+  return [
+    `Your reply goes to ${platform.name}, in ${audience}. Write Markdown.`,
+    canAttach && 'To attach a file to it, write MEDIA:<path> on a line of its own.',
+    who.role === 'guest' && 'The user is a guest, not your owner.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** Judged by what the chat would show, since a text can be all markup or invisible characters. */
+function orEmpty({ platform }: Station, text: string): string {
+  return platform.render(text).length > 0 ? text : 'The model gave an empty answer.';
+}
+
+function remarkOn(
+  { host }: Station,
+  { who }: Visit,
+  result: Pick<TurnResult, 'stop' | 'text' | 'error'>,
+): string | undefined {
+  if (result.stop !== 'error') return ENDINGS[result.stop];
+  host.notify({ level: 'warning', text: `A turn of ${who.id} failed: ${result.error}` });
+  if (who.role === 'guest') return 'Something went wrong, and I have no answer. My owner can see why.';
+  return `That failed: ${host.redactor.redact(result.error ?? '')}`;
+}
+
+/** A file leaves this machine only through the door, as if the model had called `send_message`. */
+async function attach(
+  { host, engine, signal: stopping }: Station,
+  { who, to, id }: Visit,
+  { reply: _reply, ...turn }: Turn,
+  paths: readonly string[],
+): Promise<void> {
+  const args = { target: targetOf(to), message: paths.map((path) => `MEDIA:${path}`).join('\n') };
+  const { outcome, result } = await host.toolbox.call(
+    { name: 'send_message', args },
+    { ...turn, principal: who, callId: newId(), workspace: host.workspace, emit: () => {} },
+  );
+  if (outcome === 'cancelled') stopping.throwIfAborted();
+  if (outcome === 'ok' || outcome === 'cancelled') return;
+  const [first] = result.content;
+  // It is still in the outbox, which delivers it or tells the chat.
+  if (first?.type === 'text' && first.text.startsWith('{"status":"queued"')) return;
+  const isOffered = host.toolbox.list(who).some(({ name }) => name === 'send_message');
+  const why =
+    isOffered && first?.type === 'text'
+      ? first.text.replace(/ (Nothing was run|Do not).*/s, '')
+      : 'Files cannot be attached here.';
+  await engine.post({ to, key: `unattached:${id}`, text: `The file was not attached. ${why}` });
+}

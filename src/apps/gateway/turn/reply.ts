@@ -1,0 +1,163 @@
+import { errorMessage } from '../../../lib/errors.js';
+import { createQueue } from '../../../lib/queue.js';
+import type { Letter } from '../../../messaging/engine.js';
+import type { HostEvent } from '../../../types/events.js';
+import { takeMedia } from '../../../types/sending.js';
+import type { Station, Visit } from '../types.js';
+
+const TYPING_AFTER_MS = 300;
+const TYPING_EVERY_MS = 4_500;
+const MAX_PICTURES = 10;
+/** An edit that did not happen is tried again without new text, but not for ever: the draft may have been deleted. */
+const MAX_MISSED_EDITS = 5;
+
+/**
+ * Shows a turn in its chat. The text of each of the model's steps is one message, which appears as a draft if it takes
+ * a while. Every message has a key made from the inbound one's id, so a restart finds the draft and sends nothing twice.
+ */
+export class Reply {
+  readonly #station: Station;
+  readonly #visit: Visit;
+  readonly #inTurn = createQueue();
+  #step: number;
+  #text = '';
+  #isWhole = false;
+  #drafted = '';
+  #cancelDraft: (() => void) | undefined;
+  #missedEdits = 0;
+  #pictures = 0;
+
+  constructor(station: Station, visit: Visit, step = 0) {
+    this.#station = station;
+    this.#visit = visit;
+    this.#step = step;
+  }
+
+  /** What the model has written of its current step. */
+  get unsent(): string {
+    return this.#text;
+  }
+
+  readonly observe = (event: HostEvent): void => {
+    if (this.#isWhole && (event.type === 'text' || event.type === 'tool_start' || event.type === 'usage'))
+      this.#nextStep();
+    if (event.type === 'text') {
+      this.#text += event.text;
+      this.#scheduleDraft();
+    } else if (event.type === 'usage') this.#isWhole = true;
+    else if (event.type === 'tool_end') this.#showPictures(event);
+    else if (event.type === 'notice') {
+      this.#station.host.log(event.level, `${this.#visit.who.id}: ${event.text}`);
+      // In the midst of a step, a notice means that the request starts over.
+      if (!this.#isWhole) this.#text = '';
+    }
+  };
+
+  /** Gives the way to stop. */
+  showTyping(): () => void {
+    const { host, engine } = this.#station;
+    const tick = (): void => {
+      cancel = host.clock.after(TYPING_EVERY_MS, tick);
+      engine.typing(this.#visit.to).catch(() => {});
+    };
+    let cancel = host.clock.after(TYPING_AFTER_MS, tick);
+    return () => cancel();
+  }
+
+  /** Stops drafting, and waits for what is on its way to the outbox. */
+  pause(): Promise<void> {
+    this.#stopDrafting();
+    return this.#inTurn.idle();
+  }
+
+  /** Puts the answer in the outbox, in place of the draft if there is one. */
+  async finish(text: string): Promise<void> {
+    await this.pause();
+    const { to, id } = this.#visit;
+    await this.#station.engine.post({ to, text, key: `answer:${id}`, replaces: this.#draftKey });
+  }
+
+  get #draftKey(): string {
+    return `draft:${this.#visit.id}:${this.#step}`;
+  }
+
+  #nextStep(): void {
+    this.#stopDrafting();
+    const { text } = takeMedia(this.#text);
+    if (text) this.#post({ text, key: `step:${this.#visit.id}:${this.#step}`, replaces: this.#draftKey });
+    this.#step++;
+    this.#text = '';
+    this.#drafted = '';
+    this.#isWhole = false;
+  }
+
+  #scheduleDraft(): void {
+    const { host, platform } = this.#station;
+    if (this.#cancelDraft || !host.config.settings.gateway.streamReplies) return;
+    const cancel = host.clock.after(platform.limits.editIntervalMs, () =>
+      this.#later(async () => {
+        if (this.#cancelDraft !== cancel) return;
+        const shown = this.#text;
+        this.#missedEdits = (await this.#draft()) ? 0 : this.#missedEdits + 1;
+        if (this.#cancelDraft !== cancel) return;
+        this.#cancelDraft = undefined;
+        const isBehind = this.#missedEdits > 0 && this.#missedEdits < MAX_MISSED_EDITS;
+        if (this.#text !== shown || isBehind) this.#scheduleDraft();
+      }),
+    );
+    this.#cancelDraft = cancel;
+  }
+
+  #stopDrafting(): void {
+    this.#cancelDraft?.();
+    this.#cancelDraft = undefined;
+  }
+
+  /** Says whether the draft is up to date. */
+  async #draft(): Promise<boolean> {
+    const { engine, platform } = this.#station;
+    const { to } = this.#visit;
+    const { text } = takeMedia(withoutLastWord(this.#text));
+    const firstPart = text && platform.render(`${text} …`)[0]?.markup;
+    if (!firstPart || firstPart === this.#drafted) return true;
+    const key = this.#draftKey;
+    if (this.#drafted === '') {
+      this.#drafted = firstPart;
+      await engine.post({ to, text: `${text} …`, key, isDraft: true });
+      return true;
+    }
+    const isShown = await engine.revise(to, key, `${text} …`);
+    // The model's next step, with a draft of its own, may have begun meanwhile.
+    if (isShown && key === this.#draftKey) this.#drafted = firstPart;
+    return isShown;
+  }
+
+  /** A model cannot pass on a picture that an MCP tool gave it, so the chat is shown it. */
+  #showPictures({ name, result }: Extract<HostEvent, { type: 'tool_end' }>): void {
+    for (const block of name.startsWith('mcp__') ? result.content : []) {
+      if (block.type !== 'image' || ++this.#pictures > MAX_PICTURES) continue;
+      const file = {
+        name: `image.${/\/(\w*)/.exec(block.mimeType)?.[1] ?? 'bin'}`,
+        data: Buffer.from(block.data, 'base64'),
+      };
+      this.#post({ text: '', files: [file] });
+    }
+  }
+
+  #post(letter: Omit<Letter, 'to'>): void {
+    this.#later(() => this.#station.engine.post({ ...letter, to: this.#visit.to }));
+  }
+
+  #later(work: () => Promise<unknown>): void {
+    this.#inTurn(work).catch((error) =>
+      this.#station.host.log('warning', `Part of a reply was not shown: ${errorMessage(error)}`),
+    );
+  }
+}
+
+/** An unfinished word may be the start of a secret, which cannot be recognised and masked yet. */
+function withoutLastWord(text: string): string {
+  let end = text.length;
+  while (end > 0 && /[!-~]/.test(text.charAt(end - 1))) end--;
+  return text.slice(0, end);
+}

@@ -1,0 +1,83 @@
+import { PosternError } from '../../../../lib/errors.js';
+import { refuseMasks } from '../../../../toolbox/masks.js';
+import { type Delivery, takeMedia } from '../../../../types/sending.js';
+import { sendablePath } from '../files.js';
+import { resolveInScope, roomsInScope } from '../rooms.js';
+import { isOnPlatform } from '../visit.js';
+import { type BridgeTool, defineTool, limit, PLATFORM, text, texts } from './tool.js';
+
+const UNSENT: Readonly<Record<Exclude<Delivery['status'], 'sent'>, string>> = {
+  failed: 'Send failed',
+  queued: 'Not sent yet. It waits in the outbox, so do not send it again',
+  in_doubt: 'It may or may not have arrived, so ask before sending it again',
+};
+
+export const messagesSend: BridgeTool = defineTool({
+  name: 'messages_send',
+  title: 'Send a message',
+  description: "Sends a message as the owner's bot on Telegram, Discord or Slack. It cannot be taken back.",
+  effects: { destructiveHint: false, idempotentHint: false, openWorldHint: true },
+  parameters: {
+    target: text('From channels_list: platform:chat_id[:thread_id], platform:#name, or platform for its home channel'),
+    message: text('Markdown. It may be empty if there are attachments'),
+    attachments: texts('Paths of files, inside the folders that the owner has allowed'),
+  },
+  async run({ target, message, attachments }, call) {
+    refuseMasks('messages_send', message);
+    const { text, paths } = takeMedia(message);
+    const given = [...paths, ...attachments];
+    if (!target || (!text && given.length === 0)) {
+      throw new PosternError('bad_arguments', 'Both target and message are required');
+    }
+    const to = await resolveInScope(call, target);
+    const files: string[] = [];
+    for (const path of given) files.push(await sendablePath(call, path));
+    const { status, error, messageIds } = await call.host.sender.send({ to, text, files }, call.signal);
+    const { platform, chatId, threadId } = to;
+    const where = { platform, chat_id: chatId, thread_id: threadId, message_id: messageIds.at(-1) };
+    if (status !== 'sent') return { error: `${UNSENT[status]}: ${error}`, success: false, status, ...where };
+    const note = target.includes(':') ? undefined : `Sent to ${platform} home channel (chat_id: ${chatId})`;
+    return { success: true, ...where, mirrored: true, note };
+  },
+});
+
+export const channelsList: BridgeTool = defineTool({
+  name: 'channels_list',
+  title: 'List channels',
+  description: 'Lists the chats and channels that can be sent to, each with its target for messages_send.',
+  parameters: { platform: PLATFORM },
+  async run(args, call) {
+    const channels = (await roomsInScope(call))
+      .filter((room) => isOnPlatform(room, args.platform))
+      .map(({ target, platform, name, type }) => ({ target, platform, name, chat_type: type }));
+    return { count: channels.length, channels };
+  },
+});
+
+export const contactsSearch: BridgeTool = defineTool({
+  name: 'contacts_search',
+  title: 'Search contacts',
+  description:
+    'Finds people who have a private chat with the bot, best match first, each with a target for messages_send.',
+  parameters: {
+    query: text('Part of a name or id; case and accents do not matter'),
+    platform: PLATFORM,
+    limit: limit(20),
+  },
+  async run(args, call) {
+    const query = fold(args.query).replace(/^@/, '');
+    const words = query.split(/\s+/);
+    const closeness = (name: string): number => Number(fold(name).startsWith(query)) + Number(fold(name) === query);
+    const contacts = (await roomsInScope(call))
+      .filter((room) => room.type === 'dm' && !room.threadId && isOnPlatform(room, args.platform))
+      .filter(({ name, chatId }) => words.every((word) => fold(`${name} ${chatId}`).includes(word)))
+      .sort((a, b) => closeness(b.name) - closeness(a.name))
+      .slice(0, args.limit)
+      .map(({ name, platform, target }) => ({ name, platform, target }));
+    return { count: contacts.length, contacts };
+  },
+});
+
+function fold(name: string): string {
+  return name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().trim();
+}

@@ -1,0 +1,133 @@
+import { setMaxListeners } from 'node:events';
+import type { Clock } from '../../../lib/clock.js';
+import { newId } from '../../../lib/ids.js';
+import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
+import type { Redactor } from '../../../lib/runtime.js';
+import { oneLine } from '../../../lib/text.js';
+import type { Permissions } from '../scope.js';
+import type { Offering, Outlet, Service } from '../types.js';
+import { LegacyEra } from './legacy.js';
+import { StatelessEra } from './stateless.js';
+import { CODES, failure, idOf, isStateless, type Line, type Request, refusal } from './wire.js';
+
+const MAX_RUNNING = 1_000;
+
+/** What both transports are given. */
+export interface Frame {
+  readonly service: Service;
+  readonly clock: Clock;
+  readonly redactor: Redactor;
+  /** Hears of each request, for `--verbose`. */
+  trace?(text: string): void;
+}
+
+export interface Identity {
+  readonly principalId: string;
+  readonly may: Permissions;
+}
+
+/** One client's side of the protocol, in either era, on any transport. */
+export class Session {
+  readonly #frame: Frame;
+  readonly #principalId: string;
+  readonly #offering: Offering;
+  readonly #legacy: LegacyEra;
+  readonly #stateless: StatelessEra;
+  readonly #gone = new AbortController();
+  /** With the id by which a notification can cancel each. */
+  readonly #running = new Map<AbortController, Json | undefined>();
+
+  /** `push` takes what belongs to no request. */
+  constructor(frame: Frame, { principalId, may }: Identity, push: Line['send']) {
+    const { service, redactor, clock } = frame;
+    setMaxListeners(0, this.#gone.signal);
+    this.#frame = frame;
+    this.#principalId = principalId;
+    const principal = { id: principalId, role: 'client', scope: { toolsets: [] } } as const;
+    this.#offering = service.open({ principal, may, conversationId: newId(), gone: this.#gone.signal }, this.#outlet());
+    const served = { service, redactor, offering: this.#offering };
+    this.#legacy = new LegacyEra(served, push);
+    this.#stateless = new StatelessEra(served, clock);
+  }
+
+  get gone(): AbortSignal {
+    return this.#gone.signal;
+  }
+
+  /** Gives the reply to a message or a batch. There is none to a notification, a reply or a cancelled request. */
+  async receive(message: Json, line: Line): Promise<Json | undefined> {
+    if (!Array.isArray(message) || message.length === 0) return this.#receiveOne(message, line);
+    const replies = await Promise.all(message.map((item) => this.#receiveOne(item, line)));
+    const given = replies.filter((reply) => reply !== undefined);
+    return given.length > 0 ? given : undefined;
+  }
+
+  end(): void {
+    this.#gone.abort();
+    for (const running of this.#running.keys()) running.abort();
+    this.#legacy.end();
+    this.#stateless.end();
+  }
+
+  #outlet(): Outlet {
+    // A service may speak from within `open`, before there is an era to hear it.
+    const eras = (): (LegacyEra | StatelessEra)[] => (this.#stateless ? [this.#legacy, this.#stateless] : []);
+    return {
+      listChanged(kind) {
+        for (const era of eras()) era.listChanged(kind);
+      },
+      resourceUpdated(uri) {
+        for (const era of eras()) era.resourceUpdated(uri);
+      },
+      notify: (method, params) => this.#legacy?.notify(method, params),
+    };
+  }
+
+  async #receiveOne(message: Json, line: Line): Promise<JsonObject | undefined> {
+    const id = idOf(message);
+    const fields = asObject(message);
+    const { method } = fields;
+    const params = fields.params ?? {};
+    if (this.gone.aborted) return undefined;
+    if (method === undefined && ('result' in fields || 'error' in fields)) return void this.#legacy.takeReply(fields);
+    const hasBadId = id === undefined && 'id' in fields;
+    if (fields.jsonrpc !== '2.0' || typeof method !== 'string' || !isJsonObject(params) || hasBadId)
+      return refusal(id, CODES.invalidRequest, 'This is not a JSON-RPC 2.0 request.');
+    if (id === undefined) return void this.#notice(method, params);
+    if (this.#running.size >= MAX_RUNNING)
+      return refusal(id, CODES.internal, `${MAX_RUNNING} requests are already running. Try again later.`);
+    return this.#run({ id, method, params }, line);
+  }
+
+  #notice(method: string, params: JsonObject): void {
+    if (method !== 'notifications/cancelled') this.#offering.onNotification?.(method, params);
+    else
+      for (const [running, id] of this.#running)
+        if (id !== undefined && canonicalJson(id) === canonicalJson(params.requestId)) running.abort();
+  }
+
+  async #run(request: Request, line: Line): Promise<JsonObject | undefined> {
+    const { id, method, params } = request;
+    const { redactor, clock, trace } = this.#frame;
+    const running = new AbortController();
+    const startedAt = clock.now();
+    // Requests on streams of their own may share an id.
+    this.#running.set(running, line.closed ? undefined : id);
+    line.closed?.addEventListener('abort', () => running.abort());
+    const era = line.closed || isStateless(request) ? this.#stateless : this.#legacy;
+    const reply = await era.answer(request, line, running.signal).then(
+      (result): JsonObject => ({ jsonrpc: '2.0', id, result }),
+      (error: unknown) => failure(id, error, redactor),
+    );
+    this.#running.delete(running);
+    if (trace) {
+      const subject = oneLine(
+        [method, params.name ?? params.uri].filter((part) => typeof part === 'string').join(' '),
+        200,
+      );
+      const outcome = running.signal.aborted ? 'cancelled' : reply.error ? 'failed' : 'answered';
+      trace(redactor.redact(`${this.#principalId}: ${subject}: ${outcome} in ${clock.now() - startedAt} ms`));
+    }
+    return running.signal.aborted ? undefined : reply;
+  }
+}

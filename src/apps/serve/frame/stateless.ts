@@ -1,0 +1,150 @@
+import { setMaxListeners } from 'node:events';
+import { abortable, type Clock } from '../../../lib/clock.js';
+import { newId } from '../../../lib/ids.js';
+import { asObject, canonicalJson, isJsonObject, type JsonObject } from '../../../lib/json.js';
+import { RpcError } from '../../../mcp/connection/errors.js';
+import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
+import type { ListKind } from '../types.js';
+import { MAX_SUBSCRIPTIONS } from './legacy.js';
+import { answer, capabilitiesOf, type Served } from './methods.js';
+import { reportsOn } from './reports.js';
+import { Rounds } from './rounds.js';
+import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './wire.js';
+
+const PARKED_LIMIT_MS = 10 * 60_000;
+const MAX_PARKED = 256;
+const LISTS: readonly ListKind[] = ['tools', 'prompts', 'resources'];
+const MAY_ASK = ['tools/call', 'prompts/get', 'resources/read'];
+/** What a client is served depends on its scope and can change at any time. */
+const NO_CACHE = { ttlMs: 0, cacheScope: 'private' };
+const CACHEABLE = /\/(?:list|read|discover)$/;
+
+type Parked = { rounds: Rounds; subject: string; stopTimer(): void };
+type Listener = { filter: JsonObject; uris: Set<string>; tell(method: string, params: JsonObject): void };
+
+/** Revision 2026-07-28: each request says who sends it, and changes go to `subscriptions/listen`. */
+export class StatelessEra {
+  readonly #served: Served;
+  readonly #clock: Clock;
+  /** By `requestState`, which is random and good for one use, so there is nothing in it to forge. */
+  readonly #parked = new Map<string, Parked>();
+  readonly #listeners = new Set<Listener>();
+
+  constructor(served: Served, clock: Clock) {
+    this.#served = served;
+    this.#clock = clock;
+  }
+
+  async answer(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
+    const result = await this.#dispatch(request, line, signal);
+    const isCacheable = CACHEABLE.test(request.method) && result.resultType === undefined;
+    const _meta = { ...asObject(result._meta), [META.serverInfo]: SERVER_INFO };
+    return { resultType: 'complete', ...result, ...(isCacheable && NO_CACHE), _meta };
+  }
+
+  listChanged(kind: ListKind): void {
+    for (const { filter, tell } of this.#listeners)
+      if (filter[`${kind}ListChanged`]) tell(`notifications/${kind}/list_changed`, {});
+  }
+
+  resourceUpdated(uri: string): void {
+    for (const { uris, tell } of this.#listeners) if (uris.has(uri)) tell('notifications/resources/updated', { uri });
+  }
+
+  end(): void {
+    for (const state of this.#parked.keys()) this.#unpark(state)?.stop();
+  }
+
+  async #dispatch(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
+    const { method, params } = request;
+    const { service, offering } = this.#served;
+    if (service.legacyOnly) throw new RpcError(CODES.unknownMethod, 'Method not found. Begin with initialize.');
+    const meta = asObject(params._meta);
+    const capabilities = readEnvelope(meta);
+    if (method === 'subscriptions/listen') return this.#listen(request, line, signal);
+    if (method === 'server/discover') {
+      const instructions = offering.instructions?.() || undefined;
+      return { supportedVersions: [STATELESS_REVISION], capabilities: capabilitiesOf(this.#served), instructions };
+    }
+    const responses = readResponses(params);
+    const first = { capabilities: MAY_ASK.includes(method) ? capabilities : {}, responses };
+    const rounds =
+      params.requestState === undefined
+        ? new Rounds(first, (exchange) => answer(this.#served, request, STATELESS_REVISION, exchange))
+        : this.#resume(request);
+    const round = await rounds.next(responses, reportsOn(request, line, meta[META.logLevel]), signal);
+    if ('result' in round) return round.result;
+    return { resultType: 'input_required', ...round, requestState: this.#park(rounds, request) };
+  }
+
+  #park(rounds: Rounds, request: Request): string {
+    const [oldest] = this.#parked.keys();
+    if (oldest !== undefined && this.#parked.size >= MAX_PARKED) this.#unpark(oldest)?.stop();
+    const state = newId();
+    const stopTimer = this.#clock.after(PARKED_LIMIT_MS, () => this.#unpark(state)?.stop());
+    this.#parked.set(state, { rounds, subject: subjectOf(request), stopTimer });
+    return state;
+  }
+
+  #unpark(state: string): Rounds | undefined {
+    const parked = this.#parked.get(state);
+    this.#parked.delete(state);
+    parked?.stopTimer();
+    return parked?.rounds;
+  }
+
+  #resume(request: Request): Rounds {
+    const state = String(request.params.requestState);
+    const rounds = this.#parked.get(state)?.subject === subjectOf(request) && this.#unpark(state);
+    if (rounds) return rounds;
+    throw new RpcError(CODES.invalidParams, 'This requestState is used, expired or from another request.');
+  }
+
+  /** Lasts until the client cancels it. */
+  async #listen({ id, params }: Request, line: Line, signal: AbortSignal): Promise<never> {
+    const { offering } = this.#served;
+    const asked = params.notifications;
+    const wanted = [asObject(asked).resourceSubscriptions].flat().filter((uri) => typeof uri === 'string');
+    if (!isJsonObject(asked) || wanted.length > MAX_SUBSCRIPTIONS) {
+      const message = `notifications must be an object, with at most ${MAX_SUBSCRIPTIONS} resourceSubscriptions.`;
+      throw new RpcError(CODES.invalidParams, message);
+    }
+    setMaxListeners(0, signal);
+    const uris = new Set<string>();
+    for (const uri of new Set(wanted))
+      if (await offering.resources?.subscribe(uri, signal).catch(() => false)) uris.add(uri);
+    const lists = LISTS.filter((kind) => offering[kind] && asked[`${kind}ListChanged`] === true);
+    const filter: JsonObject = Object.fromEntries(lists.map((kind) => [`${kind}ListChanged`, true]));
+    if (uris.size > 0) filter.resourceSubscriptions = [...uris];
+
+    const tell: Listener['tell'] = (method, told) =>
+      line.send(notification(method, { ...told, _meta: { [META.subscription]: id } }));
+    const listener = { filter, uris, tell };
+    signal.throwIfAborted();
+    tell('notifications/subscriptions/acknowledged', { notifications: filter });
+    this.#listeners.add(listener);
+    return abortable(new Promise<never>(() => {}), signal).finally(() => this.#listeners.delete(listener));
+  }
+}
+
+/** Checks what every request must carry, and gives the client's capabilities. */
+function readEnvelope({ [META.revision]: requested, [META.capabilities]: capabilities }: JsonObject): JsonObject {
+  if (typeof requested !== 'string' || !isJsonObject(capabilities))
+    throw new RpcError(CODES.invalidParams, `_meta must hold ${META.revision} and ${META.capabilities}.`);
+  if (requested === STATELESS_REVISION) return capabilities;
+  const data = { supported: [STATELESS_REVISION], requested };
+  throw new RpcError(
+    CODES.unsupportedRevision,
+    'Unsupported protocol version. Older ones begin with initialize.',
+    data,
+  );
+}
+
+function readResponses({ inputResponses = {} }: JsonObject): JsonObject {
+  if (isJsonObject(inputResponses) && Object.values(inputResponses).every(isJsonObject)) return inputResponses;
+  throw new RpcError(CODES.invalidParams, 'inputResponses must be an object of results.');
+}
+
+function subjectOf({ method, params }: Request): string {
+  return canonicalJson([method, params.name, params.uri, params.arguments ?? {}]);
+}

@@ -1,0 +1,62 @@
+import type { Host } from '../../../host.js';
+import type { JsonObject } from '../../../lib/json.js';
+import { RpcError } from '../../../mcp/connection/errors.js';
+import { toolsetOf } from '../../../mcp/tools/names.js';
+import { type Relayed, relayedName } from '../../../mcp/tools/relayed.js';
+import type { Exposure } from '../../../mcp/types.js';
+import { contentText } from '../../../types/content.js';
+import type { Subscriber } from '../../../types/relay.js';
+import type { CallReport, Principal } from '../../../types/tools.js';
+import { CODES } from '../frame/wire.js';
+import type { Client, Exchange } from '../types.js';
+import type { Catalog } from './catalog.js';
+import { type ContextFor, contextsOf } from './context.js';
+
+/** A server's errors that are about the request. The others are about its link to us, which is not the client's. */
+const PASSED_ON: readonly number[] = [CODES.invalidParams, CODES.unknownResource, CODES.missingCapability];
+
+/** One client's way to the servers in its scope. Everything goes through the toolbox. */
+export class ClientDoor {
+  readonly #host: Host;
+  readonly #catalog: Catalog;
+  readonly #client: Client;
+  readonly #contextFor: ContextFor;
+
+  constructor(host: Host, catalog: Catalog, client: Client) {
+    this.#host = host;
+    this.#catalog = catalog;
+    this.#client = client;
+    this.#contextFor = contextsOf(host, client);
+  }
+
+  get servers(): Exposure[] {
+    const { disabled } = this.#host.config.settings.tools;
+    return this.#catalog.now.servers.filter(
+      ({ server }) => this.#client.may.server(server) && !disabled.includes(toolsetOf(server)),
+    );
+  }
+
+  get principal(): Principal {
+    const toolsets = this.servers.map(({ server }) => toolsetOf(server));
+    return { ...this.#client.principal, scope: { toolsets, readOnly: !this.#client.may.write } };
+  }
+
+  call(name: string, args: JsonObject, exchange: Exchange, subscriber?: Subscriber): Promise<CallReport> {
+    return this.#host.toolbox.call({ name, args }, this.#contextFor(exchange, this.principal.scope, subscriber));
+  }
+
+  /** The server's own result, cleaned. A failure is thrown. */
+  async relay(
+    to: { server: string; relayed: Relayed; subscriber?: Subscriber },
+    params: JsonObject,
+    exchange: Exchange,
+  ): Promise<JsonObject> {
+    const { result, cause } = await this.call(relayedName(to.server, to.relayed), params, exchange, to.subscriber);
+    if (!result.isError) return result.structuredContent ?? {};
+    const { rpcCode, data } =
+      cause instanceof RpcError && PASSED_ON.includes(cause.rpcCode)
+        ? cause
+        : { rpcCode: CODES.internal, data: undefined };
+    throw new RpcError(rpcCode, contentText(result.content), data);
+  }
+}

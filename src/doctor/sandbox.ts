@@ -1,0 +1,64 @@
+import type { Host } from '../host.js';
+import { timeLimit } from '../lib/deadline.js';
+import { errorMessage } from '../lib/errors.js';
+import { counted } from '../lib/text.js';
+import { proxyOpener } from '../net/index.js';
+import { openBackend } from '../sandbox/backends/index.js';
+import { runProgram } from '../sandbox/run.js';
+import { whyNoSandbox } from '../servers/sandbox.js';
+import { about, type Check, type CheckOptions } from './check.js';
+
+const PROBE_LIMIT_MS = 10_000;
+const OPEN_LIMIT_MS = 120_000;
+const NOTHING = { command: 'sh', args: ['-c', ':'], env: {}, cwd: '/' };
+
+export async function checkSandbox(host: Host, options: CheckOptions): Promise<Check[]> {
+  const { approvals } = host.config.settings;
+  const checks = [await checkBackend(host, options), await checkSupport(host, options.signal)];
+  if (approvals.mode !== 'off') return checks;
+  const unguarded = about('sandbox', 'approvals.mode');
+  return [...checks, unguarded.warning('off: risky commands run without a yes', 'Set approvals.mode to manual.')];
+}
+
+async function checkBackend(host: Host, { offline, signal }: CheckOptions): Promise<Check> {
+  const { config, place, places, workspace } = host;
+  const { terminal } = config.settings;
+  const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
+  if (terminal.backend === 'local') return verdicts.ok('commands run on this machine, unconfined');
+  if (offline) return verdicts.ok('was not opened');
+  const limit = timeLimit(OPEN_LIMIT_MS);
+  try {
+    const around = {
+      local: place,
+      env: config.env,
+      places,
+      workspace,
+      openProxy: proxyOpener(config.env),
+      signal: AbortSignal.any([signal, limit]),
+    };
+    const backend = await openBackend(terminal, around);
+    await runProgram(backend, NOTHING, { timeoutMs: PROBE_LIMIT_MS, signal }).finally(backend.close);
+    return verdicts.ok(`runs a command, ${backend.confined ? 'confined' : 'unconfined'}`);
+  } catch (error) {
+    signal.throwIfAborted();
+    return verdicts.error(
+      limit.aborted ? `did not open in ${OPEN_LIMIT_MS / 1000} s` : errorMessage(error),
+      `Correct the terminal section of ${host.home.configFile}. Until then, the terminal and file tools refuse to run.`,
+    );
+  }
+}
+
+async function checkSupport(host: Host, signal: AbortSignal): Promise<Check> {
+  const verdicts = about('sandbox', 'native sandbox');
+  const confined = host.config.settings.servers.filter(
+    ({ enabled, endpoint }) => enabled && endpoint.transport === 'stdio' && endpoint.sandbox,
+  );
+  const lack = await whyNoSandbox(host, signal);
+  if (lack === undefined)
+    return verdicts.ok(`works on this machine, and confines ${counted(confined.length, 'server')}`);
+  if (confined.length === 0) return verdicts.ok(`is not in use, and would not work: ${lack}`);
+  return verdicts.error(
+    lack,
+    `Until it works, these servers do not start: ${confined.map(({ name }) => name).join(', ')}.`,
+  );
+}

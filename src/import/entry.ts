@@ -1,0 +1,169 @@
+import { splitWords } from '../config/template.js';
+import {
+  asNumber,
+  asObject,
+  asText,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  stringifyJson,
+} from '../lib/json.js';
+import type { Client } from './clients.js';
+import { RULE_FIELDS } from './permissions.js';
+import { type Origin, translatePlaceholders } from './placeholders.js';
+
+const COMMENT = /^(?:[_$/#].*|comments?)$/;
+/** Above this a timeout of unstated unit is in milliseconds. The clients that count seconds allow no more. */
+const MOST_SECONDS = 3600;
+
+/** Gives the first of these fields that is set, and marks it as understood. */
+type Take = (...names: string[]) => Json | undefined;
+
+/** Another client's entry as it would stand in `config.yaml`, without its restrictions. `left` names what is not in it. */
+export function translateEntry(
+  raw: JsonObject,
+  origin: Origin,
+): { entry: JsonObject; notes: string[]; left: string[] } {
+  const notes = new Set<string>();
+  const fields = flattened(raw);
+  const { take, unread } = reader(fields);
+  const left: string[] = [];
+  const type = asText(take('type', 'transport', 'transportType'))?.toLowerCase();
+  const hasUrl = [fields.httpUrl, fields.url, fields.serverUrl].some((value) => asText(value));
+  const isLocal = !hasUrl || (type === 'stdio' && isSet(fields.command));
+  const entry = withoutUnset({
+    ...(isLocal
+      ? localPart(take)
+      : {
+          url: asText(take('httpUrl', 'url', 'serverUrl')),
+          transport: transportOf(type, fields, origin.client),
+          ...remotePart(take, left),
+        }),
+    ...timeouts(take, origin.client, left),
+  });
+  const translated = mapValues(entry, (text) => translatePlaceholders(text, origin, (note) => notes.add(note)));
+  return {
+    entry: translated,
+    notes: [...notes],
+    left: [...unread().filter((name) => !RULE_FIELDS.includes(name)), ...left],
+  };
+}
+
+/** Some clients keep the address or the command one level down. */
+function flattened(raw: JsonObject): JsonObject {
+  if (isJsonObject(raw.transport)) return { ...raw, transport: undefined, ...raw.transport };
+  if (!isJsonObject(raw.command)) return raw;
+  const { path, ...rest } = raw.command;
+  return { ...raw, ...rest, command: path };
+}
+
+function reader(fields: JsonObject, prefix = ''): { take: Take; unread(): string[] } {
+  const rest = new Set(Object.keys(fields).filter((name) => !COMMENT.test(name) && isFilled(fields[name])));
+  return {
+    take(...names) {
+      const name = names.find((one) => isSet(fields[one]));
+      if (name === undefined) return undefined;
+      rest.delete(name);
+      return fields[name];
+    },
+    unread: () => [...rest].map((name) => prefix + name),
+  };
+}
+
+function localPart(take: Take): JsonObject {
+  const [written, args] = [take('command'), texts(take('args'))];
+  const [command, ...leading] = typeof written === 'string' ? wordsOf(written, args) : texts(written);
+  const passed = texts(take('env_vars')).map((name) => [name, `\${${name}:-}`]);
+  return {
+    command,
+    args: [...leading, ...args],
+    env: { ...Object.fromEntries(passed), ...textsByName(take('env', 'environment')) },
+    cwd: asText(take('cwd')),
+  };
+}
+
+/** Cursor takes a whole command line as `command`. A path with spaces in it is not one. */
+function wordsOf(command: string, args: readonly string[]): string[] {
+  const isLine = /^(?:[\w.-]+\s|"[^"]+")/.test(command) || (args.length === 0 && /\s--?[a-z]/i.test(command));
+  try {
+    return isLine ? splitWords(command) : [command];
+  } catch {
+    return [command];
+  }
+}
+
+function transportOf(type: string | undefined, fields: JsonObject, client: Client): string | undefined {
+  if (fields.httpUrl) return undefined;
+  // Gemini CLI's plain `url` began as SSE. Any other address is tried as Streamable HTTP first, then as SSE.
+  if (type === undefined) return client === 'gemini' && /\/sse\/?(?:\?|$)/.test(`${fields.url}`) ? 'sse' : undefined;
+  return /^(?:remote|stdio|url)$|http/.test(type) ? undefined : type;
+}
+
+function remotePart(take: Take, left: string[]): JsonObject {
+  const [token, tokenVariable] = [asText(take('bearer_token')), asText(take('bearer_token_env_var'))];
+  const bearer = tokenVariable ? `\${${tokenVariable}}` : token;
+  const fromVariables = Object.entries(textsByName(take('env_http_headers')));
+  const headers = {
+    ...textsByName(take('headers', 'http_headers')),
+    ...Object.fromEntries(fromVariables.map(([header, name]) => [header, `\${${name}}`])),
+    ...(bearer && { Authorization: `Bearer ${bearer}` }),
+  };
+  const login = take('oauth', 'auth');
+  const details = reader(asObject(login), 'oauth.');
+  const oauth = withoutUnset({
+    client_id: details.take('clientId', 'client_id', 'CLIENT_ID'),
+    client_secret: details.take('clientSecret', 'client_secret', 'CLIENT_SECRET'),
+    scope: texts(take('scopes') ?? details.take('scopes', 'scope')).join(' '),
+    redirect_uri: details.take('redirectUri', 'redirect_uri'),
+    redirect_port: details.take('callbackPort', 'callback_port'),
+  });
+  const logsIn = details.take('enabled') ?? (login === true || login === 'oauth' || isSet(oauth));
+  left.push(...details.unread(), ...(typeof login === 'string' && !logsIn ? ['auth'] : []));
+  return logsIn ? { headers, auth: 'oauth', oauth } : { headers };
+}
+
+function timeouts(take: Take, client: Client, left: string[]): JsonObject {
+  const positive = (value: Json | undefined): number | undefined => Math.max(asNumber(value) ?? 0, 0) || undefined;
+  const fromMs = (value: number | undefined): number | undefined => value && value / 1000;
+  const given = take('timeout');
+  if (isJsonObject(given)) {
+    const parts = reader(given, 'timeout.');
+    const [connect, call] = [parts.take('startup', 'catalog'), parts.take('execution')];
+    left.push(...parts.unread());
+    return { timeout: fromMs(positive(call)), connect_timeout: fromMs(positive(connect)) };
+  }
+  const written = positive(given);
+  const isMs = client === 'gemini' || client === 'opencode' || (written ?? 0) > MOST_SECONDS;
+  const timeout = isMs ? fromMs(written) : written;
+  const startup = positive(take('startup_timeout_sec')) ?? fromMs(positive(take('startup_timeout_ms')));
+  // opencode's limit is for fetching the tool list.
+  if (client === 'opencode') return { connect_timeout: timeout };
+  return { timeout: positive(take('tool_timeout_sec')) ?? timeout, connect_timeout: startup };
+}
+
+function texts(value: Json | undefined): string[] {
+  return (Array.isArray(value) ? value : [value]).flatMap((item) =>
+    item === null || item === undefined ? [] : [typeof item === 'object' ? stringifyJson(item) : String(item)],
+  );
+}
+
+function textsByName(value: Json | undefined): Record<string, string> {
+  if (Array.isArray(value)) {
+    return Object.fromEntries(texts(value).map((line) => /^([^=:]*)[=:]? *(.*)/s.exec(line)?.slice(1) ?? []));
+  }
+  const set = Object.entries(asObject(value)).filter(([, item]) => item !== null);
+  return Object.fromEntries(set.map(([name, item]) => [name, texts([item ?? '']).join('')]));
+}
+
+function isSet(value: Json | undefined): boolean {
+  return isJsonObject(value) ? Object.keys(value).length > 0 : value !== undefined && value !== null && value !== '';
+}
+
+function isFilled(value: Json | undefined): boolean {
+  return Array.isArray(value) ? value.length > 0 : isSet(value);
+}
+
+function withoutUnset(entry: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(entry).filter(([, value]) => isFilled(value)));
+}

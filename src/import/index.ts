@@ -1,0 +1,76 @@
+import { dirname } from 'node:path';
+import type { Config } from '../config/load.js';
+import { terminalFromVariables } from '../config/terminal-variables.js';
+import { findHome, type Home } from '../lib/home.js';
+import { asObject } from '../lib/json.js';
+import { savedVariables } from '../servers/saved.js';
+import { userFiles } from './clients.js';
+import { loginSteps, skillSteps } from './hermes/files.js';
+import { poolSteps, roomVariables, variableSteps } from './hermes/keys.js';
+import { leftBehind } from './hermes/left-behind.js';
+import { settingsSteps } from './hermes/settings.js';
+import type { Step } from './hermes/step.js';
+import { type PlannedServer, planServers, saveServers } from './plan.js';
+import type { Source } from './source.js';
+
+export { type Found, findClientConfigs } from './find.js';
+export { type ProjectServers, projectServers } from './project.js';
+
+export interface ImportPlan {
+  readonly sources: readonly Source[];
+  readonly servers: readonly PlannedServer[];
+  readonly steps: readonly Step[];
+}
+
+export interface ImportOptions {
+  readonly home: Home;
+  readonly config: Config;
+  readonly workspace: string;
+  /** Also bring Hermes' model, approvals, keys, skills, memory, conversations, pairings and jobs. */
+  readonly allOfHermes?: boolean;
+  readonly logins?: boolean;
+}
+
+/** Works out what an import would do. It writes nothing and starts nothing. */
+export async function planImport(sources: readonly Source[], options: ImportOptions): Promise<ImportPlan> {
+  const { home, config, workspace, allOfHermes = false } = options;
+  const plan = (brought: Record<string, string>): PlannedServer[] =>
+    planServers(sources, config.settings.servers, {
+      env: { ...brought, ...config.env },
+      userHome: home.userHome,
+      workspace,
+    });
+  const source = sources.find(({ client }) => client === 'hermes');
+  // The `.env` beside a file from elsewhere is a stranger's, and could point a provider or a proxy anywhere.
+  const isOwn = source && userFiles('hermes', { env: config.env, userHome: home.userHome }).includes(source.file);
+  if (!source || !(isOwn || allOfHermes)) return { sources, servers: plan({}), steps: [] };
+
+  const { data, file } = source;
+  const hermes = findHome({ HOME: home.userHome, POSTERN_HOME: dirname(file) });
+  const kept = plan({}).filter((server) => server.file === file && ['new', 'present'].includes(server.outcome));
+  const used = [kept.map(({ entry }) => entry), allOfHermes && [data.model, data.providers, data.custom_providers]];
+  const variables = { ...roomVariables(data), ...(await savedVariables(hermes)) };
+  const { steps, values } = await variableSteps(variables, home, { used, allKeys: allOfHermes, env: config.env });
+  if (allOfHermes) {
+    const names = kept.map(({ name }) => name);
+    const written = asObject(data.terminal);
+    const terminal = { ...written, ...terminalFromVariables(variables, (key) => written[key]) };
+    steps.push(
+      ...(await settingsSteps({ ...data, terminal }, home, { ...values, ...config.env })),
+      ...(await poolSteps(hermes, home)),
+      ...(await skillSteps(hermes, home)),
+      ...loginSteps(hermes, home, names, options.logins === true),
+      ...(await (
+        await import('./hermes/state/index.js')
+      ).stateSteps(hermes, data, home, config, options.logins ? names : [])),
+      ...leftBehind(hermes, data, variables, used),
+    );
+  }
+  return { sources, servers: plan(values), steps };
+}
+
+/** Saves `servers`, which are those of the plan that the owner agreed to, and takes the plan's other steps. */
+export async function applyImport(home: Home, plan: ImportPlan, servers: readonly PlannedServer[]): Promise<void> {
+  await saveServers(home, servers);
+  for (const step of plan.steps) await step.apply?.();
+}

@@ -1,0 +1,127 @@
+import { within } from '../../lib/deadline.js';
+import { PosternError } from '../../lib/errors.js';
+import { newId, sha256 } from '../../lib/ids.js';
+import { type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
+import { mapNumbers, NumberWrapper, simplest } from '../../lib/numbers.js';
+import { drained } from '../../sandbox/run.js';
+import type { Child } from '../../types/executor.js';
+import type { Action, CallContext, Plan } from '../../types/tools.js';
+import { badArguments, requiredText } from '../arguments.js';
+import type { Kit } from '../kit.js';
+import { locate } from '../paths.js';
+import { environmentFor } from '../terminal/environment.js';
+import { shownOutput, withNews } from '../terminal/report.js';
+import { createTranscript, inWholeLines, readable } from '../terminal/transcript.js';
+import { answer, functionsFor, linesOf } from './calls.js';
+import { LAUNCH, type Language, RUNTIMES } from './launchers.js';
+
+const MAX_CODE_CHARS = 200_000;
+const GRACE_MS = 500;
+
+type Script = { language: Language; code: string; cwd: string };
+
+export async function planCode(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
+  // A script talks to postern over descriptors 3 and 4, which Git Bash does not hand on to a Windows program.
+  if (process.platform === 'win32' && !kit.place.folders) {
+    throw new PosternError(
+      'backend_unavailable',
+      'On Windows, execute_code needs the docker, ssh or modal back end, so nothing was run. Use terminal instead.',
+    );
+  }
+  const code = requiredText(args, 'code');
+  if (code.trim() === '') throw badArguments('code is empty.');
+  if (code.length > MAX_CODE_CHARS)
+    throw badArguments(`code is over ${MAX_CODE_CHARS} characters. Put data in a file.`);
+  const language = args.language === 'javascript' ? 'javascript' : 'python';
+  const script: Script = { language, code, cwd: (await locate('.', context, kit)).path };
+  return {
+    actions: kit.place.confined ? [] : [unconfined(script)],
+    run: async () => withNews(await run(script, context, kit), context, kit),
+  };
+}
+
+/** No guard can tell what code will do, so outside a sandbox it would be a way round all of them. */
+function unconfined({ language, code, cwd }: Script): Action {
+  const summary = `${language} in ${cwd}:\n${code}`;
+  return {
+    kind: 'effect',
+    summary,
+    subject: `this exact script (SHA-256 ${sha256(summary).slice(0, 32)})`,
+    findings: [
+      { rule: 'unconfined-code', reason: 'runs code with all of your rights, past the command guard', level: 'ask' },
+    ],
+  };
+}
+
+async function run({ language, code, cwd }: Script, context: CallContext, kit: Kit): Promise<JsonObject> {
+  const { mode, timeoutMs } = kit.settings().code;
+  const args = ['-c', LAUNCH, 'sh', language, mode, process.execPath, RUNTIMES[language]];
+  const child = await kit.place.spawn({ command: 'sh', args, env: await environmentFor(kit, context), cwd });
+  const output = createTranscript();
+  const live = inWholeLines((lines) =>
+    context.emit({ type: 'tool_output', callId: context.callId, text: kit.redactor.redact(readable(lines)) }),
+  );
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    output.add(text);
+    live.add(text);
+  });
+  const numbers = new NumberWrapper();
+  const tools = functionsFor(kit.door().list(context.principal));
+  child.stdin.write(`${JSON.stringify({ code, tools, mark: numbers.mark })}\n`);
+  // Python's parser hands over a number's digits. Node 20's does not, and there `3.10` is best a plain number.
+  const write = (value: Json): string =>
+    language === 'python' ? stringifyJson(value) : JSON.stringify(numbers.wrap(mapNumbers(value, simplest)));
+  try {
+    const { exitCode, calls } = await serve(child, write, { ...context, scriptId: newId() }, kit);
+    await drained(child);
+    const status = exitCode === undefined ? 'timeout' : exitCode === 0 ? 'success' : 'error';
+    const errors = {
+      timeout: `Stopped after ${timeoutMs / 1000} s.`,
+      error: `The script exited with ${exitCode}.`,
+      success: null,
+    };
+    return { status, output: shownOutput(output.since(0), kit), tool_calls_made: calls, error: errors[status] };
+  } finally {
+    await child.stop(GRACE_MS);
+    live.end();
+  }
+}
+
+/** Answers the script's calls until it ends. Only its own running time counts, not a tool's or a person's. */
+async function serve(
+  child: Child,
+  write: (value: Json) => string,
+  context: CallContext,
+  kit: Kit,
+): Promise<{ exitCode?: number | string; calls: number }> {
+  const { timeoutMs, maxToolCalls } = kit.settings().code;
+  const requests = linesOf(child.stdout)[Symbol.asyncIterator]();
+  let leftMs = timeoutMs;
+  let calls = 0;
+  let ended: { exitCode: number | string } | undefined;
+  // Not a race with `exited`, which would keep every request of the run alive.
+  let onExit = (): void => {};
+  void child.exited.then(({ code, signal }) => {
+    ended = { exitCode: code ?? String(signal) };
+    onExit();
+  });
+  while (!ended && leftMs > 0) {
+    const since = Date.now();
+    const next = new Promise<string | undefined>((resolve, reject) => {
+      onExit = () => resolve(undefined);
+      requests.next().then(({ done, value }) => done || resolve(value), reject);
+    });
+    const line = await within(next, leftMs, context.signal);
+    if (line === undefined) break;
+    leftMs -= Date.now() - since;
+    const value =
+      calls < maxToolCalls
+        ? await answer(kit.door(), line, { ...context, callId: `${context.callId}.${++calls}` })
+        : { error: `The limit of ${maxToolCalls} tool calls (code_execution.max_tool_calls) is reached.` };
+    // A script that does not read its replies is stopped by its time limit, not given a growing buffer.
+    const sentAt = Date.now();
+    await within(new Promise((sent) => child.stdin.write(`${write(value)}\n`, sent)), leftMs, context.signal);
+    leftMs -= Date.now() - sentAt;
+  }
+  return { ...ended, calls };
+}

@@ -1,0 +1,66 @@
+import { isIP } from 'node:net';
+import { resolve } from 'node:path';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import { readTextIfPresent } from '../../lib/files.js';
+import { expandTilde } from '../../lib/home.js';
+import { oneLine } from '../../lib/text.js';
+import { type GuardedNet, openGuardedNet } from '../../net/guard/index.js';
+import { type AddressRules, blocklistOf } from '../../policy/addresses.js';
+import { badArguments } from '../arguments.js';
+import type { OutsideKit } from './kit.js';
+
+const MAX_URL_CHARS = 8192;
+
+/** The rules follow a reload. `alsoPrivate` is a tool's own `allow_private_urls`. */
+export function guardedNet(kit: OutsideKit, alsoPrivate = (): boolean => false): GuardedNet {
+  let loaded: { from: unknown; rules: AddressRules } | undefined;
+  return openGuardedNet({
+    env: kit.config().env,
+    resolve: kit.resolve,
+    async rules() {
+      const from = kit.config().settings.security.addresses;
+      if (loaded?.from !== from) {
+        const shared = await Promise.all(from.blocklistFiles.map((file) => readBlocklist(file, kit)));
+        loaded = { from, rules: { ...from, isBlocked: blocklistOf([from.blockedDomains, ...shared].flat()) } };
+      }
+      return { ...loaded.rules, allowPrivate: from.allowPrivate || alsoPrivate() };
+    },
+  });
+}
+
+async function readBlocklist(file: string, { home, expand }: OutsideKit): Promise<string[]> {
+  const path = resolve(home.root, expandTilde(await expand(file), home.userHome));
+  const text = await readTextIfPresent(path).catch((cause: unknown) => {
+    throw new PosternError(
+      'address_refused',
+      `No site is allowed while a blocklist cannot be read. ${errorMessage(cause)}`,
+    );
+  });
+  if (text === undefined) {
+    const reason = `No site is allowed while ${path} cannot be read. Check security.website_blocklist.shared_files.`;
+    throw new PosternError('address_refused', reason);
+  }
+  return text.split(/[\r\n]+/).flatMap((line) => {
+    const words = line.replace(/#.*/, '').trim().split(/\s+/);
+    // In a hosts file, an address comes before the names.
+    return words.length > 1 && isIP(words[0] ?? '') ? words.slice(1) : words;
+  });
+}
+
+/** An address as a model gave it, where `example.com` means https. */
+export function webAddress(given: string, kit: OutsideKit): URL {
+  const text = given.trim();
+  const whole = /^[a-z][a-z\d+.-]*:(?!\d+(?:[/?#]|$))|^[/\\]/i.test(text) ? text : `https://${text}`;
+  if (text.length > MAX_URL_CHARS) throw badArguments(`An address can have ${MAX_URL_CHARS} characters at most.`);
+  if (!/^https?:/i.test(whole) || !URL.canParse(whole)) {
+    throw badArguments(`Not an http:// or https:// address: ${oneLine(text, 200)}`);
+  }
+  refuseSecrets(text, kit);
+  return new URL(whole);
+}
+
+export function refuseSecrets(text: string, { exactRedactor }: OutsideKit): void {
+  const unescaped = text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+  if ([text, unescaped].every((form) => exactRedactor.redact(form) === form)) return;
+  throw new PosternError('secret_refused', "That holds one of the user's secrets, so it was not sent.");
+}

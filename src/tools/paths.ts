@@ -1,0 +1,86 @@
+import { posix, resolve } from 'node:path';
+import { errorCode, PosternError } from '../lib/errors.js';
+import { expandTilde } from '../lib/home.js';
+import { fromGitBash, shareOf } from '../lib/paths.js';
+import type { FileFacts } from '../types/executor.js';
+import type { CallContext } from '../types/tools.js';
+import { badArguments } from './arguments.js';
+import type { Kit } from './kit.js';
+
+export interface Target {
+  /** As the model wrote it. */
+  readonly given: string;
+  /** Absolute, with its links still in it. */
+  readonly spelt: string;
+  /** Absolute, with links resolved: what is judged, and what is opened. */
+  readonly path: string;
+}
+
+const MAX_PATH_CHARS = 4096;
+
+const FILE_FAULTS: Readonly<Record<string, string>> = {
+  EACCES: 'permission denied',
+  EPERM: 'permission denied',
+  EROFS: 'the file system is read-only',
+  ENOSPC: 'the disk is full',
+  ELOOP: 'its links go round in a circle',
+  ENAMETOOLONG: 'the name is too long',
+  ENOTDIR: 'a part of the path is a file, not a folder',
+  EEXIST: 'a part of the path is a file, not a folder',
+};
+
+/** Where relative paths start and commands run. */
+export function workingFolder(context: CallContext, kit: Kit): string {
+  return pathFrom(kit.place.folders?.work ?? context.workspace, kit.settings().terminal.cwd ?? '.', kit);
+}
+
+function pathFrom(folder: string, path: string, { place: { folders }, places }: Kit): string {
+  if (folders) return posix.resolve(folder, expandTilde(path, folders.home));
+  return resolve(folder, expandTilde(process.platform === 'win32' ? fromGitBash(path) : path, places.userHome));
+}
+
+export async function locate(given: string, context: CallContext, kit: Kit): Promise<Target> {
+  if (given === '' || given.includes('\0') || given.length > MAX_PATH_CHARS) {
+    throw badArguments(`A path must have 1 to ${MAX_PATH_CHARS} characters, none of them NUL.`);
+  }
+  const folder = workingFolder(context, kit);
+  const spelt = pathFrom(folder, given, kit);
+  // Merely to resolve such a path, Windows logs in to its host as the owner.
+  const share = process.platform === 'win32' && shareOf(spelt);
+  if (share && ![folder, kit.places.project].some((own) => own && shareOf(own) === share)) {
+    throw badArguments(
+      `${given} is a device, or on a share that the project is not on. Use a path with a drive letter.`,
+    );
+  }
+  return { given, spelt, path: await plainly(given, kit.place.files.resolve(spelt)) };
+}
+
+export function stalePlan(what: string): PosternError {
+  return new PosternError('stale_plan', `${what} changed while the call was waiting, so nothing was done. Try again.`);
+}
+
+/** What is at the target now, provided that the path still leads where it did when it was judged. */
+export async function revisit(target: Target, kit: Kit): Promise<FileFacts | undefined> {
+  const now = await kit.place.files.resolve(target.spelt).catch(() => undefined);
+  if (now !== target.path) throw stalePlan(target.given);
+  return plainly(target.given, kit.place.files.facts(target.path));
+}
+
+/** Puts a file system's refusal into words. */
+export async function plainly<T>(given: string, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (cause) {
+    const fault = FILE_FAULTS[errorCode(cause) ?? ''];
+    throw fault ? new PosternError('file_unusable', `Cannot use ${given}: ${fault}.`, { cause }) : cause;
+  }
+}
+
+export function requireFile(given: string, facts: FileFacts): void {
+  if (facts.kind === 'file') return;
+  const what =
+    facts.kind === 'folder'
+      ? 'a folder. List it with search_files (target=files, pattern=*)'
+      : 'a device, pipe or socket. The file tools work on regular files only';
+  throw new PosternError('not_a_file', `${given} is ${what}.`);
+}

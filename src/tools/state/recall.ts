@@ -1,0 +1,32 @@
+import type { Settings } from '../../config/settings.js';
+import type { Notes } from '../../store/state/notes.js';
+import type { Principal } from '../../types/tools.js';
+
+const HEADINGS = [
+  ['memory', 'Your notes from earlier conversations:'],
+  ['user', 'What you have noted about the user:'],
+] as const;
+
+/** Whose memory and conversations a caller reaches. A client gets these tools only where the owner has lent them. */
+export function keeperOf({ id, role }: Principal): string {
+  return role === 'client' ? 'owner' : id;
+}
+
+/** Memory as text for the system prompt. It is kept as the conversation first saw it, so that prompt caches hit. */
+export async function recall(
+  notes: Notes,
+  limits: Settings['memory'],
+  who: Principal,
+  conversationId: string,
+): Promise<string> {
+  const principal = keeperOf(who);
+  const key = { principal, conversationId, kind: 'recalled' } as const;
+  const known = await notes.get(key);
+  if (known !== undefined) return known;
+  const sections: string[] = [];
+  for (const [kind, heading] of HEADINGS) {
+    const entries = limits[kind] > 0 ? await notes.get({ principal, kind }) : undefined;
+    if (entries?.length) sections.push([heading, ...entries].join('\n- '));
+  }
+  return notes.update(key, (first) => first ?? sections.join('\n\n'));
+}

@@ -1,0 +1,65 @@
+import { join } from 'node:path';
+import { parseEnvFile } from '../../config/dotenv.js';
+import { readTextIfPresent } from '../../lib/files.js';
+import { commandEnvironment, namedVariables, shellVariables } from '../../sandbox/env.js';
+import type { CallContext } from '../../types/tools.js';
+import type { Kit } from '../kit.js';
+
+const WAY_ON =
+  'Nobody is here to use an editor. Give the text another way, as with git commit -m, --no-edit or crontab FILE. ' +
+  'To keep the text that git proposes, set GIT_EDITOR=true, or for rebase -i GIT_SEQUENCE_EDITOR=true.';
+
+/** A command line and no file, so that it works on every back end. It fails too where its caller ignores the quotes. */
+const NO_EDITOR = `sh -c 'echo "$POSTERN_NO_EDITOR" >&2; exit 1' sh`;
+
+/** Git's variables outrank its config files, as they must here, but also `git -c`, which is the command's own choice. */
+function gitEditor(keys: string): string {
+  const chosen = `for k in ${keys}; do git config --show-scope $k 2>/dev/null; done | sed -n 's/^command.//p' | head -1`;
+  return `f() { e=$(${chosen}); [ -n "$e" ] || { echo "$POSTERN_NO_EDITOR" >&2; exit 1; }; eval "$e"' "$@"'; }; f`;
+}
+
+/** Nobody is there to edit, page or type a password. The tools named here let a variable outrank their own config. */
+const UNATTENDED: Readonly<Record<string, string>> = {
+  POSTERN_NO_EDITOR: WAY_ON,
+  ...Object.fromEntries(
+    ['EDITOR', 'VISUAL', 'HGEDITOR', 'SVN_EDITOR', 'GH_EDITOR', 'JJ_EDITOR'].map((name) => [name, NO_EDITOR]),
+  ),
+  GIT_EDITOR: gitEditor('core.editor'),
+  GIT_SEQUENCE_EDITOR: gitEditor('sequence.editor core.editor'),
+  GIT_MERGE_AUTOEDIT: 'no',
+  ...Object.fromEntries(['PAGER', 'GIT_PAGER', 'GH_PAGER', 'AWS_PAGER'].map((name) => [name, 'cat'])),
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_ASKPASS: '',
+  SSH_ASKPASS_REQUIRE: 'never',
+  GCM_INTERACTIVE: 'never',
+  // With the owner's terminal named here, gpg would ask for its passphrase there.
+  GPG_TTY: '',
+  // Python holds its output back in a pipe.
+  PYTHONUNBUFFERED: '1',
+};
+
+/** What the owner passes through by its exact name is kept, such as a GIT_ASKPASS that asks nobody. */
+function unattended(env: Readonly<Record<string, string>>, passed: readonly string[]): Record<string, string> {
+  const like = (ending: string, value: string): string[][] =>
+    Object.keys(env).flatMap((name) => (name.toUpperCase().endsWith(ending) ? [[name, value]] : []));
+  const others = Object.fromEntries([...like('EDITOR', NO_EDITOR), ...like('PAGER', 'cat')]);
+  const kept = Object.entries(env).filter(([name]) => passed.includes(name));
+  return { ...env, ...others, ...UNATTENDED, ...Object.fromEntries(kept) };
+}
+
+/** A shorter value, such as `true`, is shared with other variables by chance. */
+const DISTINCTIVE_CHARS = 8;
+
+/** The environment of the model's commands. Whatever is in `.env` is postern's, whether or not it looks secret. */
+export async function environmentFor(kit: Kit, context: CallContext): Promise<Record<string, string>> {
+  const env = kit.env();
+  const { backend, envPassthrough: configured } = kit.settings().terminal;
+  const envPassthrough = [...configured, ...((await kit.skillVariables?.(context)) ?? [])];
+  if (kit.place.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
+  const { values } = parseEnvFile((await readTextIfPresent(join(kit.places.posternHome, '.env'))) ?? '', env);
+  const distinctive = new Set(Object.values(values).filter((value) => value.length >= DISTINCTIVE_CHARS));
+  const isSecret = (value: string, name: string): boolean =>
+    values[name] === value || distinctive.has(value) || kit.redactor.redact(value) !== value;
+  const scrubbed = commandEnvironment(env, envPassthrough, isSecret);
+  return unattended(backend === 'local' ? scrubbed : shellVariables(scrubbed), configured);
+}

@@ -1,0 +1,94 @@
+import { constants } from 'node:os';
+import type { Writable } from 'node:stream';
+import { within } from '../../lib/deadline.js';
+import { errorCode, PosternError } from '../../lib/errors.js';
+import { drained } from '../../sandbox/run.js';
+import type { Backend, Child, Exit } from '../../types/executor.js';
+import { createTranscript, type Transcript } from './transcript.js';
+
+export interface JobRequest {
+  readonly command: string;
+  readonly cwd: string;
+  readonly env: Readonly<Record<string, string>>;
+  readonly pty: boolean;
+  /** Without it the command reads an empty input. */
+  readonly takesInput: boolean;
+  onOutput?(text: string): void;
+}
+
+export interface Job extends Pick<JobRequest, 'command' | 'cwd' | 'pty'> {
+  readonly pid: number;
+  readonly startedMs: number;
+  readonly input: Writable;
+  readonly output: Transcript;
+  /** Resolves to the exit code once the output is in. */
+  readonly ended: Promise<number>;
+  exitCode(): number | undefined;
+  stop(): Promise<void>;
+}
+
+const GRACE_MS = 1000;
+const DRAIN_MS = 1000;
+
+/**
+ * Joins the two outputs in their true order, in a real pipe: Node gives children sockets, on which a write to
+ * /dev/stderr fails. `cat` outlasts a TERM, so that a command can still print while it tidies up.
+ */
+const THROUGH_PIPE = 'exec > >(trap "" TERM; exec cat) 2>/dev/null';
+/** A sandbox kills all that is in it when the shell exits, so there the shell first gives `cat` a second to finish. */
+const EXIT_AFTER_CAT = `code=$?; exec >&-
+for _ in {1..200}; do kill -0 $! || break; sleep 0.005; done; exit $code`;
+const RUN = '"$BASH" --norc -c "$1" bash 2>&1';
+/** script(1) lends a terminal. Linux's takes a command line, and BSD's takes words and refuses a socket. */
+const RUN_IN_PTY = `type script >/dev/null 2>&1 || { echo "pty needs the program script. Install it, or leave pty out."; exit 127; }
+if script -V >/dev/null 2>&1; then SHELL=$BASH script -qefc "$1" /dev/null 2>&1; else script -q /dev/null ${RUN} < <(cat); fi`;
+
+export async function startJob(place: Backend, request: JobRequest): Promise<Job> {
+  const child = await startShell(place, request);
+  if (!request.takesInput) child.stdin.end();
+  const output = createTranscript();
+  for (const pipe of [child.stdout, child.stderr]) {
+    pipe.setEncoding('utf8').on('data', (text: string) => {
+      output.add(text);
+      request.onOutput?.(text);
+    });
+  }
+  let exitCode: number | undefined;
+  const ended = child.exited.then(async (exit) => {
+    await drained(child, DRAIN_MS);
+    exitCode = asShellDoes(exit);
+    return exitCode;
+  });
+  const { command, cwd, pty } = request;
+  return {
+    command,
+    cwd,
+    pty,
+    pid: child.pid,
+    startedMs: Date.now(),
+    input: child.stdin,
+    output,
+    ended,
+    exitCode: () => exitCode,
+    async stop() {
+      await child.stop(GRACE_MS);
+      await within(ended, 2 * DRAIN_MS);
+    },
+  };
+}
+
+async function startShell(place: Backend, { command, cwd, env, pty, takesInput }: JobRequest): Promise<Child> {
+  const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${place.confined ? EXIT_AFTER_CAT : 'exit'}`;
+  try {
+    // Without --norc, bash takes a socket for a remote login and reads ~/.bashrc, which may export secrets.
+    return await place.spawn({ command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd });
+  } catch (error) {
+    if (errorCode(error) !== 'program_missing') throw error;
+    if (pty) throw new PosternError('program_missing', 'pty needs bash. Install it, or leave pty out.');
+    return place.spawn({ command: 'sh', args: ['-c', 'exec sh -c "$1" 2>&1', 'sh', command], env, cwd });
+  }
+}
+
+function asShellDoes({ code, signal }: Exit): number {
+  return code ?? 128 + (Object.entries(constants.signals).find(([name]) => name === signal)?.[1] ?? 0);
+}

@@ -1,0 +1,91 @@
+import type { WebSettings } from '../../config/web-settings.js';
+import { PosternError } from '../../lib/errors.js';
+import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { oneLine } from '../../lib/text.js';
+import type { ToolResult } from '../../types/content.js';
+import { badArguments, optionalCount, optionalText, requiredText } from '../arguments.js';
+import { refuseSecrets } from '../outside/guard.js';
+import type { OutsideKit } from '../outside/kit.js';
+import { callService, replyObject, type ServiceRequest } from '../outside/service.js';
+import { redactedResult } from '../results.js';
+import { chooseEngine, type EngineName } from './choice.js';
+
+type Query = { query: string; limit: number; access: string; web: WebSettings };
+
+interface Engine {
+  request(query: Query): Omit<ServiceRequest, 'timeoutMs'>;
+  hits(reply: JsonObject): Json | undefined;
+}
+
+const DEFAULT_RESULTS = 5;
+const MAX_RESULTS = 20;
+
+const ENGINES: Readonly<Record<EngineName, Engine>> = {
+  searxng: {
+    request: ({ query, access }) => ({
+      service: 'SearXNG',
+      base: access.replace(/\/search\/?$/, ''),
+      path: `/search?${new URLSearchParams({ q: query, format: 'json' })}`,
+      advice: 'Add json to search.formats in its settings.yml.',
+    }),
+    hits({ results, unresponsive_engines: down }) {
+      if (listed(results).length > 0 || listed(down).length === 0) return results;
+      const names = oneLine(listed(down).map(String).join('; '), 300);
+      throw new PosternError('service_failed', `SearXNG found nothing, and some of its engines failed: ${names}`);
+    },
+  },
+  brave: {
+    request: ({ query, limit, access, web }) => ({
+      service: 'Brave Search',
+      base: web.braveUrl,
+      path: `/res/v1/web/search?${new URLSearchParams({ q: query, count: `${limit}`, text_decorations: 'false' })}`,
+      headers: { accept: 'application/json', 'x-subscription-token': access },
+      advice: 'Check BRAVE_SEARCH_API_KEY, and that the query has at most 50 words.',
+    }),
+    // Without results there is no `web` at all.
+    hits: ({ type, web }) => (isJsonObject(web) ? web.results : type === 'search' && []),
+  },
+  tavily: {
+    request: ({ query, limit, access, web }) => ({
+      service: 'Tavily',
+      base: web.tavilyUrl,
+      path: '/search',
+      headers: { authorization: `Bearer ${access}` },
+      body: { query, max_results: limit },
+      advice: 'Check TAVILY_API_KEY.',
+    }),
+    hits: ({ results }) => results,
+  },
+};
+
+export async function search(args: JsonObject, signal: AbortSignal, kit: OutsideKit): Promise<ToolResult> {
+  const query = requiredText(args, 'query').trim();
+  if (!query) throw badArguments('query is empty.');
+  refuseSecrets(query, kit);
+  const limit = optionalCount(args, 'limit', 1, MAX_RESULTS) ?? DEFAULT_RESULTS;
+  const choice = chooseEngine(kit.config());
+  if (choice.needs !== undefined) throw new PosternError('not_set_up', choice.needs);
+
+  const { web } = kit.config().settings;
+  const engine = ENGINES[choice.name];
+  const request = { ...engine.request({ query, limit, access: choice.access, web }), timeoutMs: web.timeoutMs };
+  const hits = engine.hits(replyObject(await callService(request, signal, kit), request.service));
+  if (!Array.isArray(hits)) {
+    throw new PosternError('service_failed', `${request.service} sent no list of results. Check its address.`);
+  }
+  const found = hits
+    .filter(isJsonObject)
+    .filter((hit) => optionalText(hit, 'url'))
+    .slice(0, limit)
+    .map((hit, at) => ({
+      title: oneLine(optionalText(hit, 'title') ?? '', 300),
+      url: hit.url,
+      description: oneLine(optionalText(hit, 'description') ?? optionalText(hit, 'content') ?? '', 1000),
+      position: at + 1,
+    }));
+  return redactedResult({ success: true, data: { web: found } }, kit.redactor);
+}
+
+function listed(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}

@@ -1,0 +1,34 @@
+import type { Principal } from './tools.js';
+
+/** What an MCP client of `postern mcp serve` may see and do. An absent list means all. */
+export interface ClientScope {
+  readonly readOnly: boolean;
+  /** Globs. A conversation must match one of them. */
+  readonly conversations?: readonly string[];
+  /** The hub's servers. */
+  readonly servers?: readonly string[];
+  /** Pending approvals are neither shown nor answered. */
+  readonly noApprovals: boolean;
+  /** A yes may outlast the conversation. */
+  readonly allowAlways: boolean;
+  /** A token may answer pending approvals through the bridge. */
+  readonly approveOverHttp: boolean;
+  /** A token's own calls are put to its user as elicitations. */
+  readonly elicitApprovals: boolean;
+}
+
+/** Whether an MCP client is behind this principal, however many sub-agents lie between. */
+export function actsForClient({ role, parent }: Principal): boolean {
+  return role === 'client' || (parent !== undefined && actsForClient(parent));
+}
+
+/** 0, or for a sub-agent how many others are above it. */
+export function depthOf({ parent }: Principal): number {
+  return parent ? 1 + depthOf(parent) : 0;
+}
+
+/** The hubs that a process was started under, by id, with commas between. Local servers inherit it. */
+export const HUBS_ABOVE = 'POSTERN_HUBS';
+
+/** In the `_meta` of a hub's tool list: its own id, and those of all hubs behind it. */
+export const HUBS_BEHIND = 'postern/hubs';

@@ -1,0 +1,44 @@
+import type { JsonObject } from '../lib/json.js';
+
+/** MCP's content blocks. Binary data is base64. */
+export type Content =
+  | { type: 'text'; text: string }
+  | { type: 'image'; data: string; mimeType: string }
+  | { type: 'audio'; data: string; mimeType: string }
+  | { type: 'resource'; resource: Resource }
+  | { type: 'resource_link'; uri: string; name?: string; description?: string; mimeType?: string };
+
+export type Resource = { uri: string; mimeType?: string; text?: string; blob?: string };
+
+/** A result keeps MCP's shape until `model/` renders it. */
+export type ToolResult = { content: Content[]; structuredContent?: JsonObject; isError?: boolean };
+
+export function textResult(text: string): ToolResult {
+  return { content: [{ type: 'text', text }] };
+}
+
+export function errorResult(text: string): ToolResult {
+  return { ...textResult(text), isError: true };
+}
+
+/** The readable text of some content, with a short stand-in for each block that is not text. */
+export function contentText(content: readonly Content[]): string {
+  return content.map(blockText).join('\n');
+}
+
+function blockText(block: Content): string {
+  switch (block.type) {
+    case 'text':
+      return block.text;
+    case 'image':
+    case 'audio':
+      return `[${block.type}: ${block.mimeType}, ${Buffer.byteLength(block.data, 'base64')} bytes]`;
+    case 'resource_link':
+      return `[link: ${[block.uri, block.name, block.mimeType, block.description].filter(Boolean).join(', ')}]`;
+    case 'resource': {
+      const { uri, mimeType, text, blob = '' } = block.resource;
+      if (text !== undefined) return `[resource: ${uri}]\n${text}`;
+      return `[resource: ${uri}, ${mimeType ?? 'binary'}, ${Buffer.byteLength(blob, 'base64')} bytes]`;
+    }
+  }
+}

@@ -1,0 +1,20 @@
+import type { Site } from './executor.js';
+import type { Verdict } from './findings.js';
+import type { Action, CallContext } from './tools.js';
+
+export type Ruling = { decision: Verdict; rules: string[] };
+
+export type Admission = Ruling &
+  ({ admitted: true; approvedBy?: string } | { admitted: false; outcome: 'denied' | 'expired'; message: string });
+
+export interface Proposal {
+  readonly tool: string;
+  readonly actions: readonly Action[];
+  readonly site?: Site;
+  readonly typedByOwner: boolean;
+  /** Awaited before the call waits for a person or a second model, and not otherwise. */
+  beforeWait(ruling: Ruling): Promise<void>;
+}
+
+/** The door's "decide" and "ask". If it rejects, nothing runs. */
+export type Gate = (proposal: Proposal, context: CallContext) => Promise<Admission>;

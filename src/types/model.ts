@@ -1,0 +1,96 @@
+import { PosternError } from '../lib/errors.js';
+import type { JsonObject } from '../lib/json.js';
+import type { Content, ToolResult } from './content.js';
+
+/**
+ * `opaque` holds what a provider wants back unchanged (signatures, encrypted reasoning).
+ * Only `model/` reads it; everyone else stores it as it is.
+ */
+export type ReplyPart =
+  | { type: 'text'; text: string; opaque?: JsonObject }
+  | { type: 'reasoning'; text: string; opaque?: JsonObject }
+  | CallPart;
+
+/** `arguments` is the model's own JSON text, which may be malformed. */
+export type CallPart = { type: 'call'; id: string; name: string; arguments: string; opaque?: JsonObject };
+
+export type UserMessage = { role: 'user'; content: Content[] };
+/** `aside` marks what is no whole reply: one that was cut short, or a message sent to the chat from elsewhere. */
+export type AssistantMessage = { role: 'assistant'; parts: ReplyPart[]; opaque?: JsonObject; aside?: true };
+/** `server` names where an outside result came from; `model/` then marks it as data. */
+export type ToolMessage = { role: 'tool'; callId: string; name: string; result: ToolResult; server?: string };
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export type ToolSpec = { name: string; description: string; inputSchema: JsonObject };
+
+export interface ModelRequest {
+  system: string;
+  messages: readonly Message[];
+  /** With their original schemas, which each provider adapts for itself. */
+  tools: readonly ToolSpec[];
+  toolChoice?: 'auto' | 'none' | 'required';
+  maxTokens?: number;
+  temperature?: number;
+  stopSequences?: readonly string[];
+}
+
+/** `inputTokens` includes the cached ones. */
+export type Usage = { inputTokens: number; outputTokens: number; cachedTokens: number };
+
+export type Reply = { message: AssistantMessage; stop: 'end' | 'length' | 'filtered'; usage: Usage };
+
+/** Calls appear only in the final `reply`, so none can run from a stream that was cut off. */
+export type ModelEvent =
+  | { type: 'text'; text: string }
+  | { type: 'reasoning'; text: string }
+  | { type: 'retry'; waitMs: number; reason: string }
+  | ({ type: 'reply' } & Reply);
+
+export interface Model {
+  readonly provider: string;
+  readonly name: string;
+  readonly contextTokens: number;
+  /** The most tools that the provider takes in one request. */
+  readonly maxTools: number;
+  /** Ends with exactly one `reply`, or throws. The error code `context_overflow` means that the history is too long. */
+  stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
+}
+
+/** The keys of one provider. */
+export interface KeyPool {
+  current(): Promise<string | undefined>;
+  /** Rests a key that hit a limit, and says whether another one is ready. */
+  rest(key: string, why: 'rate_limit' | 'quota', retryAfterMs?: number): Promise<boolean>;
+}
+
+export function replyText(message: AssistantMessage): string {
+  return message.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+export function replyCalls(message: AssistantMessage): CallPart[] {
+  return message.parts.filter((part) => part.type === 'call');
+}
+
+export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, cachedTokens: 0 });
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    cachedTokens: a.cachedTokens + b.cachedTokens,
+  };
+}
+
+/** Runs one request to its end, showing each event on the way to `observe`. */
+export async function askModel(
+  model: Model,
+  request: ModelRequest,
+  signal: AbortSignal,
+  observe?: (event: Exclude<ModelEvent, { type: 'reply' }>) => void,
+): Promise<Reply> {
+  for await (const event of model.stream(request, signal)) {
+    if (event.type === 'reply') return event;
+    observe?.(event);
+  }
+  throw new PosternError('model_cut_off', `${model.name} stopped before its reply was complete. Try again.`);
+}

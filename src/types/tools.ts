@@ -1,0 +1,153 @@
+import type { JsonObject } from '../lib/json.js';
+import type { ToolResult } from './content.js';
+import type { HostEvent, Outcome } from './events.js';
+import type { Site } from './executor.js';
+import type { Finding } from './findings.js';
+import type { Model, ToolSpec, Usage } from './model.js';
+import type { Prompter } from './prompter.js';
+import type { Relay } from './relay.js';
+import type { Trace } from './trace.js';
+
+export interface Principal {
+  readonly id: string;
+  readonly role: 'owner' | 'guest' | 'client' | 'job';
+  readonly scope: {
+    /** Absent means all that are switched on. */
+    readonly toolsets?: readonly string[];
+    /** Leaves only tools that declare they are. */
+    readonly readOnly?: boolean;
+    /** The caller may be on another machine, so no tool opens this one's files for it. */
+    readonly remote?: boolean;
+  };
+  readonly parent?: Principal;
+}
+
+export interface CallContext {
+  readonly principal: Principal;
+  readonly conversationId: string;
+  /** Shared by the calls of one turn. The door sets `suspicious` after a result that looks like an injection. */
+  readonly turn: { readonly id: string; suspicious: boolean };
+  /** Adds the tokens that a call has used to its conversation's total. */
+  spend?(usage: Usage): void;
+  readonly callId: string;
+  /** Tells apart the sub-agents of one conversation. */
+  readonly subAgentId?: string;
+  /** Set for the calls of a script, whose results no model sees. */
+  readonly scriptId?: string;
+  /** The working folder. */
+  readonly workspace: string;
+  readonly signal: AbortSignal;
+  /** Absent when nobody is present. */
+  readonly prompter?: Prompter;
+  /** The caller's model, for a server's sampling requests. */
+  readonly sampler?: Model;
+  /** For a call that an MCP client makes. It gets its result whole, and the server's questions. */
+  readonly relay?: Relay;
+  /** Passed on to the server that the call reaches. */
+  readonly trace?: Trace;
+  emit(event: HostEvent): void;
+}
+
+export type ToolHints = { readOnlyHint?: boolean; destructiveHint?: boolean };
+
+/** What grants and pins are keyed by. Never the name that a model sees. */
+export interface McpOrigin {
+  readonly server: string;
+  /** A digest of what the server launches or connects to, without secret values. */
+  readonly identity: string;
+  /** The server's own name for the tool. */
+  readonly tool: string;
+  /** A digest of the tool's definition. */
+  readonly definition: string;
+}
+
+export interface Tool extends ToolSpec {
+  readonly toolset: string;
+  readonly hints: ToolHints;
+  /** Within one reply: `free` calls run side by side, `toolset` ones in turn with their kin, an `alone` one by itself. */
+  readonly order: 'free' | 'toolset' | 'alone';
+  /** Absent for a built-in. */
+  readonly mcp?: McpOrigin;
+  /** For a built-in that hands on outside text: what its results are marked as coming from. */
+  readonly quotes?: string;
+  /** Whatever their scope, no other role sees it or can call it. */
+  readonly ownersOnly?: boolean;
+  /** Its toolset is off until `tools.enabled` or the caller's scope names it. */
+  readonly optIn?: boolean;
+  /** The deepest level of sub-agent that is offered it. With 0, none is. */
+  readonly maxDepth?: number;
+  /** Present while its service is not set up: what the owner has to do. Nobody is offered it meanwhile. */
+  readonly needs?: string;
+}
+
+/** Something a call would do, for the door to judge. Paths are absolute, with links resolved. */
+export type Action =
+  | { kind: 'command'; command: string; cwd: string }
+  | { kind: 'read'; path: string; given: string }
+  | { kind: 'write'; path: string; given: string; diff?: string }
+  /** Anything else, which the tool judges itself. A person is shown `summary`, and a grant covers `subject`. */
+  | { kind: 'effect'; summary: string; subject: string; findings: readonly Finding[] }
+  | { kind: 'mcp'; name: string; origin: McpOrigin; hints: ToolHints; args: JsonObject };
+
+/** `run` does what `actions` says and nothing else, so that what runs is what was shown. */
+export interface Plan {
+  readonly actions: readonly Action[];
+  /** Where the actions happen. Absent means this machine, unconfined. */
+  readonly site?: Site;
+  /** The error code `stale_plan` means that nothing ran and the door should start over. */
+  run(): Promise<ToolResult>;
+}
+
+export interface LiveTool {
+  readonly tool: Tool;
+  /** Has no effect of its own. `args` already fit the tool's schema. */
+  plan(args: JsonObject, context: CallContext): Promise<Plan>;
+}
+
+export interface ToolSource {
+  /** In a stable order. Never starts a process. */
+  tools(): readonly Tool[];
+  /**
+   * The tool as it is now, connecting if need be, or undefined for a name that is not this source's.
+   * Throws, with the reason, for a tool that it knows and cannot offer.
+   */
+  open(name: string, context: CallContext): Promise<LiveTool | undefined>;
+  close(): Promise<void>;
+}
+
+export interface ToolCall {
+  readonly name: string;
+  /** An object, or a model's JSON text. */
+  readonly args: JsonObject | string;
+  /** The owner typed this very call: that is their yes, and the result is not shortened. */
+  readonly typedByOwner?: boolean;
+  /** The result goes to a program, not a model, and is not shortened. */
+  readonly whole?: boolean;
+}
+
+export interface CallReport {
+  readonly outcome: Outcome;
+  readonly result: ToolResult;
+  /** The MCP server that the result came from. */
+  readonly server?: string;
+  /** For a call with a relay: what was thrown, if the result stands for that. It is not redacted. */
+  readonly cause?: unknown;
+}
+
+export type OfferLimits = Pick<Model, 'contextTokens' | 'maxTools'>;
+
+/** `name` is what to call it by, and `tool` the server's own name for it. */
+export type ToolMatch = { name: string; server: string; tool: string; description: string };
+
+/** The one door: validate, decide, ask, run, redact, limit, record. */
+export interface Toolbox {
+  list(who: Principal): readonly Tool[];
+  /** What a model is shown: `list`, or with the MCP tools behind `tool_search` where they would crowd it. */
+  offer(who: Principal, limits: OfferLimits): readonly Tool[];
+  /** Over the MCP tools as last known, best first. Starts no server. */
+  search(who: Principal, query: string, limit?: number): Promise<ToolMatch[]>;
+  /** The tool that a call would reach, as last known. */
+  toolFor(call: ToolCall, who: Principal): Tool | undefined;
+  /** Never rejects: every failure is an error result. */
+  call(call: ToolCall, context: CallContext): Promise<CallReport>;
+}

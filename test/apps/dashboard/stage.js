@@ -1,0 +1,50 @@
+import { request } from 'node:http';
+import { onTestFinished } from 'vitest';
+import { serveDashboard } from '../../../src/apps/dashboard/index.js';
+import { openHost } from '../../../src/host.js';
+import { newOwner } from '../../servers/owner.js';
+import { scratch, until, writeTree } from '../../support/postern.js';
+
+/** A dashboard in this process, whose link has not been opened yet. `send` may set any header, Host too. */
+export async function startDashboard(config) {
+  const owner = newOwner(config);
+  const host = await owner.open();
+  const [stopping, pageFolder] = [new AbortController(), scratch()];
+  writeTree(pageFolder, { 'index.html': 'the page' });
+  const { link, closed } = await serveDashboard(host, {
+    port: 0,
+    pageFolder,
+    signal: stopping.signal,
+    openTrialHost: () => openHost({ env: owner.env, workspace: owner.work, store: host.store, notify: () => {} }),
+  });
+  onTestFinished(() => {
+    stopping.abort();
+    return closed;
+  });
+  const send = (path, { body, ...headers } = {}) =>
+    new Promise((resolve, reject) => {
+      const options = { method: body === undefined ? 'GET' : 'POST', headers, agent: false };
+      request(new URL(path, link), options, async (response) => {
+        resolve({ status: response.statusCode, headers: response.headers, text: (await response.toArray()).join('') });
+      })
+        .on('error', reject)
+        .end(body);
+    });
+  return { owner, host, link, send, origin: new URL(link).origin };
+}
+
+/** One that is signed in. `ask` rejects with the refusal, and `reach` waits until a task has the given part. */
+export async function signedIn(config) {
+  const started = await startDashboard(config);
+  const { link, send, origin } = started;
+  const cookie = (await send(link)).headers['set-cookie'][0].split(';')[0];
+  const post = (name, body, headers) =>
+    send(`/api/${name}`, { cookie, origin, 'content-type': 'application/json', body, ...headers });
+  const ask = async (name, input = {}) => {
+    const { status, text } = await post(name, JSON.stringify(input));
+    if (status !== 200) throw new Error(text);
+    return JSON.parse(text);
+  };
+  const reach = (task, part) => until(async () => (await ask('task', task))[part]);
+  return { ...started, cookie, post, ask, reach };
+}
