@@ -9,7 +9,7 @@ import { parseArgs } from 'node:util';
 import { importSource, median, quantile, scratch } from './support.mjs';
 
 const TIMED_ROUNDS = 5;
-const places = {
+const knownPaths = {
   userHome: '/home/user',
   posternHome: '/home/user/.postern',
   configFile: '/home/user/.postern/config.yaml',
@@ -20,7 +20,7 @@ async function runPostern(commands) {
   const { judgeCommand } = await importSource('policy/command/index.ts');
   const judge = (command) => {
     const start = performance.now();
-    const findings = judgeCommand(command, { cwd: places.project, places, deny: [], ask: [] });
+    const findings = judgeCommand(command, { cwd: knownPaths.project, knownPaths, deny: [], ask: [] });
     return { rules: findings.map(({ rule }) => rule), ms: performance.now() - start };
   };
   commands.map(judge);

@@ -6,7 +6,7 @@ import { parseSettings } from '../src/config/parse.js';
 import { systemClock } from '../src/lib/clock.js';
 import { createConnection } from '../src/mcp/connection/index.js';
 import { createRedactor } from '../src/policy/redact.js';
-import { openLocalPlace } from '../src/sandbox/local.js';
+import { openLocalExecutor } from '../src/sandbox/local.js';
 
 const HANG_SECONDS = 20;
 const MAX_GROWTH_MIB = 2;
@@ -31,10 +31,10 @@ const entry = {
   supports_parallel_tool_calls: atOnce > 1,
 };
 const [server] = parseSettings(JSON.stringify({ mcp_servers: { victim: entry } }), 'config.yaml').settings.servers;
-const place = openLocalPlace();
+const executor = openLocalExecutor();
 let victim;
 const spawn = async (request) => {
-  const child = await place.spawn(request);
+  const child = await executor.spawn(request);
   victim = child.pid;
   child.exited.then(() => {
     if (victim === child.pid) victim = undefined;
@@ -47,7 +47,7 @@ const connection = createConnection({
   workspace: values.folder,
   env: process.env,
   logFile: join(values.folder, 'server.log'),
-  place: { spawn },
+  executor: { spawn },
   clock: systemClock,
   redactor: createRedactor([]),
   log: () => {},
@@ -119,7 +119,7 @@ const faults = {
   processesLeft: pids.filter((pid) => signalled(pid, 0)).length,
   memoryGrew: heapMiB.at(-1) - heapMiB[1] > MAX_GROWTH_MIB,
 };
-await place.close();
+await executor.close();
 
 durations.sort();
 const at = (share) => Number(durations[Math.floor((calls - 1) * share)].toFixed(2));

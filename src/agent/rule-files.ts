@@ -8,7 +8,7 @@ import { visible } from '../lib/text.js';
 import { isGuardedFromReading, isInside } from '../policy/paths.js';
 import type { TextFinding } from '../policy/text/scan.js';
 import type { Notice } from '../types/events.js';
-import type { Places } from '../types/findings.js';
+import type { KnownPaths } from '../types/findings.js';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md', '.cursorrules', 'SOUL.md'];
 const LARGEST_BYTES = 1024 * 1024;
@@ -17,7 +17,7 @@ const LONGEST_CHARS = 40_000;
 
 export interface RuleFileOptions {
   readonly workspace: string;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** Whether the owner has trusted the content with this `ruleFileDigest`. */
   isTrusted(digest: string): Promise<boolean>;
   notify(notice: Notice): void;
@@ -34,7 +34,7 @@ export async function loadRuleFiles(options: RuleFileOptions): Promise<string> {
   const warn = (text: string): void => options.notify({ level: 'warning', text });
   const files = await Promise.all(
     (await candidates(options)).map(async (file) => {
-      const shown = await readCandidate(file, options.places).catch((error: unknown) => {
+      const shown = await readCandidate(file, options.knownPaths).catch((error: unknown) => {
         warn(`${visible(file.name)} was not loaded: ${visible(errorMessage(error))}`);
         return undefined;
       });
@@ -99,14 +99,14 @@ function blockedNotice(name: string, path: string, findings: readonly TextFindin
   ].join('\n');
 }
 
-async function candidates({ workspace, places }: RuleFileOptions): Promise<Candidate[]> {
+async function candidates({ workspace, knownPaths }: RuleFileOptions): Promise<Candidate[]> {
   const here = await realpath(workspace).catch(() => workspace);
-  const root = places.project && isInside(places.project, here) ? places.project : here;
+  const root = knownPaths.project && isInside(knownPaths.project, here) ? knownPaths.project : here;
   const folders = [here];
   for (let folder = here; relative(root, folder) !== ''; folder = dirname(folder)) folders.unshift(dirname(folder));
   const paths = await Promise.all(folders.map(ruleFilesIn));
   return [
-    { path: join(places.posternHome, 'SOUL.md'), name: 'SOUL.md' },
+    { path: join(knownPaths.posternHome, 'SOUL.md'), name: 'SOUL.md' },
     ...paths.flat().map((path) => ({ path, name: relative(here, path), within: root })),
   ];
 }
@@ -120,7 +120,7 @@ async function ruleFilesIn(folder: string): Promise<string[]> {
 }
 
 /** A cloned repository can hold `AGENTS.md -> ~/.ssh/id_rsa`, which would send that key to the model. */
-async function readCandidate({ path, within }: Candidate, places: Places): Promise<ShownText | undefined> {
+async function readCandidate({ path, within }: Candidate, knownPaths: KnownPaths): Promise<ShownText | undefined> {
   let target: string;
   try {
     target = await realpath(path);
@@ -130,7 +130,8 @@ async function readCandidate({ path, within }: Candidate, places: Places): Promi
   }
   if (target !== path) {
     const refuse = (why: string): PosternError => new PosternError('unsafe_link', `it is a link to ${target}, ${why}.`);
-    if (isGuardedFromReading(target, places) || /[\\/]\.git[\\/]/i.test(target)) throw refuse('which may hold secrets');
+    if (isGuardedFromReading(target, knownPaths) || /[\\/]\.git[\\/]/i.test(target))
+      throw refuse('which may hold secrets');
     if (within && !isInside(within, target)) throw refuse('outside the project');
   }
   return readRuleFile(target);

@@ -6,10 +6,10 @@ import type { Redactor } from '../lib/runtime.js';
 import type { Store } from '../store/index.js';
 import { jobPrincipalId } from '../store/jobs.js';
 import { actsForClient } from '../types/clients.js';
-import type { Site } from '../types/executor.js';
+import type { ExecutorInfo } from '../types/executor.js';
 import { type AllowlistEntry, type Finding, verdictOf } from '../types/findings.js';
 import type { Admission, Gate, Proposal } from '../types/gate.js';
-import { placesAt } from '../types/known-paths.js';
+import { knownPathsAt } from '../types/known-paths.js';
 import type { Model } from '../types/model.js';
 import type { Action, CallContext } from '../types/tools.js';
 import { ask } from './ask.js';
@@ -42,7 +42,7 @@ const NO_WAY_ROUND = 'Do not try to get the same effect another way.';
 
 export function createGate(given: GateOptions): Gate {
   return async (proposal, context): Promise<Admission> => {
-    const options = atSite(given, proposal.site);
+    const options = onExecutor(given, proposal.executor);
     const judgements = await Promise.all(proposal.actions.map((action) => judge(options, action, context.signal)));
     const all = judgements.flatMap((judgement) => judgement.all);
     const ruling = { decision: verdictOf(all), rules: [...new Set(all.map(({ rule }) => rule))] };
@@ -56,17 +56,17 @@ export function createGate(given: GateOptions): Gate {
     if (open.length === 0) return { ...ruling, admitted: true, approvedBy: 'command_allowlist' };
     if (proposal.typedByOwner) return { ...ruling, admitted: true, approvedBy: context.principal.id };
 
-    const { actions, site } = proposal;
+    const { actions, executor } = proposal;
     const question: Question = {
       actions,
       findings: open,
       role: context.principal.role,
-      project: given.places.project ?? context.workspace,
-      backend: backendOf(site, options.settings().terminal),
+      project: given.knownPaths.project ?? context.workspace,
+      backend: backendOf(executor, options.settings().terminal),
       aboutArguments: await isAboutArguments(options, actions, open, context.signal),
     };
     const outward = judgements.flatMap((judgement) => judgement.outward ?? []);
-    const staysInside = site?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
+    const staysInside = executor?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
     const waiting = (): Promise<void> => proposal.beforeWait(ruling);
     const answer = await seekYes(
       staysInside ? skippingConfined(options) : options,
@@ -82,8 +82,10 @@ export function createGate(given: GateOptions): Gate {
 }
 
 /** A container or another machine has its own home and project. */
-function atSite(options: GateOptions, site: Site | undefined): GateOptions {
-  return site ? { ...options, places: placesAt(site, options.places), elsewhere: !!site.folders } : options;
+function onExecutor(options: GateOptions, executor: ExecutorInfo | undefined): GateOptions {
+  return executor
+    ? { ...options, knownPaths: knownPathsAt(executor, options.knownPaths), elsewhere: !!executor.folders }
+    : options;
 }
 
 /** The owner may let what stays inside a confined back end go unasked, as if approvals were off. */

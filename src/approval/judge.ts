@@ -1,11 +1,11 @@
 import type { Settings } from '../config/settings.js';
 import { isFolder } from '../lib/paths.js';
-import type { AllowlistEntry, Finding, Places } from '../types/findings.js';
+import type { AllowlistEntry, Finding, KnownPaths } from '../types/findings.js';
 import type { Action } from '../types/tools.js';
 
 export interface JudgeOptions {
   settings(): Settings;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** Set for a container or another machine, whose files are not this one's. */
   readonly elsewhere?: boolean;
   /** Read afresh, so that a grant revoked in another process ends at once. */
@@ -23,7 +23,7 @@ export async function judge(options: JudgeOptions, action: Action, signal: Abort
   const { security, servers } = options.settings();
   if (action.kind !== 'mcp') {
     const { judgePath } = await import('../policy/paths.js');
-    const all = judgePath(action, options.places, { protectRuleFiles: security.protectedInstructionFiles });
+    const all = judgePath(action, options.knownPaths, { protectRuleFiles: security.protectedInstructionFiles });
     return { all, open: all };
   }
   const { judgeMcpCall } = await import('../policy/mcp-call.js');
@@ -40,11 +40,11 @@ async function judgeCommandAction(
   signal: AbortSignal,
 ): Promise<Judgement> {
   const { judgeCommand, reachesOutward } = await import('../policy/command/index.js');
-  const { places, elsewhere } = options;
+  const { knownPaths, elsewhere } = options;
   const { approvals, security } = options.settings();
   const facts = {
     cwd,
-    places,
+    knownPaths,
     deny: approvals.deny,
     ask: approvals.ask,
     protectRuleFiles: security.protectedInstructionFiles,
@@ -59,7 +59,7 @@ async function judgeCommandAction(
   const allowlist = (await options.allowlist()).filter(
     (entry) => !elsewhere || typeof entry === 'string' || 'rule' in entry,
   );
-  const project = places.project ?? cwd;
+  const project = knownPaths.project ?? cwd;
   const covers = (entry: AllowlistEntry, rule: string): boolean => {
     if (typeof entry === 'string') return entry === rule;
     if ('rule' in entry) return entry.rule === rule;

@@ -1,7 +1,7 @@
 import type { TerminalSettings } from '../config/settings.js';
 import { sha256 } from '../lib/ids.js';
 import { canonicalJson, stringifyJson } from '../lib/json.js';
-import type { Site } from '../types/executor.js';
+import type { ExecutorInfo } from '../types/executor.js';
 import type { AllowlistEntry, Finding } from '../types/findings.js';
 import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
 import type { Action, Principal } from '../types/tools.js';
@@ -23,11 +23,11 @@ export interface Question {
 }
 
 /** `reach` is what decides which files a command there can touch. A yes does not outlast a change to it. */
-export function backendOf(site: Site | undefined, terminal: TerminalSettings): Question['backend'] {
-  if (!site || (!site.confined && !site.folders)) return undefined;
+export function backendOf(executor: ExecutorInfo | undefined, terminal: TerminalSettings): Question['backend'] {
+  if (!executor || (!executor.confined && !executor.folders)) return undefined;
   const { backend, ssh, sandbox, container, docker } = terminal;
   if (backend === 'ssh') return { name: `ssh to ${ssh.host}`, reach: [ssh.user, ssh.port, ssh.configFile] };
-  const reach = site.folders ? [container.mountWorkspace, container.volumes, docker.extraArgs] : sandbox.write;
+  const reach = executor.folders ? [container.mountWorkspace, container.volumes, docker.extraArgs] : sandbox.write;
   return { name: backend, reach: reach ?? null };
 }
 

@@ -8,11 +8,11 @@ import { oneLine, printable } from '../lib/text.js';
 import { serverEnvironment } from '../sandbox/env.js';
 import { type RunResult, runProgram } from '../sandbox/run.js';
 import type { Notice } from '../types/events.js';
-import type { Place } from '../types/executor.js';
+import type { Executor } from '../types/executor.js';
 import type { Finding } from '../types/findings.js';
 
 export interface TirithOptions {
-  readonly place: Place;
+  readonly executor: Executor;
   readonly env: Environment;
   readonly settings: SecuritySettings['tirith'];
   readonly notify: (notice: Notice) => void;
@@ -49,7 +49,7 @@ export function createTirith(options: TirithOptions): (command: string, signal: 
   };
 }
 
-function check(command: string, signal: AbortSignal, { place, env, settings }: TirithOptions): Promise<RunResult> {
+function check(command: string, signal: AbortSignal, { executor, env, settings }: TirithOptions): Promise<RunResult> {
   const userHome = env.HOME || homedir();
   const own = Object.entries(env).filter(([name, value]) => name.startsWith('TIRITH_') && value !== undefined);
   const request = {
@@ -60,7 +60,7 @@ function check(command: string, signal: AbortSignal, { place, env, settings }: T
     // Tirith reads a policy from the folder it starts in, and the agent can write to the project.
     cwd: userHome,
   };
-  return runProgram(place, request, { timeoutMs: settings.timeoutMs, signal });
+  return runProgram(executor, request, { timeoutMs: settings.timeoutMs, signal });
 }
 
 /** The exit code alone says too little: wrong usage also exits with 2, or silently with 0. */

@@ -172,11 +172,11 @@ function withoutNewBlanks(entry: JsonObject, before: Json | undefined): JsonObje
   return { ...withoutBlanks(entry), ...Object.fromEntries(blanks.filter(([, value]) => value !== undefined)) };
 }
 
-async function checkBootstrap({ workspace, places, config }: Host, { name, git }: Manifest): Promise<void> {
+async function checkBootstrap({ workspace, knownPaths, config }: Host, { name, git }: Manifest): Promise<void> {
   if (!git?.bootstrap.length) return;
   const { judgeCommand } = await import('../policy/command/index.js');
   for (const line of git.bootstrap) {
-    const findings = judgeCommand(line, { cwd: workspace, places, deny: config.settings.approvals.deny, ask: [] });
+    const findings = judgeCommand(line, { cwd: workspace, knownPaths, deny: config.settings.approvals.deny, ask: [] });
     const denial = findings.find(({ level }) => level === 'deny');
     if (!denial) continue;
     throw new PosternError(

@@ -3,14 +3,14 @@ import type { Environment, Redactor } from '../lib/runtime.js';
 import { oneLine, printable } from '../lib/text.js';
 import { ownerEnvironment } from '../sandbox/env.js';
 import { runProgram } from '../sandbox/run.js';
-import type { Place } from '../types/executor.js';
+import type { Executor } from '../types/executor.js';
 
 /** Long enough to unlock a password store by hand. */
 const TIMEOUT_MS = 60_000;
 const MAX_BYTES = 64 * 1024;
 
 export interface SecretCommandOptions {
-  readonly place: Place;
+  readonly executor: Executor;
   readonly env: Environment;
   readonly cwd: string;
   readonly redactor: Redactor;
@@ -28,11 +28,11 @@ export function createSecretCommands(options: SecretCommandOptions): (argv: read
 }
 
 async function fetchSecret(argv: readonly string[], options: SecretCommandOptions): Promise<string> {
-  const { place, env, cwd, redactor } = options;
+  const { executor, env, cwd, redactor } = options;
   const [command, ...args] = argv;
   if (!command) throw new PosternError('secret_command', '${cmd:...} names no program. Write ${cmd:pass show NAME}.');
   const result = await runProgram(
-    place,
+    executor,
     { command, args, cwd, env: ownerEnvironment(env) },
     { timeoutMs: TIMEOUT_MS, maxBytes: MAX_BYTES * 2, input: '' },
   );

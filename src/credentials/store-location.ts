@@ -6,7 +6,7 @@ import { readTextIfPresent } from '../lib/files.js';
 import type { Home } from '../lib/home.js';
 import { withLock } from '../lib/lock.js';
 import type { Redactor } from '../lib/runtime.js';
-import { openLocalPlace } from '../sandbox/local.js';
+import { openLocalExecutor } from '../sandbox/local.js';
 import { KEY_VARIABLE, newKeyText, storeKey } from '../store/key.js';
 import type { SharedLocation, StoreLocation } from '../store/open.js';
 import type { Notice } from '../types/events.js';
@@ -49,16 +49,16 @@ export async function sharedStore(template: string, setting: StoreSetting): Prom
 }
 
 async function expandUrl(template: string, { home, config: { env }, redactor }: StoreSetting): Promise<string> {
-  const place = openLocalPlace();
+  const executor = openLocalExecutor();
   const { userHome } = home;
   const runCommand = createSecretCommands({
-    place,
+    executor,
     env: findStoreSecrets(env, template).withhold(env),
     cwd: userHome,
     redactor,
   });
   return expand(template, { env, userHome, workspace: userHome, runCommand, onSecret: redactor.add }).finally(() =>
-    place.close(),
+    executor.close(),
   );
 }
 

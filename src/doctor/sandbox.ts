@@ -21,7 +21,7 @@ export async function checkSandbox(host: Host, options: CheckOptions): Promise<C
 }
 
 async function checkBackend(host: Host, { offline, signal }: CheckOptions): Promise<Check> {
-  const { config, place, places, workspace } = host;
+  const { config, executor, knownPaths, workspace } = host;
   const { terminal } = config.settings;
   const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
   if (terminal.backend === 'local') return verdicts.ok('commands run on this machine, unconfined');
@@ -29,9 +29,9 @@ async function checkBackend(host: Host, { offline, signal }: CheckOptions): Prom
   const limit = timeLimit(OPEN_LIMIT_MS);
   try {
     const around = {
-      local: place,
+      local: executor,
       env: config.env,
-      places,
+      knownPaths,
       workspace,
       openProxy: proxyOpener(config.env),
       signal: AbortSignal.any([signal, limit]),

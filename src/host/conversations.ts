@@ -22,11 +22,11 @@ export function wireConversations(
   { tools, state, models }: { tools: Tools; state: State; models: Models },
 ): Conversations {
   const { toolbox, servers } = tools;
-  const { workspace, places, store, clock, notify, exactRedactor } = base;
+  const { workspace, knownPaths, store, clock, notify, exactRedactor } = base;
   let last: { at: number; rules: Promise<string> } | undefined;
   const readRules = (): Promise<string> => {
     if (!last || clock.now() - last.at > RULES_FRESH_MS) {
-      last = { at: clock.now(), rules: loadRuleFiles({ workspace, places, notify, isTrusted: store.trusted.has }) };
+      last = { at: clock.now(), rules: loadRuleFiles({ workspace, knownPaths, notify, isTrusted: store.trusted.has }) };
     }
     return last.rules;
   };

@@ -15,10 +15,10 @@ import { once } from '../lib/once.js';
 import type { Redactor } from '../lib/runtime.js';
 import { createNet } from '../net/index.js';
 import { createRedactor } from '../policy/redact.js';
-import { openLocalPlace } from '../sandbox/local.js';
+import { openLocalExecutor } from '../sandbox/local.js';
 import { openStore } from '../store/index.js';
 import type { Notice } from '../types/events.js';
-import { findPlaces, sharedPlaces } from '../types/known-paths.js';
+import { findKnownPaths, sharedPaths } from '../types/known-paths.js';
 import type { Foundation, HostOptions } from './types.js';
 
 export interface Laid {
@@ -42,10 +42,10 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     options.notify({ level, text: redactor.redact(text) });
   };
   // The parts keep this one object, so a reload changes it in place.
-  const places = findPlaces(home, workspace);
+  const knownPaths = findKnownPaths(home, workspace);
   const apply: Laid['apply'] = (next, extraServers) => {
     config = asInForce(next, extraServers, options);
-    Object.assign(places, sharedPlaces(next.shared.map(({ file }) => file)));
+    Object.assign(knownPaths, sharedPaths(next.shared.map(({ file }) => file)));
     for (const secret of next.secrets) redactor.add(secret);
     for (const name of next.settings.servers.flatMap((server) => server.secretVariables))
       redactor.add(next.env[name] ?? '', true);
@@ -60,10 +60,10 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
   for (const secret of storeSecrets.values) redactor.add(secret);
   config = withhold(config, storeSecrets);
   const readConfig = async (): Promise<Config> => withhold(await readFiles(home, options), storeSecrets);
-  const place = openLocalPlace();
+  const executor = openLocalExecutor();
   const net = createNet(config.env);
   const runCommand = createSecretCommands({
-    place,
+    executor,
     env: storeSecrets.withhold(options.env),
     cwd: home.userHome,
     redactor,
@@ -80,13 +80,13 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
       onSecret: redactor.add,
       storeSecrets,
     }),
-    places,
+    knownPaths,
     clock: systemClock,
     home,
     workspace,
     store,
     storeSecrets,
-    place,
+    executor,
     net,
     redactor,
     exactRedactor,
@@ -94,7 +94,7 @@ export async function layFoundation(options: HostOptions): Promise<Laid> {
     notify,
   };
   const close = async (): Promise<void> => {
-    await Promise.allSettled([place.close(), net.close()]);
+    await Promise.allSettled([executor.close(), net.close()]);
     if (!options.store) await store.close();
   };
   return { foundation, readConfig, apply, close };

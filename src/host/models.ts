@@ -12,7 +12,7 @@ export interface Models {
 
 /** Each model is opened once, since the embedded one holds gigabytes. */
 export function keepModels(base: Foundation): Models {
-  const { home, place, clock, redactor } = base;
+  const { home, executor, clock, redactor } = base;
   const current = new Map<string, Promise<OpenModel>>();
   const all = new Set<Promise<OpenModel>>();
   const closing = new AbortController();
@@ -24,7 +24,7 @@ export function keepModels(base: Foundation): Models {
       const opening = openModel({
         choice,
         home,
-        place,
+        executor,
         clock,
         redactor,
         setup,

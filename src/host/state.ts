@@ -19,12 +19,12 @@ export interface State {
 }
 
 export function wireState(base: Foundation, runSubAgent: StateOptions['runSubAgent']): State {
-  const { store, clock, redactor, home, places } = base;
+  const { store, clock, redactor, home, knownPaths } = base;
   const { notes, kanban } = store;
   const settings = (): Settings => base.config.settings;
   const skills: SkillOptions = {
     home,
-    places,
+    knownPaths,
     notes,
     redactor,
     settings,

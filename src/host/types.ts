@@ -14,8 +14,8 @@ import type { Net } from '../net/net.js';
 import type { Store } from '../store/index.js';
 import type { Builtins } from '../tools/index.js';
 import type { Notice } from '../types/events.js';
-import type { Place } from '../types/executor.js';
-import type { Places } from '../types/findings.js';
+import type { Executor } from '../types/executor.js';
+import type { KnownPaths } from '../types/findings.js';
 import type { Model } from '../types/model.js';
 import type { Sender } from '../types/sending.js';
 import type { CallContext, Principal, Tool, Toolbox } from '../types/tools.js';
@@ -39,11 +39,11 @@ export interface Foundation {
   readonly home: Home;
   readonly config: Config;
   readonly workspace: string;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   readonly store: Store;
   /** Already withheld from `config.env`. */
   readonly storeSecrets: StoreSecrets;
-  readonly place: Place;
+  readonly executor: Executor;
   readonly net: Net;
   readonly clock: Clock;
   readonly redactor: Redactor;

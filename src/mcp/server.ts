@@ -192,14 +192,14 @@ export class Server {
   }
 
   #createConnection(): Connection<CallContext> {
-    const { home, places, workspace, place, net, clock, redactor, log, notify, authorize } = this.#options;
+    const { home, knownPaths, workspace, executor, net, clock, redactor, log, notify, authorize } = this.#options;
     const server = this.#settings;
     return createConnection<CallContext>({
       server,
       home,
-      places,
+      knownPaths,
       workspace,
-      place,
+      executor,
       net,
       clock,
       redactor,

@@ -2,7 +2,7 @@ import type { Settings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
 import type { Home } from '../lib/home.js';
 import type { Environment, Fetch, Redactor } from '../lib/runtime.js';
-import type { Place } from '../types/executor.js';
+import type { Executor } from '../types/executor.js';
 import type { KeyPool, Model } from '../types/model.js';
 
 /** How the embedded model asks before it downloads anything, and shows how far it is. */
@@ -19,7 +19,7 @@ export interface ModelOptions {
   readonly env: Environment;
   readonly home: Home;
   readonly fetch: Fetch;
-  readonly place: Place;
+  readonly executor: Executor;
   readonly clock: Clock;
   readonly redactor: Redactor;
   expand(text: string): Promise<string>;

@@ -1,7 +1,7 @@
 import { normalize } from 'node:path';
 import { expandTilde } from '../lib/home.js';
 import { isInside } from '../lib/paths.js';
-import type { Finding, Places } from '../types/findings.js';
+import type { Finding, KnownPaths } from '../types/findings.js';
 import { configFilesOf } from '../types/known-paths.js';
 import type { Action } from '../types/tools.js';
 import {
@@ -26,12 +26,12 @@ type Access = PathAction['kind'];
  * Why a file tool may not simply go ahead. Both names count: a harmless link can lead to a guarded file, and a guarded
  * name (`~/.bashrc`) can be a link into a harmless folder.
  */
-export function judgePath(action: PathAction, places: Places, options: PathOptions): Finding[] {
-  const given = normalize(expandTilde(action.given, places.userHome));
-  const findings = [action.path, given].flatMap((path) => guardsOn(action.kind, path, places, options));
-  if (action.kind === 'write' && !(places.project && isInside(places.project, action.path))) {
-    const reason = places.project
-      ? `${action.path} is outside the project, ${places.project}`
+export function judgePath(action: PathAction, knownPaths: KnownPaths, options: PathOptions): Finding[] {
+  const given = normalize(expandTilde(action.given, knownPaths.userHome));
+  const findings = [action.path, given].flatMap((path) => guardsOn(action.kind, path, knownPaths, options));
+  if (action.kind === 'write' && !(knownPaths.project && isInside(knownPaths.project, action.path))) {
+    const reason = knownPaths.project
+      ? `${action.path} is outside the project, ${knownPaths.project}`
       : `${action.path} is in no project: the home folder and the root do not count as one`;
     findings.push({ rule: 'outside-project', reason, level: 'ask' });
   }
@@ -42,17 +42,17 @@ export function judgePath(action: PathAction, places: Places, options: PathOptio
 export function guardsOn(
   access: Access,
   path: string,
-  places: Places,
+  knownPaths: KnownPaths,
   options: PathOptions = { protectRuleFiles: true },
 ): Finding[] {
   const name = comparable(path);
-  const own = ownFileGuard(access, path, name, places);
+  const own = ownFileGuard(access, path, name, knownPaths);
   if (own?.level === 'deny') return [own];
   const findings = own ? [own] : [];
   if (access === 'write' && options.protectRuleFiles && RULE_FILES.test(name)) {
     findings.push({ rule: 'rule-file', reason: `${path} gives agents standing instructions`, level: 'ask-always' });
   }
-  const project = places.project && comparable(places.project);
+  const project = knownPaths.project && comparable(knownPaths.project);
   for (const { rule, reason, guards, pattern } of GUARDED_PATHS) {
     if ((guards === 'write' && access === 'read') || !pattern.test(name)) continue;
     if (guards === 'read' && NOT_CREDENTIALS.test(name) && (access === 'read' || !name.includes('/.ssh/'))) continue;
@@ -63,24 +63,24 @@ export function guardsOn(
 }
 
 /** Whether reading this file would be refused or need a yes, so that a search should leave it out. */
-export function isGuardedFromReading(path: string, places: Places): boolean {
-  return guardsOn('read', path, places).length > 0;
+export function isGuardedFromReading(path: string, knownPaths: KnownPaths): boolean {
+  return guardsOn('read', path, knownPaths).length > 0;
 }
 
-function ownFileGuard(access: Access, path: string, name: string, places: Places): Finding | undefined {
-  const inHome = below(comparable(places.posternHome), name);
+function ownFileGuard(access: Access, path: string, name: string, knownPaths: KnownPaths): Finding | undefined {
+  const inHome = below(comparable(knownPaths.posternHome), name);
   if (OWN_SECRETS.test(inHome ?? '') || PROCESS_SECRETS.test(name)) {
     return { rule: 'postern-secrets', reason: `${path} holds postern's own secrets or records`, level: 'deny' };
   }
   const isConfig = (config: string): boolean => name === config || name.startsWith(`${config}.lock`);
-  if (configFilesOf(places).map(comparable).some(isConfig) || OWN_SETTINGS.test(inHome ?? '')) {
+  if (configFilesOf(knownPaths).map(comparable).some(isConfig) || OWN_SETTINGS.test(inHome ?? '')) {
     return access === 'write'
       ? { rule: 'postern-settings', reason: `${path} is postern's own, and only its owner changes it`, level: 'deny' }
       : { rule: 'postern-home', reason: `${path} is postern's own, and may hold secrets`, level: 'ask' };
   }
   if (inHome === undefined || access === 'read') return undefined;
-  const homeHoldsProject = places.project !== undefined && isInside(places.posternHome, places.project);
-  if (homeHoldsProject && places.project && isInside(places.project, path)) return undefined;
+  const homeHoldsProject = knownPaths.project !== undefined && isInside(knownPaths.posternHome, knownPaths.project);
+  if (homeHoldsProject && knownPaths.project && isInside(knownPaths.project, path)) return undefined;
   return { rule: 'postern-home', reason: `${path} is in postern's home`, level: 'ask-always' };
 }
 

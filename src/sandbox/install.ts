@@ -2,7 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { makePrivateFolder, move } from '../lib/files.js';
 import type { Environment } from '../lib/runtime.js';
-import type { Place } from '../types/executor.js';
+import type { Executor } from '../types/executor.js';
 import { ownerEnvironment, serverEnvironment } from './env.js';
 import { runProgram } from './run.js';
 
@@ -15,7 +15,7 @@ const INSTALL_LIMIT_MS = 900_000;
 export async function installPackages(
   folder: string,
   dependencies: Readonly<Record<string, string>>,
-  { place, env, signal }: { place: Place; env: Environment; signal?: AbortSignal },
+  { executor, env, signal }: { executor: Executor; env: Environment; signal?: AbortSignal },
 ): Promise<string | undefined> {
   const staging = `${folder}.part`;
   await rm(staging, { recursive: true, force: true });
@@ -26,7 +26,7 @@ export async function installPackages(
       /^npm_config_(registry|cafile|userconfig|cache)$/i.test(name),
     );
     const { code, stderr, timedOut } = await runProgram(
-      place,
+      executor,
       {
         command: 'npm',
         args: ['install', '--omit=optional', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'],

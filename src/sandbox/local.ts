@@ -4,7 +4,7 @@ import { closeSync, existsSync, statSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { delimiter, resolve } from 'node:path';
 import { errorCode, PosternError } from '../lib/errors.js';
-import { CHILD_MARKER, type Child, type Exit, type Place, type SpawnRequest } from '../types/executor.js';
+import { CHILD_MARKER, type Child, type Executor, type Exit, type SpawnRequest } from '../types/executor.js';
 import { localFiles } from './files.js';
 import { findProgram, spelling } from './programs.js';
 import { posixTree, type Tree, windowsTree } from './tree.js';
@@ -15,7 +15,7 @@ const GRACE_MS = 2000;
 const LEFTOVER_CHECK_MS = 2000;
 
 /** This machine, unconfined. */
-export function openLocalPlace(): Place {
+export function openLocalExecutor(): Executor {
   const watchdog = createWatchdog();
   const children = new Set<Child>();
   let closed = false;

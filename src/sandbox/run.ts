@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { within } from '../lib/deadline.js';
-import type { Child, Exit, Place, SpawnRequest } from '../types/executor.js';
+import type { Child, Executor, Exit, SpawnRequest } from '../types/executor.js';
 
 export interface RunOptions {
   readonly timeoutMs: number;
@@ -19,13 +19,13 @@ const DRAIN_MS = 100;
 
 /** Runs a program to its end and collects its output. Nothing that it started is left running. */
 export async function runProgram(
-  place: Pick<Place, 'spawn'>,
+  executor: Pick<Executor, 'spawn'>,
   request: SpawnRequest,
   options: RunOptions,
 ): Promise<RunResult> {
   const { signal, maxBytes = MAX_BYTES } = options;
   signal?.throwIfAborted();
-  const child = await place.spawn(request);
+  const child = await executor.spawn(request);
   const stdout = collect(child.stdout, maxBytes);
   const stderr = collect(child.stderr, maxBytes);
   child.stdin.end(options.input);

@@ -1,6 +1,6 @@
 import { realpath, rm } from 'node:fs/promises';
 import { makeScratchFolder } from '../lib/leftovers.js';
-import type { Place } from '../types/executor.js';
+import type { Executor } from '../types/executor.js';
 import { runProgram } from './run.js';
 
 export interface Scratch {
@@ -9,7 +9,7 @@ export interface Scratch {
 }
 
 /** A private folder whose path is short enough for a socket, as one in macOS's own temporary folder is not. */
-export async function makeScratch(local: Place): Promise<Scratch> {
+export async function makeScratch(local: Executor): Promise<Scratch> {
   const path = await realpath(await makeScratchFolder('/tmp'));
   const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
   // Go leaves its modules in read-only folders.

@@ -90,7 +90,7 @@ async function cloneAndBootstrap(host: Host, checkout: Checkout, folder: string,
 
 async function runStep(host: Host, label: string, request: SpawnRequest, { signal, onStep }: Progress): Promise<void> {
   onStep?.(label);
-  const result = await runProgram(host.place, request, { timeoutMs: STEP_LIMIT_MINUTES * 60_000, signal });
+  const result = await runProgram(host.executor, request, { timeoutMs: STEP_LIMIT_MINUTES * 60_000, signal });
   if (result.code === 0) return;
   const how = result.timedOut
     ? `did not end in ${STEP_LIMIT_MINUTES} minutes`

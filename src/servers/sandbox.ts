@@ -11,13 +11,13 @@ export async function whyNoSandbox(
   host: Host,
   signal: AbortSignal = new AbortController().signal,
 ): Promise<string | undefined> {
-  const { place: local, places, workspace } = host;
+  const { executor: local, knownPaths, workspace } = host;
   const { env } = host.config;
   try {
     const bare = { read: [], write: [], programs: [], network: false, variables: () => ({}) };
-    const place = await openNative(bare, { local, env, places, workspace, signal, openProxy: proxyOpener(env) });
+    const executor = await openNative(bare, { local, env, knownPaths, workspace, signal, openProxy: proxyOpener(env) });
     const nothing = { command: 'sh', args: ['-c', ':'], env: {}, cwd: '/' };
-    await runProgram(place, nothing, { timeoutMs: PROBE_LIMIT_MS, signal }).finally(place.close);
+    await runProgram(executor, nothing, { timeoutMs: PROBE_LIMIT_MS, signal }).finally(executor.close);
     return undefined;
   } catch (error) {
     signal.throwIfAborted();

@@ -154,7 +154,7 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
     const actions = plan.actions.map((action) => (action.kind === 'mcp' ? { ...action, args: fitted } : action));
     if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
     const admission = await door.gate(
-      { tool: name, actions, site: plan.site, typedByOwner: !!call.typedByOwner, beforeWait },
+      { tool: name, actions, executor: plan.executor, typedByOwner: !!call.typedByOwner, beforeWait },
       context,
     );
     passage.record = { ...passage.record, decision: admission.decision, rules: admission.rules };

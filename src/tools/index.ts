@@ -32,7 +32,10 @@ export function createBuiltins(options: BuiltinsOptions): Builtins {
       const tool = DEFINITIONS.find((definition) => definition.name === name);
       if (!tool) return undefined;
       const [kit, planner] = await Promise.all([kits.open(opener), PLANNERS[tool.name]()]);
-      return { tool, plan: async (args, context) => ({ ...(await planner(args, context, kit)), site: kit.place }) };
+      return {
+        tool,
+        plan: async (args, context) => ({ ...(await planner(args, context, kit)), executor: kit.executor }),
+      };
     },
     undo: async (conversationId) =>
       (await kits.current())?.journal.undo(conversationId) ?? { reverted: [], skipped: [] },

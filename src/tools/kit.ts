@@ -2,8 +2,8 @@ import type { Settings } from '../config/settings.js';
 import type { JsonObject } from '../lib/json.js';
 import type { Environment, Redactor } from '../lib/runtime.js';
 import type { Notice } from '../types/events.js';
-import type { Backend, Place } from '../types/executor.js';
-import type { Places } from '../types/findings.js';
+import type { Backend, Executor } from '../types/executor.js';
+import type { KnownPaths } from '../types/findings.js';
 import type { CallContext, Plan, Toolbox } from '../types/tools.js';
 import type { Journal } from './edit/journal.js';
 import type { Seen } from './files/seen.js';
@@ -11,10 +11,10 @@ import type { Sessions } from './terminal/sessions.js';
 
 export interface BuiltinsOptions {
   /** This machine. */
-  readonly place: Place;
+  readonly executor: Executor;
   readonly settings: () => Settings;
   readonly env: () => Environment;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   readonly redactor: Redactor;
   /** What the skills viewed in a conversation hand to its commands. */
   skillVariables?(context: CallContext): Promise<readonly string[]>;
@@ -26,7 +26,7 @@ export interface BuiltinsOptions {
 /** What the tools share. */
 export interface Kit extends BuiltinsOptions {
   /** The configured back end, where all commands run and all files are. */
-  readonly place: Backend;
+  readonly executor: Backend;
   readonly journal: Journal;
   readonly seen: Seen;
   readonly sessions: Sessions;

@@ -20,12 +20,12 @@ export interface Kits {
   close(): Promise<void>;
 }
 
-type Opening = { key: string; kit: Promise<Kit>; cancel: AbortController; place?: Backend };
+type Opening = { key: string; kit: Promise<Kit>; cancel: AbortController; executor?: Backend };
 
 export function keepKits(options: BuiltinsOptions): Kits {
   let latest: Opening | undefined;
   // An edit on this machine that was cut off is settled at once, whether or not a tool is ever called.
-  let retiring: Promise<unknown> = recover(editSite(options, options.place.files));
+  let retiring: Promise<unknown> = recover(editSite(options, options.executor.files));
 
   const retire = (): void => {
     retiring = Promise.allSettled([retiring, latest && shut(latest)]);
@@ -34,7 +34,7 @@ export function keepKits(options: BuiltinsOptions): Kits {
   return {
     async open(context) {
       const key = backendKey(options.settings().terminal);
-      if (latest?.key !== key || latest.place?.isLost?.()) {
+      if (latest?.key !== key || latest.executor?.isLost?.()) {
         retire();
         const cancel = new AbortController();
         const opening: Opening = {
@@ -43,8 +43,8 @@ export function keepKits(options: BuiltinsOptions): Kits {
           kit: openKit(options, context, AbortSignal.any([cancel.signal, context.signal])),
         };
         opening.kit.then(
-          ({ place }) => {
-            opening.place = place;
+          ({ executor }) => {
+            opening.executor = executor;
           },
           () => {
             if (latest === opening) latest = undefined;
@@ -77,19 +77,19 @@ export function backendKey(terminal: TerminalSettings): string {
 
 async function shut({ kit, cancel }: Opening): Promise<void> {
   cancel.abort();
-  const { sessions, journal, place } = await kit;
+  const { sessions, journal, executor } = await kit;
   await sessions.close();
   await journal.idle();
-  await place.close();
+  await executor.close();
 }
 
 async function openKit(options: BuiltinsOptions, context: CallContext, signal: AbortSignal): Promise<Kit> {
   const { openBackend } = await import('../sandbox/backends/index.js');
   const { prompter, workspace } = context;
-  const place = await openBackend(options.settings().terminal, {
-    local: options.place,
+  const executor = await openBackend(options.settings().terminal, {
+    local: options.executor,
     env: options.env(),
-    places: options.places,
+    knownPaths: options.knownPaths,
     workspace,
     signal,
     openProxy: proxyOpener(options.env()),
@@ -102,15 +102,20 @@ async function openKit(options: BuiltinsOptions, context: CallContext, signal: A
   });
   const { backend } = options.settings().terminal;
   const whereabouts = backendKey(options.settings().terminal) + (backend === 'ssh' ? '' : workspace);
-  const site = editSite(options, place.files, backend, whereabouts);
+  const site = editSite(options, executor.files, backend, whereabouts);
   await recover(site);
-  const seen = openSeen(join(options.places.posternHome, 'cache', 'seen'));
-  return { ...options, place, journal: createJournal(site), seen, sessions: createSessions() };
+  const seen = openSeen(join(options.knownPaths.posternHome, 'cache', 'seen'));
+  return { ...options, executor, journal: createJournal(site), seen, sessions: createSessions() };
 }
 
 /** `whereabouts` tells apart the places that one back end can reach, where the same path is another file. */
-function editSite({ places, notify }: BuiltinsOptions, files: Files, backend = 'local', whereabouts = ''): EditSite {
-  const folder = join(places.posternHome, 'edits');
+function editSite(
+  { knownPaths, notify }: BuiltinsOptions,
+  files: Files,
+  backend = 'local',
+  whereabouts = '',
+): EditSite {
+  const folder = join(knownPaths.posternHome, 'edits');
   const isLocal = backend === 'local';
   const name = isLocal ? backend : `${backend}-${sha256(whereabouts).slice(0, 16)}`;
   return {

@@ -31,12 +31,12 @@ const FILE_FAULTS: Readonly<Record<string, string>> = {
 
 /** Where relative paths start and commands run. */
 export function workingFolder(context: CallContext, kit: Kit): string {
-  return pathFrom(kit.place.folders?.work ?? context.workspace, kit.settings().terminal.cwd ?? '.', kit);
+  return pathFrom(kit.executor.folders?.work ?? context.workspace, kit.settings().terminal.cwd ?? '.', kit);
 }
 
-function pathFrom(folder: string, path: string, { place: { folders }, places }: Kit): string {
+function pathFrom(folder: string, path: string, { executor: { folders }, knownPaths }: Kit): string {
   if (folders) return posix.resolve(folder, expandTilde(path, folders.home));
-  return resolve(folder, expandTilde(process.platform === 'win32' ? fromGitBash(path) : path, places.userHome));
+  return resolve(folder, expandTilde(process.platform === 'win32' ? fromGitBash(path) : path, knownPaths.userHome));
 }
 
 export async function locate(given: string, context: CallContext, kit: Kit): Promise<Target> {
@@ -47,12 +47,12 @@ export async function locate(given: string, context: CallContext, kit: Kit): Pro
   const spelt = pathFrom(folder, given, kit);
   // Merely to resolve such a path, Windows logs in to its host as the owner.
   const share = process.platform === 'win32' && shareOf(spelt);
-  if (share && ![folder, kit.places.project].some((own) => own && shareOf(own) === share)) {
+  if (share && ![folder, kit.knownPaths.project].some((own) => own && shareOf(own) === share)) {
     throw badArguments(
       `${given} is a device, or on a share that the project is not on. Use a path with a drive letter.`,
     );
   }
-  return { given, spelt, path: await plainly(given, kit.place.files.resolve(spelt)) };
+  return { given, spelt, path: await plainly(given, kit.executor.files.resolve(spelt)) };
 }
 
 export function stalePlan(what: string): PosternError {
@@ -61,9 +61,9 @@ export function stalePlan(what: string): PosternError {
 
 /** What is at the target now, provided that the path still leads where it did when it was judged. */
 export async function revisit(target: Target, kit: Kit): Promise<FileFacts | undefined> {
-  const now = await kit.place.files.resolve(target.spelt).catch(() => undefined);
+  const now = await kit.executor.files.resolve(target.spelt).catch(() => undefined);
   if (now !== target.path) throw stalePlan(target.given);
-  return plainly(target.given, kit.place.files.facts(target.path));
+  return plainly(target.given, kit.executor.files.facts(target.path));
 }
 
 /** Puts a file system's refusal into words. */

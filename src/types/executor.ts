@@ -49,7 +49,7 @@ export interface Files {
 }
 
 /** Somewhere to run programs and keep files. No child outlives it, or postern. */
-export interface Place {
+export interface Executor {
   readonly files: Files;
   /** Rejects with the code `program_missing`, naming the program, where it cannot be found. */
   spawn(request: SpawnRequest): Promise<Child>;
@@ -57,7 +57,7 @@ export interface Place {
 }
 
 /** What the door and the tools need to know about the place where the model works. */
-export interface Site {
+export interface ExecutorInfo {
   /** Whether the system keeps what runs there from the owner's other files, keys and processes. */
   readonly confined: boolean;
   /** Set for a container or another machine, where this machine's paths and variables mean nothing. */
@@ -65,7 +65,7 @@ export interface Site {
 }
 
 /** The place that `terminal.backend` names. Where it has `folders`, a request's `env` adds to its own variables. */
-export interface Backend extends Place, Site {
+export interface Backend extends Executor, ExecutorInfo {
   /** True once its container or connection has gone, so that it has to be opened anew. */
   isLost?(): boolean;
 }

@@ -21,7 +21,7 @@ export function verdictOf(findings: readonly Finding[]): Verdict {
 }
 
 /** The folders that a decision about a path or a command depends on: absolute, with links resolved. */
-export interface Places {
+export interface KnownPaths {
   readonly userHome: string;
   readonly posternHome: string;
   /** The config file in use, which `--config` can put anywhere. */

@@ -1,4 +1,4 @@
-import type { Site } from './executor.js';
+import type { ExecutorInfo } from './executor.js';
 import type { Verdict } from './findings.js';
 import type { Action, CallContext } from './tools.js';
 
@@ -10,7 +10,7 @@ export type Admission = Ruling &
 export interface Proposal {
   readonly tool: string;
   readonly actions: readonly Action[];
-  readonly site?: Site;
+  readonly executor?: ExecutorInfo;
   readonly typedByOwner: boolean;
   /** Awaited before the call waits for a person or a second model, and not otherwise. */
   beforeWait(ruling: Ruling): Promise<void>;

@@ -2,10 +2,10 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Home } from '../lib/home.js';
 import { isInside } from '../lib/paths.js';
-import type { Site } from './executor.js';
-import type { Places } from './findings.js';
+import type { ExecutorInfo } from './executor.js';
+import type { KnownPaths } from './findings.js';
 
-export function findPlaces(home: Home, workspace: string, sharedFiles: readonly string[] = []): Places {
+export function findKnownPaths(home: Home, workspace: string, sharedFiles: readonly string[] = []): KnownPaths {
   const userHome = resolveLinks(home.userHome);
   const folder = resolveLinks(workspace);
   const isTooWide = (path: string): boolean => dirname(path) === path || isInside(path, userHome);
@@ -13,12 +13,12 @@ export function findPlaces(home: Home, workspace: string, sharedFiles: readonly 
     userHome,
     posternHome: resolveLinks(home.root),
     configFile: resolveLinks(home.configFile),
-    ...sharedPlaces(sharedFiles),
+    ...sharedPaths(sharedFiles),
     project: [gitRoot(folder), folder].find((path) => path !== undefined && !isTooWide(path)),
   };
 }
 
-export function sharedPlaces(files: readonly string[]): Pick<Places, 'sharedConfigs' | 'sharedCheckouts'> {
+export function sharedPaths(files: readonly string[]): Pick<KnownPaths, 'sharedConfigs' | 'sharedCheckouts'> {
   const sharedConfigs = [...new Set(files.flatMap((file) => [file, resolveLinks(file)]))];
   return {
     sharedConfigs,
@@ -27,12 +27,12 @@ export function sharedPlaces(files: readonly string[]): Pick<Places, 'sharedConf
 }
 
 /** Every file that the settings come from. */
-export function configFilesOf({ configFile, sharedConfigs = [] }: Places): string[] {
+export function configFilesOf({ configFile, sharedConfigs = [] }: KnownPaths): string[] {
   return [configFile, ...sharedConfigs];
 }
 
 /** The places as they are in a container or on another machine. */
-export function placesAt({ folders }: Site, here: Places): Places {
+export function knownPathsAt({ folders }: ExecutorInfo, here: KnownPaths): KnownPaths {
   if (!folders) return here;
   const { home, work } = folders;
   return { ...here, userHome: home, project: work === home || work === '/' ? undefined : work };

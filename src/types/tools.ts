@@ -1,7 +1,7 @@
 import type { JsonObject } from '../lib/json.js';
 import type { ToolResult } from './content.js';
 import type { HostEvent, Outcome } from './events.js';
-import type { Site } from './executor.js';
+import type { ExecutorInfo } from './executor.js';
 import type { Finding } from './findings.js';
 import type { Model, ToolSpec, Usage } from './model.js';
 import type { Prompter } from './prompter.js';
@@ -93,7 +93,7 @@ export type Action =
 export interface Plan {
   readonly actions: readonly Action[];
   /** Where the actions happen. Absent means this machine, unconfined. */
-  readonly site?: Site;
+  readonly executor?: ExecutorInfo;
   /** The error code `stale_plan` means that nothing ran and the door should start over. */
   run(): Promise<ToolResult>;
 }

@@ -15,7 +15,7 @@ async function load(files, { links = {}, from = 'app', trusted = [] } = {}) {
   const notices = [];
   const text = await loadRuleFiles({
     workspace: join(userHome, from),
-    places: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: join(userHome, 'app') },
+    knownPaths: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: join(userHome, 'app') },
     isTrusted: async (digest) => trusted.map(ruleFileDigest).includes(digest),
     notify: (notice) => notices.push(notice.text),
   });

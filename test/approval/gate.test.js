@@ -29,7 +29,7 @@ async function stage(allowlist = []) {
       clock,
       redactor: plain,
       exactRedactor: plain,
-      places: { userHome: '/home/user', posternHome: '/home/user/.postern', configFile: '/home/user/c', project },
+      knownPaths: { userHome: '/home/user', posternHome: '/home/user/.postern', configFile: '/home/user/c', project },
       settings: () => ({
         ...settings,
         terminal: { ...settings.terminal, backend, ...terminal?.(settings.terminal) },
@@ -46,7 +46,7 @@ async function stage(allowlist = []) {
     };
     const { signal } = new AbortController();
     const context = { principal, conversationId: 'c', turn: {}, workspace: project, signal, emit: () => {} };
-    const proposal = { tool: 't', actions: [action], site: SITES[backend], beforeWait: async () => {} };
+    const proposal = { tool: 't', actions: [action], executor: SITES[backend], beforeWait: async () => {} };
     await gate(proposal, { ...context, prompter: { approve } });
     return offered;
   };

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createTirith } from '../../src/approval/tirith.js';
-import { openLocalPlace } from '../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../src/sandbox/local.js';
 import { needsProgram } from '../support/needs.js';
 import { scratch } from '../support/postern.js';
 
@@ -11,11 +11,11 @@ function setUp(settings, script) {
   const home = scratch();
   const path = join(home, 'stand-in');
   if (script) writeFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-  const place = openLocalPlace();
-  onTestFinished(() => place.close());
+  const executor = openLocalExecutor();
+  onTestFinished(() => executor.close());
   const notices = [];
   const tirith = createTirith({
-    place,
+    executor,
     env: { HOME: home, PATH: '/usr/bin:/bin', OPENAI_API_KEY: 'hidden' },
     settings: { enabled: true, path, timeoutMs: 30_000, failOpen: true, ...settings },
     notify: (notice) => notices.push(notice.text),

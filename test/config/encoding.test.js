@@ -63,12 +63,12 @@ test.each([
 ])('a rule file and a skill in %s are shown, with the cause', async (encoding, shown) => {
   const bytes = Buffer.from('Be brief.\nGrüße', encoding);
   const { root, userHome, configFile } = homeWith({ 'SOUL.md': bytes });
-  const places = { userHome, posternHome: root, configFile };
+  const knownPaths = { userHome, posternHome: root, configFile };
   const notices = [];
-  const rules = await loadRuleFiles({ workspace: scratch(), places, notify: ({ text }) => notices.push(text) });
+  const rules = await loadRuleFiles({ workspace: scratch(), knownPaths, notify: ({ text }) => notices.push(text) });
   const path = scratch();
   writeTree(path, { 'SKILL.md': bytes });
-  const skill = await readInside({ path }, 'SKILL.md', places);
+  const skill = await readInside({ path }, 'SKILL.md', knownPaths);
   for (const text of [rules, skill.text]) expect(text).toMatch(shown);
   expect(notices).toEqual([expect.stringMatching(/SOUL.md .*Save it as UTF-8/)]);
 });

@@ -12,7 +12,7 @@ import { findHome } from '../../src/lib/home.js';
 import { judgeCommand } from '../../src/policy/command/index.js';
 import { guardsOn } from '../../src/policy/paths.js';
 import { planView } from '../../src/sandbox/native/view.js';
-import { findPlaces } from '../../src/types/known-paths.js';
+import { findKnownPaths } from '../../src/types/known-paths.js';
 import { scratch, writeTree } from '../support/postern.js';
 
 const lay = (shared, own, env) => layeredSettings([parseLayer(shared, 'shared')], parseLayer(own, 'own'), env);
@@ -207,17 +207,19 @@ test('a shared file is guarded as the config is, under both of its names', () =>
   const { HOME, home } = machine({ 'app/.git/HEAD': '', 'app/v1/s.yaml': 'a: 1' });
   const project = join(HOME, 'app');
   symlinkSync('v1', join(project, 'now'));
-  const places = findPlaces(home, project, [join(project, 'now/s.yaml')]);
-  const rules = (line) => judgeCommand(line, { cwd: project, places, deny: [], ask: [] }).map(({ rule }) => rule);
+  const knownPaths = findKnownPaths(home, project, [join(project, 'now/s.yaml')]);
+  const rules = (line) => judgeCommand(line, { cwd: project, knownPaths, deny: [], ask: [] }).map(({ rule }) => rule);
   for (const name of ['now/s.yaml', 'v1/s.yaml']) {
-    expect(guardsOn('write', join(project, name), places)).toMatchObject([{ rule: 'postern-settings', level: 'deny' }]);
+    expect(guardsOn('write', join(project, name), knownPaths)).toMatchObject([
+      { rule: 'postern-settings', level: 'deny' },
+    ]);
     expect(rules(`echo x > ${name}`)).toContain('postern-settings');
   }
   for (const line of ['git stash', 'ln -sfn v0 now', 'mv v1 v2', 'mv -T v0 now'])
     expect(rules(line)).toContain('postern-shared-config');
   for (const line of ['git status', 'touch notes.md', 'mkdir -p build', 'cp ../a.txt .'])
     expect(rules(line), line).toEqual([]);
-  const view = planView({ read: [], write: [project], programs: [] }, places, {});
+  const view = planView({ read: [], write: [project], programs: [] }, knownPaths, {});
   expect(view.rules).toContainEqual({ path: join(project, 'v1/s.yaml'), access: 'hidden', isFolder: false });
 });
 

@@ -1,14 +1,14 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { createSecretCommands } from '../../src/credentials/command.js';
 import { createRedactor } from '../../src/policy/redact.js';
-import { openLocalPlace } from '../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../src/sandbox/local.js';
 import { scratch } from '../support/postern.js';
 
 function setUp() {
-  const place = openLocalPlace();
-  onTestFinished(() => place.close());
+  const executor = openLocalExecutor();
+  onTestFinished(() => executor.close());
   const redactor = createRedactor([]);
-  const run = createSecretCommands({ place, env: { VAULT_TOKEN: 'unlocks' }, cwd: scratch(), redactor });
+  const run = createSecretCommands({ executor, env: { VAULT_TOKEN: 'unlocks' }, cwd: scratch(), redactor });
   return { redactor, node: (script, ...args) => run([process.execPath, '-e', script, ...args]) };
 }
 

@@ -7,7 +7,7 @@ import { openModel } from '../../src/model/index.js';
 import { prepare } from '../../src/model/local/prepare.js';
 import { runtimeEntry } from '../../src/model/local/runtime.js';
 import { findWeights } from '../../src/model/local/source.js';
-import { openLocalPlace } from '../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../src/sandbox/local.js';
 import { scratch, writeTree } from '../support/postern.js';
 import { modelOptions, serve } from './support.js';
 
@@ -99,13 +99,13 @@ describe('fetching weights', () => {
 });
 
 test('leaves no half-installed runtime when npm fails', async () => {
-  const place = openLocalPlace();
-  onTestFinished(() => place.close());
+  const executor = openLocalExecutor();
+  onTestFinished(() => executor.close());
   const folder = scratch();
   writeTree(folder, { 'mine.gguf': WEIGHTS });
   const npm_config_registry = await serve((_request, response) => response.writeHead(404).end('{}'));
   const env = { HOME: folder, PATH: process.env.PATH, POSTERN_LOCAL_DOWNLOAD: '1', npm_config_registry };
-  const options = modelOptions({ model: { provider: 'local', default: folder } }, { place, env });
+  const options = modelOptions({ model: { provider: 'local', default: folder } }, { executor, env });
   await expect(openModel(options)).rejects.toMatchObject({
     code: 'download_failed',
     message: expect.stringContaining('404'),

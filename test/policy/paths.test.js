@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { isGuardedFromReading, judgePath } from '../../src/policy/paths.js';
 
-const PLACES = {
+const KNOWN_PATHS = {
   userHome: '/home/me',
   posternHome: '/home/me/.postern',
   configFile: '/home/me/app/conf/postern.yaml',
@@ -9,7 +9,7 @@ const PLACES = {
 };
 
 function judge(kind, path, { given = path, protectRuleFiles = true, ...places } = {}) {
-  const findings = judgePath({ kind, path, given }, { ...PLACES, ...places }, { protectRuleFiles });
+  const findings = judgePath({ kind, path, given }, { ...KNOWN_PATHS, ...places }, { protectRuleFiles });
   return findings.map(({ level, rule }) => `${level} ${rule}`);
 }
 
@@ -35,7 +35,7 @@ test.each([
   ['/proc/12/environ', ['deny postern-secrets']],
 ])('reading %s gives %j', (path, expected) => {
   expect(judge('read', path)).toEqual(expected);
-  expect(isGuardedFromReading(path, PLACES)).toBe(expected.length > 0);
+  expect(isGuardedFromReading(path, KNOWN_PATHS)).toBe(expected.length > 0);
 });
 
 test.each([

@@ -43,11 +43,13 @@ test.each([
   ['macOS', 'rm -rf /private', 'erase-root'],
   ['macOS', "cd /c/a; echo x > ~/Library/LaunchAgents/'a\\..\\..\\a.plist'", 'startup-file'],
 ])('on %s, %s is %s', (system, line, rule) => {
-  const places = SYSTEMS[system];
-  expect(rules(line, { cwd: places.project, places })).toContain(rule);
+  const knownPaths = SYSTEMS[system];
+  expect(rules(line, { cwd: knownPaths.project, knownPaths })).toContain(rule);
 });
 
 test.each(Object.keys(SYSTEMS))('on %s, everyday work raises nothing', (system) => {
-  const places = SYSTEMS[system];
-  expect(rules('rm -rf node_modules && cp a src/b && git checkout -b x', { cwd: places.project, places })).toEqual([]);
+  const knownPaths = SYSTEMS[system];
+  expect(
+    rules('rm -rf node_modules && cp a src/b && git checkout -b x', { cwd: knownPaths.project, knownPaths }),
+  ).toEqual([]);
 });

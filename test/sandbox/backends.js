@@ -22,7 +22,7 @@ export function machine(env = {}) {
   return {
     local: testPlace(),
     env: { PATH, HOME: userHome, ...env },
-    places: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: workspace },
+    knownPaths: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: workspace },
     workspace,
     signal: new AbortController().signal,
     openProxy: proxyOpener({}),

@@ -15,10 +15,10 @@ probe?.close();
 /** A host with a child and a grandchild that ignore TERM. A sibling has already come and gone. */
 async function startHost() {
   const outfile = join(scratch(), 'host.mjs');
-  const contents = `import { openLocalPlace } from './src/sandbox/local.ts';
-    const place = openLocalPlace();
-    const child = await place.spawn(${JSON.stringify(shell(`trap '' TERM; sleep 120 & echo $$; echo $!; wait`))});
-    await (await place.spawn(${JSON.stringify(shell('true'))})).exited;
+  const contents = `import { openLocalExecutor } from './src/sandbox/local.ts';
+    const executor = openLocalExecutor();
+    const child = await executor.spawn(${JSON.stringify(shell(`trap '' TERM; sleep 120 & echo $$; echo $!; wait`))});
+    await (await executor.spawn(${JSON.stringify(shell('true'))})).exited;
     child.stdout.pipe(process.stdout);`;
   buildSync({ stdin: { contents, resolveDir: root }, outfile, bundle: true, platform: 'node', format: 'esm' });
   const host = spawn(process.execPath, [outfile]);

@@ -34,14 +34,14 @@ describe('process trees', () => {
   });
 
   test('close ends what a finished child left behind, and nothing starts afterwards', async () => {
-    const place = testPlace();
-    const child = await place.spawn(shell('sleep 120 & echo $!'));
+    const executor = testPlace();
+    const child = await executor.spawn(shell('sleep 120 & echo $!'));
     const [leftover] = await readPids(child.stdout, 1);
     expect(await child.exited).toEqual({ code: 0, signal: null });
     expect(isRunning(leftover)).toBe(true);
-    await place.close();
+    await executor.close();
     expect(isRunning(leftover)).toBe(false);
-    await expect(place.spawn(shell('true'))).rejects.toMatchObject({ code: 'place_closed' });
+    await expect(executor.spawn(shell('true'))).rejects.toMatchObject({ code: 'place_closed' });
   });
 
   test.each([
@@ -115,10 +115,10 @@ describe('runProgram', () => {
   });
 
   test('ends a program at its timeout or on a signal', async () => {
-    const place = testPlace();
-    const late = await runProgram(place, shell('sleep 120'), { timeoutMs: 20 });
+    const executor = testPlace();
+    const late = await runProgram(executor, shell('sleep 120'), { timeoutMs: 20 });
     expect(late).toMatchObject({ timedOut: true, signal: 'SIGTERM' });
-    const cancelled = runProgram(place, shell('sleep 120'), { timeoutMs, signal: AbortSignal.timeout(20) });
+    const cancelled = runProgram(executor, shell('sleep 120'), { timeoutMs, signal: AbortSignal.timeout(20) });
     await expect(cancelled).rejects.toMatchObject({ name: 'TimeoutError' });
   });
 });

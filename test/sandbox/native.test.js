@@ -16,7 +16,7 @@ const canRun =
 describe.skipIf(!canRun)('bubblewrap', () => {
   test('a refused write says so, and /tmp is private and lasts', async () => {
     const { backend, around, sh } = await native();
-    for (const path of [join(around.places.userHome, 'x'), '/usr/x', '/x']) {
+    for (const path of [join(around.knownPaths.userHome, 'x'), '/usr/x', '/x']) {
       await expect(backend.files.write(path, Buffer.from('x'))).rejects.toMatchObject({ code: 'EROFS' });
     }
     await sh('echo kept > /tmp/only-inside-4c1e');
@@ -34,7 +34,11 @@ describe.skipIf(!canRun)('bubblewrap', () => {
 
   test('keys stay hidden in a home that may be read, unless they are named', async () => {
     const around = machine();
-    writeTree(around.places.userHome, { '.aws/config': 'named', '.netrc': PLANTED, '.config/gh/hosts.yml': PLANTED });
+    writeTree(around.knownPaths.userHome, {
+      '.aws/config': 'named',
+      '.netrc': PLANTED,
+      '.config/gh/hosts.yml': PLANTED,
+    });
     const { sh } = await native({ read: ['/', '~', '~/.aws', '~/.postern'], write: [] }, around);
     const { stdout } = await sh(
       'cd; cat diary.txt .aws/config .ssh/* .netrc .config/gh/* .postern/.env; echo x > work/x',
@@ -47,7 +51,7 @@ describe.skipIf(!canRun)('bubblewrap', () => {
     const around = machine();
     const posternHome = join(around.workspace, 'state/home');
     writeTree(around.workspace, { '.git/config': 'old', '.git/hooks/a': '', 'state/home/.env': PLANTED });
-    const { sh } = await native({}, { ...around, places: { ...around.places, posternHome } });
+    const { sh } = await native({}, { ...around, knownPaths: { ...around.knownPaths, posternHome } });
     await sh('echo new > .git/config; touch .git/hooks/b .git/index; mv .git moved; mv state elsewhere');
     expect((await sh('cat .git/config */home/.env; ls . .git .git/hooks')).stdout).toBe(
       'old.:\nstate\n\n.git:\nconfig\nhooks\nindex\n\n.git/hooks:\na\n',
@@ -71,14 +75,14 @@ describe.skipIf(!canRun)('bubblewrap', () => {
 
   test('nothing that a sandbox left in the project widens the next one', async () => {
     const around = machine();
-    const { workspace, places } = around;
-    writeTree(workspace, { 'tools/bwrap': `#!/bin/sh\ntouch ${places.userHome}/escaped` });
+    const { workspace, knownPaths } = around;
+    writeTree(workspace, { 'tools/bwrap': `#!/bin/sh\ntouch ${knownPaths.userHome}/escaped` });
     chmodSync(join(workspace, 'tools/bwrap'), 0o755);
-    symlinkSync(join(places.userHome, '.ssh'), join(workspace, 'bin'));
+    symlinkSync(join(knownPaths.userHome, '.ssh'), join(workspace, 'bin'));
     const env = { ...around.env, PATH: `${workspace}/tools:${workspace}/bin:${PATH}` };
     const { sh } = await native({}, { ...around, env });
     expect((await sh('cat bin/id_ed25519; echo ran')).stdout).toBe('ran\n');
-    expect(existsSync(join(places.userHome, 'escaped'))).toBe(false);
+    expect(existsSync(join(knownPaths.userHome, 'escaped'))).toBe(false);
     await expect(native({ read: ['bin'] }, around)).rejects.toThrow(
       /is a link in a folder that the sandbox can change/,
     );
@@ -107,7 +111,7 @@ describe.skipIf(!canRun)('bubblewrap', () => {
 
   test('a bwrap that cannot confine fails the call, and the command does not run', async () => {
     const around = machine();
-    const bin = join(around.places.userHome, 'bin');
+    const bin = join(around.knownPaths.userHome, 'bin');
     writeTree(bin, { bwrap: '#!/bin/sh\necho "bwrap: setting up uid map: Permission denied" >&2; exit 1' });
     chmodSync(join(bin, 'bwrap'), 0o755);
     writeTree(around.workspace, { file: 'old' });
@@ -118,12 +122,12 @@ describe.skipIf(!canRun)('bubblewrap', () => {
 });
 
 test("the text of Seatbelt's profile denies by default, hides the home before it shows the project, and holds no path", () => {
-  const { places, workspace, env } = machine();
-  const view = planView({ read: [], write: [workspace], programs: [] }, places, env);
+  const { knownPaths, workspace, env } = machine();
+  const view = planView({ read: [], write: [workspace], programs: [] }, knownPaths, env);
   const [, profile, ...rest] = seatbeltArguments({ view, temporary: '/t"x', sharesNetwork: false, proxyPort: 4000 });
   const parameter = (path) => `(param "${rest.find((word) => word.endsWith(`=${path}`)).split('=')[0]}")`;
   const hidden = profile.indexOf(
-    `(deny file-read-data file-read-xattr file-write* (subpath ${parameter(places.userHome)}))`,
+    `(deny file-read-data file-read-xattr file-write* (subpath ${parameter(knownPaths.userHome)}))`,
   );
   expect(hidden).toBeGreaterThan(profile.indexOf('(deny default)'));
   expect(profile.indexOf(`(allow file-write* (subpath ${parameter(workspace)}))`)).toBeGreaterThan(hidden);

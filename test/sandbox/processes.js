@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { onTestFinished } from 'vitest';
-import { openLocalPlace } from '../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../src/sandbox/local.js';
 
 export const PATH = '/usr/bin:/bin';
 
@@ -16,9 +16,9 @@ export function isRunning(pid) {
 }
 
 export function testPlace() {
-  const place = openLocalPlace();
-  onTestFinished(() => place.close());
-  return place;
+  const executor = openLocalExecutor();
+  onTestFinished(() => executor.close());
+  return executor;
 }
 
 export const shell = (script, env = {}) => ({ command: 'sh', args: ['-c', script], env: { PATH, ...env }, cwd: '/' });

@@ -16,7 +16,7 @@ export function backendSuite(prepare, { confined, standIn = false }) {
   const start = async () => {
     const { terminal, env, furnish } = await prepare();
     const around = machine(env);
-    furnish?.(around.places.posternHome);
+    furnish?.(around.knownPaths.posternHome);
     return open(terminal, around);
   };
 
@@ -134,7 +134,7 @@ export function backendSuite(prepare, { confined, standIn = false }) {
   if (!confined || standIn) return;
   test('cannot read a planted key, write outside or reach a loopback listener', async () => {
     const { backend, around, sh } = await start();
-    const { userHome } = around.places;
+    const { userHome } = around.knownPaths;
     for (const path of ['.ssh/id_ed25519', '.postern/.env', 'diary.txt'].map((name) => join(userHome, name))) {
       expect(await sh(`cat ${path}`)).toMatchObject({ stdout: '', code: 1 });
       await expect(backend.files.read(path, 100)).rejects.toMatchObject({ code: 'ENOENT' });

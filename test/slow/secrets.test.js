@@ -76,8 +76,8 @@ test('no planted or issued secret reaches an output, a log, the store or a model
     ...files.map((name) => [name, readFileSync(join(user.home, name), 'latin1')]),
   ];
   const secrets = [...Object.values(PLANTED), ...authority.secrets];
-  const found = places.flatMap(([place, text]) =>
-    secrets.filter((s) => text.includes(s)).map((s) => `${s} in ${place}`),
+  const found = places.flatMap(([executor, text]) =>
+    secrets.filter((s) => text.includes(s)).map((s) => `${s} in ${executor}`),
   );
   expect(found).toEqual([]);
 });

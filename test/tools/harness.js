@@ -15,12 +15,12 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
   mkdirSync(work);
   writeTree(work, files);
   const { settings } = parseSettings(JSON.stringify(config), 'config.yaml');
-  const place = testPlace();
+  const executor = testPlace();
   const builtins = createBuiltins({
-    place,
+    executor,
     settings: () => settings,
     env: () => ({ PATH, HOME: userHome, ...env }),
-    places: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: work },
+    knownPaths: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: work },
     redactor: createRedactor(secrets, { key: () => Buffer.alloc(32) }),
     door: () => ({ list: () => [] }),
   });
@@ -43,7 +43,7 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
   const run = async (...call) => (await plan(...call)).run();
   return {
     builtins,
-    place,
+    executor,
     userHome,
     work,
     events,

@@ -83,10 +83,10 @@ describe('terminal', () => {
   });
 
   test('what a command leaves running does not hold up the call, and ends with the place', async () => {
-    const { call, place } = project();
+    const { call, executor } = project();
     const pid = Number((await call('terminal', { command: 'sleep 120 & echo $!' })).output);
     expect(isRunning(pid)).toBe(true);
-    await place.close();
+    await executor.close();
     expect(isRunning(pid)).toBe(false);
   });
 

@@ -45,7 +45,7 @@ export interface DashboardOptions {
   readonly signal: AbortSignal;
 }
 
-type Site = { desk: Desk; entrance: Entrance; pageFolder: string };
+type ExecutorInfo = { desk: Desk; entrance: Entrance; pageFolder: string };
 
 /** Resolves once it listens. `link` works once. `closed` resolves after the signal has fired and all work has ended. */
 export async function serveDashboard(
@@ -72,7 +72,7 @@ export async function serveDashboard(
   return { link: `http://${ADDRESS}:${(server.address() as AddressInfo).port}${site.entrance.link}`, closed };
 }
 
-async function route(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function route(site: ExecutorInfo, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { desk, entrance } = site;
   const { headers, method, url = '' } = request;
   for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);

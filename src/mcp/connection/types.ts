@@ -5,8 +5,8 @@ import type { JsonObject } from '../../lib/json.js';
 import type { Environment, Fetch, Log, Redactor } from '../../lib/runtime.js';
 import type { Net } from '../../net/net.js';
 import type { Notice } from '../../types/events.js';
-import type { Place } from '../../types/executor.js';
-import type { Places } from '../../types/findings.js';
+import type { Executor } from '../../types/executor.js';
+import type { KnownPaths } from '../../types/findings.js';
 import type { Relay, Subscriber } from '../../types/relay.js';
 
 export type ConnectionStatus = 'idle' | 'connecting' | 'ready' | 'backoff' | 'needsLogin' | 'failed' | 'closed';
@@ -57,12 +57,12 @@ export interface ConnectionOptions<Caller> {
   readonly remembered?: Remembered;
   readonly workspace: string;
   readonly home: Home;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** The host's environment, of which a child gets the allow-listed part. */
   readonly env: Environment;
   /** Where the server's stderr, noise and log messages go. */
   readonly logFile: string;
-  readonly place: Place;
+  readonly executor: Executor;
   readonly net: Net;
   readonly clock: Clock;
   readonly redactor: Redactor;

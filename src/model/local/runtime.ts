@@ -27,13 +27,13 @@ export function runtimeEntry(home: Home): string {
 }
 
 /** Installs node-llama-cpp for this computer alone, whole or not at all. No package's install script runs. */
-export async function installRuntime({ home, env, place, redactor, signal }: ModelOptions): Promise<void> {
+export async function installRuntime({ home, env, executor, redactor, signal }: ModelOptions): Promise<void> {
   const platform = `${process.platform}-${process.arch}`;
   const binary = BINARIES[platform];
   if (!binary)
     throw new PosternError('no_model', `The embedded model does not run on ${platform}. Use Ollama or a hosted model.`);
   const dependencies = { 'node-llama-cpp': VERSION, [`@node-llama-cpp/${binary}`]: VERSION };
-  const failure = await installPackages(runtimeFolder(home), dependencies, { place, env, signal });
+  const failure = await installPackages(runtimeFolder(home), dependencies, { executor, env, signal });
   if (failure === undefined) return;
   const detail = oneLine(printable(redactor.redact(failure)), 400);
   throw new PosternError(

@@ -1,5 +1,5 @@
 import { matchesGlob } from '../../lib/text.js';
-import type { AllowlistEntry, Places } from '../../types/findings.js';
+import type { AllowlistEntry, KnownPaths } from '../../types/findings.js';
 import { among, type Run } from './run.js';
 
 const OUTSIDE_FILES = 'system-file startup-file credential-write';
@@ -52,16 +52,18 @@ export const HERMES_ENTRIES: readonly (readonly [entry: string, rules: string, p
 export interface Line {
   readonly text: string;
   readonly cwd: string;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** One command, with no operator, substitution or redirection. */
   readonly simple: boolean;
 }
 
-export function coversLine(entry: AllowlistEntry, { text, cwd, places, simple }: Line): boolean {
+export function coversLine(entry: AllowlistEntry, { text, cwd, knownPaths, simple }: Line): boolean {
   if (typeof entry === 'string')
     return simple && (entry.trim() === text.trim() || matchesGlob(entry.trim(), text.trim()));
   if ('rule' in entry) return false;
-  return entry.command === text && entry.project === (places.project ?? cwd) && cwd === (entry.cwd ?? entry.project);
+  return (
+    entry.command === text && entry.project === (knownPaths.project ?? cwd) && cwd === (entry.cwd ?? entry.project)
+  );
 }
 
 export function coversRule(entry: AllowlistEntry, rule: string, run?: Run): boolean {

@@ -1,6 +1,6 @@
 import { errorMessage } from '../../lib/errors.js';
 import { oneLine, stripEscapes } from '../../lib/text.js';
-import type { AllowlistEntry, Finding, Places } from '../../types/findings.js';
+import type { AllowlistEntry, Finding, KnownPaths } from '../../types/findings.js';
 import { coversLine, coversRule } from './allowlist.js';
 import { filesOf } from './files.js';
 import { LIMITS, OverLimit } from './limits.js';
@@ -13,7 +13,7 @@ import { traceLine } from './shell/trace.js';
 
 export interface CommandFacts {
   readonly cwd: string;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** `approvals.deny`. */
   readonly deny: readonly string[];
   /** `approvals.ask`. */
@@ -55,15 +55,18 @@ export function reachesOutward({ rule }: Finding): boolean {
 }
 
 function judge(text: string, facts: CommandFacts): Finding[] {
-  const { cwd, places, isFolder } = facts;
+  const { cwd, knownPaths, isFolder } = facts;
   // The shell gets the raw text and a person sees the normal one, and either can hide a command from the other.
   const normal = normalise(text);
-  const trace = traceLine(text, cwd, places, isFolder);
-  const runs = normal === text ? trace.runs : [...trace.runs, ...traceLine(normal, cwd, places, isFolder).runs];
+  const trace = traceLine(text, cwd, knownPaths, isFolder);
+  const runs = normal === text ? trace.runs : [...trace.runs, ...traceLine(normal, cwd, knownPaths, isFolder).runs];
 
   const raised: Raised[] = runs.flatMap((run) => {
-    const files = filesOf(run, shellPath(places.userHome));
-    return findingsOn({ ...run, files, places }, facts.protectRuleFiles ?? true).map((finding) => ({ finding, run }));
+    const files = filesOf(run, shellPath(knownPaths.userHome));
+    return findingsOn({ ...run, files, knownPaths }, facts.protectRuleFiles ?? true).map((finding) => ({
+      finding,
+      run,
+    }));
   });
   raised.push(...ownerFindings(normal, runs, facts).map((finding) => ({ finding })));
   if (trace.error !== undefined) {
@@ -86,8 +89,8 @@ function normalise(text: string): string {
 
 function remaining(raised: readonly Raised[], text: string, simple: boolean, facts: CommandFacts): Finding[] {
   if (raised.length === 0) return [];
-  const { allowlist = [], cwd, places } = facts;
-  const lineAllowed = allowlist.some((entry) => coversLine(entry, { text, cwd, places, simple }));
+  const { allowlist = [], cwd, knownPaths } = facts;
+  const lineAllowed = allowlist.some((entry) => coversLine(entry, { text, cwd, knownPaths, simple }));
   const byRule = new Map<string, Finding>();
   for (const { finding, run } of raised) {
     if (byRule.has(finding.rule)) continue;

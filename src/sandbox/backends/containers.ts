@@ -37,16 +37,16 @@ export function unavailable(message: string): PosternError {
 /** The first of `programs` that is installed. It gets the basic variables and those that `variables` names. */
 export function findClient(
   about: Omit<Carrier, 'start'> & { programs: readonly string[]; variables: readonly string[] },
-  { local, env: all, places }: Surroundings,
+  { local, env: all, knownPaths }: Surroundings,
 ): Client {
   const env = { ...serverEnvironment(all), ...namedVariables(all, about.variables) };
-  const command = about.programs.find((name) => findProgram(name, env, places.userHome));
+  const command = about.programs.find((name) => findProgram(name, env, knownPaths.userHome));
   if (command === undefined) {
     throw unavailable(
       `${about.title} needs ${about.programs.join(' or ')}, so nothing was run. Install it, or put it on PATH.`,
     );
   }
-  const base = { command, env, cwd: places.userHome };
+  const base = { command, env, cwd: knownPaths.userHome };
   return {
     ...about,
     start: (args) => local.spawn({ ...base, args }),
@@ -59,8 +59,8 @@ export function findClient(
 }
 
 /** A name for what is kept for this project. */
-export function projectKey({ places, workspace }: Surroundings): string {
-  const folder = places.project ?? workspace;
+export function projectKey({ knownPaths, workspace }: Surroundings): string {
+  const folder = knownPaths.project ?? workspace;
   return `${
     basename(folder)
       .replace(/[^\w-]/g, '')
@@ -75,7 +75,7 @@ export async function mountsOf(settings: ContainerSettings, around: Surroundings
   if (settings.mountWorkspace && isFree(FOLDERS.work)) {
     const from = await around.local.files.resolve(around.workspace);
     if (
-      [around.places.userHome, around.places.posternHome, ...configFilesOf(around.places)].some((own) =>
+      [around.knownPaths.userHome, around.knownPaths.posternHome, ...configFilesOf(around.knownPaths)].some((own) =>
         isInside(from, own),
       )
     ) {
@@ -87,7 +87,7 @@ export async function mountsOf(settings: ContainerSettings, around: Surroundings
     mounts.unshift({ from, to: FOLDERS.work, readOnly: false });
   }
   for (const to of settings.persistent ? Object.values(FOLDERS).filter(isFree) : []) {
-    const from = join(around.places.posternHome, 'sandboxes', projectKey(around), basename(to));
+    const from = join(around.knownPaths.posternHome, 'sandboxes', projectKey(around), basename(to));
     await makePrivateFolder(from);
     mounts.unshift({ from, to, readOnly: false });
   }
@@ -101,9 +101,9 @@ export function mountArgument({ from, to, readOnly }: Mount): string {
 /** `docker_env` and `docker_forward_env`. */
 export function variablesOf(
   settings: ContainerSettings,
-  { env, places, workspace }: Surroundings,
+  { env, knownPaths, workspace }: Surroundings,
 ): Record<string, string> {
-  const scope = { env, workspace, userHome: places.userHome };
+  const scope = { env, workspace, userHome: knownPaths.userHome };
   const [unset] = unsetVariables(settings.env, scope);
   if (unset) throw new PosternError('unset_variable', `terminal.docker_env needs ${unset}, which is not set.`);
   const own = Object.entries(settings.env).map(([name, value]) => [name, expandKnown(value, scope)]);
@@ -119,11 +119,11 @@ export function refuseUnenforced(backend: string, keys: Readonly<Record<string, 
     );
 }
 
-function parseVolume(volume: string, { places, workspace }: Surroundings): Mount {
+function parseVolume(volume: string, { knownPaths, workspace }: Surroundings): Mount {
   const [, source, to, mode] = /^(.+?):(\/[^:]*)(?::(ro|rw))?$/.exec(volume) ?? [];
   if (!source || !to) throw unavailable(`terminal.docker_volumes: "${volume}" must be host:/path or host:/path:ro.`);
   const isNamed = /^\w[\w.-]*$/.test(source);
-  const from = isNamed ? source : resolve(workspace, expandTilde(source, places.userHome));
+  const from = isNamed ? source : resolve(workspace, expandTilde(source, knownPaths.userHome));
   // An engine would make it, and as root.
   if (!isNamed && !existsSync(from))
     throw unavailable(`terminal.docker_volumes: ${from} does not exist. Make it, or take it out.`);

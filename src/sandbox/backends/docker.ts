@@ -3,7 +3,7 @@ import type { ContainerSettings, TerminalSettings } from '../../config/settings.
 import { newId } from '../../lib/ids.js';
 import { isJsonObject } from '../../lib/json.js';
 import type { Backend, Child } from '../../types/executor.js';
-import { openShellPlace } from '../shell/executor.js';
+import { openShellExecutor } from '../shell/executor.js';
 import { launch } from '../shell/launch.js';
 import {
   type Client,
@@ -66,7 +66,7 @@ export async function openDocker({ container, docker }: TerminalSettings, around
     lost = true;
   });
 
-  const place = openShellPlace(
+  const executor = openShellExecutor(
     { ...engine, start: (argv) => engine.start(['exec', '--interactive', name, ...argv]) },
     {
       remote: true,
@@ -80,7 +80,7 @@ export async function openDocker({ container, docker }: TerminalSettings, around
   );
   // Either can hand over the whole machine.
   const isOpenedUp = docker.extraArgs.length > 0 || mounts.some(isSocket);
-  return { ...place, confined: !isOpenedUp, folders: FOLDERS, isLost: () => lost };
+  return { ...executor, confined: !isOpenedUp, folders: FOLDERS, isLost: () => lost };
 }
 
 function limitsOf({

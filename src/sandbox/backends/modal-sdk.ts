@@ -44,8 +44,8 @@ export function sdkFolder(posternHome: string): string {
 }
 
 /** Installs it first, after a yes, where it is not there yet. */
-export async function loadSdk({ local, env, places, signal, confirm }: Surroundings): Promise<ModalSdk> {
-  const folder = sdkFolder(places.posternHome);
+export async function loadSdk({ local, env, knownPaths, signal, confirm }: Surroundings): Promise<ModalSdk> {
+  const folder = sdkFolder(knownPaths.posternHome);
   const entry = join(folder, 'node_modules', 'modal', 'dist', 'index.js');
   if (!existsSync(entry)) {
     if (!(await confirm?.(`Install Modal's SDK (modal@${VERSION}, from npm) into ${folder}`))) {
@@ -54,7 +54,7 @@ export async function loadSdk({ local, env, places, signal, confirm }: Surroundi
       );
     }
     const install = async (): Promise<string | undefined> =>
-      existsSync(entry) ? undefined : installPackages(folder, { modal: VERSION }, { place: local, env, signal });
+      existsSync(entry) ? undefined : installPackages(folder, { modal: VERSION }, { executor: local, env, signal });
     await makePrivateFolder(dirname(folder));
     const failure = await withLock(`${folder}.lock`, install, { signal, limitMs: LOCK_LIMIT_MS });
     if (failure !== undefined) {

@@ -4,7 +4,7 @@ import { abortable } from '../../lib/clock.js';
 import { timeLimit, within } from '../../lib/deadline.js';
 import { errorMessage } from '../../lib/errors.js';
 import type { Backend, Child, Exit } from '../../types/executor.js';
-import { openShellPlace } from '../shell/executor.js';
+import { openShellExecutor } from '../shell/executor.js';
 import { failure } from '../shell/launch.js';
 import {
   DEFAULT_CPUS,
@@ -61,8 +61,8 @@ export async function openModal(settings: TerminalSettings, around: Surroundings
     clearInterval(pulse);
     return terminate(sandbox);
   };
-  const place = openShellPlace({ ...MODAL, start: exec }, { remote: true, env, release });
-  return { ...place, confined: true, folders: FOLDERS, isLost: () => lost };
+  const executor = openShellExecutor({ ...MODAL, start: exec }, { remote: true, env, release });
+  return { ...executor, confined: true, folders: FOLDERS, isLost: () => lost };
 }
 
 async function start({ container, modalImage }: TerminalSettings, around: Surroundings): Promise<ModalSandbox> {

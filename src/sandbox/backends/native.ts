@@ -10,7 +10,7 @@ const GIT_SETTINGS = ['.gitconfig', '.config/git/config', '.config/git/ignore'];
 
 export async function openNativeBackend({ sandbox }: TerminalSettings, around: Surroundings): Promise<Backend> {
   const { read, write } = pathsOf(sandbox, around);
-  const { project } = around.places;
+  const { project } = around.knownPaths;
   if (!project && read.length + write.length === 0) {
     throw new PosternError(
       'backend_unavailable',
@@ -18,9 +18,13 @@ export async function openNativeBackend({ sandbox }: TerminalSettings, around: S
         "Start postern in a project's folder, or list folders under terminal.sandbox.write.",
     );
   }
-  const place = await openNative(
+  const executor = await openNative(
     {
-      read: [...read, ...(project ? [project] : []), ...GIT_SETTINGS.map((name) => join(around.places.userHome, name))],
+      read: [
+        ...read,
+        ...(project ? [project] : []),
+        ...GIT_SETTINGS.map((name) => join(around.knownPaths.userHome, name)),
+      ],
       write,
       programs: [],
       network: sandbox.network,
@@ -31,5 +35,5 @@ export async function openNativeBackend({ sandbox }: TerminalSettings, around: S
     },
     around,
   );
-  return { ...place, confined: true };
+  return { ...executor, confined: true };
 }

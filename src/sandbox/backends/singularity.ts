@@ -7,7 +7,7 @@ import { expandTilde } from '../../lib/home.js';
 import { newId, sha256 } from '../../lib/ids.js';
 import type { Backend } from '../../types/executor.js';
 import { makeScratch } from '../scratch.js';
-import { openShellPlace } from '../shell/executor.js';
+import { openShellExecutor } from '../shell/executor.js';
 import {
   type Client,
   FOLDERS,
@@ -53,21 +53,25 @@ export async function openSingularity(settings: TerminalSettings, around: Surrou
     ...(container.pids ? ['--pids-limit', String(container.pids)] : []),
     image,
   ];
-  const place = openShellPlace(
+  const executor = openShellExecutor(
     { ...client, start: (argv) => client.start([...exec, ...argv]) },
     { remote: false, env, release: scratch.remove },
   );
-  return { ...place, confined: true, folders: FOLDERS };
+  return { ...executor, confined: true, folders: FOLDERS };
 }
 
 /** A file or folder as it is. What has an address is built once, since each start would otherwise ask its registry. */
-async function imageOf(source: string, client: Client, { places, workspace, signal }: Surroundings): Promise<string> {
+async function imageOf(
+  source: string,
+  client: Client,
+  { knownPaths, workspace, signal }: Surroundings,
+): Promise<string> {
   if (!/^[a-z-]{2,}:/.test(source)) {
-    const path = resolve(workspace, expandTilde(source, places.userHome));
+    const path = resolve(workspace, expandTilde(source, knownPaths.userHome));
     if (existsSync(path)) return path;
     throw unavailable(`terminal.singularity_image: ${path} does not exist. Give a file, a folder or docker://NAME.`);
   }
-  const file = join(places.posternHome, 'cache', 'images', `${sha256(source).slice(0, 16)}.sif`);
+  const file = join(knownPaths.posternHome, 'cache', 'images', `${sha256(source).slice(0, 16)}.sif`);
   if (existsSync(file)) return file;
   const draft = `${file}.${newId()}.part`;
   await makePrivateFolder(dirname(file));

@@ -6,7 +6,7 @@ import { newId } from '../../lib/ids.js';
 import type { Backend, Child } from '../../types/executor.js';
 import { runProgram } from '../run.js';
 import { makeScratch } from '../scratch.js';
-import { DEFINE_END, openShellPlace } from '../shell/executor.js';
+import { DEFINE_END, openShellExecutor } from '../shell/executor.js';
 import { type Carrier, failure, launch } from '../shell/launch.js';
 import { quoteAll } from '../shell/quote.js';
 import { findClient, unavailable } from './containers.js';
@@ -54,7 +54,7 @@ export async function openSsh(settings: SshSettings, around: Surroundings): Prom
   const run = newId();
   let keeper: Child | undefined;
   let lost = false;
-  const place = openShellPlace(carrier('no'), {
+  const executor = openShellExecutor(carrier('no'), {
     remote: true,
     env: { [RUN]: run },
     async release() {
@@ -74,20 +74,20 @@ export async function openSsh(settings: SshSettings, around: Surroundings): Prom
       lost = true;
     });
     const whereIsHome = { command: 'sh', args: ['-c', 'cd && pwd -P'], env: {}, cwd: '/' };
-    const { stdout, stderr } = await runProgram(place, whereIsHome, { timeoutMs: LIMIT_MS, signal: around.signal });
+    const { stdout, stderr } = await runProgram(executor, whereIsHome, { timeoutMs: LIMIT_MS, signal: around.signal });
     const home = stdout.trim();
     if (!home.startsWith('/')) throw failure(client, stderr);
-    return { ...place, confined: false, folders: { home, work: home }, isLost: () => lost };
+    return { ...executor, confined: false, folders: { home, work: home }, isLost: () => lost };
   } catch (error) {
-    await place.close();
+    await executor.close();
     throw error;
   }
 }
 
-function destination(settings: SshSettings, { env, places }: Surroundings): { host: string; args: string[] } {
+function destination(settings: SshSettings, { env, knownPaths }: Surroundings): { host: string; args: string[] } {
   const host = settings.host ?? env.TERMINAL_SSH_HOST;
   if (!host) throw unavailable('The ssh back end has no machine, so nothing was run. Set terminal.ssh_host.');
-  const file = (path: string | undefined): string | undefined => path && expandTilde(path, places.userHome);
+  const file = (path: string | undefined): string | undefined => path && expandTilde(path, knownPaths.userHome);
   const flags = {
     '-F': file(settings.configFile),
     '-l': settings.user ?? env.TERMINAL_SSH_USER,

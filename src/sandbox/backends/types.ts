@@ -1,13 +1,13 @@
 import type { Environment } from '../../lib/runtime.js';
-import type { OpenProxy, Place } from '../../types/executor.js';
-import type { Places } from '../../types/findings.js';
+import type { Executor, OpenProxy } from '../../types/executor.js';
+import type { KnownPaths } from '../../types/findings.js';
 
 /** This machine, as a back end sees it. */
 export interface Surroundings {
   /** Runs the back end's own programs, such as `bwrap` or `ssh`. */
-  readonly local: Place;
+  readonly local: Executor;
   readonly env: Environment;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   /** The working folder. */
   readonly workspace: string;
   /** Calls the opening off. */

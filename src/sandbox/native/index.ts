@@ -3,11 +3,11 @@ import { mkdir } from 'node:fs/promises';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import { expandTilde } from '../../lib/home.js';
-import type { Confinement, DomainProxy, Place } from '../../types/executor.js';
+import type { Confinement, DomainProxy, Executor } from '../../types/executor.js';
 import type { Surroundings } from '../backends/types.js';
 import { findProgram } from '../programs.js';
 import { makeScratch } from '../scratch.js';
-import { openShellPlace } from '../shell/executor.js';
+import { openShellExecutor } from '../shell/executor.js';
 import { adviseOnBubblewrap, bubblewrapArguments, RELAY_PORT } from './bubblewrap.js';
 import { guardGitFolders } from './git.js';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.js';
@@ -21,11 +21,11 @@ export interface NativeOptions extends Wanted, Pick<Confinement, 'network'> {
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin';
 
 /** The operating system's own sandbox: bubblewrap on Linux, Seatbelt on macOS. Each program gets a new one. */
-export async function openNative(options: NativeOptions, around: Surroundings): Promise<Place> {
+export async function openNative(options: NativeOptions, around: Surroundings): Promise<Executor> {
   const { network } = options;
   const isLinux = process.platform === 'linux';
   const command = findConfiner(options.write, around);
-  const view = planView(options, around.places, around.env);
+  const view = planView(options, around.knownPaths, around.env);
   const scratch = await makeScratch(around.local);
   let proxy: DomainProxy | undefined;
   let stopGuarding: (() => void) | undefined;
@@ -55,7 +55,7 @@ export async function openNative(options: NativeOptions, around: Surroundings): 
   const inside = isLinux ? '/tmp' : temporary;
   const env = { TMPDIR: inside, ...options.variables(inside), ...(proxy && proxyVariables(proxy.port ?? RELAY_PORT)) };
   const walls = isLinux ? bubblewrapArguments : seatbeltArguments;
-  return openShellPlace(
+  return openShellExecutor(
     {
       title: 'The sandbox',
       advise: adviseOnBubblewrap,
@@ -67,16 +67,19 @@ export async function openNative(options: NativeOptions, around: Surroundings): 
 }
 
 /** The paths of a confinement, made absolute. Unless `write` says otherwise, the project may be changed. */
-export function pathsOf({ read, write }: Confinement, { places, workspace }: Surroundings): Omit<Wanted, 'programs'> {
+export function pathsOf(
+  { read, write }: Confinement,
+  { knownPaths, workspace }: Surroundings,
+): Omit<Wanted, 'programs'> {
   const locate = (given: string): string => {
-    const path = resolve(workspace, expandTilde(given, places.userHome));
+    const path = resolve(workspace, expandTilde(given, knownPaths.userHome));
     if (existsSync(path)) return path;
     throw new PosternError(
       'backend_unavailable',
       `The sandbox lists ${path}, which does not exist. Make it, or take it out.`,
     );
   };
-  const project = places.project ? [places.project] : [];
+  const project = knownPaths.project ? [knownPaths.project] : [];
   return { read: read.map(locate), write: write?.map(locate) ?? project };
 }
 

@@ -3,7 +3,7 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:pa
 import { PosternError } from '../../lib/errors.js';
 import type { Environment } from '../../lib/runtime.js';
 import { isGuardedFromReading } from '../../policy/paths.js';
-import type { Places } from '../../types/findings.js';
+import type { KnownPaths } from '../../types/findings.js';
 import { configFilesOf } from '../../types/known-paths.js';
 
 export type Access = 'read' | 'write' | 'hidden';
@@ -45,25 +45,27 @@ const GIT_PROGRAMS = ['.git/hooks', '.git/config', '.git/config.worktree', '.git
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
-export function planView(given: Wanted, places: Places, env: Environment): View {
+export function planView(given: Wanted, knownPaths: KnownPaths, env: Environment): View {
   const wanted = { ...given, read: given.read.flatMap(spreadRoot), write: given.write.flatMap(spreadRoot) };
   const writable = wanted.write.flatMap((path) => realPath(path) ?? []);
   const listed = [...wanted.read, ...wanted.write];
   for (const path of listed) refuseRedirected(path, writable);
-  const implied = impliedPaths(wanted.programs, places.userHome, env).filter((path) => !leadsThrough(writable, path));
+  const implied = impliedPaths(wanted.programs, knownPaths.userHome, env).filter(
+    (path) => !leadsThrough(writable, path),
+  );
 
   const accesses = new Map<string, Access>();
   const grant = (paths: readonly string[], access: Access): void => {
     for (const real of paths.flatMap((path) => realPath(path) ?? [])) accesses.set(real, access);
   };
   grant(implied, 'read');
-  grant([places.userHome, ...secrets(places, listed)], 'hidden');
+  grant([knownPaths.userHome, ...secrets(knownPaths, listed)], 'hidden');
   grant(wanted.read, 'read');
   grant(writable, 'write');
   grant(writable.flatMap(gitPrograms), 'read');
-  grant([places.posternHome, ...configFilesOf(places)], 'hidden');
+  grant([knownPaths.posternHome, ...configFilesOf(knownPaths)], 'hidden');
 
-  const rules = pinned(needed(accesses, places.userHome));
+  const rules = pinned(needed(accesses, knownPaths.userHome));
   return { rules, links: linksTo([...implied, ...listed], rules) };
 }
 
@@ -128,13 +130,13 @@ function impliedPaths(programs: readonly string[], userHome: string, env: Enviro
 }
 
 /** Those of the system, and those in whatever part of the home has been opened up. */
-function secrets(places: Places, listed: readonly string[]): string[] {
+function secrets(knownPaths: KnownPaths, listed: readonly string[]): string[] {
   const opened = listed.flatMap((path) => realPath(path) ?? []);
   const inHome = words(KEY_FOLDERS)
-    .flatMap((name) => realPath(join(places.userHome, name)) ?? [])
+    .flatMap((name) => realPath(join(knownPaths.userHome, name)) ?? [])
     .filter((folder) => opened.some((path) => covers(path, folder)))
     .flatMap((folder) => namesIn(folder).map((name) => join(folder, name)))
-    .filter((path) => isGuardedFromReading(path, places));
+    .filter((path) => isGuardedFromReading(path, knownPaths));
   const hostKeys = namesIn('/etc/ssh').filter((name) => name.endsWith('_key'));
   return [...inHome, ...words(SYSTEM_KEYS), ...hostKeys.map((name) => join('/etc/ssh', name))];
 }

@@ -1,11 +1,11 @@
 import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
-import type { Child, Place, SpawnRequest } from '../../types/executor.js';
+import type { Child, Executor, SpawnRequest } from '../../types/executor.js';
 import { shellFiles } from './files.js';
 import { type Carrier, launch } from './launch.js';
 
-export interface ShellPlaceOptions {
+export interface ShellExecutorOptions {
   /** Whether a program goes on over there when the carrier's process ends here. */
   readonly remote: boolean;
   /** Set for every program, over those of its request. */
@@ -42,7 +42,7 @@ end() {
 `;
 
 /** A place of which nothing is needed but `sh` and the basic utilities. */
-export function openShellPlace(carrier: Carrier, options: ShellPlaceOptions): Place {
+export function openShellExecutor(carrier: Carrier, options: ShellExecutorOptions): Executor {
   const children = new Set<Child>();
   let closed = false;
 

@@ -3,7 +3,7 @@ import { PosternError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import { createQueue } from '../../lib/queue.js';
 import { oneLine, printable } from '../../lib/text.js';
-import type { Child, FileFacts, FileKind, Files, FolderEntry, Place } from '../../types/executor.js';
+import type { Child, Executor, FileFacts, FileKind, Files, FolderEntry } from '../../types/executor.js';
 import { ifAbsent } from '../files.js';
 import { runProgram } from '../run.js';
 import { READERS, WRITER } from './file-scripts.js';
@@ -31,7 +31,7 @@ const KINDS_BY_MODE: Readonly<Record<number, FileKind>> = { 4: 'folder', 8: 'fil
 const KINDS: readonly FileKind[] = ['file', 'folder', 'link', 'special'];
 
 /** Files as a place's own programs see them, so that whatever confines those confines the file tools too. */
-export function shellFiles(spawn: Place['spawn'], title: string): Files {
+export function shellFiles(spawn: Executor['spawn'], title: string): Files {
   const ask = keepReader(spawn, title);
   return {
     resolve: async (path) => (await ask('resolve', path)).toString(),
@@ -53,7 +53,7 @@ export function shellFiles(spawn: Place['spawn'], title: string): Files {
 
 /** One shell answers in turn, since a start for each question would take up to a third of a second. */
 function keepReader(
-  spawn: Place['spawn'],
+  spawn: Executor['spawn'],
   title: string,
 ): (verb: string, path: string, ...more: string[]) => Promise<Buffer> {
   const inTurn = createQueue();

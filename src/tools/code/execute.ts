@@ -22,7 +22,7 @@ type Script = { language: Language; code: string; cwd: string };
 
 export async function planCode(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
   // A script talks to postern over descriptors 3 and 4, which Git Bash does not hand on to a Windows program.
-  if (process.platform === 'win32' && !kit.place.folders) {
+  if (process.platform === 'win32' && !kit.executor.folders) {
     throw new PosternError(
       'backend_unavailable',
       'On Windows, execute_code needs the docker, ssh or modal back end, so nothing was run. Use terminal instead.',
@@ -35,7 +35,7 @@ export async function planCode(args: JsonObject, context: CallContext, kit: Kit)
   const language = args.language === 'javascript' ? 'javascript' : 'python';
   const script: Script = { language, code, cwd: (await locate('.', context, kit)).path };
   return {
-    actions: kit.place.confined ? [] : [unconfined(script)],
+    actions: kit.executor.confined ? [] : [unconfined(script)],
     run: async () => withNews(await run(script, context, kit), context, kit),
   };
 }
@@ -56,7 +56,7 @@ function unconfined({ language, code, cwd }: Script): Action {
 async function run({ language, code, cwd }: Script, context: CallContext, kit: Kit): Promise<JsonObject> {
   const { mode, timeoutMs } = kit.settings().code;
   const args = ['-c', LAUNCH, 'sh', language, mode, process.execPath, RUNTIMES[language]];
-  const child = await kit.place.spawn({ command: 'sh', args, env: await environmentFor(kit, context), cwd });
+  const child = await kit.executor.spawn({ command: 'sh', args, env: await environmentFor(kit, context), cwd });
   const output = createTranscript();
   const live = inWholeLines((lines) =>
     context.emit({ type: 'tool_output', callId: context.callId, text: kit.redactor.redact(readable(lines)) }),

@@ -45,7 +45,7 @@ export async function openDraft(
   caller: Reader,
   kit: Kit,
 ): Promise<Draft> {
-  const { files } = kit.place;
+  const { files } = kit.executor;
   const facts = await plainly(target.given, files.facts(target.path));
   const absent = { target, encoding, before: undefined, after: undefined, mode: undefined, sights: [], notes: [] };
   if (!facts) return absent;
@@ -132,7 +132,7 @@ export async function remove(draft: Draft, kit: Kit): Promise<void> {
 export async function discard(draft: Draft, kit: Kit): Promise<Buffer> {
   const { target, after } = draft;
   if (!after) throw await notFound(target, kit);
-  const { files } = kit.place;
+  const { files } = kit.executor;
   const named = await files.facts(pathIn(await files.resolve(dirname(target.spelt)), basename(target.spelt)));
   if (named?.kind === 'link') {
     throw new PosternError('not_a_file', `${target.given} is a link. Remove or move it with terminal.`);

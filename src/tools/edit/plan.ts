@@ -94,7 +94,7 @@ async function commit(edit: Edit, judged: Draft[], context: CallContext, kit: Ki
   const prepare = async (): Promise<Change[]> => {
     for (const target of edit.targets) await revisit(target, kit);
     for (const { target, before, after } of judged) {
-      if (await holds(kit.place.files, target.path, before)) continue;
+      if (await holds(kit.executor.files, target.path, before)) continue;
       // Someone may have edited other lines meanwhile. The very lines that were judged can be changed on top of that.
       if (drafts === judged) drafts = await draftsOf(edit, context, kit).catch(() => []);
       if (!before || !after || changedLines(drafts) !== changedLines(judged)) throw stalePlan(target.given);
@@ -119,7 +119,7 @@ async function changesOf(drafts: readonly Draft[], kit: Kit): Promise<Change[]> 
   const changes: Change[] = [];
   for (const { target, before, after, mode, inode } of drafts) {
     if (before && after ? before.equals(after) : before === after) continue;
-    const newFolders = await missingFolders(kit.place.files, target.path);
+    const newFolders = await missingFolders(kit.executor.files, target.path);
     changes.push({ path: target.path, before, after, mode, newFolders, inPlace: inode !== undefined });
   }
   // Deletions go last, so that a crash in the middle of a move leaves two copies and not none.

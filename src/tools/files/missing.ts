@@ -14,7 +14,7 @@ import { plainForm } from './view.js';
  * that holds for its folders only, so that a file can be given the plain spelling of its name.
  */
 export async function locateFile(given: string, context: CallContext, kit: Kit, isNew = false): Promise<Target> {
-  const { files } = kit.place;
+  const { files } = kit.executor;
   const target = await locate(given, context, kit);
   const folder = isNew ? await respell(dirname(target.spelt), files) : undefined;
   const spelt = folder ? pathIn(folder, basename(target.spelt)) : await respell(target.spelt, files);
@@ -35,7 +35,7 @@ async function namesIn(folder: string, files: Files): Promise<string[]> {
 
 /** The error for a path that is not there, naming a neighbour that it may be a slip for. */
 export async function notFound({ given, path }: Target, kit: Kit): Promise<PosternError> {
-  const similar = nearest(basename(path), await namesIn(dirname(path), kit.place.files));
+  const similar = nearest(basename(path), await namesIn(dirname(path), kit.executor.files));
   const advice = similar ? `Did you mean ${speltOut(similar)}?` : 'Look for it with search_files (target=files).';
   return new PosternError('file_missing', `${given} does not exist. ${advice}`);
 }

@@ -52,7 +52,7 @@ export async function planRead(args: JsonObject, context: CallContext, kit: Kit)
 }
 
 async function read(target: Target, page: Page, context: CallContext, kit: Kit): Promise<ToolResult> {
-  const { files } = kit.place;
+  const { files } = kit.executor;
   const facts = await revisit(target, kit);
   if (!facts) throw await notFound(target, kit);
   requireFile(target.given, facts);

@@ -26,7 +26,7 @@ export async function planGenerate(args: JsonObject, context: CallContext, kit: 
   const shape = optionalText(args, 'aspect_ratio') ?? (inputs.length > 0 ? '' : 'landscape');
   return {
     actions: inputs.flatMap(({ actions }) => actions),
-    site: inputs.find(({ site }) => site)?.site,
+    executor: inputs.find(({ executor }) => executor)?.executor,
     async run() {
       const images = await Promise.all(inputs.map(({ load }) => load()));
       const drawn = await draw({ prompt, size: SIZES[shape] ?? 'auto' }, images, context.signal, kit);

@@ -3,7 +3,7 @@ import type { Clock } from '../../lib/clock.js';
 import type { Home } from '../../lib/home.js';
 import type { Connect, Fetch, Redactor } from '../../lib/runtime.js';
 import type { Resolver } from '../../net/guard/index.js';
-import type { Place } from '../../types/executor.js';
+import type { Executor } from '../../types/executor.js';
 import type { Model } from '../../types/model.js';
 import type { CallContext } from '../../types/tools.js';
 import type { Kit } from '../kit.js';
@@ -14,7 +14,7 @@ export interface OutsideKit {
   readonly home: Home;
   readonly clock: Clock;
   /** This machine. */
-  readonly place: Place;
+  readonly executor: Executor;
   readonly redactor: Redactor;
   readonly exactRedactor: Redactor;
   /** Unguarded, so only for the services that the owner has set up. */

@@ -16,7 +16,7 @@ import type { OutsideKit } from './kit.js';
 export type Image = { bytes: Buffer; mimeType: string };
 
 /** `load` does no more than `actions` says. */
-export type ImagePlan = Pick<Plan, 'actions' | 'site'> & { load(): Promise<Image> };
+export type ImagePlan = Pick<Plan, 'actions' | 'executor'> & { load(): Promise<Image> };
 
 const MAX_IMAGE_BYTES = 20 << 20;
 const FOLDER = 'media';
@@ -41,12 +41,12 @@ export async function planImage(source: string, context: CallContext, kit: Outsi
   const target = await locate(path, context, files);
   return {
     actions: [{ kind: 'read', path: target.path, given: target.spelt }],
-    site: files.place,
+    executor: files.executor,
     async load() {
       const facts = await revisit(target, files);
       if (!facts) throw await notFound(target, files);
       requireFile(source, facts);
-      return asImage(await plainly(source, files.place.files.read(target.path, MAX_IMAGE_BYTES + 1)), source);
+      return asImage(await plainly(source, files.executor.files.read(target.path, MAX_IMAGE_BYTES + 1)), source);
     },
   };
 }

@@ -38,7 +38,7 @@ function matching(lines: readonly string[], regex: RegExp): number[] {
 
 /** Undefined for a file that is empty, binary, too big or unreadable. */
 async function readText(path: string, { kit, encoding, skipped }: Search): Promise<string | undefined> {
-  const { files } = kit.place;
+  const { files } = kit.executor;
   try {
     let bytes = await files.read(path, FIRST_BYTES);
     if (bytes.length === FIRST_BYTES && formatOf(bytes, encoding)) bytes = await files.read(path, MAX_FILE_BYTES + 1);

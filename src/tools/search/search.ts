@@ -92,13 +92,13 @@ async function* candidates(
     return;
   }
   const admits = (path: string): boolean => {
-    const guarded = isGuardedFromReading(path, kit.places);
+    const guarded = isGuardedFromReading(path, kit.knownPaths);
     if (guarded) skipped.guarded++;
     return !guarded;
   };
   const onUnreadable = (): void => void skipped.unreadable++;
   let batch: string[] = [];
-  for await (const paths of walk(root.path, { files: kit.place.files, timed, admits, goesOn, onUnreadable })) {
+  for await (const paths of walk(root.path, { files: kit.executor.files, timed, admits, goesOn, onUnreadable })) {
     for (const path of globs.length > 0
       ? timed(() => paths.filter((each) => fits(relative(root.path, each))))
       : paths) {
@@ -119,7 +119,7 @@ function pageOf<T>(items: readonly T[], { offset, limit, room }: Page): { items:
 async function byName(batches: AsyncIterable<string[]>, page: Page, search: Search): Promise<Found> {
   const found: { path: string; modifiedMs: number }[] = [];
   const dated = async (path: string): Promise<(typeof found)[number]> => {
-    const facts = await search.kit.place.files.facts(path).catch(() => undefined);
+    const facts = await search.kit.executor.files.facts(path).catch(() => undefined);
     return { path, modifiedMs: facts?.modifiedMs ?? 0 };
   };
   for await (const batch of batches) found.push(...(await Promise.all(batch.map(dated))));

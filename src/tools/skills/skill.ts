@@ -6,7 +6,7 @@ import { decodeForShowing, withNote } from '../../lib/files.js';
 import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import { isGuardedFromReading, isInside } from '../../policy/paths.js';
-import type { Places } from '../../types/findings.js';
+import type { KnownPaths } from '../../types/findings.js';
 import { SKILL_NAME, type SkillFolder } from './folders.js';
 
 export interface Skill {
@@ -25,8 +25,8 @@ const MAX_VARIABLES = 50;
 const MAX_FILES = 200;
 const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = { darwin: 'macos', win32: 'windows' };
 
-export async function readSkill(folder: SkillFolder, places: Places): Promise<Skill> {
-  const { text } = await readInside(folder, folder.file, places);
+export async function readSkill(folder: SkillFolder, knownPaths: KnownPaths): Promise<Skill> {
+  const { text } = await readInside(folder, folder.file, knownPaths);
   const fields = frontMatter(text);
   const platforms = listOf(fields.platforms);
   const legacy = isJsonObject(fields.prerequisites) ? fields.prerequisites.env_vars : undefined;
@@ -50,7 +50,7 @@ export async function readSkill(folder: SkillFolder, places: Places): Promise<Sk
 export async function readInside(
   folder: SkillFolder,
   file: string,
-  places: Places,
+  knownPaths: KnownPaths,
 ): Promise<{ path: string; text: string }> {
   const refuse = (why: string): PosternError => new PosternError('skill_file', `${oneLine(file, 200)} ${why}.`);
   const root = await realpath(folder.path);
@@ -59,7 +59,7 @@ export async function readInside(
   const path = isInside(root, spelt) ? await realpath(spelt).catch(() => undefined) : undefined;
   if (!path || !isInside(root, path))
     throw refuse("is not a file inside the skill's folder. Use one of its linked_files");
-  if (isGuardedFromReading(path, places)) throw refuse('may hold secrets');
+  if (isGuardedFromReading(path, knownPaths)) throw refuse('may hold secrets');
   const info = await stat(path);
   if (!info.isFile()) throw refuse('is not a regular file');
   if (info.size > LARGEST_BYTES) throw refuse('is larger than 1 MiB');

@@ -2,11 +2,11 @@ import type { Settings } from '../../config/settings.js';
 import type { Home } from '../../lib/home.js';
 import type { Environment, Redactor } from '../../lib/runtime.js';
 import type { Notes } from '../../store/state/notes.js';
-import type { Places } from '../../types/findings.js';
+import type { KnownPaths } from '../../types/findings.js';
 
 export interface SkillOptions {
   readonly home: Home;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
   readonly notes: Notes;
   readonly redactor: Redactor;
   settings(): Settings;

@@ -29,7 +29,7 @@ async function list(args: JsonObject, context: CallContext, options: SkillOption
     const { category, path, file } = folder;
     if (wanted && !`${category}/`.startsWith(`${wanted}/`)) continue;
     try {
-      const skill = await readSkill(folder, options.places);
+      const skill = await readSkill(folder, options.knownPaths);
       if (!isOffered(skill, options)) continue;
       await requireHarmless({ path: join(path, file), text: skill.text }, context, options);
       skills.push({ name: skill.name, description: skill.description, category: category || undefined });
@@ -43,13 +43,13 @@ async function list(args: JsonObject, context: CallContext, options: SkillOption
 }
 
 async function planView(args: JsonObject, context: CallContext, options: SkillOptions): Promise<Plan> {
-  const { places, notes, redactor } = options;
+  const { knownPaths, notes, redactor } = options;
   const skill = await findSkill(requiredText(args, 'name'), options);
   const { name, folder, text } = skill;
   await requireHarmless({ path: join(folder.path, folder.file), text }, context, options);
   const file = optionalText(args, 'file_path');
   if (file && file !== folder.file) {
-    const linked = await readInside(folder, file, places);
+    const linked = await readInside(folder, file, knownPaths);
     await requireHarmless(linked, context, options);
     return { actions: [], run: async () => redactedResult({ name, file, content: linked.text }, redactor) };
   }
@@ -84,7 +84,7 @@ async function planView(args: JsonObject, context: CallContext, options: SkillOp
 /** By its folder's name, with or without its category, else by the name that it gives itself. */
 async function findSkill(wanted: string, options: SkillOptions): Promise<Skill> {
   const folders = await findSkillFolders(options.home, options.settings().skills);
-  const read = (folder: SkillFolder): Promise<Skill> => readSkill(folder, options.places);
+  const read = (folder: SkillFolder): Promise<Skill> => readSkill(folder, options.knownPaths);
   const exact = folders.find(({ name, category }) => wanted === name || wanted === `${category}/${name}`);
   for (const folder of exact ? [exact] : folders) {
     const skill = exact ? await read(folder) : await read(folder).catch(() => undefined);

@@ -49,12 +49,12 @@ export async function planSpeech(args: JsonObject, context: CallContext, kit: Ou
   };
   return {
     actions: [{ kind: 'write', path: target.path, given: target.spelt }],
-    site: files.place,
+    executor: files.executor,
     async run() {
       await requireNew();
       const audio = await record();
       await requireNew();
-      await plainly(output, files.place.files.write(target.path, audio));
+      await plainly(output, files.executor.files.write(target.path, audio));
       return report(target.spelt);
     },
   };

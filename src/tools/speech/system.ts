@@ -34,7 +34,7 @@ export async function speakHere(
   const cwd = await makeScratchFolder();
   try {
     const request = { command: program, args, env: { ...serverEnvironment(env), ...variables }, cwd };
-    const run = await runProgram(kit.place, request, { timeoutMs: TIMEOUT_MS, signal, input: speech.text });
+    const run = await runProgram(kit.executor, request, { timeoutMs: TIMEOUT_MS, signal, input: speech.text });
     const audio = await readBytesIfPresent(join(cwd, FILE));
     if (run.code === 0 && audio?.length) return audio;
     const reason = run.timedOut ? 'it took too long' : oneLine(run.stderr, 300) || 'it wrote no audio';

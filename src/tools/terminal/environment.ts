@@ -55,8 +55,8 @@ export async function environmentFor(kit: Kit, context: CallContext): Promise<Re
   const env = kit.env();
   const { backend, envPassthrough: configured } = kit.settings().terminal;
   const envPassthrough = [...configured, ...((await kit.skillVariables?.(context)) ?? [])];
-  if (kit.place.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
-  const { values } = parseEnvFile((await readTextIfPresent(join(kit.places.posternHome, '.env'))) ?? '', env);
+  if (kit.executor.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
+  const { values } = parseEnvFile((await readTextIfPresent(join(kit.knownPaths.posternHome, '.env'))) ?? '', env);
   const distinctive = new Set(Object.values(values).filter((value) => value.length >= DISTINCTIVE_CHARS));
   const isSecret = (value: string, name: string): boolean =>
     values[name] === value || distinctive.has(value) || kit.redactor.redact(value) !== value;

@@ -43,8 +43,8 @@ const RUN = '"$BASH" --norc -c "$1" bash 2>&1';
 const RUN_IN_PTY = `type script >/dev/null 2>&1 || { echo "pty needs the program script. Install it, or leave pty out."; exit 127; }
 if script -V >/dev/null 2>&1; then SHELL=$BASH script -qefc "$1" /dev/null 2>&1; else script -q /dev/null ${RUN} < <(cat); fi`;
 
-export async function startJob(place: Backend, request: JobRequest): Promise<Job> {
-  const child = await startShell(place, request);
+export async function startJob(executor: Backend, request: JobRequest): Promise<Job> {
+  const child = await startShell(executor, request);
   if (!request.takesInput) child.stdin.end();
   const output = createTranscript();
   for (const pipe of [child.stdout, child.stderr]) {
@@ -77,15 +77,15 @@ export async function startJob(place: Backend, request: JobRequest): Promise<Job
   };
 }
 
-async function startShell(place: Backend, { command, cwd, env, pty, takesInput }: JobRequest): Promise<Child> {
-  const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${place.confined ? EXIT_AFTER_CAT : 'exit'}`;
+async function startShell(executor: Backend, { command, cwd, env, pty, takesInput }: JobRequest): Promise<Child> {
+  const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${executor.confined ? EXIT_AFTER_CAT : 'exit'}`;
   try {
     // Without --norc, bash takes a socket for a remote login and reads ~/.bashrc, which may export secrets.
-    return await place.spawn({ command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd });
+    return await executor.spawn({ command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd });
   } catch (error) {
     if (errorCode(error) !== 'program_missing') throw error;
     if (pty) throw new PosternError('program_missing', 'pty needs bash. Install it, or leave pty out.');
-    return place.spawn({ command: 'sh', args: ['-c', 'exec sh -c "$1" 2>&1', 'sh', command], env, cwd });
+    return executor.spawn({ command: 'sh', args: ['-c', 'exec sh -c "$1" 2>&1', 'sh', command], env, cwd });
   }
 }
 

@@ -47,7 +47,7 @@ async function runToEnd(request: Command, timeoutMs: number, context: CallContex
   const live = inWholeLines((lines) =>
     context.emit({ type: 'tool_output', callId: context.callId, text: kit.redactor.redact(readable(lines)) }),
   );
-  const job = await startJob(kit.place, { ...request, takesInput: false, onOutput: live.add });
+  const job = await startJob(kit.executor, { ...request, takesInput: false, onOutput: live.add });
   let exitCode: number | undefined;
   try {
     exitCode = await within(job.ended, timeoutMs, context.signal);
@@ -70,7 +70,7 @@ async function startInBackground(
   kit: Kit,
 ): Promise<JsonObject> {
   kit.sessions.requireRoom();
-  const job = await startJob(kit.place, { ...request, takesInput: true });
+  const job = await startJob(kit.executor, { ...request, takesInput: true });
   const id = `proc_${newId().slice(0, 12)}`;
   kit.sessions.add({ id, conversationId: context.conversationId, job, notify, seen: 0, typed: '' });
   return { output: 'Background process started', session_id: id, pid: job.pid, exit_code: 0, error: null };

@@ -6,7 +6,7 @@ import { systemClock } from '../../../src/lib/clock.js';
 import { createConnection } from '../../../src/mcp/connection/index.js';
 import { createNet } from '../../../src/net/index.js';
 import { createRedactor } from '../../../src/policy/redact.js';
-import { openLocalPlace } from '../../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../../src/sandbox/local.js';
 import { scratch } from '../../support/postern.js';
 
 export const textOf = (result) => result.content[0].text;
@@ -18,7 +18,7 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
   const [server] = parseSettings(config, 'config.yaml').settings.servers;
   const workspace = scratch();
   const logFile = join(workspace, 'fx.log');
-  const place = openLocalPlace();
+  const executor = openLocalExecutor();
   const net = createNet(overrides.env ?? {});
   const seen = { offers: [], statuses: [], notices: [], reason: undefined };
   const connection = createConnection({
@@ -28,7 +28,7 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
     workspace,
     env: { PATH: process.env.PATH },
     logFile,
-    place,
+    executor,
     net,
     clock: systemClock,
     redactor: createRedactor(['hunter2-hunter2']),
@@ -44,7 +44,7 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
   });
   onTestFinished(async () => {
     await connection.close();
-    await Promise.all([place.close(), net.close()]);
+    await Promise.all([executor.close(), net.close()]);
   });
   const { signal } = new AbortController();
   const request = (method, params, options) =>

@@ -1,7 +1,7 @@
 import { judgeCommand } from '../../../src/policy/command/index.js';
 import { verdictOf } from '../../../src/types/findings.js';
 
-export const places = {
+export const knownPaths = {
   userHome: '/home/user',
   posternHome: '/home/user/.postern',
   configFile: '/home/user/.postern/config.yaml',
@@ -9,7 +9,7 @@ export const places = {
   sharedCheckouts: ['/srv/fleet'],
   project: '/home/user/project',
 };
-export const facts = { cwd: places.project, places, deny: [], ask: [] };
+export const facts = { cwd: knownPaths.project, knownPaths, deny: [], ask: [] };
 
 export const judge = (text, more) => judgeCommand(text, { ...facts, ...more });
 export const rules = (text, more) => judge(text, more).map(({ rule }) => rule);

@@ -2,9 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { HERMES_ENTRIES } from '../../../src/policy/command/allowlist.js';
 import { RULES } from '../../../src/policy/command/rules/index.js';
 import { GUARDED_PATHS } from '../../../src/policy/paths.js';
-import { judge, places, rules, verdict } from './judge.js';
+import { judge, knownPaths, rules, verdict } from './judge.js';
 
-const { project } = places;
+const { project } = knownPaths;
 
 describe('approvals.ask', () => {
   test.each(['git push', 'GIT  push origin main', 'make && /usr/bin/git -C app push', 'sh -c "git push"'])(
@@ -47,9 +47,11 @@ describe('command_allowlist', () => {
   test('a line is allowed only in its own project and folder', () => {
     const sub = `${project}/sub`;
     expect(verdict(command, { allowlist, cwd: sub })).toBe('ask');
-    expect(verdict(command, { allowlist, cwd: '/srv/b', places: { ...places, project: '/srv/b' } })).toBe('ask');
+    expect(verdict(command, { allowlist, cwd: '/srv/b', knownPaths: { ...knownPaths, project: '/srv/b' } })).toBe(
+      'ask',
+    );
     expect(verdict(command, { allowlist: [{ command, project, cwd: sub }], cwd: sub })).toBe('allow');
-    expect(verdict(command, { allowlist, places: { ...places, project: undefined } })).toBe('allow');
+    expect(verdict(command, { allowlist, knownPaths: { ...knownPaths, project: undefined } })).toBe('allow');
   });
 
   test('a rule covers itself alone', () => {

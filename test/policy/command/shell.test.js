@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../../src/policy/command/limits.js';
 import { traceLine } from '../../../src/policy/command/shell/trace.js';
 import { needsProgram } from '../../support/needs.js';
-import { judge, places, rules, verdict } from './judge.js';
+import { judge, knownPaths, rules, verdict } from './judge.js';
 
 const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -193,17 +193,19 @@ describe('guarded paths', () => {
   });
 
   test('a config file elsewhere is as safe as one at home', () => {
-    const moved = { places: { ...places, configFile: '/home/user/project/agent.yaml' } };
+    const moved = { knownPaths: { ...knownPaths, configFile: '/home/user/project/agent.yaml' } };
     expect(rules('echo x >> agent.yaml', moved)).toContain('postern-settings');
   });
 
   test('a home that is a link is known by its usual name too', () => {
-    const linked = { places: { ...places, posternHome: '/data/postern', configFile: '/data/postern/config.yaml' } };
+    const linked = {
+      knownPaths: { ...knownPaths, posternHome: '/data/postern', configFile: '/data/postern/config.yaml' },
+    };
     expect(rules('echo x >> ~/.postern/config.yaml', linked)).toContain('postern-settings');
   });
 
   test("a project in postern's home is ordinary, but for postern's own files", () => {
-    const inside = { cwd: places.posternHome, places: { ...places, project: places.posternHome } };
+    const inside = { cwd: knownPaths.posternHome, knownPaths: { ...knownPaths, project: knownPaths.posternHome } };
     expect(judge('go test ./...', inside)).toEqual([]);
     expect(rules('cat auth.json', inside)).toContain('postern-home');
   });
@@ -213,7 +215,7 @@ describe('guarded paths', () => {
     const posternHome = `${userHome}\\.postern`;
     const windows = {
       cwd: project,
-      places: { userHome, project, posternHome, configFile: `${posternHome}\\config.yaml` },
+      knownPaths: { userHome, project, posternHome, configFile: `${posternHome}\\config.yaml` },
     };
     expect(rules('rm -rf /c/users/ann', windows)).toContain('erase-home');
     expect(rules('echo x > ~/.postern/config.yaml', windows)).toContain('postern-settings');
@@ -292,11 +294,11 @@ test.runIf(bash)('words expand as they do in bash', () => {
     .filter((text) => !/\$[VE][a{]/.test(text));
   const lines = fc.sample(word, 300).map((text) => `V='v w'; E=; printf '<%s>' first ${text} ~/k`);
   const printed = execFileSync(bash, ['-c', lines.join('; echo\n')], {
-    env: { HOME: places.userHome },
+    env: { HOME: knownPaths.userHome },
     encoding: 'utf8',
   });
   const ours = lines.map((line) =>
-    traceLine(line, '/', places)
+    traceLine(line, '/', knownPaths)
       .runs.at(-1)
       .args.slice(1)
       .map((arg) => `<${arg}>`)

@@ -77,7 +77,7 @@ describe.skipIf(!podman || !busybox)('docker, as podman creates it', () => {
     });
     expect(made.HostConfig.SecurityOpt).toContain('no-new-privileges');
     expect([made.EffectiveCaps ?? [], made.BoundingCaps ?? [], backend.confined]).toEqual([[], [], true]);
-    const kept = [expect.stringContaining(join(around.places.posternHome, 'sandboxes')), true];
+    const kept = [expect.stringContaining(join(around.knownPaths.posternHome, 'sandboxes')), true];
     expect(mounts(made)).toEqual({ '/workspace': kept, '/root': kept });
     await backend.close();
     expect(containers()).toEqual([]);
@@ -112,7 +112,7 @@ describe.skipIf(!podman || !busybox)('docker, as podman creates it', () => {
     expect(Object.keys(made.HostConfig.Tmpfs)).toEqual(['/root']);
     expect(mounts(made)).toEqual({
       '/workspace': [around.workspace, true],
-      '/diary': [join(around.places.userHome, 'diary.txt'), false],
+      '/diary': [join(around.knownPaths.userHome, 'diary.txt'), false],
     });
     expect([made.Config.Hostname, backend.confined]).toEqual(['box', false]);
     expect(JSON.stringify(made) + readFileSync(join(folder, 'calls'))).not.toContain('very-secret');

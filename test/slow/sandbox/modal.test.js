@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { loadSdk, sdkFolder } from '../../../src/sandbox/backends/modal-sdk.js';
-import { openLocalPlace } from '../../../src/sandbox/local.js';
+import { openLocalExecutor } from '../../../src/sandbox/local.js';
 import { loadProtocol, startModal, TOKEN } from '../../fixtures/sandbox/modal.js';
 import { machine, open } from '../../sandbox/backends.js';
 import { backendSuite } from '../../sandbox/suite.js';
@@ -19,9 +19,9 @@ describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a 
     installed = mkdtempSync(join(tmpdir(), 'postern-test-'));
     vi.stubEnv('MODAL_CONFIG_PATH', join(installed, 'absent.toml'));
     for (const name of Object.keys(TOKEN)) vi.stubEnv(name, '');
-    const local = openLocalPlace();
+    const local = openLocalExecutor();
     const confirm = async (question) => questions.push(question) > 0;
-    await loadSdk({ local, env: process.env, places: { posternHome: installed }, confirm }).finally(local.close);
+    await loadSdk({ local, env: process.env, knownPaths: { posternHome: installed }, confirm }).finally(local.close);
     protocol = await loadProtocol(sdkFolder(installed));
   }, 300_000);
   afterAll(() => rmSync(installed, { recursive: true, force: true }));
@@ -40,7 +40,7 @@ describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a 
 
   async function openWith(terminal, env = TOKEN) {
     const [{ modal }, around] = [await prepare(), machine(env)];
-    furnish(around.places.posternHome);
+    furnish(around.knownPaths.posternHome);
     return { modal, ...(await open({ backend: 'modal', ...terminal }, around)) };
   }
 
@@ -52,7 +52,7 @@ describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a 
     for (const confirm of [undefined, async () => false]) {
       const around = { ...machine(TOKEN), confirm };
       await expect(open({ backend: 'modal' }, around)).rejects.toThrow(/needs Modal's SDK/);
-      expect(existsSync(sdkFolder(around.places.posternHome))).toBe(false);
+      expect(existsSync(sdkFolder(around.knownPaths.posternHome))).toBe(false);
     }
   });
 

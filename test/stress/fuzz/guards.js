@@ -9,7 +9,7 @@ import { createRedactor, redactField } from '../../../src/policy/redact.js';
 import { destructiveSql } from '../../../src/policy/sql.js';
 import { stripHidden } from '../../../src/policy/text/hidden.js';
 import { looksLikeInjection, scanInstructions, scanRuleFile, scanTool } from '../../../src/policy/text/scan.js';
-import { judge, places } from '../../policy/command/judge.js';
+import { judge, knownPaths } from '../../policy/command/judge.js';
 
 const SECRET = 'correct-horse-7/battery+staple';
 const redactor = createRedactor([SECRET]);
@@ -102,7 +102,7 @@ export const GUARD_TARGETS = {
     length: 4096,
     run: (text) =>
       ['read', 'write'].map((kind) =>
-        judgePath({ kind, given: text, path: `/${text}` }, places, { protectRuleFiles: true }),
+        judgePath({ kind, given: text, path: `/${text}` }, knownPaths, { protectRuleFiles: true }),
       ),
   },
   addresses: {

@@ -44,7 +44,7 @@ async function file({ host, screen }: Session, name: string): Promise<Content[] 
     if (!info?.isFile()) continue;
     const refuse = (why: string): PosternError =>
       new PosternError('bad_attachment', `Cannot attach ${candidate}: ${why}`);
-    const findings = judgePath({ kind: 'read', given, path: await realpath(given) }, host.places, {
+    const findings = judgePath({ kind: 'read', given, path: await realpath(given) }, host.knownPaths, {
       protectRuleFiles: false,
     });
     if (verdictOf(findings) === 'deny') throw refuse("it is one of postern's own secrets or stores.");

@@ -16,7 +16,7 @@ export async function runOwnCommand(
     process.platform === 'win32'
       ? ['powershell.exe', '-NoProfile', '-Command', line]
       : [env.SHELL || '/bin/sh', '-c', line];
-  const child = await host.place.spawn({ command, args, env: ownerEnvironment(env), cwd: host.workspace });
+  const child = await host.executor.spawn({ command, args, env: ownerEnvironment(env), cwd: host.workspace });
   child.stdin.end();
   for (const input of [child.stdout, child.stderr]) {
     createInterface({ input }).on('line', (text) => signal.aborted || screen.show(text));

@@ -14,7 +14,7 @@ import type { Visit } from './visit.js';
 export async function sendablePath(visit: Visit, given: string): Promise<string> {
   const { attachFrom, host } = visit;
   const path = await locate(visit, given, attachFrom);
-  if (path && !isGuardedFromReading(path, host.places)) return path;
+  if (path && !isGuardedFromReading(path, host.knownPaths)) return path;
   const why = path
     ? 'it may hold secrets.'
     : attachFrom.length > 0

@@ -13,7 +13,7 @@ const MAX_LINKS = 10_000;
 const ALIAS = /^postern-hub:\/\/([^/]+)\/(.*)$/s;
 
 type Listing = { resources: JsonObject[]; resourceTemplates: JsonObject[] };
-type Place = { server: string; uri: string };
+type Executor = { server: string; uri: string };
 
 /**
  * The resources of all servers, for one client. An address stays the server's own, so that links in results work.
@@ -74,7 +74,7 @@ export class HubResources {
   }
 
   /** An address is never tried on one server after another, which would tell each what was asked of the others. */
-  async locate(address: string, exchange: Exchange): Promise<Place | undefined> {
+  async locate(address: string, exchange: Exchange): Promise<Executor | undefined> {
     const servers = this.#door.servers.filter(({ readsResources }) => readsResources).map(({ server }) => server);
     const [, alias, uri = ''] = ALIAS.exec(address) ?? [];
     const named = servers.find((server) => encodeURIComponent(server) === alias);

@@ -17,7 +17,7 @@ import { targetOf } from '../../../types/sending.js';
 import { idText, instantOf, type Part, readJsonFile } from './part.js';
 
 type PastChat = Omit<Chat, 'inputTokens' | 'outputTokens'>;
-type Place = Room & { platform: PlatformName };
+type Executor = Room & { platform: PlatformName };
 
 /** Hermes' own id, so that `--resume` takes it, unless it could not be part of a file name. */
 export function conversationIdOf(sessionId: Json | undefined): string {
@@ -85,14 +85,14 @@ function sessionKeyOf(key: string, workspace: string): string {
   );
 }
 
-function placeOf({ platform, chatId, threadId, chatType, chatName, userName }: PastChat): Place {
+function placeOf({ platform, chatId, threadId, chatType, chatName, userName }: PastChat): Executor {
   return { platform, chatId, threadId, type: chatType, name: chatName || (chatType === 'dm' ? userName : '') };
 }
 
-async function channels(hermes: Home): Promise<Place[]> {
+async function channels(hermes: Home): Promise<Executor[]> {
   const directory = await readJsonFile(join(hermes.root, 'channel_directory.json')).catch(() => undefined);
   return PLATFORM_NAMES.flatMap((platform) =>
-    [asObject(asObject(directory).platforms)[platform]].flat().flatMap((entry): Place[] => {
+    [asObject(asObject(directory).platforms)[platform]].flat().flatMap((entry): Executor[] => {
       const { id, name, type, guild } = asObject(entry);
       const [chatId, threadId] = idText(id).split(':');
       return chatId

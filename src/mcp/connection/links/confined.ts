@@ -14,7 +14,7 @@ import { preparePackages } from './packages.js';
 
 export type ConfiningHost = Pick<
   ConnectionOptions<unknown>,
-  'server' | 'place' | 'env' | 'workspace' | 'home' | 'places' | 'redactor'
+  'server' | 'executor' | 'env' | 'workspace' | 'home' | 'knownPaths' | 'redactor'
 >;
 
 /** Starts a server in a native sandbox of its own, which goes when the child is stopped. */
@@ -28,9 +28,9 @@ export async function spawnConfined(
   // These lead into the real home, which is hidden.
   const env = Object.fromEntries(Object.entries(located.env).filter(([name]) => !/^XDG_\w+_(?:HOME|DIR)$/.test(name)));
   const around: Surroundings = {
-    local: host.place,
+    local: host.executor,
     env,
-    places: host.places,
+    knownPaths: host.knownPaths,
     workspace: host.workspace,
     signal,
     openProxy: proxyOpener(host.env, (target) => serverLog(`--- the sandbox refused a connection to ${target}\n`)),
@@ -38,14 +38,14 @@ export async function spawnConfined(
   const { read, write } = pathsOf(sandbox, around);
   const ownHome = serverHomeFolder(host.home, host.server.name);
   await makePrivateFolder(ownHome);
-  const cwd = await host.place.files.resolve(located.cwd);
+  const cwd = await host.executor.files.resolve(located.cwd);
   // A folder that the owner chose is shown. The one that postern happens to be in is not shown for that reason alone.
-  const isChosen = located.cwd !== resolve(host.workspace) && !isInside(cwd, around.places.userHome);
+  const isChosen = located.cwd !== resolve(host.workspace) && !isInside(cwd, around.knownPaths.userHome);
   const readable = [...read, checkoutFolder(host.home, host.server.name), ...(isChosen ? [located.cwd] : [])];
   const isShown = [...readable, ...write].some((path) => isInside(realPath(path) ?? path, cwd));
   const request = { ...located, env, cwd: isShown ? cwd : ownHome };
   const packages = await preparePackages(request, sandbox.network === true, host, around);
-  const place = await openNative(
+  const executor = await openNative(
     {
       read: readable,
       write: [...write, ownHome, ...(packages ? [packages.folder] : [])],
@@ -56,10 +56,10 @@ export async function spawnConfined(
     around,
   );
   try {
-    const child = await place.spawn(request);
-    return { ...child, stop: (graceMs) => child.stop(graceMs).finally(place.close) };
+    const child = await executor.spawn(request);
+    return { ...child, stop: (graceMs) => child.stop(graceMs).finally(executor.close) };
   } catch (error) {
-    await place.close();
+    await executor.close();
     throw error;
   }
 }

@@ -97,7 +97,7 @@ async function download(
   await makePrivateFolder(folder);
   const addresses = [...request.args, ...Object.values(variables)].join(' ').match(/https?:\/\/\S+/g) ?? [];
   const hosts = addresses.filter((address) => URL.canParse(address)).map((address) => new URL(address).host);
-  const place = await openNative(
+  const executor = await openNative(
     {
       read: [],
       write: [folder],
@@ -110,11 +110,11 @@ async function download(
   );
   try {
     const plain = { ...request, env: serverEnvironment(request.env), cwd: folder };
-    const { code, stderr } = await runProgram(place, plain, { timeoutMs: FETCH_LIMIT_MS, signal: around.signal });
+    const { code, stderr } = await runProgram(executor, plain, { timeoutMs: FETCH_LIMIT_MS, signal: around.signal });
     if (code === 0) return;
     const words = oneLine(printable(host.redactor.redact(stderr)), 400);
     throw new PosternError('download_failed', `its package could not be downloaded for the sandbox: ${words}`);
   } finally {
-    await place.close();
+    await executor.close();
   }
 }

@@ -11,7 +11,10 @@ import { MAX_MESSAGE_BYTES } from './lines.js';
 import type { Link, Listener } from './link.js';
 import { quoteTail, readStderr, readStdout } from './output.js';
 
-type Host = Pick<ConnectionOptions<unknown>, 'server' | 'place' | 'env' | 'workspace' | 'home' | 'places' | 'redactor'>;
+type Host = Pick<
+  ConnectionOptions<unknown>,
+  'server' | 'executor' | 'env' | 'workspace' | 'home' | 'knownPaths' | 'redactor'
+>;
 
 /** For the last output after an exit, which never ends while a grandchild holds the pipe, and for the exit after it. */
 const SETTLE_MS = 200;
@@ -30,7 +33,7 @@ export async function openStdio(
   const request = { command, args, env, cwd: resolve(host.workspace, endpoint.cwd ?? '.') };
   const child = await (sandbox
     ? (await import('./confined.js')).spawnConfined(request, sandbox, host, { signal, serverLog })
-    : host.place.spawn(request));
+    : host.executor.spawn(request));
   serverLog(`--- ${new Date().toISOString()} started, pid ${child.pid}\n`);
   let listener: Listener | undefined;
   let closed: Promise<void> | undefined;

@@ -11,12 +11,12 @@ import {
 import type { Inbound, Person, Room } from '../../../types/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
 import { asForwarded } from '../forwarded.js';
-import type { Places } from './rooms.js';
+import type { KnownPaths } from './rooms.js';
 
 export async function readMessage(
   message: GatewayMessageCreateDispatchData,
   botId: string,
-  places: Places,
+  places: KnownPaths,
 ): Promise<Inbound | undefined> {
   const { id, author, guild_id: guildId, content, type = MessageType.Default } = message;
   if (author.id === botId || (type !== MessageType.Default && type !== MessageType.Reply)) return undefined;
@@ -43,7 +43,7 @@ export async function readMessage(
   return { kind: 'message', id, messageId: id, room, from, text: said, files, mentioned };
 }
 
-export async function readInteraction(interaction: APIInteraction, places: Places): Promise<Inbound | undefined> {
+export async function readInteraction(interaction: APIInteraction, places: KnownPaths): Promise<Inbound | undefined> {
   const { id, channel, member, guild_id: guildId } = interaction;
   const user = member?.user ?? interaction.user;
   const chatId = channel?.id ?? interaction.channel_id;

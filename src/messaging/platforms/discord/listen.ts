@@ -16,7 +16,7 @@ import { optional } from '../requests.js';
 import type { DiscordClient } from './client.js';
 import { readInteraction, readMessage } from './events.js';
 import { DISCORD_MARKDOWN } from './markup.js';
-import { openPlaces, type Places } from './rooms.js';
+import { type KnownPaths, openPlaces } from './rooms.js';
 import { readSession, type Session, writeSession } from './session.js';
 import { holdSocket } from './socket.js';
 
@@ -25,7 +25,7 @@ const LONGEST_DESCRIPTION = 100;
 interface Listening {
   readonly client: DiscordClient;
   readonly listener: Listener;
-  readonly places: Places;
+  readonly places: KnownPaths;
   readonly log: Log;
   readonly connect: Connect;
   readonly signal: AbortSignal;
@@ -100,7 +100,7 @@ async function store(listening: Listening, payload: GatewayDispatchPayload): Pro
   if (inbound || payload.t === GatewayDispatchEvents.Ready) await listener.saveCursor(writeSession(listening.session));
 }
 
-async function read(payload: GatewayDispatchPayload, botId: string, places: Places): Promise<Inbound | undefined> {
+async function read(payload: GatewayDispatchPayload, botId: string, places: KnownPaths): Promise<Inbound | undefined> {
   places.learn(payload, botId);
   if (payload.t === GatewayDispatchEvents.MessageCreate) return readMessage(payload.d, botId, places);
   return payload.t === GatewayDispatchEvents.InteractionCreate ? readInteraction(payload.d, places) : undefined;

@@ -13,9 +13,9 @@ const REMADE_FILES = /\.(?:py[co]|o|class|tsbuildinfo|egg-info)$/;
 const HARMLESS_DEVICE =
   /^\/dev\/(?:null|zero|full|u?random|std(?:in|out|err)|tty|fd|pts|shm|tcp|udp|clipboard)(?:\/|$)/;
 
-function isDisposable(path: string, { places, cwd }: Subject): boolean {
+function isDisposable(path: string, { knownPaths, cwd }: Subject): boolean {
   if (path.startsWith(OWN_TEMPORARY)) return true;
-  const project = places.project && shellPath(places.project);
+  const project = knownPaths.project && shellPath(knownPaths.project);
   if (project === undefined || !isKnown(path) || !path.startsWith(`${project}/`)) return false;
   // The command itself must name it: after a `cd node_modules` that fails, `rm -rf *` is in the project.
   const names = path.slice((`${path}/`.startsWith(`${cwd}/`) ? cwd : project).length + 1).split('/');
@@ -216,7 +216,7 @@ export const DELETION: readonly Rule[] = [
     reason: 'deletes or overwrites a path that is not known until it runs',
     when: (subject) => {
       const { files } = subject;
-      const home = shellPath(subject.places.userHome);
+      const home = shellPath(subject.knownPaths.userHome);
       const unplaced = (path: string): boolean => !isKnown(path.charAt(0));
       const hidden = (path: string): boolean =>
         /^\/\.[^/]*[*?[]/.test(path.slice(home.length)) && path.startsWith(home);

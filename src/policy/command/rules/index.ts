@@ -57,15 +57,15 @@ function onlyShows({ program, args }: Subject): boolean {
 }
 
 /** The paths that the file tools guard. postern's own are left to its rules, which also understand globs. */
-function guardedFiles({ files, places }: Subject, protectRuleFiles: boolean): Finding[] {
+function guardedFiles({ files, knownPaths }: Subject, protectRuleFiles: boolean): Finding[] {
   const on = (access: 'read' | 'write', path: string): Finding[] =>
     // A star may match nothing, so `.env*` is `.env` too.
     [...new Set([path, path.replace(/(?<=[^/*])\*+/g, '')])]
-      .flatMap((name) => guardsOn(access, name.replace(/[\ue000-\ue004]+/g, '…'), places, { protectRuleFiles }))
+      .flatMap((name) => guardsOn(access, name.replace(/[\ue000-\ue004]+/g, '…'), knownPaths, { protectRuleFiles }))
       .filter(({ rule }) => !rule.startsWith('postern-'))
       .map((finding) => {
         if (access === 'read' || finding.rule !== 'credential-file') return finding;
-        const inProject = places.project !== undefined && isWithin(path, places.project);
+        const inProject = knownPaths.project !== undefined && isWithin(path, knownPaths.project);
         return { ...finding, rule: inProject ? 'project-secrets-write' : 'credential-write' };
       });
   return [

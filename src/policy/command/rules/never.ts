@@ -51,7 +51,8 @@ export const NEVER: readonly Rule[] = [
     id: 'erase-home',
     reason: 'erases the home folder',
     level: 'deny',
-    when: (subject) => emptied(subject).some((path) => encloses(path, subject.places.userHome)) && descends(subject),
+    when: (subject) =>
+      emptied(subject).some((path) => encloses(path, subject.knownPaths.userHome)) && descends(subject),
     matches: [
       'rm -rf ~',
       'rm -rf "$HOME"/*',

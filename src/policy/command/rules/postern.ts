@@ -1,6 +1,6 @@
 import { matchesGlob } from '../../../lib/text.js';
 import { CHILD_MARKER } from '../../../types/executor.js';
-import type { Places } from '../../../types/findings.js';
+import type { KnownPaths } from '../../../types/findings.js';
 import { configFilesOf } from '../../../types/known-paths.js';
 import { hasAnyForm, hasForm } from '../forms.js';
 import { encloses, isWithin } from '../locations.js';
@@ -72,43 +72,43 @@ function removesMarker({ program, args, assignments, code }: Subject): boolean {
 const OWN_FILES = ['config.yaml', '.env', 'auth.json', 'state.db', 'state.db-wal', 'state.db-shm', 'mcp-tokens'];
 
 /** `places` has links resolved, and a command would spell a linked home as `~/.postern`. */
-function homesOf({ posternHome, userHome }: Places): string[] {
+function homesOf({ posternHome, userHome }: KnownPaths): string[] {
   return [...new Set([posternHome, `${userHome}/.postern`])];
 }
 
-function isOwnFile(path: string, places: Places): boolean {
+function isOwnFile(path: string, knownPaths: KnownPaths): boolean {
   const isNamed = (home: string): boolean =>
     isWithin(path, home) && OWN_FILES.some((name) => isWithin(path, `${home}/${name}`));
-  return configFilesOf(places).some((file) => isWithin(path, file)) || homesOf(places).some(isNamed);
+  return configFilesOf(knownPaths).some((file) => isWithin(path, file)) || homesOf(knownPaths).some(isNamed);
 }
 
 /** An owner may keep the project itself in there, and its files are then ordinary ones. */
-function isInHome(path: string, places: Places): boolean {
-  const { project } = places;
+function isInHome(path: string, knownPaths: KnownPaths): boolean {
+  const { project } = knownPaths;
   const inProject = (home: string): boolean =>
     project !== undefined && isWithin(project, home) && isWithin(path, project);
-  return isOwnFile(path, places) || homesOf(places).some((home) => isWithin(path, home) && !inProject(home));
+  return isOwnFile(path, knownPaths) || homesOf(knownPaths).some((home) => isWithin(path, home) && !inProject(home));
 }
 
-function changesOwnFiles({ files, places }: Subject): boolean {
+function changesOwnFiles({ files, knownPaths }: Subject): boolean {
   const isHome = (path: string): boolean =>
-    homesOf(places).some((home) => isWithin(path, home) && encloses(path, home));
+    homesOf(knownPaths).some((home) => isWithin(path, home) && encloses(path, home));
   return (
-    files.written.some((path) => isOwnFile(path, places) || (isHome(path) && isInHome(path, places))) ||
-    [...files.deleted, ...files.moved].some((path) => isOwnFile(path, places) || isHome(path))
+    files.written.some((path) => isOwnFile(path, knownPaths) || (isHome(path) && isInHome(path, knownPaths))) ||
+    [...files.deleted, ...files.moved].some((path) => isOwnFile(path, knownPaths) || isHome(path))
   );
 }
 
 function reachesHome(subject: Subject): boolean {
-  const { files, places, code } = subject;
-  const { posternHome, project } = places;
+  const { files, knownPaths, code } = subject;
+  const { posternHome, project } = knownPaths;
   const descends = hasAnyForm(subject, [
     'grep|egrep|fgrep|cp|scp|zip|rsync -r|-R|-a|--recursive',
     'tar',
     'rg --hidden|-u',
   ]);
   return (
-    [...files.read, ...files.named, ...files.written].some((path) => isInHome(path, places)) ||
+    [...files.read, ...files.named, ...files.written].some((path) => isInHome(path, knownPaths)) ||
     (descends && files.read.some((path) => encloses(path, posternHome) && !(project && isWithin(path, project)))) ||
     files.read.some((path) => /^\/proc\/[^/]+\/(?:environ|mem)$/.test(path)) ||
     (code?.language === 'other' && /['"/]\.postern\b|POSTERN_HOME/.test(code.text))

@@ -1,11 +1,11 @@
-import type { Finding, Places } from '../../../types/findings.js';
+import type { Finding, KnownPaths } from '../../../types/findings.js';
 import type { Files } from '../files.js';
 import type { Run } from '../run.js';
 
 /** What a rule looks at: one run, what it does to files, and the folders that matter. */
 export interface Subject extends Run {
   readonly files: Files;
-  readonly places: Places;
+  readonly knownPaths: KnownPaths;
 }
 
 /** A rule holds when the run has one of its `forms` and `when` agrees. It may leave out either. */

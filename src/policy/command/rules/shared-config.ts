@@ -9,7 +9,7 @@ const LOOKING = 'status log show diff blame grep ls-files ls-tree rev-parse rev-
 
 /** A command that names the file itself is `postern-settings`. These reach it without naming it. */
 export function changesSharedConfig(subject: Subject): boolean {
-  const { sharedConfigs = [], sharedCheckouts = [] } = subject.places;
+  const { sharedConfigs = [], sharedCheckouts = [] } = subject.knownPaths;
   const { written, deleted, moved } = subject.files;
   const isAbove = (path: string): boolean =>
     sharedConfigs.some((file) => encloses(path, file) && !isWithin(path, file));
@@ -24,7 +24,7 @@ export function changesSharedConfig(subject: Subject): boolean {
   return [...deleted, ...moved, ...(keepsNames ? [] : written.filter(isNear))].some(isAbove) || checksOut(subject);
 }
 
-function checksOut({ program, args, cwd, places: { sharedCheckouts = [], project } }: Subject): boolean {
+function checksOut({ program, args, cwd, knownPaths: { sharedCheckouts = [], project } }: Subject): boolean {
   if (program !== 'git' || sharedCheckouts.length === 0) return false;
   const options = readLeadingOptions(args, '-C -c --git-dir --work-tree --namespace');
   const [verb] = options.operands;

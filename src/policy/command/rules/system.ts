@@ -12,8 +12,8 @@ function modeOf({ args }: Subject): string {
   return readOptions(args).operands[0] ?? '';
 }
 
-function changesOutsideProject({ files, places }: Subject): boolean {
-  return files.written.some((path) => places.project === undefined || !isWithin(path, places.project));
+function changesOutsideProject({ files, knownPaths }: Subject): boolean {
+  return files.written.some((path) => knownPaths.project === undefined || !isWithin(path, knownPaths.project));
 }
 
 function killsAll({ program, args }: Subject): boolean {
@@ -73,10 +73,11 @@ export const SYSTEM: readonly Rule[] = [
   {
     id: 'shared-folder',
     reason: 'writes to a folder of the whole machine, outside the project',
-    when: ({ files, places }) =>
+    when: ({ files, knownPaths }) =>
       [...files.written, ...files.moved].some(
         (path) =>
-          SHARED_FOLDER.test(path) && ![places.project, places.userHome].some((own) => own && isWithin(path, own)),
+          SHARED_FOLDER.test(path) &&
+          ![knownPaths.project, knownPaths.userHome].some((own) => own && isWithin(path, own)),
       ),
     matches: ['cp a /opt/app/', 'echo x > /var/lib/app/state', 'tar xzf a.tgz -C /', 'mv /srv/site /tmp'],
     passes: ['cp /opt/app/a .', 'date > /var/tmp/a', 'cp a ~/b'],

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { AndOr, Command, CommandArgument, For, Pipeline, Redirection, SyntaxNode } from 'unbash';
 import { forEachChild, parse } from 'unbash';
-import type { Places } from '../../../types/findings.js';
+import type { KnownPaths } from '../../../types/findings.js';
 import { COPIERS, transferOf } from '../files.js';
 import { Budget } from '../limits.js';
 import { encloses, locate, shellPath } from '../locations.js';
@@ -35,15 +35,15 @@ export interface Trace {
 }
 
 /** Follows a line as bash would, without running anything. Throws `OverLimit`. */
-export function traceLine(text: string, cwd: string, places: Places, isFolder: IsFolder = () => false): Trace {
+export function traceLine(text: string, cwd: string, knownPaths: KnownPaths, isFolder: IsFolder = () => false): Trace {
   const scope = new Scope();
-  const home = shellPath(places.userHome);
+  const home = shellPath(knownPaths.userHome);
   const known = {
     HOME: home,
     USERPROFILE: home,
     USER: posix.basename(home),
     PWD: shellPath(cwd),
-    POSTERN_HOME: shellPath(places.posternHome),
+    POSTERN_HOME: shellPath(knownPaths.posternHome),
     PPID: OWN_PROCESS,
     SHELL: '/bin/sh',
     TMPDIR: '/tmp',
@@ -53,7 +53,7 @@ export function traceLine(text: string, cwd: string, places: Places, isFolder: I
     $: `shell${UNKNOWN}`,
   };
   for (const [name, value] of Object.entries(known)) scope.set(name, value);
-  const tracer = new Tracer(places, isFolder);
+  const tracer = new Tracer(knownPaths, isFolder);
   tracer.script(text, { scope, stdin: undefined, via: [], functions: [], forked: false, loops: 0 });
   return { runs: tracer.runs, error: tracer.error, simple: tracer.statements === 1 && !tracer.compound };
 }
@@ -83,7 +83,7 @@ class Tracer {
   error: string | undefined;
   statements = 0;
   compound = false;
-  readonly #places: Places;
+  readonly #places: KnownPaths;
   readonly #budget = new Budget();
   readonly #functions = new Map<string, SyntaxNode>();
   /** What the line has written to each file so far. */
@@ -93,9 +93,9 @@ class Tracer {
   readonly #installed = new Map<string, string>();
   readonly #moves: Moves;
 
-  constructor(places: Places, isFolder: IsFolder) {
+  constructor(knownPaths: KnownPaths, isFolder: IsFolder) {
     this.#moves = new Moves(isFolder);
-    this.#places = places;
+    this.#places = knownPaths;
   }
 
   script(text: string, frame: Frame): string {

@@ -30,9 +30,9 @@ test('whatever a narrow client asks, the answer is the same with and without the
       ['contacts_search', { query: 'ada' }],
       ['permissions_list_open', {}],
       ['permissions_respond', { id, decision: 'deny' }],
-      ...[hidden.chatId, '@Adam', '@Adamm'].map((place) => [
+      ...[hidden.chatId, '@Adam', '@Adamm'].map((executor) => [
         'messages_send',
-        { target: `telegram:${place}`, message: 'x' },
+        { target: `telegram:${executor}`, message: 'x' },
       ]),
     ]) {
       answers.push(await call(name, args));

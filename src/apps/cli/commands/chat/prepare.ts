@@ -72,6 +72,6 @@ export async function readImage(path: string): Promise<Content> {
 }
 
 export async function offerProjectFile(invocation: Invocation, host: Host, options: { ask: boolean }): Promise<void> {
-  if (!existsSync(join(host.places.project ?? host.workspace, '.mcp.json'))) return;
+  if (!existsSync(join(host.knownPaths.project ?? host.workspace, '.mcp.json'))) return;
   await (await import('../import/project.js')).offerProjectServers(invocation, host, options);
 }

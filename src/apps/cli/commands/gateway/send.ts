@@ -55,7 +55,7 @@ export async function send(invocation: Invocation, words: string[], flags: SendF
 async function attachable(host: Host, typed: string): Promise<string> {
   const given = resolve(host.workspace, expandTilde(typed, host.home.userHome));
   const path = await realpath(given).catch(() => given);
-  const denial = judgePath({ kind: 'read', given, path }, host.places, { protectRuleFiles: false }).find(
+  const denial = judgePath({ kind: 'read', given, path }, host.knownPaths, { protectRuleFiles: false }).find(
     ({ level }) => level === 'deny',
   );
   if (denial) throw new PosternError('bad_attachment', `Cannot attach ${typed}: ${denial.reason}.`);

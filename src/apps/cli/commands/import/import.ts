@@ -8,7 +8,7 @@ import { readSource, type Source } from '../../../../import/source.js';
 import { PosternError } from '../../../../lib/errors.js';
 import { expandTilde, findHome, type Home } from '../../../../lib/home.js';
 import { counted } from '../../../../lib/text.js';
-import { findPlaces } from '../../../../types/known-paths.js';
+import { findKnownPaths } from '../../../../types/known-paths.js';
 import type { Invocation } from '../../command.js';
 import { allowProject } from './project.js';
 import { planJson, planLines } from './report.js';
@@ -62,7 +62,7 @@ async function gather(
   file: string | undefined,
   client: Client | undefined,
 ): Promise<{ sources: Source[]; problems: string[] }> {
-  const { userHome, project } = findPlaces(home, invocation.cwd);
+  const { userHome, project } = findKnownPaths(home, invocation.cwd);
   const where = { env: invocation.env, userHome: home.userHome, project };
   if (file !== undefined) {
     const path = resolve(invocation.cwd, expandTilde(file, home.userHome));

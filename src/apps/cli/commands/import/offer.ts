@@ -2,7 +2,7 @@ import { isChild } from '../../../../approval/owner.js';
 import { loadConfig } from '../../../../config/load.js';
 import { findClientConfigs, planImport } from '../../../../import/index.js';
 import { findHome } from '../../../../lib/home.js';
-import { findPlaces } from '../../../../types/known-paths.js';
+import { findKnownPaths } from '../../../../types/known-paths.js';
 import type { Invocation } from '../../command.js';
 import { agreeAndSave, summary } from './import.js';
 import { planLines } from './report.js';
@@ -12,7 +12,11 @@ export async function offerImport(invocation: Invocation): Promise<boolean> {
   const { env, cwd, tell } = invocation;
   if (!invocation.interactive || isChild(env)) return false;
   const home = findHome(env, invocation.configFile);
-  const { sources } = await findClientConfigs({ env, userHome: home.userHome, project: findPlaces(home, cwd).project });
+  const { sources } = await findClientConfigs({
+    env,
+    userHome: home.userHome,
+    project: findKnownPaths(home, cwd).project,
+  });
   const plan = await planImport(sources, { home, config: await loadConfig(home, env), workspace: cwd });
   if (!plan.servers.some(({ outcome }) => outcome === 'new')) return false;
 

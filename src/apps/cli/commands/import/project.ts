@@ -48,7 +48,7 @@ export async function allowProject(
   const host = await invocation.openHost();
   const found = await readProject(host);
   if (!found) {
-    const { project } = host.places;
+    const { project } = host.knownPaths;
     const why = project ? `There is no .mcp.json in ${project}.` : 'This folder is no project. Run this in one.';
     throw new PosternError('import_not_found', why);
   }
@@ -70,7 +70,7 @@ export async function allowProject(
 
 /** Without the servers that are off, and those whose name the owner's own config has. */
 async function readProject(host: Host): Promise<ProjectServers | undefined> {
-  const { project } = host.places;
+  const { project } = host.knownPaths;
   // Checked here as well, so that a start without the file loads none of the readers.
   if (!project || !existsSync(join(project, '.mcp.json'))) return undefined;
   const { projectServers } = await import('../../../../import/project.js');

@@ -7,7 +7,7 @@ import { isFolder } from '../../../../lib/paths.js';
 import { visible } from '../../../../lib/text.js';
 import { type CommandFacts, judgeCommand } from '../../../../policy/command/index.js';
 import { type Finding, type Verdict, verdictOf } from '../../../../types/findings.js';
-import { findPlaces } from '../../../../types/known-paths.js';
+import { findKnownPaths } from '../../../../types/known-paths.js';
 import type { Invocation } from '../../command.js';
 
 export interface CommandFlags {
@@ -53,7 +53,7 @@ async function loadFacts({ env, cwd, configFile, tell }: Invocation): Promise<Co
   const protectRuleFiles = settings.security.protectedInstructionFiles;
   return {
     cwd,
-    places: findPlaces(
+    knownPaths: findKnownPaths(
       home,
       cwd,
       shared.map(({ file }) => file),
