@@ -12,7 +12,7 @@ import { root } from '../support/needs.js';
 import { seeded } from './random.js';
 import { startChat } from './soak/chats.js';
 import { hubClients } from './soak/clients.js';
-import { ALLOWED_GROWTH, liveProcesses, startProgram } from './soak/programs.js';
+import { liveProcesses, startProgram } from './soak/programs.js';
 import { environmentOf, until } from './soak/tools.js';
 import { chooseTool, SERVERS, startModel, startServers } from './soak/upstream.js';
 import { query } from './store.js';
@@ -59,8 +59,8 @@ const answers = () => stored("SELECT * FROM outbox WHERE batch LIKE 'answer:%' A
 const waitFor = (what, check, limitMs = RECOVERY_LIMIT_MS) =>
   until(check, limitMs).catch(() => problems.push(`stuck: ${what}`));
 
-async function storm(callHub) {
-  const endsAt = Date.now() + seconds * 1000;
+async function storm(callHub, forMs) {
+  const endsAt = Date.now() + forMs;
   const every = async (ms, act) => {
     for (const own = random.fork(); Date.now() < endsAt; await sleep(ms)) act(own);
   };
@@ -78,7 +78,6 @@ async function storm(callHub) {
       const [name, inject] = own.pick(faults);
       if (inject() !== false) count(injected, name);
     }),
-    every(Math.min(5_000, seconds * 40), () => programs.map(({ sample }) => sample())),
   ]);
   await Promise.all(calls);
 }
@@ -109,6 +108,14 @@ async function recover(callHub) {
   );
 }
 
+/** Samples are taken with no work in hand, so that a backlog is never taken for a leak. Idle sockets take seconds to close. */
+async function sampleAtRest(when, times, isEnough = () => false) {
+  for (let count = 0; count < times && !isEnough(); count++) {
+    await sleep(500);
+    await Promise.all(programs.map(({ sample }) => sample(when)));
+  }
+}
+
 function* judge(runs) {
   const outbox = answers();
   for (const chat of chats) yield* chat.problems(outbox);
@@ -120,8 +127,8 @@ function* judge(runs) {
   }
   for (const { name, floors, stderr } of programs) {
     if (/^\s+at .*:\d+|\w+Warning: /m.test(stderr)) yield `${name} printed a stack trace or a warning of Node's`;
-    for (const { measure, early, late } of floors())
-      if (!(late - early <= ALLOWED_GROWTH[measure])) yield `grew: ${measure} of the ${name}, from ${early} to ${late}`;
+    for (const { measure, early, late, grew } of floors())
+      if (grew) yield `grew: ${measure} of the ${name}, from ${early} to ${late}`;
   }
   const [{ integrity_check: integrity }] = stored('PRAGMA integrity_check');
   if (integrity !== 'ok') yield `the store is damaged: ${integrity}`;
@@ -130,9 +137,13 @@ function* judge(runs) {
 try {
   await until(() => chats.every((chat) => chat.connected()) && /http:\S+/.test(hub.stderr), RECOVERY_LIMIT_MS);
   const callHub = hubClients(/http:\S+/.exec(hub.stderr)[0], token, random.fork());
-  await storm(callHub);
+  await storm(callHub, seconds * 500);
+  await recover(callHub);
+  await sampleAtRest('early', 10);
+  await storm(callHub, seconds * 500);
+  await recover(callHub);
+  await sampleAtRest('late', 20, () => programs.every(({ floors }) => floors().every(({ grew }) => !grew)));
   if (values.sabotage) chats[0].talk('withheld', { withheld: true });
-  else await recover(callHub);
 } finally {
   const started = [...servers.pids(), ...programs.flatMap(({ descendants }) => descendants())];
   // An id from early in a long run may be another program's by now, but hardly that of one whose parent has gone.
@@ -143,7 +154,7 @@ try {
     writeFileSync(join(folder, `${program.name}.stderr`), program.stderr);
   }
   const isLeft = ([pid, parent]) => recent.has(pid) || (parent === 1 && started.includes(pid));
-  await waitFor('processes outlive postern', () => !liveProcesses().some(isLeft), 15_000);
+  await waitFor('processes outlive postern', () => !liveProcesses().some(isLeft));
   await Promise.all([servers, model, ...chats].map(({ close }) => close()));
 }
 

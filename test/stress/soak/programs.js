@@ -3,10 +3,10 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readJsonLines } from './tools.js';
+import { readJsonLines, until } from './tools.js';
 
-/** How far the least value in the last quarter of a run may lie above the least in its second quarter. */
-export const ALLOWED_GROWTH = { heapMiB: 4, residentMiB: 40, files: 20, handles: 20, processes: 6 };
+/** How far a value at rest after the run may lie above that at rest halfway through. */
+const ALLOWED_GROWTH = { heapMiB: 4, residentMiB: 40, files: 20, handles: 20, processes: 6 };
 
 /** Every live process as `[pid, parent]`. */
 export function liveProcesses() {
@@ -29,25 +29,25 @@ export function startProgram(name, args, { bin, folder, env }) {
     stdio: ['ignore', 'ignore', 'pipe'],
   });
   const exited = once(child, 'exit');
-  const processes = [];
+  const samples = { early: [], late: [] };
   const program = {
     name,
     stderr: '',
     isRunning: () => child.exitCode === null && child.signalCode === null,
     descendants: () => below(child.pid, liveProcesses()),
-    sample() {
-      processes.push(program.descendants().length);
+    /** `when` is `early` or `late`. */
+    async sample(when) {
+      const taken = readJsonLines(file).length;
       child.kill('SIGUSR2');
+      await until(() => !program.isRunning() || readJsonLines(file).length > taken, 180_000);
+      samples[when].push({ ...readJsonLines(file).at(-1), processes: program.descendants().length });
     },
-    /** For each measure, its floor early and late. A floor leaves out what calls in flight hold. */
-    floors() {
-      const samples = readJsonLines(file);
-      return Object.keys(ALLOWED_GROWTH).map((measure) => {
-        const values = measure === 'processes' ? processes : samples.map((sample) => sample[measure]);
-        const floor = (from, to) => Math.min(...values.slice(values.length * from, values.length * to));
-        return { measure, early: floor(0.25, 0.5), late: floor(0.75, 1) };
-      });
-    },
+    /** For each measure, its least value early and late, and whether it grew by more than is allowed. */
+    floors: () =>
+      Object.entries(ALLOWED_GROWTH).map(([measure, allowed]) => {
+        const [early, late] = [samples.early, samples.late].map((all) => Math.min(...all.map((one) => one[measure])));
+        return { measure, early, late, grew: !(late - early <= allowed) };
+      }),
     /** Resolves to whether SIGTERM was enough. */
     async stop() {
       child.kill();
