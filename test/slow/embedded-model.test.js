@@ -22,31 +22,31 @@ async function open() {
 }
 
 describe.runIf(prepared)('the embedded model', { timeout: 600_000 }, () => {
-  // The reply is sampled, and a model this small often repeats its call, so the answer has a test of its own.
-  test('reads a file through the filesystem server', { retry: 2 }, async () => {
+  test('answers through the command', async () => {
+    const { home, run } = newUser({ model: { ...model, max_tokens: 8 } });
+    symlinkSync(join(folder, 'local'), join(home, 'local'));
+    const { stdout } = await run(['chat', '--json', '-t', 'todo', '-q', 'Say hello.']);
+    const { stop, usage } = jsonLines(stdout).at(-1);
+    expect(stop).toMatch(/^(answered|length)$/);
+    expect(usage.outputTokens).toBeGreaterThan(0);
+  });
+
+  // What the model says is tested only at temperature 0 and on a fixed prompt. The command's has the date and the folder.
+  test('reads a file through the filesystem server', async () => {
     const server = join(root, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
     const files = {
       command: process.execPath,
       args: [server, '.'],
       tools: { include: ['read_text_file', 'list_directory'] },
     };
-    const { home, work, run } = newUser({ model, mcp_servers: { files } });
-    symlinkSync(join(folder, 'local'), join(home, 'local'));
+    const { work, run } = newUser({ mcp_servers: { files } });
     writeTree(work, { 'note.txt': 'The door code is 4817.' });
-
-    const { stdout } = await run([
-      'chat',
-      '--json',
-      '-t',
-      'files',
-      '--max-turns',
-      '1',
-      '-q',
-      'Read the file at the path "./note.txt". What is the door code in it?',
-    ]);
-    const call = jsonLines(stdout).find(({ type }) => type === 'tool_end');
-    expect(call).toMatchObject({ name: 'mcp__files__read_text_file', outcome: 'ok' });
-    expect(call.result.content[0].text).toBe('The door code is 4817.');
+    const listed = JSON.parse((await run(['mcp', 'tools', 'files', '--json'])).stdout);
+    const tools = listed.filter(({ offered }) => offered);
+    const messages = [user('Read the file at the path "./note.txt". What is the door code in it?')];
+    const [call] = replyCalls((await ask(await open(), { messages, tools, temperature: 0 })).message);
+    expect(call.name).toBe('mcp__files__read_text_file');
+    expect((await run(['mcp', 'call', 'files', call.name, '--input', call.arguments])).stdout).toContain('4817');
   });
 
   test("answers from a tool's result", async () => {
