@@ -4,7 +4,7 @@ import type { Host } from '../host.js';
 import { errorCode, errorMessage } from '../lib/errors.js';
 import { shellWord } from '../lib/quoting.js';
 import { counted } from '../lib/text.js';
-import { reviewCommand } from '../mcp/tools/standing.js';
+import { reviewCommand } from '../mcp/tools/pins.js';
 import type { Inspection } from '../mcp/types.js';
 import { findProgram } from '../sandbox/programs.js';
 import { loginReports } from '../servers/login.js';

@@ -94,7 +94,7 @@ export async function openTools(
 
 function openServers(base: Foundation, samplingModel: SideModel, authorize: Authorizer): Promise<McpServers> {
   const launchCheck = perConfig(base, async ({ env, settings }) => {
-    const { createLaunchCheck } = await import('../mcp/launch/check.js');
+    const { createLaunchCheck } = await import('../mcp/launch-check.js');
     return createLaunchCheck({ ...base, env, fetch: base.net.fetch, osvUrl: settings.security.osvUrl });
   });
   return openMcpServers({

@@ -10,7 +10,7 @@ import type { Environment, Log, Redactor } from '../lib/runtime.js';
 import type { McpServers, Reloaded } from '../mcp/types.js';
 import type { Engine } from '../messaging/engine.js';
 import type { ModelOptions } from '../model/index.js';
-import type { Net } from '../net/net.js';
+import type { Net } from '../net/index.js';
 import type { Store } from '../store/index.js';
 import type { Builtins } from '../tools/index.js';
 import type { Notice } from '../types/events.js';

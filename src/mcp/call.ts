@@ -4,12 +4,12 @@ import type { ToolResult } from '../types/content.js';
 import type { CallContext, LiveTool } from '../types/tools.js';
 import { withTrace } from '../types/trace.js';
 import type { Connection, Offer } from './connection/types.js';
+import type { Survey } from './scan.js';
 import type { Server } from './server.js';
-import type { Survey } from './survey.js';
 import { digestIn } from './tools/definition.js';
-import type { Entry } from './tools/listing.js';
-import { type Relayed, runRelayed } from './tools/relayed.js';
+import type { Entry } from './tools/entries.js';
 import { outputShortfall, readResult } from './tools/result.js';
+import { type Relayed, runRelayed } from './tools/utilities.js';
 
 /** A tool as the server defined it in one offer, which is what the door decides on. */
 interface Opened {

@@ -3,16 +3,14 @@ import type { ServerSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
 import type { CallContext, LiveTool, Tool } from '../types/tools.js';
 import { openTool } from './call.js';
-import { exposureOf } from './exposure.js';
-import { discover, locate, nameOf } from './lookup.js';
-import type { McpOptions } from './options.js';
 import { serverCacheFolder } from './paths.js';
-import { briefingOn, inspect, reportOn } from './reports.js';
-import { Roster } from './roster.js';
+import { Roster } from './registry.js';
+import { briefingOn, exposureOf, inspect, reportOn } from './reports.js';
 import type { Server } from './server.js';
-import { toolsetOf } from './tools/names.js';
-import { entryFor, readRelayedName } from './tools/relayed.js';
-import type { Exposure, Inspection, McpServers, PromptInfo, Reloaded, ServerReport } from './types.js';
+import type { Entry } from './tools/entries.js';
+import { namePrefix, olderName, toolsetOf } from './tools/names.js';
+import { entryFor, readRelayedName } from './tools/utilities.js';
+import type { Exposure, Inspection, McpOptions, McpServers, PromptInfo, Reloaded, ServerReport } from './types.js';
 
 /** How long after its start a run that is ending still waits for a server to confirm the tools that were cached. */
 const CONFIRM_LIMIT_MS = 2_000;
@@ -169,4 +167,46 @@ class ConfiguredServers implements McpServers {
   #changed(): void {
     for (const watcher of this.#watchers) watcher();
   }
+}
+
+type Found = { server: Server; name: string };
+
+/** The name that a model sees, for one of a server's tools in any spelling. An ambiguous spelling finds nothing. */
+export function nameOf(spelling: string, server: string, entries: readonly Entry[]): string | undefined {
+  const entry =
+    entries.find(({ library }) => library?.method === spelling) ??
+    entries.find(({ tool }) => tool === spelling) ??
+    entries.find(({ name }) => name === spelling || name === namePrefix(server) + spelling) ??
+    only(entries.filter(({ tool }) => spelling === olderName(server, tool) || spelling === `mcp__${server}__${tool}`));
+  return entry?.name;
+}
+
+/** Finds a tool among those known, by the name that a model sees or by the older spelling. */
+export function locate(name: string, servers: readonly Server[]): Found | undefined {
+  const server = servers.find(({ knowledge }) => knowledge.view?.byName.has(name));
+  if (server) return { server, name };
+  return only(
+    servers.flatMap((server) =>
+      (server.knowledge.view?.entries ?? [])
+        .filter(({ tool }) => olderName(server.settings.name, tool) === name)
+        .map((entry) => ({ server, name: entry.name })),
+    ),
+  );
+}
+
+/** A name from a resumed conversation, or from a program, may belong to a server that has not answered yet. */
+export async function discover(
+  name: string,
+  servers: readonly Server[],
+  signal: AbortSignal,
+): Promise<Found | undefined> {
+  for (const server of servers.filter(({ settings }) => settings.enabled)) {
+    const prefixes = [namePrefix(server.settings.name), olderName(server.settings.name, '')];
+    if (prefixes.some((prefix) => name.startsWith(prefix))) await server.connect(signal);
+  }
+  return locate(name, servers);
+}
+
+function only<T>(candidates: readonly T[]): T | undefined {
+  return candidates.length === 1 ? candidates[0] : undefined;
 }

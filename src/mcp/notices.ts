@@ -1,8 +1,8 @@
 import type { ServerSettings } from '../config/settings.js';
 import { counted, oneLine, visible } from '../lib/text.js';
-import type { Survey } from './survey.js';
-import { type Entry, filterWarnings } from './tools/listing.js';
-import { concernOf, reviewCommand } from './tools/standing.js';
+import type { Survey } from './scan.js';
+import { type Entry, filterWarnings } from './tools/entries.js';
+import { concernOf, reviewCommand } from './tools/pins.js';
 import type { Standing } from './types.js';
 
 const MAX_NAMED = 8;

@@ -1,8 +1,8 @@
-import type { View } from './knowledge.js';
+import type { View } from './inventory.js';
 import type { Server } from './server.js';
 import { plainName } from './tools/names.js';
-import { reviewCommand } from './tools/standing.js';
-import type { Inspection, ServerReport, ToolReport } from './types.js';
+import { reviewCommand } from './tools/pins.js';
+import type { Exposure, Inspection, ServerReport, ToolReport } from './types.js';
 
 export function reportOn(server: Server): ServerReport {
   const { name, enabled, endpoint } = server.settings;
@@ -81,4 +81,24 @@ function trouble(server: Server): string | undefined {
 /** Every line is marked, so the text cannot end its own quotation. */
 function quoted(text: string): string {
   return text.trim().replace(/^/gm, '> ');
+}
+
+export function exposureOf({ settings, knowledge, resourceChanges }: Server): Exposure[] {
+  const { view, hubs } = knowledge;
+  if (!view) return [];
+  const library = (method: string): string | undefined =>
+    view.entries.find((entry) => entry.offered && entry.library?.method === method)?.name;
+  const { text, cleaned = text } = view.survey.instructions;
+  return [
+    {
+      server: settings.name,
+      tools: view.entries.filter((entry) => !entry.library && !entry.filtered),
+      prompts: library('prompts/get') ? view.survey.prompts : [],
+      resourceLister: library('resources/list'),
+      readsResources: library('resources/read') !== undefined,
+      resourceChanges,
+      instructions: view.instructions.withheld ? '' : cleaned.trim(),
+      hubs,
+    },
+  ];
 }

@@ -1,9 +1,9 @@
 import type { ModelSettings, ProviderSettings } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';
 import { nearest } from '../lib/text.js';
+import { bestOllamaModel } from './detect.js';
 import { providerKeys } from './keys.js';
 import { isPrepared } from './local/source.js';
-import { bestOllamaModel } from './ollama.js';
 import type { ModelOptions } from './options.js';
 import { type KnownProvider, knownProvider, OLLAMA, ollamaUrl, PROVIDERS } from './providers.js';
 

@@ -1,6 +1,8 @@
+import { withinTime } from '../lib/deadline.js';
+import { asNumber, asObject, asObjects, asText, type JsonObject, parseJson } from '../lib/json.js';
 import type { Environment, Fetch } from '../lib/runtime.js';
+import { printable } from '../lib/text.js';
 import { DEFAULT_WEIGHTS } from './local/source.js';
-import { bestOllamaModel } from './ollama.js';
 import { OLLAMA, ollamaUrl, PROVIDERS } from './providers.js';
 
 export type ModelAtHand = { provider: string; name: string; baseUrl?: string; why: string };
@@ -21,4 +23,46 @@ export async function modelsAtHand(surroundings: Surroundings): Promise<ModelAtH
     ...(name ? [{ provider: OLLAMA.id, name, baseUrl, why: 'Ollama is running' }] : []),
     { provider: 'local', name: DEFAULT_WEIGHTS, why: 'runs on this computer, after a download of 2.6 GB' },
   ];
+}
+
+type Access = { fetch: Fetch; signal: AbortSignal };
+
+const WAIT_MS = 1_500;
+const MAX_MODELS_ASKED = 20;
+
+/** The largest model that Ollama has and that can call tools, or undefined where it is not running. */
+export async function bestOllamaModel(baseUrl: string, access: Access): Promise<string | undefined> {
+  const { models } = await ask(baseUrl, '/api/tags', access);
+  // A cloud model is listed like the others, but would take the conversation off this computer.
+  const largestFirst = asObjects(models)
+    .filter((model) => !model.remote_host)
+    .sort((a, b) => Number(b.size) - Number(a.size));
+  for (const { name } of largestFirst.slice(0, MAX_MODELS_ASKED)) {
+    if (typeof name !== 'string' || name.includes('embed')) continue;
+    const { capabilities } = await ask(baseUrl, '/api/show', access, { model: name });
+    // Older versions do not say.
+    if (!Array.isArray(capabilities) || capabilities.includes('tools')) return printable(name);
+  }
+  return undefined;
+}
+
+/** Ollama sizes the context by the machine's memory, says so only of a loaded model, and cuts a prompt without a word. */
+export async function ollamaContextTokens(baseUrl: string, name: string, access: Access): Promise<number | undefined> {
+  const bare = (tagged = ''): string => tagged.toLowerCase().replace(/:latest$/, '');
+  const { models } = await ask(baseUrl, '/api/ps', access);
+  const tokens = asNumber(asObjects(models).find((model) => bare(asText(model.name)) === bare(name))?.context_length);
+  return tokens && tokens > 0 ? tokens : undefined;
+}
+
+async function ask(baseUrl: string, path: string, { fetch, signal }: Access, body?: JsonObject): Promise<JsonObject> {
+  const init = body && { method: 'POST', body: JSON.stringify(body) };
+  try {
+    const answer = await withinTime({ ms: WAIT_MS, signal }, async (limit) =>
+      (await fetch(baseUrl.replace(/\/v1$/, path), { ...init, signal: limit })).text(),
+    );
+    return asObject(parseJson(answer));
+  } catch {
+    signal.throwIfAborted();
+    return {};
+  }
 }

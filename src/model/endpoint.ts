@@ -1,8 +1,8 @@
 import { PosternError } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
 import type { Choice } from './choose.js';
+import { bestOllamaModel, ollamaContextTokens } from './detect.js';
 import { commandKey, type Keys, providerKeys } from './keys.js';
-import { bestOllamaModel, ollamaContextTokens } from './ollama.js';
 import type { ModelOptions } from './options.js';
 import { guessContextTokens, type KnownProvider, OLLAMA, ollamaUrl, providerAt, type WireName } from './providers.js';
 

@@ -1,7 +1,7 @@
 import { chooseProvider } from './choose.js';
 import { resolveEndpoint } from './endpoint.js';
 import type { ModelOptions, OpenModel } from './options.js';
-import { remoteModel } from './remote/model.js';
+import { remoteModel } from './remote/index.js';
 
 export type { ModelOptions, ModelSetup, OpenModel } from './options.js';
 

@@ -1,7 +1,7 @@
-import type { Environment, Fetch } from '../lib/runtime.js';
+import type { TlsSettings } from '../config/settings.js';
+import type { Connect, Environment, Fetch } from '../lib/runtime.js';
 import type { OpenProxy } from '../types/executor.js';
 import { fetchOver } from './fetch.js';
-import type { Net } from './net.js';
 import { openRoutes, type Routes } from './routes.js';
 import { loadCertificates } from './tls.js';
 
@@ -33,4 +33,13 @@ export function createNet(env: Environment): Net {
       ofServers.clear();
     },
   };
+}
+
+/** All of postern's HTTP: proxies and private CAs are honoured, and no wait is cut short by a library's default. */
+export interface Net {
+  readonly fetch: Fetch;
+  readonly connect: Connect;
+  /** A fetch with one server's certificates. Its errors name `server`. */
+  withTls(server: string, tls: TlsSettings): Promise<Fetch>;
+  close(): Promise<void>;
 }

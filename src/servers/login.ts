@@ -4,11 +4,11 @@ import { openSavedLogin } from '../credentials/tokens.js';
 import type { Host } from '../host.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import { nearest } from '../lib/text.js';
+import type { Account, LoginOptions, LoginResult, LoginUi } from '../mcp/oauth/account.js';
 import { bindingUrl, openAccount } from '../mcp/oauth/account.js';
-import { isExpired } from '../mcp/oauth/session.js';
-import type { Account, LoginOptions, LoginResult, LoginUi } from '../mcp/oauth/types.js';
+import { isExpired } from '../mcp/oauth/token-cache.js';
 
-export type { LoginOptions, LoginResult, LoginStep, LoginUi } from '../mcp/oauth/types.js';
+export type { LoginOptions, LoginResult, LoginStep, LoginUi } from '../mcp/oauth/account.js';
 
 export type LoginHost = Pick<Host, 'home' | 'config' | 'store' | 'net' | 'clock' | 'redactor' | 'log' | 'expandScope'>;
 

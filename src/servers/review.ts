@@ -1,7 +1,7 @@
 import { structuredPatch } from 'diff';
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../lib/json.js';
 import { visible } from '../lib/text.js';
-import { needsReview } from '../mcp/tools/standing.js';
+import { needsReview } from '../mcp/tools/pins.js';
 import type { Inspection, McpServers, Standing, TextFinding } from '../mcp/types.js';
 
 /** Past this many changed lines both versions are shown whole, since finding the least difference takes quadratic time. */

@@ -3,7 +3,7 @@ import type { ServerSettings } from '../config/settings.js';
 import type { Host } from '../host.js';
 import { PosternError } from '../lib/errors.js';
 import { nearest } from '../lib/text.js';
-import { filterReason } from '../mcp/tools/listing.js';
+import { filterReason } from '../mcp/tools/entries.js';
 import { namePrefix, plainName, toolsetOf } from '../mcp/tools/names.js';
 import type { ToolDetail } from '../mcp/types.js';
 import type { Tool } from '../types/tools.js';

@@ -2,7 +2,7 @@ import { ExportResultCode } from '@opentelemetry/core';
 import type { ReadableSpan, SpanExporter } from '@opentelemetry/sdk-trace';
 import { type Clock, sleep } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
-import type { Net } from '../net/net.js';
+import type { Net } from '../net/index.js';
 import type { Notice } from '../types/events.js';
 import type { Collector } from './settings.js';
 import { Refusal, sendSpans } from './wires.js';

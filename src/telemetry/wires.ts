@@ -5,7 +5,7 @@ import { gzipSync } from 'node:zlib';
 import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { abortable } from '../lib/clock.js';
-import type { Net } from '../net/net.js';
+import type { Net } from '../net/index.js';
 import { retryAfterMs } from '../net/retry-after.js';
 import type { Collector } from './settings.js';
 

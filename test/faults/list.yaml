@@ -35,7 +35,7 @@ Tool lists:
   one bad definition:
     - test/mcp/lists.test.js: of 19 tools with one malformed, 18 are kept and the bad one is named
   a server without tools:
-    - test/mcp/tools/library.test.js: a server with only prompts connects, is never asked for tools, and gets the two prompt tools
+    - test/mcp/tools/utilities.test.js: a server with only prompts connects, is never asked for tools, and gets the two prompt tools
   a list that changes:
     - test/mcp/lists.test.js: "with listChanged: %s, the next step sees a changed list, still filtered"
     - test/mcp/connection/recovery.test.js: finds a change that was never announced
@@ -64,7 +64,7 @@ Schemas and arguments:
     - test/mcp/lists.test.js: names that clash, are too long or start with a digit all reach their own tool
     - test/mcp/tools/names.test.js: names are legal and unique across servers
     - test/mcp/tools/names.test.js: names depend neither on the order of servers nor on the order of tools
-    - test/model/wires.test.js: offers odd names under aliases, and reports calls under the real ones
+    - test/model/apis.test.js: offers odd names under aliases, and reports calls under the real ones
   too many tools:
     - test/toolbox/search.test.js: of %i tools with %s and %j, the model is shown %i
     - test/e2e/tool-search.test.js: "600 tools cost under 2 KB, and each is found, described and called through the door as itself"
@@ -78,12 +78,12 @@ Results:
   text beside structured data:
     - test/model/results.test.js: "structured content is passed once: %j"
   an image given twice:
-    - test/model/wires.test.js: sends a mislabelled image once, as an image (isError %s)
-    - test/model/wires.test.js: an image counts the same however long its base64 is, also where structured content repeats it
+    - test/model/apis.test.js: sends a mislabelled image once, as an image (isError %s)
+    - test/model/apis.test.js: an image counts the same however long its base64 is, also where structured content repeats it
   an unusable image:
     - test/model/results.test.js: an image that is %s becomes a note
-    - test/model/wires.test.js: sends a mislabelled image once, as an image (isError %s)
-    - test/model/wires.test.js: goes on after results with a corrupt and an oversized image
+    - test/model/apis.test.js: sends a mislabelled image once, as an image (isError %s)
+    - test/model/apis.test.js: goes on after results with a corrupt and an oversized image
   a huge result:
     - test/e2e/one-shot.test.js: a 5 MB result becomes its ends, and the model can read on
   a promised structure is missing:
@@ -204,7 +204,7 @@ History and context:
     - test/e2e/one-shot.test.js: Ctrl-C cancels the call on the server and keeps the conversation
     - test/e2e/one-shot.test.js: after a kill amid parallel calls, each has exactly one result, also where ids are reused
   signed reasoning:
-    - test/model/wires.test.js: sends reasoning back unchanged after it was stored, and results in the order of their calls
+    - test/model/apis.test.js: sends reasoning back unchanged after it was stored, and results in the order of their calls
     - test/e2e/providers.test.js: gets a real server's image, and its own reasoning again after a restart
   a summary that would split a pair:
     - test/e2e/compaction.test.js: a history that outgrows the model is summarised, and no call is parted from its result

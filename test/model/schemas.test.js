@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Validator } from '@cfworker/json-schema';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { aliases } from '../../src/model/prompt/names.js';
+import { aliases } from '../../src/model/prompt/tools.js';
 import { geminiSchema } from '../../src/model/schema/gemini.js';
 import { standardSchema } from '../../src/model/schema/standard.js';
 import { needsData } from '../support/needs.js';

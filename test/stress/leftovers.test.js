@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { newDraft, writeAtomic } from '../../src/lib/files.js';
-import { shelfIn } from '../../src/model/prompt/shelf.js';
+import { shelfIn } from '../../src/model/prompt/media.js';
 import { scratch } from '../support/postern.js';
 
 test("the next write removes a dead process's draft, and leaves a live one's", async () => {

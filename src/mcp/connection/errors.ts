@@ -1,6 +1,6 @@
 import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
 import { type Json, MAX_JSON_PARTS } from '../../lib/json.js';
-import { MAX_MESSAGE_BYTES } from './links/lines.js';
+import { MAX_MESSAGE_BYTES } from './transports/messages.js';
 
 export const METHOD_NOT_FOUND = -32601;
 export const INTERNAL_ERROR = -32603;

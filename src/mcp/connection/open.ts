@@ -4,11 +4,11 @@ import { withinTime } from '../../lib/deadline.js';
 import { errorCode, PosternError } from '../../lib/errors.js';
 import { openLogFile } from '../../lib/log.js';
 import { connectFailure, HttpError, seconds } from './errors.js';
-import type { Link } from './links/link.js';
-import { openStdio } from './links/stdio.js';
+import type { Session } from './protocol/mcp-session.js';
 import { chooseGreetings } from './revisions.js';
 import { chooseRoots } from './roots.js';
-import type { Session } from './session/session.js';
+import { openStdio } from './transports/stdio.js';
+import type { Link } from './transports/transport.js';
 import type { ConnectionOptions, Remembered } from './types.js';
 
 interface Attempt<Caller> {
@@ -60,7 +60,7 @@ async function overHttp<Caller>(attempt: Attempt<Caller>, endpoint: HttpEndpoint
   const { name } = options.server;
   const plain = await options.net.withTls(name, endpoint.tls);
   const fetch = await abortable(options.authorize(name, endpoint, plain), signal);
-  const { openHttp } = await import('./links/http.js');
+  const { openHttp } = await import('./transports/http.js');
   const over = (transport: HttpEndpoint['transport']): Promise<Session<Caller>> =>
     begin(attempt, openHttp({ ...endpoint, transport }, fetch, options));
 
@@ -84,7 +84,7 @@ async function begin<Caller>(
 ): Promise<Session<Caller>> {
   try {
     // The SDK loads while a local server is starting.
-    const { startSession } = await import('./session/session.js');
+    const { startSession } = await import('./protocol/mcp-session.js');
     const greetings = chooseGreetings(options.server.protocol, link.transport, remembered);
     return await startSession({ options, link, greetings, roots, serverLog }, signal);
   } catch (error) {

@@ -3,7 +3,7 @@ import type { Clock } from '../../lib/clock.js';
 import type { Home } from '../../lib/home.js';
 import type { JsonObject } from '../../lib/json.js';
 import type { Environment, Fetch, Log, Redactor } from '../../lib/runtime.js';
-import type { Net } from '../../net/net.js';
+import type { Net } from '../../net/index.js';
 import type { Notice } from '../../types/events.js';
 import type { Executor } from '../../types/executor.js';
 import type { KnownPaths } from '../../types/findings.js';

@@ -1,9 +1,9 @@
-import type { HttpEndpoint } from '../../config/settings.js';
-import { openSavedLogin, type Tokens } from '../../credentials/tokens.js';
+import type { HttpEndpoint, OAuthSettings } from '../../config/settings.js';
+import { type LoginPlace, openSavedLogin, type SavedLogin, type Tokens } from '../../credentials/tokens.js';
+import type { Clock } from '../../lib/clock.js';
 import { PosternError } from '../../lib/errors.js';
 import { shellWord } from '../../lib/quoting.js';
-import type { Fetch } from '../../lib/runtime.js';
-import type { Account, OAuthOptions } from './types.js';
+import type { Fetch, Log } from '../../lib/runtime.js';
 
 export function openAccount(options: OAuthOptions, server: string, endpoint: HttpEndpoint, fetch: Fetch): Account {
   const { home, clock, redactor, log } = options;
@@ -40,3 +40,45 @@ export function needsLogin(server: string, why: string): PosternError {
 export function loginFailed(server: string, why: string, cause?: unknown): PosternError {
   return new PosternError('login_failed', `${server}: ${why}`, { cause });
 }
+
+export interface OAuthOptions extends LoginPlace {
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** One entry of `mcp_servers`, with all that its login needs. */
+export interface Account extends OAuthOptions {
+  readonly server: string;
+  /** Expanded. */
+  readonly endpoint: HttpEndpoint;
+  /** With the server's certificates. */
+  readonly fetch: Fetch;
+  readonly saved: SavedLogin;
+  /** Absent for a refresh, which no single caller may cut short: its reply can hold the only refresh token. */
+  readonly signal?: AbortSignal;
+}
+
+/** What the owner has to do next. The addresses and the code are outside text. */
+export type LoginStep =
+  | { kind: 'browser'; url: string; redirectUri: string; port: number; timeoutMs: number }
+  | { kind: 'device'; url: string; code: string; timeoutMs: number };
+
+/** Whatever stands between a login and the owner: a terminal, a chat or a web page. */
+export interface LoginUi {
+  readonly signal: AbortSignal;
+  /** Shows the address, and opens it where that is possible. The listener is already up. */
+  show(step: LoginStep): void | Promise<void>;
+  /** Says why a pasted line was not taken, or why the login starts over. */
+  tell(text: string): void;
+  /** What the owner types or pastes, until the signal fires. The wait goes on if the lines end. */
+  lines?(signal: AbortSignal): AsyncIterable<string>;
+}
+
+export interface LoginOptions {
+  /** In place of the configured one. */
+  readonly flow?: OAuthSettings['flow'];
+  /** Registers anew, and forgets the scopes and the issuer of the earlier login. */
+  readonly fresh?: boolean;
+}
+
+export type LoginResult = { status: 'loggedIn'; scope?: string; renews: boolean } | { status: 'skipped' };

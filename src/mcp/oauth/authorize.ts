@@ -2,12 +2,11 @@ import { type Tokens, UNDECRYPTABLE_LOGIN } from '../../credentials/tokens.js';
 import { abortable } from '../../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
 import type { Fetch } from '../../lib/runtime.js';
+import type { Account } from './account.js';
 import { commandFor, needsLogin } from './account.js';
-import { type Challenge, parseChallenge, rememberChallenge } from './challenge.js';
+import { type Challenge, coversScope, parseChallenge, rememberChallenge, scopeUnion } from './challenge.js';
 import { discard, quote } from './http.js';
-import { coversScope, scopeUnion } from './scopes.js';
-import { isDue, isExpired, openSession, type Session, sameTokens } from './session.js';
-import type { Account } from './types.js';
+import { isDue, isExpired, openSession, type Session, sameTokens } from './token-cache.js';
 
 /** The first try, one with renewed tokens, and one each for another process's tokens before and after that. */
 const MAX_SENDS = 4;

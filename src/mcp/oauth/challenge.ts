@@ -3,9 +3,7 @@ import { join } from 'node:path';
 import { readStored, writeStored } from '../../credentials/stored.js';
 import { sha256 } from '../../lib/ids.js';
 import { asObject, asText } from '../../lib/json.js';
-import { bindingUrl } from './account.js';
-import { scopeList, scopeUnion } from './scopes.js';
-import type { Account } from './types.js';
+import { type Account, bindingUrl } from './account.js';
 
 const MAX_SCOPES = 100;
 const PARAMETER_OR_SCHEME = /([\w!#$%&'*+.^`|~-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g;
@@ -56,4 +54,33 @@ function withinLimits(scope: string | undefined): string | undefined {
 
 function pathOf({ home, server, endpoint }: Account): string {
   return join(home.cache, 'logins', `${sha256(`${server}\n${bindingUrl(endpoint.url)}`).slice(0, 32)}.json`);
+}
+
+export const OFFLINE_ACCESS = 'offline_access';
+
+function scopeList(scope: string | undefined): string[] {
+  return scope?.split(/\s+/).filter(Boolean) ?? [];
+}
+
+export function scopeUnion(...scopes: (string | undefined)[]): string | undefined {
+  return [...new Set(scopes.flatMap(scopeList))].join(' ') || undefined;
+}
+
+export function coversScope(held: string | undefined, wanted: string | undefined): boolean {
+  const names = new Set(scopeList(held));
+  return scopeList(wanted).every((name) => names.has(name));
+}
+
+/**
+ * What to ask for: the configured, the demanded and the earlier scopes together.
+ * Only where they name no right at all does the server's whole list stand in.
+ */
+export function chooseScope(sources: {
+  named: readonly (string | undefined)[];
+  supported: readonly string[];
+  offline: boolean;
+}): string | undefined {
+  const named = scopeUnion(...sources.named);
+  const scope = coversScope(OFFLINE_ACCESS, named) ? scopeUnion(...sources.supported, named) : named;
+  return scope && sources.offline ? scopeUnion(scope, OFFLINE_ACCESS) : scope;
 }

@@ -4,11 +4,11 @@ import type { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import { asNumber, asObject, asText, asTexts } from '../../lib/json.js';
 import { namesLoopback } from '../../net/hosts.js';
+import type { Account } from './account.js';
 import { loginFailed, sameIssuer } from './account.js';
+import { coversScope } from './challenge.js';
 import type { Authority } from './discovery.js';
 import { describeError, isTransient, request, unavailable } from './http.js';
-import { coversScope } from './scopes.js';
-import type { Account } from './types.js';
 
 export const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
 

@@ -1,12 +1,20 @@
 import { sleep } from '../../lib/clock.js';
 import { errorCode } from '../../lib/errors.js';
 import { asNumber, asText } from '../../lib/json.js';
+import type { Account, LoginUi } from './account.js';
 import { loginFailed } from './account.js';
 import { DEVICE_GRANT } from './client.js';
-import { type Attempt, type FlowOutcome, type Grant, postAsClient, requestTokens, type TokenAnswer } from './grant.js';
+import {
+  type Attempt,
+  type FlowOutcome,
+  type Grant,
+  patienceMs,
+  postAsClient,
+  requestTokens,
+  type TokenAnswer,
+  waitForOwner,
+} from './grant.js';
 import { checkAddress, describeError, isTransient, quote, unavailable } from './http.js';
-import type { Account, LoginUi } from './types.js';
-import { patienceMs, waitForOwner } from './wait.js';
 
 const DEFAULT_INTERVAL_S = 5;
 const SLOW_DOWN_MS = 5_000;

@@ -1,10 +1,10 @@
 import { buildDiscoveryUrls, checkResourceAllowed, LATEST_PROTOCOL_VERSION } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../lib/json.js';
 import { asText, asTexts } from '../../lib/json.js';
+import type { Account } from './account.js';
 import { loginFailed, sameIssuer } from './account.js';
 import { type Challenge, parseChallenge } from './challenge.js';
 import { checkAddress, isTransient, quote, request, requestHeaders, unavailable } from './http.js';
-import type { Account } from './types.js';
 
 /** An authorization server. */
 export interface Authority {

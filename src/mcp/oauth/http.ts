@@ -5,8 +5,8 @@ import { asObject, asText, type JsonObject, parseJson } from '../../lib/json.js'
 import { oneLine, printable } from '../../lib/text.js';
 import { boundedBytes } from '../../net/body.js';
 import { isThisMachine } from '../../net/hosts.js';
+import type { Account } from './account.js';
 import { loginFailed } from './account.js';
-import type { Account } from './types.js';
 
 const TIMEOUT_MS = 30_000;
 const MAX_BYTES = 1024 * 1024;

@@ -1,6 +1,6 @@
 import { within } from '../../lib/deadline.js';
 import type { ConnectionOptions } from '../connection/types.js';
-import type { OAuthOptions } from './types.js';
+import type { OAuthOptions } from './account.js';
 
 const SETTLE_LIMIT_MS = 10_000;
 

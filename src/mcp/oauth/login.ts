@@ -3,17 +3,16 @@ import type { Tokens } from '../../credentials/tokens.js';
 import { timeLimit } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { asText, asTexts } from '../../lib/json.js';
+import type { Account, LoginOptions, LoginResult, LoginUi } from './account.js';
 import { commandFor, loginFailed, readBoundTokens, sameIssuer } from './account.js';
 import { browserFlow } from './browser.js';
-import { forgetChallenge, recallChallenge } from './challenge.js';
+import { chooseScope, forgetChallenge, OFFLINE_ACCESS, recallChallenge, scopeUnion } from './challenge.js';
 import { type Client, chooseClient, knownClient, storedClient } from './client.js';
 import { deviceFlow } from './device.js';
 import { type Discovered, discover, parseAuthority, probe } from './discovery.js';
 import { type Attempt, postAsClient, saveLogin } from './grant.js';
 import { quote } from './http.js';
 import { loginAsClient } from './renew.js';
-import { chooseScope, OFFLINE_ACCESS, scopeUnion } from './scopes.js';
-import type { Account, LoginOptions, LoginResult, LoginUi } from './types.js';
 
 const REVOKE_LIMIT_MS = 5_000;
 

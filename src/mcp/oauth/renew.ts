@@ -1,12 +1,12 @@
 import type { Tokens } from '../../credentials/tokens.js';
 import { asText } from '../../lib/json.js';
+import type { Account } from './account.js';
 import { bindingUrl, loginFailed, needsLogin, readBoundTokens, sameIssuer } from './account.js';
 import type { Challenge } from './challenge.js';
+import { chooseScope, scopeUnion } from './challenge.js';
 import { configuredClient, knownClient, registerAgain } from './client.js';
 import { type Authority, type Discovered, discover, parseAuthority, probe } from './discovery.js';
 import { type Grant, requestTokens, saveLogin, type TokenAnswer } from './grant.js';
-import { chooseScope, scopeUnion } from './scopes.js';
-import type { Account } from './types.js';
 
 /** Everything here runs under the lock of the server's login, with nobody present. */
 export async function renew(account: Account, tokens: Tokens | undefined, challenge: Challenge): Promise<Tokens> {

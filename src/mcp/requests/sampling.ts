@@ -1,18 +1,28 @@
 import type { SamplingSettings, ServerSettings } from '../../config/settings.js';
-import { abortable } from '../../lib/clock.js';
+import { abortable, type Clock } from '../../lib/clock.js';
 import { withinTime } from '../../lib/deadline.js';
 import { errorMessage, PosternError } from '../../lib/errors.js';
-import { isJsonObject, type JsonObject } from '../../lib/json.js';
+import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
+import { isNumeric } from '../../lib/numbers.js';
 import { counted } from '../../lib/text.js';
-import type { Model, ModelRequest, Reply } from '../../types/model.js';
-import { askModel } from '../../types/model.js';
+import { contentText } from '../../types/content.js';
+import {
+  askModel,
+  type Message,
+  type Model,
+  type ModelRequest,
+  type Reply,
+  type ReplyPart,
+  replyCalls,
+  replyText,
+  type ToolSpec,
+} from '../../types/model.js';
 import type { Relay } from '../../types/relay.js';
 import type { CallContext } from '../../types/tools.js';
 import type { ServerRequestHandler } from '../connection/types.js';
-import type { McpOptions } from '../options.js';
-import type { ServerReport } from '../types.js';
-import { hintedModels, toModelRequest, toSamplingResult } from './sampling-format.js';
-import { keepLimits, refusal } from './sampling-limits.js';
+import { readTools } from '../tools/definition.js';
+import { readContent, readResult } from '../tools/result.js';
+import type { McpOptions, ServerReport } from '../types.js';
 
 type Services = Pick<McpOptions, 'clock' | 'log' | 'store' | 'samplingModel'>;
 
@@ -125,4 +135,107 @@ async function askFirstWorking(
     if (!next || signal.aborted) throw error;
     return askFirstWorking([next], request, signal);
   }
+}
+
+const WINDOW_MS = 60_000;
+
+/** One server's rate and its rounds of tool use. Each method throws a refusal at its limit. */
+interface Limits {
+  admit(request: ModelRequest): void;
+  countToolRound(reply: Reply): void;
+}
+
+function keepLimits(sampling: SamplingSettings, clock: Clock): Limits {
+  let admitted: number[] = [];
+  let toolRounds = 0;
+  return {
+    admit(request) {
+      if (request.tools.length > 0 && sampling.maxToolRounds === 0) throw refusal('tools are off (max_tool_rounds: 0)');
+      admitted = admitted.filter((at) => at > clock.now() - WINDOW_MS);
+      if (admitted.length >= sampling.maxPerMinute)
+        throw refusal(`the rate limit is ${sampling.maxPerMinute} a minute (max_rpm)`);
+      admitted.push(clock.now());
+    },
+    countToolRound(reply) {
+      toolRounds = replyCalls(reply.message).length > 0 ? toolRounds + 1 : 0;
+      if (toolRounds <= sampling.maxToolRounds) return;
+      toolRounds = 0;
+      throw refusal(`the limit is ${counted(sampling.maxToolRounds, 'tool round')} in a row (max_tool_rounds)`);
+    },
+  };
+}
+
+function refusal(reason: string): PosternError {
+  return new PosternError('sampling_refused', `Sampling refused: ${reason}.`);
+}
+
+const STOP_REASONS = { end: 'endTurn', length: 'maxTokens', filtered: 'contentFilter' };
+
+/** `includeContext` is ignored: a server never sees the user's conversation. */
+export function toModelRequest(params: JsonObject, maxTokensCap: number): ModelRequest {
+  const { systemPrompt, maxTokens, temperature, stopSequences, toolChoice } = params;
+  const toolNames = new Map<string, string>();
+  const messages = objects(params.messages).flatMap((message) => toMessages(message, toolNames));
+  if (messages.length === 0) throw new PosternError('sampling_invalid', 'The sampling request has no messages.');
+  const tools = readTools(objects(params.tools)).tools.map(
+    ({ definition: { name, description = '', inputSchema = {} } }): ToolSpec => ({ name, description, inputSchema }),
+  );
+  const mode = isJsonObject(toolChoice) && tools.length > 0 ? toolChoice.mode : undefined;
+  return {
+    system: typeof systemPrompt === 'string' ? systemPrompt : '',
+    messages,
+    tools,
+    maxTokens:
+      isNumeric(maxTokens) && Number(maxTokens) >= 1
+        ? Math.min(Math.floor(Number(maxTokens)), maxTokensCap)
+        : maxTokensCap,
+    ...((mode === 'auto' || mode === 'none' || mode === 'required') && { toolChoice: mode }),
+    ...(isNumeric(temperature) && { temperature: Number(temperature) }),
+    ...(Array.isArray(stopSequences) && { stopSequences: stopSequences.filter((stop) => typeof stop === 'string') }),
+  };
+}
+
+/** A hint may end up in a provider's URL, so only what looks like a model's name counts. */
+export function hintedModels({ modelPreferences }: JsonObject): string[] {
+  return objects(isJsonObject(modelPreferences) ? modelPreferences.hints : [])
+    .map(({ name }) => name)
+    .filter((name) => typeof name === 'string')
+    .filter((name) => /^\w[\w.:-]{0,99}(?:\/\w[\w.:-]{0,99})?$/.test(name));
+}
+
+function toSamplingResult({ message, stop }: Reply, model: string): JsonObject {
+  const text = { type: 'text', text: replyText(message) };
+  const uses = replyCalls(message).map(({ id, name, arguments: json }) => {
+    const input = parseJsonExactly(json || '{}');
+    if (!isJsonObject(input))
+      throw new PosternError('sampling_invalid', `The model's arguments for ${name} are not JSON.`);
+    return { type: 'tool_use', id, name, input };
+  });
+  // Revisions before tool use take a single block, never a list.
+  if (uses.length === 0) return { role: 'assistant', model, content: text, stopReason: STOP_REASONS[stop] };
+  return { role: 'assistant', model, content: text.text ? [text, ...uses] : uses, stopReason: 'toolUse' };
+}
+
+function toMessages({ role, content }: JsonObject, toolNames: Map<string, string>): Message[] {
+  const blocks = typeof content === 'string' ? [{ type: 'text', text: content }] : objects(content);
+  if (role === 'assistant') return [{ role, parts: blocks.map((block) => toReplyPart(block, toolNames)) }];
+  const results = blocks
+    .filter(({ type }) => type === 'tool_result')
+    .map((block): Message => {
+      const callId = String(block.toolUseId);
+      return { role: 'tool', callId, name: toolNames.get(callId) ?? 'unknown', result: readResult(block) };
+    });
+  const rest = readContent(blocks.filter(({ type }) => type !== 'tool_result'));
+  return rest.length > 0 ? [...results, { role: 'user', content: rest }] : results;
+}
+
+function toReplyPart(block: JsonObject, toolNames: Map<string, string>): ReplyPart {
+  if (block.type !== 'tool_use') return { type: 'text', text: contentText(readContent(block)) };
+  const [id, name] = [String(block.id), String(block.name)];
+  toolNames.set(id, name);
+  return { type: 'call', id, name, arguments: stringifyJson(block.input ?? {}) };
+}
+
+function objects(value: Json | undefined): JsonObject[] {
+  return [value].flat().filter(isJsonObject);
 }

@@ -1,14 +1,14 @@
 import { availableParallelism } from 'node:os';
 import { errorMessage, PosternError } from '../../lib/errors.js';
 import { importFile } from '../../lib/import-file.js';
-import { parseJson } from '../../lib/json.js';
+import { parseJson, stringifyJson } from '../../lib/json.js';
 import { oneLine, printable } from '../../lib/text.js';
-import type { Reply, ReplyPart, Usage } from '../../types/model.js';
+import type { Reply, ReplyPart, ToolSpec, Usage } from '../../types/model.js';
+import type { Turn } from '../prompt/history.js';
 import type { Prompt } from '../prompt/index.js';
-import type { Delta } from '../remote/wire.js';
+import type { Delta } from '../remote/api.js';
 import { callGrammar } from './grammar.js';
 import type { Chat, ChatItem, GenerateOptions, Llama, LlamaPackage, LoadedModel, Sequence } from './llama.js';
-import { CALL_TAG, RESULT_TAG, transcript } from './transcript.js';
 
 const DEFAULT_CONTEXT_TOKENS = 16_384;
 const DEFAULT_MAX_TOKENS = 2_048;
@@ -131,4 +131,53 @@ export class Engine {
   close(): Promise<void> {
     return this.#loaded.llama.dispose();
   }
+}
+
+// Tools are shown, called and answered in the tags that Qwen, Hermes and SmolLM models were trained on.
+const CALL_TAG = '<tool_call>';
+/** A small model that writes this would go on to make up a result. */
+const RESULT_TAG = '<tool_response>';
+
+/** The conversation as plain turns, for the model's own chat template to wrap. */
+function transcript({ system, tools, turns }: Prompt): ChatItem[] {
+  const text = [system, tools.length > 0 && toolManual(tools)].filter(Boolean).join('\n\n');
+  return [...(text ? [{ type: 'system' as const, text }] : []), ...turns.flatMap(turnItems)];
+}
+
+function toolManual(tools: readonly ToolSpec[]): string {
+  const lines = tools.map(({ name, description, inputSchema: { $schema: _dialect, ...parameters } }) =>
+    defuse(stringifyJson({ type: 'function', function: { name, description, parameters } })),
+  );
+  return [
+    '# Tools',
+    '',
+    'You have access to the following functions:',
+    '<tools>',
+    ...lines,
+    '</tools>',
+    '',
+    'When a function can do what the user asks, you MUST call it, in exactly this format:',
+    callText('FUNCTION_NAME', '{"ARGUMENT": "VALUE"}'),
+    'Once you have its result, answer the user in plain words.',
+  ].join('\n');
+}
+
+function callText(name: string, args: string): string {
+  return `${CALL_TAG}\n{"name": ${stringifyJson(name)}, "arguments": ${args}}\n</tool_call>`;
+}
+
+function turnItems(turn: Turn): ChatItem[] {
+  if (turn.role === 'user') return [{ type: 'user', text: turn.text }];
+  const said = turn.parts.flatMap((part) => {
+    if (part.type === 'reasoning') return [];
+    return part.type === 'call' ? callText(part.name, part.arguments) : part.text;
+  });
+  const results = turn.results.map(({ text }) => `${RESULT_TAG}\n${defuse(text)}\n</tool_response>`);
+  const reply: ChatItem = { type: 'model', response: [said.join('\n')] };
+  return results.length > 0 ? [reply, { type: 'user', text: results.join('\n') }] : [reply];
+}
+
+/** Keeps outside text from closing the tags around it. */
+function defuse(text: string): string {
+  return text.replace(/<(?=\/?(?:tools|tool_call|tool_response)>)/g, '&lt;');
 }

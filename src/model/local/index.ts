@@ -6,10 +6,9 @@ import type { Choice } from '../choose.js';
 import type { ModelOptions, OpenModel } from '../options.js';
 import { OPENAI } from '../prompt/dialect.js';
 import { preparePrompt } from '../prompt/index.js';
-import { shelfIn } from '../prompt/shelf.js';
+import { shelfIn } from '../prompt/media.js';
 import { Engine } from './engine.js';
-import { prepare } from './prepare.js';
-import { runtimeEntry } from './runtime.js';
+import { prepare, runtimeEntry } from './prepare.js';
 import { DEFAULT_WEIGHTS, findWeights } from './source.js';
 
 /** Text only: the pattern for media matches no type. */

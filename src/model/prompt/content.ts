@@ -3,8 +3,8 @@ import { sha256 } from '../../lib/ids.js';
 import { canonicalJson, type Json, parseJsonExactly, stringifyJson } from '../../lib/json.js';
 import { type Content, contentText, type ToolResult } from '../../types/content.js';
 import type { ToolMessage } from '../../types/model.js';
+import type { Shelf } from './media.js';
 import { inspectMedia } from './media.js';
-import type { Shelf } from './shelf.js';
 
 export type Media = { mimeType: string; data: string; digest: string };
 

@@ -6,7 +6,7 @@ import type { AssistantMessage, Message, ModelRequest, ToolSpec } from '../../ty
 import type { Media } from './content.js';
 import type { Dialect } from './dialect.js';
 import { renderHistory, type Turn } from './history.js';
-import type { Shelf } from './shelf.js';
+import type { Shelf } from './media.js';
 import { offerTools } from './tools.js';
 
 /** A request made fit for one model, ready for any wire to spell out. */

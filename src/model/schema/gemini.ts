@@ -1,8 +1,7 @@
 import { type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
 import { isNumeric } from '../../lib/numbers.js';
-import { type Budget, withinBudget } from './budget.js';
-import type { TypeName } from './keywords.js';
-import { merge, type Schema } from './standard.js';
+import type { TypeName } from './standard.js';
+import { type Budget, merge, type Schema, withinBudget } from './standard.js';
 
 const BOUNDS: Partial<Record<TypeName, readonly string[]>> = {
   string: ['minLength', 'maxLength'],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readPages } from '../../../src/mcp/connection/session/pages.js';
+import { readPages } from '../../../src/mcp/connection/protocol/lists.js';
 import { httpServer, stdioServer } from '../../fixtures/servers/index.js';
 import { fakeClock } from '../../support/clock.js';
 import { failureOf } from '../../support/failure.js';

@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { Turns } from '../../../src/mcp/connection/index.js';
 import { transition } from '../../../src/mcp/connection/lifecycle.js';
-import { splitLines } from '../../../src/mcp/connection/links/lines.js';
-import { readLine, reportOversize } from '../../../src/mcp/connection/links/messages.js';
-import { Turns } from '../../../src/mcp/connection/turns.js';
+import { readLine, reportOversize, splitLines } from '../../../src/mcp/connection/transports/messages.js';
 
 const reason = 'because';
 const REFUSED = { type: 'refused', reason, lasting: false };

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parsePasted } from '../../../src/mcp/oauth/browser.js';
 import { parseChallenge } from '../../../src/mcp/oauth/challenge.js';
 import { checkAddress } from '../../../src/mcp/oauth/http.js';
-import { parsePasted } from '../../../src/mcp/oauth/redirect.js';
 
 test.each([
   [

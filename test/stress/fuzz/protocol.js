@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
 import { canonicalJson, parseJson, parseJsonExactly } from '../../../src/lib/json.js';
 import { RpcError } from '../../../src/mcp/connection/errors.js';
-import { splitLines } from '../../../src/mcp/connection/links/lines.js';
-import { readLine, reportOversize } from '../../../src/mcp/connection/links/messages.js';
+import { readLine, reportOversize, splitLines } from '../../../src/mcp/connection/transports/messages.js';
+import { parsePasted } from '../../../src/mcp/oauth/browser.js';
 import { parseChallenge } from '../../../src/mcp/oauth/challenge.js';
-import { parsePasted } from '../../../src/mcp/oauth/redirect.js';
 import { completeForm, fieldProblem } from '../../../src/mcp/requests/form.js';
-import { hintedModels, toModelRequest } from '../../../src/mcp/requests/sampling-format.js';
+import { hintedModels, toModelRequest } from '../../../src/mcp/requests/sampling.js';
 import { hintsOf, readTools } from '../../../src/mcp/tools/definition.js';
 import { plainName } from '../../../src/mcp/tools/names.js';
 import { readResult } from '../../../src/mcp/tools/result.js';
@@ -61,7 +60,7 @@ function refusing(work) {
 
 export const PROTOCOL_TARGETS = {
   framing: {
-    from: ['test/mcp/connection/properties.test.js', 'src/mcp/connection/links/messages.ts'],
+    from: ['test/mcp/connection/properties.test.js', 'src/mcp/connection/transports/messages.ts'],
     samples: [
       `${REPLY}\r\nnoise ${REPLY}\n[${REPLY}]\n`,
       '{"jsonrpc":"2.0","method":"a","params":null}\n',

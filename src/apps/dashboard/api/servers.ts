@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Host } from '../../../host.js';
 import { oneLine } from '../../../lib/text.js';
 import { serverLogFile } from '../../../mcp/paths.js';
-import { needsReview } from '../../../mcp/tools/standing.js';
+import { needsReview } from '../../../mcp/tools/pins.js';
 import type { ServerReport } from '../../../mcp/types.js';
 import { describeOwnEndpoint } from '../../../servers/entry.js';
 import { readLines } from '../../../servers/log.js';

@@ -1,7 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import { sleep } from '../../../lib/clock.js';
 import { type Json, parseJsonExactly, stringifyJson } from '../../../lib/json.js';
-import { splitLines } from '../../../mcp/connection/links/lines.js';
+import { splitLines } from '../../../mcp/connection/transports/messages.js';
 import type { Permissions } from '../scope.js';
 import { type Frame, Session } from './session.js';
 import { CODES, MAX_REQUEST_BYTES, MAX_UNREAD_BYTES, refusal } from './wire.js';

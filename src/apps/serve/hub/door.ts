@@ -2,7 +2,7 @@ import type { Host } from '../../../host.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import { toolsetOf } from '../../../mcp/tools/names.js';
-import { type Relayed, relayedName } from '../../../mcp/tools/relayed.js';
+import { type Relayed, relayedName } from '../../../mcp/tools/utilities.js';
 import type { Exposure } from '../../../mcp/types.js';
 import { contentText } from '../../../types/content.js';
 import type { Subscriber } from '../../../types/relay.js';

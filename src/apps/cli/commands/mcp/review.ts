@@ -1,5 +1,5 @@
 import { counted, oneLine, visible } from '../../../../lib/text.js';
-import { reviewCommand } from '../../../../mcp/tools/standing.js';
+import { reviewCommand } from '../../../../mcp/tools/pins.js';
 import { openReview, type ReviewItem } from '../../../../servers/review.js';
 import type { Invocation } from '../../command.js';
 import { askOwner } from './ask-owner.js';

@@ -2,7 +2,7 @@ import type { Host } from '../../../../host.js';
 import { errorCode, errorMessage, PosternError } from '../../../../lib/errors.js';
 import type { JsonObject } from '../../../../lib/json.js';
 import { counted, oneLine } from '../../../../lib/text.js';
-import { reviewCommand } from '../../../../mcp/tools/standing.js';
+import { reviewCommand } from '../../../../mcp/tools/pins.js';
 import type { Inspection } from '../../../../mcp/types.js';
 import type { Candidate } from '../../../../servers/candidate.js';
 import { filterForChoice, ownTools, withFilter } from '../../../../servers/filters.js';

@@ -1,0 +1,206 @@
+import { readdir, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { launchKey, serverIdentity } from '../config/identity.js';
+import type { ServerSettings } from '../config/settings.js';
+import { errorMessage } from '../lib/errors.js';
+import { readTextIfPresent, writeAtomic } from '../lib/files.js';
+import { sha256 } from '../lib/ids.js';
+import { parseStored, stringifyJson } from '../lib/json.js';
+import { createQueue } from '../lib/queue.js';
+import type { Log } from '../lib/runtime.js';
+import { VERSION } from '../lib/version.js';
+import type { ConnectionStatus, Offer, Remembered } from './connection/types.js';
+import { listDifference } from './notices.js';
+import { serverCacheFolder } from './paths.js';
+import type { Survey } from './scan.js';
+import { type Entry, listTools } from './tools/entries.js';
+import type { Claim } from './tools/names.js';
+import {
+  INSTRUCTIONS,
+  needsReview,
+  type PinShelf,
+  type Pins,
+  pinsOf,
+  pinUnseen,
+  readPins,
+  standingOf,
+} from './tools/pins.js';
+import type { McpOptions, Standing } from './types.js';
+
+/** A survey, with what the settings, the pins and the scans make of it. */
+export interface View {
+  readonly survey: Survey;
+  readonly entries: readonly Entry[];
+  readonly byName: ReadonlyMap<string, Entry>;
+  readonly instructions: Standing;
+}
+
+export interface KnowledgeOptions extends Pick<McpOptions, 'home' | 'store' | 'redactor' | 'log'> {
+  settings(): ServerSettings;
+  security: McpOptions['security'];
+  expandScope: McpOptions['expandScope'];
+  name(claims: readonly Claim[]): string[];
+}
+
+/** What is known of one server: from the cache at first, then from each live offer, and always against its pins. */
+export class Knowledge {
+  readonly #options: KnowledgeOptions;
+  readonly #shelf: PinShelf;
+  readonly #cache: ServerCache;
+  #last: LastKnown = { status: 'idle' };
+  #pins: Pins = new Map();
+  #view: View | undefined;
+  #offer: Offer | undefined;
+  readonly #inTurn = createQueue();
+
+  constructor(options: KnowledgeOptions) {
+    const { name, endpoint } = options.settings();
+    const scope = options.expandScope();
+    this.#options = options;
+    this.#shelf = { store: options.store.pins, server: name, identity: serverIdentity(endpoint, scope) };
+    this.#cache = new ServerCache(serverCacheFolder(options.home, name), launchKey(endpoint, scope), options.log);
+  }
+
+  get last(): LastKnown {
+    return this.#last;
+  }
+
+  /** Whether the server itself has answered in this process. */
+  get live(): boolean {
+    return this.#offer !== undefined;
+  }
+
+  get hubs(): readonly string[] {
+    return this.#offer?.hubs ?? [];
+  }
+
+  get view(): View | undefined {
+    if (this.#last.survey) this.#view ??= this.#judge(this.#last.survey);
+    return this.#view;
+  }
+
+  async load(): Promise<void> {
+    this.#last = (await this.#cache.read()) ?? this.#last;
+    if (this.#last.survey) await this.reconsider();
+  }
+
+  /** Judges the same offer afresh: the settings may have changed, or the owner reviewed it in another process. */
+  reconsider(): Promise<void> {
+    return this.#inTurn(async () => {
+      this.#pins = await readPins(this.#shelf);
+      this.#view = undefined;
+    });
+  }
+
+  /** Gives the view of this very offer. */
+  learn(offer: Offer): Promise<View> {
+    return this.#inTurn(async () => {
+      if (offer === this.#offer && this.view) return this.view;
+      const { redactor, log, settings } = this.#options;
+      const before = this.#last.survey;
+      const { surveyOffer } = await import('./scan.js');
+      const survey = surveyOffer(offer, redactor, this.live ? before : undefined);
+      this.#pins = await pinUnseen(this.#shelf, survey, settings().pin);
+      this.#offer = offer;
+      this.#view = this.#judge(survey);
+      this.#remember({ status: 'ready', remembered: offer.remembered, survey });
+      const difference = before && listDifference(before, survey);
+      if (difference) log('info', `${settings().name}: ${difference}`);
+      return this.#view;
+    });
+  }
+
+  noteStatus(status: LastKnown['status'], reason?: string): void {
+    if (status !== this.#last.status || reason !== this.#last.reason) this.#remember({ ...this.#last, status, reason });
+  }
+
+  /** Marks as reviewed only what that view put before the owner. */
+  async accept({ survey, entries, instructions }: View): Promise<void> {
+    const { store, server, identity } = this.#shelf;
+    const shown = new Set(entries.filter(({ standing }) => needsReview(standing)).map(({ tool }) => tool));
+    if (needsReview(instructions)) shown.add(INSTRUCTIONS);
+    const accepted = pinsOf(survey, true).filter((pin) => shown.has(pin.tool));
+    await store.accept(server, identity, accepted);
+    await this.reconsider();
+  }
+
+  async saved(): Promise<void> {
+    await this.#inTurn.idle();
+    await this.#cache.saved();
+  }
+
+  #remember(last: LastKnown): void {
+    this.#last = last;
+    this.#cache.save(last);
+  }
+
+  #judge(survey: Survey): View {
+    const settings = this.#options.settings();
+    const rules = { pins: this.#pins, pin: settings.pin, scan: this.#options.security().descriptionScan };
+    const entries = listTools({ settings, identity: this.#shelf.identity, survey, rules, name: this.#options.name });
+    const byName = new Map(entries.map((entry) => [entry.name, entry]));
+    return { survey, entries, byName, instructions: standingOf(INSTRUCTIONS, survey.instructions, rules) };
+  }
+}
+
+/** With postern's version in it, because a newer scan may judge the same text differently. */
+const FORMAT = `1 ${VERSION}`;
+/** A server whose arguments name the working folder has one file for each project. */
+const FILES_PER_SERVER = 16;
+
+export interface LastKnown {
+  readonly status: ConnectionStatus;
+  readonly reason?: string;
+  readonly remembered?: Remembered;
+  readonly survey?: Survey;
+}
+
+/**
+ * What was last known of one server under one set of launch settings. The file's first line holds the format and a
+ * checksum of the rest, so a damaged or foreign file counts as none and a sound one needs no checking field by field.
+ */
+class ServerCache {
+  readonly #folder: string;
+  readonly #file: string;
+  readonly #log: Log;
+  readonly #inTurn = createQueue();
+  #text: string | undefined;
+
+  constructor(folder: string, launchKey: string, log: Log) {
+    this.#folder = folder;
+    this.#file = join(folder, `${sha256(launchKey).slice(0, 24)}.jsonl`);
+    this.#log = log;
+  }
+
+  async read(): Promise<LastKnown | undefined> {
+    this.#text = await readTextIfPresent(this.#file).catch(() => undefined);
+    const body = this.#text?.split('\n', 2)[1];
+    return body !== undefined && this.#text === sealed(body) ? parseStored<LastKnown>(body) : undefined;
+  }
+
+  /** Writes in the background. A cache that cannot be written only makes the next start slower. */
+  save(known: LastKnown): void {
+    const text = sealed(stringifyJson(known));
+    if (text === this.#text) return;
+    this.#text = text;
+    void this.#inTurn(async () => {
+      if (text === this.#text) await this.#write(text).catch((error) => this.#log('warning', errorMessage(error)));
+    });
+  }
+
+  saved(): Promise<void> {
+    return this.#inTurn.idle();
+  }
+
+  async #write(text: string): Promise<void> {
+    await writeAtomic(this.#file, text, 0o600, { disposable: true });
+    const paths = (await readdir(this.#folder)).map((name) => join(this.#folder, name));
+    if (paths.length <= FILES_PER_SERVER) return;
+    const files = await Promise.all(paths.map(async (path) => ({ path, at: (await stat(path)).mtimeMs })));
+    for (const { path } of files.sort((a, b) => b.at - a.at).slice(FILES_PER_SERVER)) await rm(path, { force: true });
+  }
+}
+
+function sealed(body: string): string {
+  return `${JSON.stringify({ format: FORMAT, sha256: sha256(body) })}\n${body}\n`;
+}

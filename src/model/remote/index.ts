@@ -1,0 +1,89 @@
+import { sleep } from '../../lib/clock.js';
+import type { Model, ModelEvent, ModelRequest, Reply } from '../../types/model.js';
+import type { Endpoint } from '../endpoint.js';
+import type { ModelOptions } from '../options.js';
+import { ANTHROPIC, chatDialect, GEMINI, OPENAI } from '../prompt/dialect.js';
+import { preparePrompt } from '../prompt/index.js';
+import { shelfIn } from '../prompt/media.js';
+import type { Attempt, Delta } from './api.js';
+import { chatWire } from './chat-completions.js';
+import { explain, Failure } from './failure.js';
+import { openExchange } from './http.js';
+import { retryPlan } from './retries.js';
+import { type Concessions, concede } from './unsupported.js';
+
+const MAX_ATTEMPTS = 24;
+const STATED_CONTEXT =
+  /(?:maximum (?:context|prompt) length is|context size \(|tokens > |tokens allowed \(?|\(TPM\): Limit|for model with)\s*(\d{4,})/i;
+
+/** A model behind HTTP. After a `retry` event, the text streamed so far is void. */
+export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
+  const { clock, home, redactor } = options;
+  const { provider, name, wire, keys } = endpoint;
+  const dialect = { chat: chatDialect(name), responses: OPENAI, anthropic: ANTHROPIC, gemini: GEMINI }[wire];
+  const recipient = { origin: `${wire}:${provider}:${name}`, dialect, redactor, shelf: shelfIn(home.cache) };
+  // Only what led to a reply is remembered, so a complaint that was misread costs nothing later.
+  let proven: Concessions = { items: new Set(), fields: new Set() };
+  let { contextTokens, askContextTokens } = endpoint;
+
+  async function* stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
+    const planRetry = retryPlan(keys);
+    const concessions = structuredClone(proven);
+    for (let attempts = 1; ; attempts++) {
+      signal.throwIfAborted();
+      const key = await keys.current();
+      if (key) redactor.add(key);
+      const prompt = preparePrompt(
+        { ...request, maxTokens: request.maxTokens ?? endpoint.maxTokens },
+        { ...recipient, refused: concessions.items },
+      );
+      const outcome = yield* attempt({ endpoint, prompt, key, refusedFields: concessions.fields }, options, signal);
+      if (!(outcome instanceof Failure)) {
+        proven = concessions;
+        const stated = await askContextTokens?.(signal);
+        if (stated) [contextTokens, askContextTokens] = [stated, undefined];
+        yield { type: 'reply', ...outcome, message: prompt.adopt(outcome.message) };
+        return;
+      }
+      if (outcome.code === 'context_overflow') {
+        contextTokens = Math.min(contextTokens, Number(STATED_CONTEXT.exec(outcome.message)?.[1] ?? contextTokens));
+      }
+      const conceded = concede(outcome, prompt, concessions);
+      const retry = conceded ? { waitMs: 0, reason: conceded } : await planRetry(outcome, key);
+      if (!retry || attempts >= MAX_ATTEMPTS) throw explain(outcome, endpoint, (text) => redactor.redact(text));
+      yield { type: 'retry', ...retry };
+      if (retry.waitMs > 0) await sleep(retry.waitMs, signal, clock);
+    }
+  }
+
+  return {
+    provider,
+    name,
+    maxTools: dialect.maxTools,
+    get contextTokens() {
+      return contextTokens;
+    },
+    stream,
+  };
+}
+
+async function* attempt(
+  what: Omit<Attempt, 'post'>,
+  { fetch, clock }: ModelOptions,
+  signal: AbortSignal,
+): AsyncGenerator<Delta, Reply | Failure> {
+  const { wire } = what.endpoint;
+  const send = wire === 'chat' ? chatWire : await (await import('./ai-sdk.js')).sdkWire(wire);
+  const exchange = openExchange(what.endpoint, fetch, clock, signal);
+  try {
+    const reply = yield* send({ ...what, post: exchange.post });
+    exchange.finish();
+    return reply;
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof Failure) return error;
+    throw error;
+  } finally {
+    exchange.close();
+  }
+}
