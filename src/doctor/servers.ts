@@ -77,8 +77,8 @@ function obstacleTo(host: Host, { problem, endpoint }: ServerSettings, verdicts:
 function judgeOffer({ settings, tools, malformed, instructions }: Inspection, verdicts: Verdicts): Check[] {
   const word = shellWord(settings.name);
   const offered = tools.filter((tool) => tool.offered).length;
-  const standings = [instructions, ...tools.filter((tool) => !tool.filtered)].map(({ standing }) => standing);
-  const unreviewed = standings.filter(({ change, flagged, withheld }) => change || flagged || withheld).length;
+  const reviewStates = [instructions, ...tools.filter((tool) => !tool.filtered)].map(({ reviewState }) => reviewState);
+  const unreviewed = reviewStates.filter(({ change, flagged, withheld }) => change || flagged || withheld).length;
   const checks = [verdicts.ok(`connects, and offers ${offered} of ${counted(tools.length, 'tool')}`)];
   if (unreviewed > 0) {
     const what = `${counted(unreviewed, 'definition')} changed or flagged`;

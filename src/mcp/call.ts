@@ -4,19 +4,19 @@ import type { ToolResult } from '../types/content.js';
 import type { CallContext, LiveTool } from '../types/tools.js';
 import { withTrace } from '../types/trace.js';
 import type { Connection, Offer } from './connection/types.js';
-import type { Survey } from './scan.js';
+import type { ScannedOffer } from './scan.js';
 import type { Server } from './server.js';
 import { digestIn } from './tools/definition.js';
 import type { Entry } from './tools/entries.js';
 import { outputShortfall, readResult } from './tools/result.js';
 import { type Relayed, runRelayed } from './tools/utilities.js';
 
-/** A tool as the server defined it in one offer, which is what the door decides on. */
+/** A tool as the server defined it in one offer, which is what the toolbox decides on. */
 interface Opened {
   readonly server: Server;
   readonly connection: Connection<CallContext>;
   readonly offer: Offer;
-  readonly survey: Survey;
+  readonly scanned: ScannedOffer;
   readonly entry: Entry;
   readonly relayed: Relayed | undefined;
 }
@@ -28,16 +28,16 @@ export async function openTool(
   context: CallContext,
   relayed?: Relayed,
 ): Promise<LiveTool> {
-  const known = server.knowledge.view?.byName.get(name);
+  const known = server.inventory.view?.byName.get(name);
   if (!server.settings.enabled) throw notOffered(name, `the server ${server.settings.name} is disabled`);
   if (known?.filtered) throw notOffered(name, known.reason);
-  if (known?.standing.withheld) await server.knowledge.reconsider();
+  if (known?.reviewState.withheld) await server.inventory.reconsider();
 
   const { connection, offer, view } = await server.connect(context.signal, context.conversationId);
   const entry = view.byName.get(name);
   if (!entry) throw notOffered(name, `the server ${server.settings.name} no longer has it`);
   if (!entry.offered) throw notOffered(name, entry.reason);
-  const opened = { server, connection, offer, survey: view.survey, entry, relayed };
+  const opened = { server, connection, offer, scanned: view.scanned, entry, relayed };
   const { mcp: origin, hints } = entry.spec;
   return {
     tool: relayed ? { ...entry.spec, inputSchema: { type: 'object' } } : entry.spec,
@@ -49,9 +49,9 @@ export async function openTool(
 }
 
 async function run(opened: Opened, args: JsonObject, caller: CallContext): Promise<ToolResult> {
-  const { server, connection, entry, survey, relayed } = opened;
+  const { server, connection, entry, scanned, relayed } = opened;
   const { signal, callId, relay, trace } = caller;
-  if (server.ended || server.knowledge.view?.byName.get(entry.name)?.filtered) throw stale(entry);
+  if (server.ended || server.inventory.view?.byName.get(entry.name)?.filtered) throw stale(entry);
   const request = (method: string, params: JsonObject): Promise<JsonObject> => {
     const { name, endpoint } = server.settings;
     const tool = method === 'tools/call' ? entry.tool : undefined;
@@ -61,7 +61,7 @@ async function run(opened: Opened, args: JsonObject, caller: CallContext): Promi
       caller,
       relay,
       onProgress: (progress) => caller.emit({ type: 'tool_progress', callId, ...progress }),
-      beforeSend: (offer) => holdAgainst(opened, offer),
+      beforeSend: (offer) => checkUnchanged(opened, offer),
     });
   };
 
@@ -71,8 +71,8 @@ async function run(opened: Opened, args: JsonObject, caller: CallContext): Promi
       await connection.subscribe(String(args.uri), relay.subscriber, signal);
       return { content: [] };
     }
-    if (relayed && relayed !== 'subscribe') return await runRelayed(relayed, args, { request, survey, signal });
-    if (entry.library) return await entry.library.run(args, { request, survey, signal });
+    if (relayed && relayed !== 'subscribe') return await runRelayed(relayed, args, { request, scanned, signal });
+    if (entry.utility) return await entry.utility.run(args, { request, scanned, signal });
     const raw = await request('tools/call', { name: entry.tool, arguments: args });
     const shortfall = outputShortfall(entry.definition, raw);
     if (shortfall)
@@ -84,8 +84,8 @@ async function run(opened: Opened, args: JsonObject, caller: CallContext): Promi
 }
 
 /** The server may have restarted or changed its list while the call waited for a yes or for its turn. */
-function holdAgainst({ entry, offer: decidedOn }: Opened, offer: Offer): void {
-  if (offer === decidedOn || entry.library) return;
+function checkUnchanged({ entry, offer: decidedOn }: Opened, offer: Offer): void {
+  if (offer === decidedOn || entry.utility) return;
   if (digestIn(offer.tools, entry.tool) !== entry.spec.mcp.definition) throw stale(entry);
 }
 

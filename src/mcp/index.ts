@@ -4,7 +4,7 @@ import { abortable } from '../lib/clock.js';
 import type { CallContext, LiveTool, Tool } from '../types/tools.js';
 import { openTool } from './call.js';
 import { serverCacheFolder } from './paths.js';
-import { Roster } from './registry.js';
+import { ServerRegistry } from './registry.js';
 import { briefingOn, exposureOf, inspect, reportOn } from './reports.js';
 import type { Server } from './server.js';
 import type { Entry } from './tools/entries.js';
@@ -26,41 +26,42 @@ export async function openMcpServers(options: McpOptions): Promise<McpServers> {
 
 class ConfiguredServers implements McpServers {
   readonly #options: McpOptions;
-  readonly #roster: Roster;
+  readonly #registry: ServerRegistry;
   readonly #watchers = new Set<() => void>();
   /** What `start` was asked for, which a reload starts again. */
   #wanted: 'all' | Set<string> = new Set();
 
   constructor(options: McpOptions) {
     this.#options = options;
-    this.#roster = new Roster(options, () => this.#changed());
+    this.#registry = new ServerRegistry(options, () => this.#changed());
   }
 
   start(names?: readonly string[]): void {
     this.#wanted = names && this.#wanted !== 'all' ? new Set([...this.#wanted, ...names]) : 'all';
-    for (const server of this.#roster.enabled()) {
+    for (const server of this.#registry.enabled()) {
       if (names && !names.includes(server.settings.name)) continue;
       server.announce();
-      const { live, view } = server.knowledge;
+      const { live, view } = server.inventory;
       const resting = server.settings.lazy ? view !== undefined : live && server.state.status === 'idle';
       if (!resting) server.start();
     }
   }
 
   async awaitUnseen(limitMs: number, signal: AbortSignal): Promise<string[]> {
-    const unseen = (): Server[] => this.#roster.enabled().filter((server) => server.starting && !server.knowledge.view);
+    const unseen = (): Server[] =>
+      this.#registry.enabled().filter((server) => server.starting && !server.inventory.view);
     await abortable(Promise.all(unseen().map((server) => server.awaitStart(limitMs))), signal);
     return unseen().map((server) => server.settings.name);
   }
 
   async settled(signal: AbortSignal): Promise<void> {
-    await abortable(Promise.all(this.#roster.enabled().map((server) => server.settle())), signal);
+    await abortable(Promise.all(this.#registry.enabled().map((server) => server.settle())), signal);
   }
 
   tools(): readonly Tool[] {
-    return this.#roster
+    return this.#registry
       .enabled()
-      .flatMap(({ knowledge }) => knowledge.view?.entries ?? [])
+      .flatMap(({ inventory }) => inventory.view?.entries ?? [])
       .filter((entry) => entry.offered)
       .map((entry) => entry.spec);
   }
@@ -69,11 +70,11 @@ class ConfiguredServers implements McpServers {
     if (!name.startsWith('mcp_')) return undefined;
     // A server outside the caller's scope must not even be started.
     const { toolsets } = context.principal.scope;
-    const servers = this.#roster.all().filter(({ settings }) => toolsets?.includes(toolsetOf(settings.name)) ?? true);
+    const servers = this.#registry.all().filter(({ settings }) => toolsets?.includes(toolsetOf(settings.name)) ?? true);
     const asked = context.relay && readRelayedName(name);
     if (asked) {
       const server = servers.find(({ settings }) => settings.name === asked.server);
-      const entry = entryFor(asked.relayed, server?.knowledge.view?.entries ?? []);
+      const entry = entryFor(asked.relayed, server?.inventory.view?.entries ?? []);
       return server && entry && openTool(server, entry.name, context, asked.relayed);
     }
     const found = locate(name, servers) ?? (await discover(name, servers, context.signal));
@@ -81,29 +82,29 @@ class ConfiguredServers implements McpServers {
   }
 
   async connect(name: string, signal: AbortSignal): Promise<ServerReport> {
-    const server = this.#roster.get(name);
+    const server = this.#registry.get(name);
     await server.examine(signal);
     return reportOn(server);
   }
 
   reports(): readonly ServerReport[] {
-    return this.#roster.all().map(reportOn);
+    return this.#registry.all().map(reportOn);
   }
 
   inspect(name: string): Inspection | undefined {
-    const server = this.#roster.get(name);
-    const { view } = server.knowledge;
+    const server = this.#registry.get(name);
+    const { view } = server.inventory;
     return view && inspect(server, view, () => this.#changed());
   }
 
   async examine(name: string, signal: AbortSignal): Promise<Inspection> {
-    const server = this.#roster.get(name);
+    const server = this.#registry.get(name);
     const view = await server.examine(signal);
     return inspect(server, view, () => this.#changed());
   }
 
   briefing(toolsets?: readonly string[]): string {
-    return this.#roster
+    return this.#registry
       .enabled()
       .filter(({ settings }) => toolsets?.includes(toolsetOf(settings.name)) ?? true)
       .flatMap(briefingOn)
@@ -111,29 +112,29 @@ class ConfiguredServers implements McpServers {
   }
 
   toolName(server: string, tool: string): string | undefined {
-    return nameOf(tool, server, this.#roster.find(server)?.knowledge.view?.entries ?? []);
+    return nameOf(tool, server, this.#registry.find(server)?.inventory.view?.entries ?? []);
   }
 
   prompts(): readonly PromptInfo[] {
-    return this.#roster.enabled().flatMap(({ settings, knowledge: { view } }) => {
-      const usable = view?.entries.some((entry) => entry.offered && entry.library?.method === 'prompts/get');
-      return view && usable ? view.survey.prompts.map((prompt) => ({ server: settings.name, ...prompt })) : [];
+    return this.#registry.enabled().flatMap(({ settings, inventory: { view } }) => {
+      const usable = view?.entries.some((entry) => entry.offered && entry.utility?.method === 'prompts/get');
+      return view && usable ? view.scanned.prompts.map((prompt) => ({ server: settings.name, ...prompt })) : [];
     });
   }
 
   exposures(): readonly Exposure[] {
-    return this.#roster.enabled().flatMap(exposureOf);
+    return this.#registry.enabled().flatMap(exposureOf);
   }
 
   async reload(servers: readonly ServerSettings[]): Promise<Reloaded> {
-    const outcome = await this.#roster.apply(servers);
+    const outcome = await this.#registry.apply(servers);
     this.start(this.#wanted === 'all' ? undefined : [...this.#wanted]);
     this.#changed();
     return outcome;
   }
 
   async forget(name: string): Promise<void> {
-    await this.#roster.reset(name, async () => {
+    await this.#registry.reset(name, async () => {
       await this.#options.store.pins.removeServer(name);
       await this.#options.store.sampling.removeServer(name);
       await rm(serverCacheFolder(this.#options.home, name), { recursive: true, force: true });
@@ -142,7 +143,7 @@ class ConfiguredServers implements McpServers {
   }
 
   async endConversation(conversationId: string): Promise<void> {
-    await Promise.all(this.#roster.all().map(({ connections }) => connections.release(conversationId)));
+    await Promise.all(this.#registry.all().map(({ connections }) => connections.release(conversationId)));
   }
 
   watch(onChange: () => void): () => void {
@@ -154,14 +155,14 @@ class ConfiguredServers implements McpServers {
   async close(): Promise<void> {
     const now = this.#options.clock.now();
     await Promise.all(
-      this.#roster.all().map((server) => {
-        const { starting, knowledge, ended } = server;
-        if (!starting || ended || knowledge.last.status !== 'ready') return undefined;
+      this.#registry.all().map((server) => {
+        const { starting, inventory, ended } = server;
+        if (!starting || ended || inventory.last.status !== 'ready') return undefined;
         return server.awaitStart(starting.at + CONFIRM_LIMIT_MS - now);
       }),
     );
     this.#watchers.clear();
-    await this.#roster.close();
+    await this.#registry.close();
   }
 
   #changed(): void {
@@ -174,7 +175,7 @@ type Found = { server: Server; name: string };
 /** The name that a model sees, for one of a server's tools in any spelling. An ambiguous spelling finds nothing. */
 export function nameOf(spelling: string, server: string, entries: readonly Entry[]): string | undefined {
   const entry =
-    entries.find(({ library }) => library?.method === spelling) ??
+    entries.find(({ utility }) => utility?.method === spelling) ??
     entries.find(({ tool }) => tool === spelling) ??
     entries.find(({ name }) => name === spelling || name === namePrefix(server) + spelling) ??
     only(entries.filter(({ tool }) => spelling === olderName(server, tool) || spelling === `mcp__${server}__${tool}`));
@@ -183,11 +184,11 @@ export function nameOf(spelling: string, server: string, entries: readonly Entry
 
 /** Finds a tool among those known, by the name that a model sees or by the older spelling. */
 export function locate(name: string, servers: readonly Server[]): Found | undefined {
-  const server = servers.find(({ knowledge }) => knowledge.view?.byName.has(name));
+  const server = servers.find(({ inventory }) => inventory.view?.byName.has(name));
   if (server) return { server, name };
   return only(
     servers.flatMap((server) =>
-      (server.knowledge.view?.entries ?? [])
+      (server.inventory.view?.entries ?? [])
         .filter(({ tool }) => olderName(server.settings.name, tool) === name)
         .map((entry) => ({ server, name: entry.name })),
     ),

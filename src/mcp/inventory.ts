@@ -12,40 +12,40 @@ import { VERSION } from '../lib/version.js';
 import type { ConnectionStatus, Offer, Remembered } from './connection/types.js';
 import { listDifference } from './notices.js';
 import { serverCacheFolder } from './paths.js';
-import type { Survey } from './scan.js';
+import type { ScannedOffer } from './scan.js';
 import { type Entry, listTools } from './tools/entries.js';
-import type { Claim } from './tools/names.js';
+import type { NameRequest } from './tools/names.js';
 import {
   INSTRUCTIONS,
   needsReview,
-  type PinShelf,
+  type PinScope,
   type Pins,
   pinsOf,
   pinUnseen,
   readPins,
-  standingOf,
+  reviewStateOf,
 } from './tools/pins.js';
-import type { McpOptions, Standing } from './types.js';
+import type { McpOptions, ReviewState } from './types.js';
 
-/** A survey, with what the settings, the pins and the scans make of it. */
+/** A scanned offer, with what the settings, the pins and the scans make of it. */
 export interface View {
-  readonly survey: Survey;
+  readonly scanned: ScannedOffer;
   readonly entries: readonly Entry[];
   readonly byName: ReadonlyMap<string, Entry>;
-  readonly instructions: Standing;
+  readonly instructions: ReviewState;
 }
 
-export interface KnowledgeOptions extends Pick<McpOptions, 'home' | 'store' | 'redactor' | 'log'> {
+export interface InventoryOptions extends Pick<McpOptions, 'home' | 'store' | 'redactor' | 'log'> {
   settings(): ServerSettings;
   security: McpOptions['security'];
   expandScope: McpOptions['expandScope'];
-  name(claims: readonly Claim[]): string[];
+  name(requests: readonly NameRequest[]): string[];
 }
 
 /** What is known of one server: from the cache at first, then from each live offer, and always against its pins. */
-export class Knowledge {
-  readonly #options: KnowledgeOptions;
-  readonly #shelf: PinShelf;
+export class Inventory {
+  readonly #options: InventoryOptions;
+  readonly #pinScope: PinScope;
   readonly #cache: ServerCache;
   #last: LastKnown = { status: 'idle' };
   #pins: Pins = new Map();
@@ -53,11 +53,11 @@ export class Knowledge {
   #offer: Offer | undefined;
   readonly #inTurn = createQueue();
 
-  constructor(options: KnowledgeOptions) {
+  constructor(options: InventoryOptions) {
     const { name, endpoint } = options.settings();
     const scope = options.expandScope();
     this.#options = options;
-    this.#shelf = { store: options.store.pins, server: name, identity: serverIdentity(endpoint, scope) };
+    this.#pinScope = { store: options.store.pins, server: name, identity: serverIdentity(endpoint, scope) };
     this.#cache = new ServerCache(serverCacheFolder(options.home, name), launchKey(endpoint, scope), options.log);
   }
 
@@ -87,7 +87,7 @@ export class Knowledge {
   /** Judges the same offer afresh: the settings may have changed, or the owner reviewed it in another process. */
   reconsider(): Promise<void> {
     return this.#inTurn(async () => {
-      this.#pins = await readPins(this.#shelf);
+      this.#pins = await readPins(this.#pinScope);
       this.#view = undefined;
     });
   }
@@ -98,13 +98,13 @@ export class Knowledge {
       if (offer === this.#offer && this.view) return this.view;
       const { redactor, log, settings } = this.#options;
       const before = this.#last.survey;
-      const { surveyOffer } = await import('./scan.js');
-      const survey = surveyOffer(offer, redactor, this.live ? before : undefined);
-      this.#pins = await pinUnseen(this.#shelf, survey, settings().pin);
+      const { scanOffer } = await import('./scan.js');
+      const scanned = scanOffer(offer, redactor, this.live ? before : undefined);
+      this.#pins = await pinUnseen(this.#pinScope, scanned, settings().pin);
       this.#offer = offer;
-      this.#view = this.#judge(survey);
-      this.#remember({ status: 'ready', remembered: offer.remembered, survey });
-      const difference = before && listDifference(before, survey);
+      this.#view = this.#judge(scanned);
+      this.#remember({ status: 'ready', remembered: offer.remembered, survey: scanned });
+      const difference = before && listDifference(before, scanned);
       if (difference) log('info', `${settings().name}: ${difference}`);
       return this.#view;
     });
@@ -115,11 +115,11 @@ export class Knowledge {
   }
 
   /** Marks as reviewed only what that view put before the owner. */
-  async accept({ survey, entries, instructions }: View): Promise<void> {
-    const { store, server, identity } = this.#shelf;
-    const shown = new Set(entries.filter(({ standing }) => needsReview(standing)).map(({ tool }) => tool));
+  async accept({ scanned, entries, instructions }: View): Promise<void> {
+    const { store, server, identity } = this.#pinScope;
+    const shown = new Set(entries.filter(({ reviewState }) => needsReview(reviewState)).map(({ tool }) => tool));
     if (needsReview(instructions)) shown.add(INSTRUCTIONS);
-    const accepted = pinsOf(survey, true).filter((pin) => shown.has(pin.tool));
+    const accepted = pinsOf(scanned, true).filter((pin) => shown.has(pin.tool));
     await store.accept(server, identity, accepted);
     await this.reconsider();
   }
@@ -134,12 +134,18 @@ export class Knowledge {
     this.#cache.save(last);
   }
 
-  #judge(survey: Survey): View {
+  #judge(scanned: ScannedOffer): View {
     const settings = this.#options.settings();
     const rules = { pins: this.#pins, pin: settings.pin, scan: this.#options.security().descriptionScan };
-    const entries = listTools({ settings, identity: this.#shelf.identity, survey, rules, name: this.#options.name });
+    const entries = listTools({
+      settings,
+      identity: this.#pinScope.identity,
+      scanned,
+      rules,
+      name: this.#options.name,
+    });
     const byName = new Map(entries.map((entry) => [entry.name, entry]));
-    return { survey, entries, byName, instructions: standingOf(INSTRUCTIONS, survey.instructions, rules) };
+    return { scanned, entries, byName, instructions: reviewStateOf(INSTRUCTIONS, scanned.instructions, rules) };
   }
 }
 
@@ -152,7 +158,7 @@ export interface LastKnown {
   readonly status: ConnectionStatus;
   readonly reason?: string;
   readonly remembered?: Remembered;
-  readonly survey?: Survey;
+  readonly survey?: ScannedOffer;
 }
 
 /**
@@ -175,12 +181,12 @@ class ServerCache {
   async read(): Promise<LastKnown | undefined> {
     this.#text = await readTextIfPresent(this.#file).catch(() => undefined);
     const body = this.#text?.split('\n', 2)[1];
-    return body !== undefined && this.#text === sealed(body) ? parseStored<LastKnown>(body) : undefined;
+    return body !== undefined && this.#text === withChecksum(body) ? parseStored<LastKnown>(body) : undefined;
   }
 
   /** Writes in the background. A cache that cannot be written only makes the next start slower. */
   save(known: LastKnown): void {
-    const text = sealed(stringifyJson(known));
+    const text = withChecksum(stringifyJson(known));
     if (text === this.#text) return;
     this.#text = text;
     void this.#inTurn(async () => {
@@ -201,6 +207,6 @@ class ServerCache {
   }
 }
 
-function sealed(body: string): string {
+function withChecksum(body: string): string {
   return `${JSON.stringify({ format: FORMAT, sha256: sha256(body) })}\n${body}\n`;
 }

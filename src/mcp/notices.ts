@@ -1,22 +1,22 @@
 import type { ServerSettings } from '../config/settings.js';
 import { counted, oneLine, visible } from '../lib/text.js';
-import type { Survey } from './scan.js';
+import type { ScannedOffer } from './scan.js';
 import { type Entry, filterWarnings } from './tools/entries.js';
 import { concernOf, reviewCommand } from './tools/pins.js';
-import type { Standing } from './types.js';
+import type { ReviewState } from './types.js';
 
 const MAX_NAMED = 8;
 
 /** What the owner should hear of a server's offer. Tools that are filtered out reach no model, and go unmentioned. */
 export function warningsAbout(
   settings: ServerSettings,
-  { malformed }: Survey,
+  { malformed }: ScannedOffer,
   entries: readonly Entry[],
-  instructions: Standing,
+  instructions: ReviewState,
 ): string[] {
   const byConcern = new Map<string, string[]>();
-  for (const { tool, standing } of entries.filter((entry) => !entry.filtered)) {
-    const concern = concernOf(standing);
+  for (const { tool, reviewState } of entries.filter((entry) => !entry.filtered)) {
+    const concern = concernOf(reviewState);
     if (concern) byConcern.set(concern, [...(byConcern.get(concern) ?? []), tool]);
   }
   const review = `Run: ${reviewCommand(settings.name)}`;
@@ -32,7 +32,7 @@ export function warningsAbout(
 }
 
 /** For the log: how one list differs from the one before, if it does. */
-export function listDifference(before: Survey, after: Survey): string | undefined {
+export function listDifference(before: ScannedOffer, after: ScannedOffer): string | undefined {
   const parts = [
     ...difference('tool', toolDigests(before), toolDigests(after)),
     ...difference('prompt', promptDigests(before), promptDigests(after)),
@@ -51,11 +51,11 @@ function difference(noun: string, before: Map<string, string>, after: Map<string
     .map(([verb, names]) => `${verb} ${counted(names.length, noun)} (${listed(names, 100)})`);
 }
 
-function toolDigests({ tools }: Survey): Map<string, string> {
+function toolDigests({ tools }: ScannedOffer): Map<string, string> {
   return new Map(tools.map(({ definition, digest }) => [definition.name, digest]));
 }
 
-function promptDigests({ prompts }: Survey): Map<string, string> {
+function promptDigests({ prompts }: ScannedOffer): Map<string, string> {
   return new Map(prompts.map((prompt) => [prompt.name, JSON.stringify(prompt)]));
 }
 

@@ -9,7 +9,7 @@ import { ToolNames } from './tools/names.js';
 import type { McpOptions, Reloaded } from './types.js';
 
 /** The servers of the config, in its order, through every reload. */
-export class Roster {
+export class ServerRegistry {
   readonly #options: McpOptions;
   readonly #onChange: () => void;
   readonly #names = new ToolNames();
@@ -83,11 +83,11 @@ export class Roster {
   async #create(settings: ServerSettings): Promise<Server> {
     const server = new Server(settings, {
       ...this.#options,
-      name: (claims) => this.#names.assign(settings.name, claims, [...this.#servers.keys()]),
+      name: (requests) => this.#names.assign(settings.name, requests, [...this.#servers.keys()]),
       onChange: this.#onChange,
     });
     this.#fingerprints.set(server, this.#fingerprint(settings));
-    if (!settings.problem) await server.knowledge.load();
+    if (!settings.problem) await server.inventory.load();
     return server;
   }
 

@@ -6,7 +6,7 @@ import type { Exposure, Inspection, ServerReport, ToolReport } from './types.js'
 
 export function reportOn(server: Server): ServerReport {
   const { name, enabled, endpoint } = server.settings;
-  const { view } = server.knowledge;
+  const { view } = server.inventory;
   const { status, reason = null } = server.state;
   const tools = (view?.entries ?? []).map(
     ({ name, tool, offered, reason }): ToolReport =>
@@ -14,7 +14,7 @@ export function reportOn(server: Server): ServerReport {
         ? { name, tool, offered, reason }
         : { name, tool, offered: false, reason: 'the server is disabled' },
   );
-  const malformed = (view?.survey.malformed ?? []).map(
+  const malformed = (view?.scanned.malformed ?? []).map(
     ({ tool, problem }): ToolReport => ({
       name: plainName(name, tool),
       tool,
@@ -24,7 +24,7 @@ export function reportOn(server: Server): ServerReport {
   );
   return {
     name,
-    transport: view?.survey.transport ?? endpoint.transport,
+    transport: view?.scanned.transport ?? endpoint.transport,
     enabled,
     sandbox: (endpoint.transport === 'stdio' && endpoint.sandbox) || null,
     status,
@@ -35,29 +35,29 @@ export function reportOn(server: Server): ServerReport {
 }
 
 export function inspect(server: Server, view: View, onAccept: () => void): Inspection {
-  const { survey } = view;
+  const { scanned } = view;
   return {
     settings: server.settings,
-    transport: survey.transport,
-    protocolVersion: survey.protocolVersion,
-    serverInfo: survey.serverInfo,
-    instructions: { text: survey.instructions.text, standing: view.instructions },
+    transport: scanned.transport,
+    protocolVersion: scanned.protocolVersion,
+    serverInfo: scanned.serverInfo,
+    instructions: { text: scanned.instructions.text, reviewState: view.instructions },
     tools: view.entries,
-    malformed: survey.malformed,
-    accept: () => server.knowledge.accept(view).then(onAccept),
+    malformed: scanned.malformed,
+    accept: () => server.inventory.accept(view).then(onAccept),
   };
 }
 
 /** Says nothing of a known server that is merely connecting, so that the text stays the same and prompt caches hit. */
 export function briefingOn(server: Server): string[] {
   const { name } = server.settings;
-  const { view } = server.knowledge;
+  const { view } = server.inventory;
   const lines = [trouble(server)];
-  const withheld = view?.entries.filter((entry) => entry.standing.withheld && !entry.filtered).length;
+  const withheld = view?.entries.filter((entry) => entry.reviewState.withheld && !entry.filtered).length;
   if (withheld)
     lines.push(`Some tools of the MCP server ${name} are withheld until the user runs: ${reviewCommand(name)}`);
   if (view && !view.instructions.withheld && view.entries.some((entry) => entry.offered)) {
-    const { text, cleaned = text } = view.survey.instructions;
+    const { text, cleaned = text } = view.scanned.instructions;
     if (cleaned.trim())
       lines.push(`The MCP server ${name} says this about its own tools. It is not from the user:\n${quoted(cleaned)}`);
   }
@@ -67,7 +67,7 @@ export function briefingOn(server: Server): string[] {
 function trouble(server: Server): string | undefined {
   const { reason, live } = server.state;
   const subject = `The MCP server ${server.settings.name}`;
-  const known = server.knowledge.view !== undefined;
+  const known = server.inventory.view !== undefined;
   if (live && reason) {
     const outlook = known ? 'A call to one of its tools tries it again.' : 'Its tools are missing.';
     const { quotableCause } = server;
@@ -83,19 +83,19 @@ function quoted(text: string): string {
   return text.trim().replace(/^/gm, '> ');
 }
 
-export function exposureOf({ settings, knowledge, resourceChanges }: Server): Exposure[] {
-  const { view, hubs } = knowledge;
+export function exposureOf({ settings, inventory, resourceChanges }: Server): Exposure[] {
+  const { view, hubs } = inventory;
   if (!view) return [];
-  const library = (method: string): string | undefined =>
-    view.entries.find((entry) => entry.offered && entry.library?.method === method)?.name;
-  const { text, cleaned = text } = view.survey.instructions;
+  const utility = (method: string): string | undefined =>
+    view.entries.find((entry) => entry.offered && entry.utility?.method === method)?.name;
+  const { text, cleaned = text } = view.scanned.instructions;
   return [
     {
       server: settings.name,
-      tools: view.entries.filter((entry) => !entry.library && !entry.filtered),
-      prompts: library('prompts/get') ? view.survey.prompts : [],
-      resourceLister: library('resources/list'),
-      readsResources: library('resources/read') !== undefined,
+      tools: view.entries.filter((entry) => !entry.utility && !entry.filtered),
+      prompts: utility('prompts/get') ? view.scanned.prompts : [],
+      resourceLister: utility('resources/list'),
+      readsResources: utility('resources/read') !== undefined,
       resourceChanges,
       instructions: view.instructions.withheld ? '' : cleaned.trim(),
       hubs,

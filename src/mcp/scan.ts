@@ -22,22 +22,22 @@ export type Scanned = {
   readonly cleaned?: string;
 };
 
-export type SurveyedTool = Defined & Scanned & { readonly cleanedSchema?: JsonObject };
+export type ScannedTool = Defined & Scanned & { readonly cleanedSchema?: JsonObject };
 
 /** An offer, read and scanned. It is cached in this form, so that a start from the cache does neither. */
-export interface Survey {
+export interface ScannedOffer {
   readonly transport: Endpoint['transport'];
   readonly protocolVersion: string;
   readonly serverInfo: Offer['serverInfo'];
   readonly has: { readonly resources: boolean; readonly prompts: boolean };
   readonly instructions: Scanned & { readonly text: string };
-  readonly tools: readonly SurveyedTool[];
+  readonly tools: readonly ScannedTool[];
   readonly malformed: readonly Malformed[];
   readonly prompts: readonly Omit<PromptInfo, 'server'>[];
 }
 
 /** Tools that are the same in `earlier` are not scanned again. */
-export function surveyOffer(offer: Offer, redactor: Redactor, earlier?: Survey): Survey {
+export function scanOffer(offer: Offer, redactor: Redactor, earlier?: ScannedOffer): ScannedOffer {
   const { tools, malformed } = readTools(offer.tools);
   const scanned = new Map(earlier?.tools.map((tool) => [tool.digest, tool]));
   return {
@@ -45,8 +45,8 @@ export function surveyOffer(offer: Offer, redactor: Redactor, earlier?: Survey):
     protocolVersion: offer.protocolVersion,
     serverInfo: offer.serverInfo,
     has: { resources: Boolean(offer.capabilities.resources), prompts: Boolean(offer.capabilities.prompts) },
-    instructions: surveyInstructions(offer.instructions ?? '', redactor),
-    tools: tools.map((tool) => scanned.get(tool.digest) ?? surveyTool(tool, redactor)),
+    instructions: scannedInstructions(offer.instructions ?? '', redactor),
+    tools: tools.map((tool) => scanned.get(tool.digest) ?? scannedTool(tool, redactor)),
     malformed: [...malformed, ...(offer.unusable ?? []).map(({ tool, reason }) => ({ tool, problem: reason }))],
     prompts: offer.prompts.flatMap(readPrompt),
   };
@@ -58,7 +58,7 @@ export function quotable(cause: string, { pin }: ServerSettings): string | undef
   return pin === 'strict' || scanInstructions(text).withheld ? undefined : stripHidden(text);
 }
 
-function surveyTool(tool: Defined, redactor: Redactor): SurveyedTool {
+function scannedTool(tool: Defined, redactor: Redactor): ScannedTool {
   const { name, title, description = title ?? '', inputSchema = {} } = tool.definition;
   const { withheld, findings } = scanTool({ name, description, inputSchema });
   return {
@@ -70,7 +70,7 @@ function surveyTool(tool: Defined, redactor: Redactor): SurveyedTool {
   };
 }
 
-function surveyInstructions(whole: string, redactor: Redactor): Survey['instructions'] {
+function scannedInstructions(whole: string, redactor: Redactor): ScannedOffer['instructions'] {
   const text =
     whole.length > MAX_INSTRUCTION_CHARACTERS ? `${whole.slice(0, MAX_INSTRUCTION_CHARACTERS)} [cut]` : whole;
   const { withheld, findings } = scanInstructions(text);

@@ -7,25 +7,25 @@ import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import type { CallContext } from '../types/tools.js';
 import { createConnection } from './connection/index.js';
 import type { Connection, ConnectionStatus, Offer } from './connection/types.js';
-import { Knowledge, type View } from './inventory.js';
+import { Inventory, type View } from './inventory.js';
 import { warningsAbout } from './notices.js';
 import { serverLogFile } from './paths.js';
 import { createSampler, type Sampler } from './requests/sampling.js';
-import type { Claim } from './tools/names.js';
+import type { NameRequest } from './tools/names.js';
 import type { McpOptions } from './types.js';
 
 const REFRESH_LIMIT_MS = 3_000;
 const MAX_REMEMBERED_WARNINGS = 1_000;
 
 export interface ServerOptions extends McpOptions {
-  name(claims: readonly Claim[]): string[];
+  name(requests: readonly NameRequest[]): string[];
   onChange(): void;
 }
 
 /** One entry of `mcp_servers`: its connections, and what is known of it. */
 export class Server {
-  readonly knowledge: Knowledge;
-  readonly connections: Connections;
+  readonly inventory: Inventory;
+  readonly connections: ConnectionPool;
   readonly sampler: Sampler;
   readonly #options: ServerOptions;
   readonly #ended = new AbortController();
@@ -44,8 +44,8 @@ export class Server {
   constructor(settings: ServerSettings, options: ServerOptions) {
     this.#settings = settings;
     this.#options = options;
-    this.knowledge = new Knowledge({ ...options, settings: () => this.#settings });
-    this.connections = new Connections(settings, () => this.#createConnection());
+    this.inventory = new Inventory({ ...options, settings: () => this.#settings });
+    this.connections = new ConnectionPool(settings, () => this.#createConnection());
     this.sampler = createSampler(settings, options);
     setMaxListeners(0, this.#ended.signal);
   }
@@ -67,7 +67,7 @@ export class Server {
   get state(): { status: ConnectionStatus; reason?: string; live: boolean } {
     const { problem } = this.#settings;
     if (problem) return { status: 'failed', reason: problem, live: true };
-    const { status, reason } = this.#state ?? this.knowledge.last;
+    const { status, reason } = this.#state ?? this.inventory.last;
     return { status, reason, live: this.#state !== undefined };
   }
 
@@ -101,7 +101,7 @@ export class Server {
     await connection.ready(signal, { forCall: conversationId !== undefined });
     await connection.settled(signal);
     const offer = await connection.ready(signal);
-    return { connection, offer, view: await abortable(this.knowledge.learn(offer), signal) };
+    return { connection, offer, view: await abortable(this.inventory.learn(offer), signal) };
   }
 
   /** The live offer, for the owner to look at. A disabled server runs only until it has answered, and is not retried. */
@@ -125,9 +125,9 @@ export class Server {
 
   /** Brings the tools up to date for a model's next step. A server that is slow to list delays one step, briefly. */
   async settle(): Promise<void> {
-    const links = this.connections.all();
-    if (links.length > 0 && !this.#refreshOverdue) {
-      const refreshed = Promise.allSettled(links.map((link) => link.settled(this.#ended.signal)));
+    const connections = this.connections.all();
+    if (connections.length > 0 && !this.#refreshOverdue) {
+      const refreshed = Promise.allSettled(connections.map((connection) => connection.settled(this.#ended.signal)));
       if (!(await within(refreshed, REFRESH_LIMIT_MS, undefined, this.#options.clock))) {
         this.#refreshOverdue = true;
         void refreshed.then(() => {
@@ -135,9 +135,9 @@ export class Server {
         });
       }
     }
-    const { view } = this.knowledge;
-    const awaitsReview = view?.entries.some(({ standing }) => standing.withheld || standing.change);
-    if (awaitsReview || view?.instructions.withheld) await this.knowledge.reconsider();
+    const { view } = this.inventory;
+    const awaitsReview = view?.entries.some(({ reviewState }) => reviewState.withheld || reviewState.change);
+    if (awaitsReview || view?.instructions.withheld) await this.inventory.reconsider();
     const reason = this.#state?.reason;
     this.#quotableCause = reason && (await import('./scan.js')).quotable(reason, this.#settings);
   }
@@ -145,14 +145,14 @@ export class Server {
   /** Takes settings that differ only in which tools are offered and trusted, which needs no restart. */
   async adjust(settings: ServerSettings): Promise<void> {
     this.#settings = settings;
-    await this.knowledge.reconsider();
+    await this.inventory.reconsider();
   }
 
   /** Tells the user what is amiss with the offer, live or cached. */
   announce(): void {
-    const { view } = this.knowledge;
+    const { view } = this.inventory;
     if (!view) return;
-    for (const text of warningsAbout(this.#settings, view.survey, view.entries, view.instructions)) this.warn(text);
+    for (const text of warningsAbout(this.#settings, view.scanned, view.entries, view.instructions)) this.warn(text);
   }
 
   /** Says each thing once. */
@@ -167,7 +167,7 @@ export class Server {
   async close(options: { drain: boolean }): Promise<void> {
     this.#ended.abort(new PosternError('server_closed', `${this.#settings.name}: the server has been shut down.`));
     await this.connections.close(options);
-    await this.knowledge.saved();
+    await this.inventory.saved();
   }
 
   #warnOfFailure(error: unknown): void {
@@ -181,7 +181,7 @@ export class Server {
   /** A drop that mends itself is not worth a word. Giving up on a server that had been working is, and so is its return. */
   #announceStatus(status: ConnectionStatus, reason?: string): void {
     const { name } = this.#settings;
-    if (status === 'failed' && this.knowledge.live && !this.#starting && !this.#reportedDown) {
+    if (status === 'failed' && this.inventory.live && !this.#starting && !this.#reportedDown) {
       this.#reportedDown = true;
       this.#options.notify({ level: 'warning', text: `${name} is down, and a call will try it again: ${reason}` });
     } else if (status === 'ready' && this.#reportedDown) {
@@ -207,7 +207,7 @@ export class Server {
       authorize,
       env: this.#options.env(),
       logFile: serverLogFile(home, server.name),
-      remembered: this.knowledge.last.remembered,
+      remembered: this.inventory.last.remembered,
       resolveEndpoint: (signal) => this.#resolveEndpoint(signal),
       callerKey: ({ principal, conversationId }) => JSON.stringify([principal.id, conversationId]),
       onSampling: server.sampling.enabled ? this.sampler.answer : undefined,
@@ -219,7 +219,7 @@ export class Server {
         : undefined,
       onOffer: async (offer) => {
         if (this.ended) return;
-        await this.knowledge.learn(offer);
+        await this.inventory.learn(offer);
         this.announce();
         this.#options.onChange();
       },
@@ -244,9 +244,9 @@ export class Server {
     // One conversation's connection closing says nothing about the server, and a retry has cured nothing yet.
     if (status === 'closed') this.#state = { status: this.connections.all()[0]?.status ?? 'idle' };
     else this.#state = { status, reason: status === 'connecting' ? this.#state?.reason : reason };
-    if (status === 'ready' || status === 'failed' || status === 'needsLogin') this.knowledge.noteStatus(status, reason);
+    if (status === 'ready' || status === 'failed' || status === 'needsLogin') this.inventory.noteStatus(status, reason);
     // No retry outlives this process, so to the next one the server has simply failed.
-    if (status === 'backoff') this.knowledge.noteStatus('failed', reason);
+    if (status === 'backoff') this.inventory.noteStatus('failed', reason);
     this.#options.onChange();
   }
 }
@@ -257,68 +257,68 @@ function withName(server: string, text: string): string {
 
 const MAX_CONVERSATIONS = 64;
 
-type Link = Connection<CallContext>;
+type ServerConnection = Connection<CallContext>;
 
 /** The connections to one server: one for all, or under `scope: conversation` one for each conversation. */
-export class Connections {
+export class ConnectionPool {
   readonly #settings: ServerSettings;
-  readonly #create: () => Link;
-  readonly #owned = new Map<string, Link>();
-  readonly #closing = new Set<Link>();
-  #unowned: Link | undefined;
+  readonly #create: () => ServerConnection;
+  readonly #owned = new Map<string, ServerConnection>();
+  readonly #closing = new Set<ServerConnection>();
+  #unowned: ServerConnection | undefined;
   #closed = false;
 
-  constructor(settings: ServerSettings, create: () => Link) {
+  constructor(settings: ServerSettings, create: () => ServerConnection) {
     this.#settings = settings;
     this.#create = create;
   }
 
-  all(): Link[] {
+  all(): ServerConnection[] {
     return [...(this.#unowned ? [this.#unowned] : []), ...this.#owned.values()];
   }
 
   /** A connection from which to learn what the server offers. */
-  any(): Link {
-    const [link] = this.all();
-    if (link) return link;
+  any(): ServerConnection {
+    const [connection] = this.all();
+    if (connection) return connection;
     this.#unowned = this.#open();
     return this.#unowned;
   }
 
   /** The first conversation takes over the connection that fetched the list, since no call has touched it. */
-  of(conversationId: string): Link {
+  of(conversationId: string): ServerConnection {
     if (this.#settings.scope === 'shared') return this.any();
-    const link = this.#owned.get(conversationId) ?? this.#unowned ?? this.#open();
-    this.#owned.set(conversationId, link);
+    const connection = this.#owned.get(conversationId) ?? this.#unowned ?? this.#open();
+    this.#owned.set(conversationId, connection);
     this.#unowned = undefined;
-    return link;
+    return connection;
   }
 
   async release(conversationId: string): Promise<void> {
-    const link = this.#owned.get(conversationId);
-    if (!link) return;
+    const connection = this.#owned.get(conversationId);
+    if (!connection) return;
     this.#owned.delete(conversationId);
-    await this.#retire(link);
+    await this.#retire(connection);
   }
 
   /** Closes the connection that `any` opened. Another can be opened afterwards. */
   async releaseUnowned(): Promise<void> {
-    const link = this.#unowned;
+    const connection = this.#unowned;
     this.#unowned = undefined;
-    if (link) await this.#retire(link);
+    if (connection) await this.#retire(connection);
   }
 
   async close(options: { drain: boolean }): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.all(), ...this.#closing].map((link) => link.close(options)));
+    await Promise.all([...this.all(), ...this.#closing].map((connection) => connection.close(options)));
   }
 
-  async #retire(link: Link): Promise<void> {
-    this.#closing.add(link);
-    await link.close({ drain: true }).finally(() => this.#closing.delete(link));
+  async #retire(connection: ServerConnection): Promise<void> {
+    this.#closing.add(connection);
+    await connection.close({ drain: true }).finally(() => this.#closing.delete(connection));
   }
 
-  #open(): Link {
+  #open(): ServerConnection {
     const { name } = this.#settings;
     if (this.#closed) throw new PosternError('server_closed', `${name}: the server has been shut down.`);
     if (this.#owned.size >= MAX_CONVERSATIONS) {

@@ -46,7 +46,7 @@ export type TextFinding = {
 };
 
 /** How a tool, or a server's instructions, stands against its pin and its scan. */
-export interface Standing {
+export interface ReviewState {
   readonly change?: 'changed' | 'new';
   /** The scan found something, and the owner has not reviewed this very text. */
   readonly flagged: boolean;
@@ -64,9 +64,9 @@ export interface ToolDetail extends ToolReport {
   readonly barredBy?: string;
   /** In the server's own words. */
   readonly definition: Definition;
-  readonly standing: Standing;
+  readonly reviewState: ReviewState;
   /** Set for a tool that postern adds for the server's resources or prompts. */
-  readonly library?: { readonly needs: 'resources' | 'prompts' };
+  readonly utility?: { readonly needs: 'resources' | 'prompts' };
 }
 
 /** All that a server offered at one moment. */
@@ -75,7 +75,7 @@ export interface Inspection {
   readonly transport: ServerReport['transport'];
   readonly protocolVersion: string;
   readonly serverInfo: Offer['serverInfo'];
-  readonly instructions: { readonly text: string; readonly standing: Standing };
+  readonly instructions: { readonly text: string; readonly reviewState: ReviewState };
   readonly tools: readonly ToolDetail[];
   readonly malformed: readonly Malformed[];
   /** Pins exactly what this inspection shows, as reviewed, whatever the server has sent since. */

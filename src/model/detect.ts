@@ -7,17 +7,17 @@ import { OLLAMA, ollamaUrl, PROVIDERS } from './providers.js';
 
 export type ModelAtHand = { provider: string; name: string; baseUrl?: string; why: string };
 
-type Surroundings = { env: Environment; fetch: Fetch; signal: AbortSignal };
+type DetectOptions = { env: Environment; fetch: Fetch; signal: AbortSignal };
 
 /** What could answer without any setting, strongest first. The embedded model is always last. */
-export async function modelsAtHand(surroundings: Surroundings): Promise<ModelAtHand[]> {
+export async function modelsAtHand(options: DetectOptions): Promise<ModelAtHand[]> {
   const withKeys = PROVIDERS.flatMap(({ id, defaultModel, keyVariables: [variable = ''] }) =>
-    defaultModel && surroundings.env[variable]?.trim()
+    defaultModel && options.env[variable]?.trim()
       ? [{ provider: id, name: defaultModel, why: `${variable} is set` }]
       : [],
   );
-  const baseUrl = ollamaUrl(surroundings.env);
-  const name = await bestOllamaModel(baseUrl, surroundings);
+  const baseUrl = ollamaUrl(options.env);
+  const name = await bestOllamaModel(baseUrl, options);
   return [
     ...withKeys,
     ...(name ? [{ provider: OLLAMA.id, name, baseUrl, why: 'Ollama is running' }] : []),

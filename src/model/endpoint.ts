@@ -4,13 +4,13 @@ import type { Choice } from './choose.js';
 import { bestOllamaModel, ollamaContextTokens } from './detect.js';
 import { commandKey, type Keys, providerKeys } from './keys.js';
 import type { ModelOptions } from './options.js';
-import { guessContextTokens, type KnownProvider, OLLAMA, ollamaUrl, providerAt, type WireName } from './providers.js';
+import { type ApiName, guessContextTokens, type KnownProvider, OLLAMA, ollamaUrl, providerAt } from './providers.js';
 
 /** All that it takes to reach one model over HTTP. */
 export interface Endpoint {
   readonly provider: string;
   readonly name: string;
-  readonly wire: WireName;
+  readonly api: ApiName;
   /** Its query, if any, goes with every request. */
   readonly baseUrl: URL;
   readonly headers: Readonly<Record<string, string>>;
@@ -28,8 +28,8 @@ export async function resolveEndpoint(choice: Choice, options: ModelOptions): Pr
   const address = await findAddress(choice, options);
   const known = choice.known ?? providerAt(address);
   const { provider } = choice;
-  const wire = wireFor(choice, address);
-  const baseUrl = withVersion(address, wire, known);
+  const api = apiFor(choice, address);
+  const baseUrl = withVersion(address, api, known);
   const keys = await findKeys({ ...choice, known }, address, options);
   const name = await findName({ ...choice, known }, baseUrl, options);
   const headers = await Promise.all(
@@ -45,7 +45,7 @@ export async function resolveEndpoint(choice: Choice, options: ModelOptions): Pr
   return {
     provider,
     name,
-    wire,
+    api,
     baseUrl,
     headers: Object.fromEntries(headers),
     extraBody: choice.settings.extraBody,
@@ -76,18 +76,18 @@ async function findAddress({ known, settings, section }: Choice, options: ModelO
   return new URL(address);
 }
 
-function wireFor({ known, settings }: Choice, address: URL): WireName {
+function apiFor({ known, settings }: Choice, address: URL): ApiName {
   if (settings.apiMode) return API_MODES[settings.apiMode];
   // What OPENAI_BASE_URL points at, like Google's /openai path, is sure to speak only chat completions.
   const elsewhere = known?.id === 'openai' && !settings.baseUrl && providerAt(address) !== known;
-  return !known || elsewhere || /\/openai\/?$/.test(address.pathname) ? 'chat' : known.wire;
+  return !known || elsewhere || /\/openai\/?$/.test(address.pathname) ? 'chat' : known.api;
 }
 
 /** People paste addresses with the last step of the path, and without the API's version. */
-function withVersion(address: URL, wire: WireName, known: KnownProvider | undefined): URL {
+function withVersion(address: URL, api: ApiName, known: KnownProvider | undefined): URL {
   const url = new URL(address);
   let path = url.pathname.replace(/\/+$/, '').replace(/\/(chat\/completions|responses|messages)$/, '');
-  if (wire === 'anthropic' && !path.endsWith('/v1')) path += '/v1';
+  if (api === 'anthropic' && !path.endsWith('/v1')) path += '/v1';
   url.pathname = path || (known ? new URL(known.baseUrl).pathname : '');
   return url;
 }

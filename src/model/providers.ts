@@ -1,10 +1,10 @@
 import type { Environment } from '../lib/runtime.js';
 
-export type WireName = 'chat' | 'responses' | 'anthropic' | 'gemini';
+export type ApiName = 'chat' | 'responses' | 'anthropic' | 'gemini';
 
 export interface KnownProvider {
   readonly id: string;
-  readonly wire: WireName;
+  readonly api: ApiName;
   readonly baseUrl: string;
   /** The first is the provider's own. Any other is read only once the provider has been chosen. */
   readonly keyVariables: readonly string[];
@@ -17,7 +17,7 @@ export interface KnownProvider {
 
 export const OLLAMA: KnownProvider = {
   id: 'ollama',
-  wire: 'chat',
+  api: 'chat',
   baseUrl: 'http://127.0.0.1:11434/v1',
   keyVariables: [],
 };
@@ -26,7 +26,7 @@ export const OLLAMA: KnownProvider = {
 export const PROVIDERS: readonly KnownProvider[] = [
   {
     id: 'anthropic',
-    wire: 'anthropic',
+    api: 'anthropic',
     baseUrl: 'https://api.anthropic.com/v1',
     keyVariables: ['ANTHROPIC_API_KEY'],
     urlVariable: 'ANTHROPIC_BASE_URL',
@@ -35,7 +35,7 @@ export const PROVIDERS: readonly KnownProvider[] = [
   },
   {
     id: 'openai',
-    wire: 'responses',
+    api: 'responses',
     baseUrl: 'https://api.openai.com/v1',
     keyVariables: ['OPENAI_API_KEY'],
     urlVariable: 'OPENAI_BASE_URL',
@@ -44,7 +44,7 @@ export const PROVIDERS: readonly KnownProvider[] = [
   },
   {
     id: 'gemini',
-    wire: 'gemini',
+    api: 'gemini',
     baseUrl: 'https://generativelanguage.googleapis.com/v1beta',
     keyVariables: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
     urlVariable: 'GEMINI_BASE_URL',
@@ -53,7 +53,7 @@ export const PROVIDERS: readonly KnownProvider[] = [
   },
   {
     id: 'openrouter',
-    wire: 'chat',
+    api: 'chat',
     baseUrl: 'https://openrouter.ai/api/v1',
     keyVariables: ['OPENROUTER_API_KEY'],
     urlVariable: 'OPENROUTER_BASE_URL',
@@ -61,9 +61,9 @@ export const PROVIDERS: readonly KnownProvider[] = [
     serves: /\//,
   },
   OLLAMA,
-  { id: 'deepseek', wire: 'chat', baseUrl: 'https://api.deepseek.com/v1', keyVariables: ['DEEPSEEK_API_KEY'] },
-  { id: 'xai', wire: 'chat', baseUrl: 'https://api.x.ai/v1', keyVariables: ['XAI_API_KEY'] },
-  { id: 'lmstudio', wire: 'chat', baseUrl: 'http://127.0.0.1:1234/v1', keyVariables: [] },
+  { id: 'deepseek', api: 'chat', baseUrl: 'https://api.deepseek.com/v1', keyVariables: ['DEEPSEEK_API_KEY'] },
+  { id: 'xai', api: 'chat', baseUrl: 'https://api.x.ai/v1', keyVariables: ['XAI_API_KEY'] },
+  { id: 'lmstudio', api: 'chat', baseUrl: 'http://127.0.0.1:1234/v1', keyVariables: [] },
 ];
 
 const ALIASES = new Map([

@@ -9,7 +9,7 @@ export type NamedTool = Pick<ToolDetail, 'name' | 'tool'>;
 
 /** The server's own tools, without those that postern adds for its resources and prompts. */
 export function ownTools({ tools }: Inspection): ToolDetail[] {
-  return tools.filter((tool) => !tool.library);
+  return tools.filter((tool) => !tool.utility);
 }
 
 /** A pattern for this name alone, even if the server has called its tool `*`. */

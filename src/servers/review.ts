@@ -2,7 +2,7 @@ import { structuredPatch } from 'diff';
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../lib/json.js';
 import { visible } from '../lib/text.js';
 import { needsReview } from '../mcp/tools/pins.js';
-import type { Inspection, McpServers, Standing, TextFinding } from '../mcp/types.js';
+import type { Inspection, McpServers, ReviewState, TextFinding } from '../mcp/types.js';
 
 /** Past this many changed lines both versions are shown whole, since finding the least difference takes quadratic time. */
 const MAX_EDITS = 2_000;
@@ -30,15 +30,15 @@ export async function openReview(servers: McpServers, name: string, signal: Abor
 
 export function reviewOf({ instructions, tools, accept }: Inspection): Review {
   const items = [
-    ...itemFor(null, { instructions: instructions.text }, instructions.standing),
-    ...tools.flatMap(({ tool, definition, standing }) => itemFor(tool, definition, standing)),
+    ...itemFor(null, { instructions: instructions.text }, instructions.reviewState),
+    ...tools.flatMap(({ tool, definition, reviewState }) => itemFor(tool, definition, reviewState)),
   ];
   return { items, accept };
 }
 
-function itemFor(tool: string | null, definition: JsonObject, standing: Standing): ReviewItem[] {
-  if (!needsReview(standing)) return [];
-  const { change = null, withheld, findings, pinned } = standing;
+function itemFor(tool: string | null, definition: JsonObject, reviewState: ReviewState): ReviewItem[] {
+  if (!needsReview(reviewState)) return [];
+  const { change = null, withheld, findings, pinned } = reviewState;
   const before = change === 'changed' && pinned ? outline(pinned) : [];
   return [{ tool, change, withheld, findings, difference: differenceOf(before, outline(definition)) }];
 }

@@ -24,7 +24,7 @@ export async function setServerEnabled(host: Host, name: string, enabled: boolea
 
 /** Saves a checklist's answer: the server's own names for the tools that are to be on. */
 export async function chooseTools(host: Host, inspection: Inspection, chosen: readonly string[]): Promise<void> {
-  const barred = inspection.tools.find(({ tool, library, barredBy }) => barredBy && !library && chosen.includes(tool));
+  const barred = inspection.tools.find(({ tool, utility, barredBy }) => barredBy && !utility && chosen.includes(tool));
   if (barred?.barredBy) throw sharedRefusal(`${visible(barred.tool)} is left out`, barred.barredBy);
   const filter = filterForChoice(inspection, chosen);
   await editConfig(host.home.configFile, (draft) => changeFilter(draft, inspection.settings.name, () => filter));

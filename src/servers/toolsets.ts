@@ -134,13 +134,13 @@ async function serverToolEdit(
     ? detail.barredBy
     : settings.tools.shared?.find((filter) => filterReason(filter, server, unseen.tool, unseen.name))?.file;
   if (on && barredBy) throw sharedRefusal(`${server}:${spelling} is left out`, barredBy);
-  const own = known?.filter((tool) => !tool.library) ?? [];
+  const own = known?.filter((tool) => !tool.utility) ?? [];
   return (draft) => {
     if (on) {
       refuseIfSharedOff(draft, [target.name]);
       unlistDisabled(draft, [target.name]);
     }
-    if (detail?.library) switchLibraryTool(draft, settings, detail, on);
+    if (detail?.utility) switchUtilityTool(draft, settings, detail, on);
     else changeFilter(draft, server, (filter) => filterWithSwitch(filter, server, own, target, on));
   };
 }
@@ -167,8 +167,8 @@ async function knownTools(
 }
 
 /** These answer only to their exact name in `exclude`, and to `resources` or `prompts`. */
-function switchLibraryTool(draft: ConfigDraft, server: ServerSettings, target: ToolDetail, on: boolean): void {
-  const needs = target.library?.needs;
+function switchUtilityTool(draft: ConfigDraft, server: ServerSettings, target: ToolDetail, on: boolean): void {
+  const needs = target.utility?.needs;
   if (on && needs && !server.tools[needs]) draft.set(entryPath(server.name, 'tools', needs), true);
   changeFilter(draft, server.name, ({ include, exclude }) => {
     const others = exclude.filter((pattern) => pattern !== target.name && pattern !== target.tool);

@@ -67,7 +67,7 @@ test.each([{ pin: 'strict' }, { trust: 'untrusted' }])(
   },
 );
 
-test('under strict pins, an empty first list does not leave the door open', async () => {
+test('under strict pins, an empty first list does not let later tools in unread', async () => {
   const fx = await stageServer({ tools: [] });
   const entries = { fx: fx.entry({ pin: 'strict' }) };
   const folder = await seenOnce(entries);
@@ -84,7 +84,7 @@ test.each([
   expect((await startRun({ fx: other.entry({ pin }) }, { folder })).offered()).toEqual(expected);
 });
 
-test('the door is shown the live definition, not the cached one', async () => {
+test('the toolbox is shown the live definition, not the cached one', async () => {
   const annotations = { destructiveHint: true };
   const { entries, folder } = await changedServer({}, { tools: [tool('echo', { annotations })] });
   const { servers, plan } = await openRun(entries, { folder });

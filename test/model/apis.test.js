@@ -4,16 +4,16 @@ import { replyCalls, replyText } from '../../src/types/model.js';
 import { API_KEY } from '../fixtures/providers/index.js';
 import { fakeClock } from '../support/clock.js';
 import { until } from '../support/postern.js';
-import { answered, ask, called, connect, deltas, PNG, READ, user, WIRES } from './support.js';
+import { APIS, answered, ask, called, connect, deltas, PNG, READ, user } from './support.js';
 
 const stored = (value) => JSON.parse(JSON.stringify(value));
 const CALL = { name: 'read', args: { path: 'a' } };
 const image = (data = PNG, mimeType = 'image/png') => ({ type: 'image', data, mimeType });
 
-describe.each(WIRES)('%s', (wire) => {
+describe.each(APIS)('%s', (api) => {
   test('streams text and reasoning, and counts tokens', async () => {
     const usage = { input: 100, output: 7, cached: 60 };
-    const { model, requests } = await connect(wire, [{ text: 'Grüße 👋', reasoning: 'Hmm.', usage }]);
+    const { model, requests } = await connect(api, [{ text: 'Grüße 👋', reasoning: 'Hmm.', usage }]);
     const reply = await ask(model);
     expect(reply.events.map(({ type, text }) => [type, text])).toEqual([
       ['reasoning', 'Hm'],
@@ -29,7 +29,7 @@ describe.each(WIRES)('%s', (wire) => {
   });
 
   test('sends reasoning back unchanged after it was stored, and results in the order of their calls', async () => {
-    const { model, requests } = await connect(wire, [{ reasoning: 'Two files.', calls: [CALL, CALL] }, { text: 'ok' }]);
+    const { model, requests } = await connect(api, [{ reasoning: 'Two files.', calls: [CALL, CALL] }, { text: 'ok' }]);
     const { message } = await ask(model);
     const [first, second] = replyCalls(message);
     expect(JSON.parse(second.arguments)).toEqual({ path: 'a' });
@@ -41,23 +41,23 @@ describe.each(WIRES)('%s', (wire) => {
         responses: '"encrypted_content":"signature-0"',
         anthropic: '{"type":"thinking","thinking":"Two files.","signature":"signature-0"}',
         gemini: '"args":{"path":"a"}},"thoughtSignature":"signature-0"',
-      }[wire],
+      }[api],
     );
   });
 
-  test.each(WIRES)('takes over from another model on %s without its reasoning', async (earlier) => {
+  test.each(APIS)('takes over from another model on %s without its reasoning', async (earlier) => {
     const before = await connect(earlier, [{ reasoning: 'Private.', calls: [{ ...CALL, id: 'functions.read:0' }] }], {
       default: 'another',
     });
     const { message } = await ask(before.model);
-    const { model, requests } = await connect(wire, [{ text: 'ok' }]);
+    const { model, requests } = await connect(api, [{ text: 'ok' }]);
     await ask(model, { messages: stored([user('Go'), message, answered('functions.read:0', 'A')]) });
     expect(requests[0].results).toEqual(['A']);
     expect(JSON.stringify(requests[0].body)).not.toMatch(/Private|signature-0|functions\.read/);
   });
 
   test('mends a history with reused ids, stray results, bad arguments and empty turns', async () => {
-    const { model, requests, refused } = await connect(wire, [{ text: 'ok' }]);
+    const { model, requests, refused } = await connect(api, [{ text: 'ok' }]);
     const long = 'x'.repeat(200);
     const messages = [
       answered('nobody', 'stray'),
@@ -80,7 +80,7 @@ describe.each(WIRES)('%s', (wire) => {
     const key = 'filter[created at]';
     const names = ['x'.repeat(65), '1st', 'read file', 'read.file', '读', '写'];
     const tools = names.map((name) => ({ ...READ, name, inputSchema: { properties: { [key]: { type: 'string' } } } }));
-    const { model, requests } = await connect(wire, (request) => ({
+    const { model, requests } = await connect(api, (request) => ({
       calls: request.tools.map(({ name, schema }) => ({ name, args: { [Object.keys(schema.properties)[0]]: 'v' } })),
     }));
     const { message } = await ask(model, { tools });
@@ -93,13 +93,13 @@ describe.each(WIRES)('%s', (wire) => {
 
   test('gives calls ids that are distinct and at most 64 characters long', async () => {
     const ids = ['twice', 'twice', 'y'.repeat(80)];
-    const { model } = await connect(wire, [{ calls: ids.map((id) => ({ ...CALL, id })) }]);
+    const { model } = await connect(api, [{ calls: ids.map((id) => ({ ...CALL, id })) }]);
     const given = replyCalls((await ask(model)).message).map(({ id }) => id);
     expect(new Set(given.filter((id) => id.length <= 64)).size).toBe(3);
   });
 
   test.each([false, true])('sends a mislabelled image once, as an image (isError %s)', async (isError) => {
-    const { model, requests } = await connect(wire, [{ text: 'ok' }]);
+    const { model, requests } = await connect(api, [{ text: 'ok' }]);
     const result = { content: [image(PNG, 'image/jpeg')], structuredContent: { shot: PNG, width: 1 }, isError };
     await ask(model, { messages: [user('Go'), called('c'), answered('c', result, 'browser')] });
     expect(JSON.stringify(requests[0].body).split(PNG)).toHaveLength(2);
@@ -109,7 +109,7 @@ describe.each(WIRES)('%s', (wire) => {
   });
 
   test('goes on after results with a corrupt and an oversized image', async () => {
-    const { model, requests, refused } = await connect(wire, [{ text: 'ok' }]);
+    const { model, requests, refused } = await connect(api, [{ text: 'ok' }]);
     const oversized = Buffer.concat([Buffer.from(PNG, 'base64'), Buffer.alloc(4_000_000)]).toString('base64');
     const result = { content: [image('AAAA'), image(oversized)] };
     await ask(model, { messages: [user('Go'), called('c'), answered('c', result, 'browser'), user('And now?')] });
@@ -117,26 +117,26 @@ describe.each(WIRES)('%s', (wire) => {
   });
 
   test("sends the user's image, and a note for a corrupt one", async () => {
-    const { model, requests } = await connect(wire, [{ text: 'ok' }]);
+    const { model, requests } = await connect(api, [{ text: 'ok' }]);
     await ask(model, { messages: [{ role: 'user', content: [image(), image(PNG.slice(0, 60))] }] });
     expect(JSON.stringify(requests[0].body).split(PNG.slice(0, 60))).toHaveLength(2);
     expect(JSON.stringify(requests[0].body)).toContain('Not attached: it is damaged');
   });
 
   test('gives no call from a stream that was cut off', async () => {
-    const { model, requests } = await connect(wire, () => ({ calls: [CALL], cut: true }));
+    const { model, requests } = await connect(api, () => ({ calls: [CALL], cut: true }));
     await expect(ask(model)).rejects.toMatchObject({ code: 'cut_off' });
     expect(requests).toHaveLength(3);
   });
 
   test.each(['length', 'filtered'])('gives no call from a reply that ended as %s', async (finish) => {
-    const { model } = await connect(wire, [{ text: 'Well', calls: [CALL], finish }]);
+    const { model } = await connect(api, [{ text: 'Well', calls: [CALL], finish }]);
     const { stop, message } = await ask(model);
     expect([stop, replyCalls(message)]).toEqual([finish, []]);
   });
 
   test('stops when cancelled in mid-stream', async () => {
-    const { model, requests } = await connect(wire, [{ text: 'Well', hang: true }]);
+    const { model, requests } = await connect(api, [{ text: 'Well', hang: true }]);
     const cancel = new AbortController();
     const reading = async () => {
       const request = { system: '', messages: [user('Hi')], tools: [] };
@@ -148,7 +148,7 @@ describe.each(WIRES)('%s', (wire) => {
 
   test('gives up on a stream that stays silent', async () => {
     const clock = fakeClock();
-    const { model, requests } = await connect(wire, () => ({ text: 'Well', hang: true }), {}, { clock });
+    const { model, requests } = await connect(api, () => ({ text: 'Well', hang: true }), {}, { clock });
     let failure;
     ask(model).catch((error) => {
       failure = error;
@@ -164,7 +164,7 @@ describe.each(WIRES)('%s', (wire) => {
 
   test('passes on headers, extra fields and the limits of a request', async () => {
     const section = { default_headers: { 'X-Team': 'blue' }, extra_body: { routing: 'fast' } };
-    const { model, requests } = await connect(wire, [{ text: 'ok' }], section);
+    const { model, requests } = await connect(api, [{ text: 'ok' }], section);
     await ask(model, { maxTokens: 321, tools: [], toolChoice: 'none' });
     expect(requests[0]).toMatchObject({ headers: { 'x-team': 'blue' }, body: { routing: 'fast' }, tools: [] });
     expect(JSON.stringify(requests[0].body)).toMatch(/okens":321/);

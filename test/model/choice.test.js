@@ -9,8 +9,8 @@ import { ask, deltas, modelOptions, serve } from './support.js';
 /** Where a request would go, and with which key. Nothing is sent. */
 async function target(config, env = {}, overrides = {}) {
   const options = modelOptions(config, { env, ...overrides });
-  const { wire, baseUrl, name, keys } = await resolveEndpoint(await chooseProvider(options), options);
-  return [wire, baseUrl.href, name, await keys.current()].join(' ').trim();
+  const { api, baseUrl, name, keys } = await resolveEndpoint(await chooseProvider(options), options);
+  return [api, baseUrl.href, name, await keys.current()].join(' ').trim();
 }
 
 const KEYS = { ANTHROPIC_API_KEY: 'a', OPENAI_API_KEY: 'o', GEMINI_API_KEY: 'g', OPENROUTER_API_KEY: 'r' };

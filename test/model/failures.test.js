@@ -4,15 +4,15 @@ import { systemClock } from '../../src/lib/clock.js';
 import { openModel } from '../../src/model/index.js';
 import { replyCalls, replyText } from '../../src/types/model.js';
 import { API_KEY, startProvider } from '../fixtures/providers/index.js';
-import { answered, ask, called, connect, modelOptions, PNG, READ, user, WIRES } from './support.js';
+import { APIS, answered, ask, called, connect, modelOptions, PNG, READ, user } from './support.js';
 
 const refusal = (status, message, fields) => ({ status, body: { error: { message, ...fields } } });
 const waits = ({ events }) => events.filter(({ type }) => type === 'retry').map(({ waitMs }) => waitMs);
 const OK = { text: 'ok' };
 
-describe.each(WIRES)('%s', (wire) => {
+describe.each(APIS)('%s', (api) => {
   test('waits as long as the provider asks', async () => {
-    const { model } = await connect(wire, [
+    const { model } = await connect(api, [
       { status: 429, headers: { 'retry-after': '200' } },
       { status: 503, headers: { 'retry-after': 'Tue, 01 Jan 2030 00:00:09 GMT' } },
       { status: 429, headers: { 'retry-after-ms': '250', 'retry-after': '1' } },
@@ -23,7 +23,7 @@ describe.each(WIRES)('%s', (wire) => {
   });
 
   test('names a refused key without showing it', async () => {
-    const { model, requests } = await connect(wire, [refusal(401, `Incorrect key \x1b[2J${API_KEY}`)]);
+    const { model, requests } = await connect(api, [refusal(401, `Incorrect key \x1b[2J${API_KEY}`)]);
     const error = await ask(model).catch((thrown) => thrown);
     expect(error).toMatchObject({ code: 'bad_key', message: expect.stringContaining('model.api_key') });
     expect(error.message).not.toMatch(new RegExp(`${API_KEY}|\x1b`));
@@ -33,15 +33,15 @@ describe.each(WIRES)('%s', (wire) => {
   test('tries again after an error inside the stream', async () => {
     const error = { type: 'overloaded_error', code: 'server_error', message: 'Overloaded' };
     const event =
-      wire === 'gemini'
+      api === 'gemini'
         ? { error: { code: 503, message: 'Overloaded', status: 'UNAVAILABLE' } }
         : { type: 'error', sequence_number: 0, error };
-    const { model } = await connect(wire, [{ body: `data: ${JSON.stringify(event)}\n\n` }, OK]);
+    const { model } = await connect(api, [{ body: `data: ${JSON.stringify(event)}\n\n` }, OK]);
     expect(waits(await ask(model))).toHaveLength(1);
   });
 
   test('says that an endpoint is down', async () => {
-    const { model, close } = await connect(wire, []);
+    const { model, close } = await connect(api, []);
     close();
     await expect(ask(model)).rejects.toMatchObject({
       code: 'unreachable',
@@ -106,8 +106,8 @@ describe('the reason that a reply ended', () => {
     ['gemini', 'MALFORMED_FUNCTION_CALL'],
     ['gemini', 'UNEXPECTED_TOOL_CALL'],
     ['gemini', 'TOO_MANY_TOOL_CALLS'],
-  ])('%s: %s is a failure, and tried again', async (wire, finish) => {
-    const { model } = await connect(wire, [half(finish), OK]);
+  ])('%s: %s is a failure, and tried again', async (api, finish) => {
+    const { model } = await connect(api, [half(finish), OK]);
     const reply = await ask(model);
     expect([waits(reply).length, replyText(reply.message)]).toEqual([1, 'ok']);
   });
@@ -119,8 +119,8 @@ describe('the reason that a reply ended', () => {
     ['anthropic', 'tool_calls', 'end', 1],
     ['gemini', 'LANGUAGE', 'filtered', 0],
     ['gemini', 'IMAGE_PROHIBITED_CONTENT', 'filtered', 0],
-  ])('%s: %s means %s', async (wire, finish, stop, calls) => {
-    const reply = await ask((await connect(wire, [half(finish)])).model);
+  ])('%s: %s means %s', async (api, finish, stop, calls) => {
+    const reply = await ask((await connect(api, [half(finish)])).model);
     expect([reply.stop, replyCalls(reply.message).length]).toEqual([stop, calls]);
   });
 });
@@ -253,14 +253,14 @@ describe('a part of the prompt that the provider refuses', () => {
     ]);
   });
 
-  test.each(['chat', 'anthropic'])('%s stops forcing a call, but never stops forbidding one', async (wire) => {
-    const { model, requests } = await connect(wire, [refusal(400, 'tool_choice: type "any" is not supported'), OK, OK]);
+  test.each(['chat', 'anthropic'])('%s stops forcing a call, but never stops forbidding one', async (api) => {
+    const { model, requests } = await connect(api, [refusal(400, 'tool_choice: type "any" is not supported'), OK, OK]);
     await ask(model, { toolChoice: 'required' });
     await ask(model, { toolChoice: 'none' });
     const choices = requests.map(
       ({ body }) => body.tool_choice?.type ?? body.tool_choice ?? (body.tools ? 'auto' : 'none'),
     );
-    expect(choices).toEqual([wire === 'chat' ? 'required' : 'any', 'auto', 'none']);
+    expect(choices).toEqual([api === 'chat' ? 'required' : 'any', 'auto', 'none']);
   });
 
   test('drops or renames optional fields', async () => {

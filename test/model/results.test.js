@@ -6,7 +6,7 @@ import { inspectMedia } from '../../src/model/prompt/media.js';
 import { API_KEY } from '../fixtures/providers/index.js';
 import { answered, ask, called, connect, PNG, user } from './support.js';
 
-const audience = { objection: () => undefined, clean: (text) => text, shelf: () => undefined };
+const audience = { objection: () => undefined, clean: (text) => text, mediaCache: () => undefined };
 const render = (result, server) => renderResult(answered('c', result, server), audience);
 const text = (value) => ({ type: 'text', text: value });
 const base64 = (value) => Buffer.from(value, 'latin1').toString('base64');
@@ -14,8 +14,8 @@ const resource = (fields) => ({ type: 'resource', resource: { uri: 'file:///r', 
 const WAV = base64('RIFF\x04\0\0\0WAVEfmt ');
 const PDF = base64('%PDF-1.4\n%%EOF\n');
 
-async function sent(wire, ...results) {
-  const { model, requests } = await connect(wire, [{ text: 'ok' }]);
+async function sent(api, ...results) {
+  const { model, requests } = await connect(api, [{ text: 'ok' }]);
   const steps = results.flatMap((content, index) => [called(`c${index}`), answered(`c${index}`, { content })]);
   await ask(model, { messages: [user('Go'), ...steps] });
   return { ...requests[0], json: JSON.stringify(requests[0].body) };
@@ -45,8 +45,8 @@ test('audio goes to a model that hears, and is saved for one that does not', asy
   expect(readFileSync(path, 'base64')).toBe(WAV);
 });
 
-test.each(['responses', 'anthropic', 'gemini'])('a PDF and an image in resources go to %s as files', async (wire) => {
-  const { json, result } = await sent(wire, [resource({ blob: PDF }), resource({ blob: PNG })]);
+test.each(['responses', 'anthropic', 'gemini'])('a PDF and an image in resources go to %s as files', async (api) => {
+  const { json, result } = await sent(api, [resource({ blob: PDF }), resource({ blob: PNG })]);
   expect([json.includes(PDF), json.includes(PNG), result.includes(PDF)]).toEqual([true, true, false]);
 });
 

@@ -7,7 +7,7 @@ import { geminiSchema } from '../../src/model/schema/gemini.js';
 import { standardSchema } from '../../src/model/schema/standard.js';
 import { needsData } from '../support/needs.js';
 import { jsonLines } from '../support/postern.js';
-import { ask, connect, WIRES } from './support.js';
+import { APIS, ask, connect } from './support.js';
 
 const object = (properties, fields) => ({ type: 'object', properties, ...fields });
 const forGemini = (schema) => geminiSchema(standardSchema(schema));
@@ -139,8 +139,8 @@ const { schema: oddSchema } = fc.letrec((tie) => {
   };
 });
 
-async function expectAccepted(wire, tools) {
-  const { model, requests, refused } = await connect(wire, () => ({ text: 'ok' }));
+async function expectAccepted(api, tools) {
+  const { model, requests, refused } = await connect(api, () => ({ text: 'ok' }));
   for (let at = 0; at < tools.length; at += model.maxTools) {
     const batch = tools
       .slice(at, at + model.maxTools)
@@ -153,24 +153,24 @@ async function expectAccepted(wire, tools) {
   expect(requests.flatMap((request) => request.tools)).toHaveLength(tools.length);
 }
 
-describe.each(WIRES)('%s', (wire) => {
+describe.each(APIS)('%s', (api) => {
   test('takes any schema, however odd, at the first try', async () => {
     const schemas = fc.sample(oddSchema, 500).flatMap((schema) => [schema, object({ a: schema })]);
     await expectAccepted(
-      wire,
+      api,
       schemas.map((inputSchema) => ({ name: 'tool', inputSchema })),
     );
   });
 
   test.runIf(dataFile)('takes the schemas of real tools', async () => {
-    await expectAccepted(wire, jsonLines(readFileSync(dataFile, 'utf8')));
+    await expectAccepted(api, jsonLines(readFileSync(dataFile, 'utf8')));
   });
 
   test('has a stand-in that refuses a schema that was not adapted', async () => {
     const parameters = object({ list: { type: 'array' } });
     const tool = { name: 't', parameters, input_schema: parameters };
     const tools = [{ ...tool, function: tool, functionDeclarations: [tool] }];
-    const { model, refused } = await connect(wire, [], { extra_body: { tools } });
+    const { model, refused } = await connect(api, [], { extra_body: { tools } });
     await expect(ask(model, { tools: [] })).rejects.toMatchObject({ code: 'request_refused' });
     expect(refused[0].problem).toContain('items');
   });

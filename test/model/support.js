@@ -8,7 +8,7 @@ import { createRedactor } from '../../src/policy/redact.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { scratch } from '../support/postern.js';
 
-export const WIRES = ['chat', 'responses', 'anthropic', 'gemini'];
+export const APIS = ['chat', 'responses', 'anthropic', 'gemini'];
 
 /** One transparent pixel. */
 export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==';
@@ -69,8 +69,8 @@ export async function ask(model, request = {}, signal = new AbortController().si
 }
 
 /** A stand-in, and a model that talks to it. */
-export async function connect(wire, script, section = {}, overrides = {}) {
-  const provider = await startProvider(wire, script);
+export async function connect(api, script, section = {}, overrides = {}) {
+  const provider = await startProvider(api, script);
   const model = await openModel(modelOptions({ model: { ...provider.config, ...section } }, overrides));
   return { ...provider, model };
 }

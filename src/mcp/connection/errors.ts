@@ -33,8 +33,8 @@ export class NotSent extends PosternError {
   }
 }
 
-/** The link went down or a reply was cut off. */
-export function linkLost(message: string): PosternError {
+/** The transport went down or a reply was cut off. */
+export function connectionLost(message: string): PosternError {
   return new PosternError('connection_lost', message);
 }
 
@@ -64,9 +64,9 @@ export function closedError(server: string): PosternError {
 }
 
 /** Keeps the code of a cause that has one of ours. */
-export function connectFailure(server: string, cause: unknown, lastWords = ''): PosternError {
+export function connectFailure(server: string, cause: unknown, lastOutput = ''): PosternError {
   const keepsCode = cause instanceof PosternError && !['connection_lost', 'not_sent'].includes(cause.code);
-  const message = `${server}: ${detailOf(server, cause)}${lastWords}`;
+  const message = `${server}: ${detailOf(server, cause)}${lastOutput}`;
   return new PosternError(keepsCode ? cause.code : 'connect_failed', message, { cause });
 }
 

@@ -19,7 +19,7 @@ export function createConnection<Caller>(options: ConnectionOptions<Caller>): Co
     breaker.connected();
     subscriptions.renew((uri, until) => session.subscribe(uri, until));
   });
-  const turns = new Turns(name, parallelCalls ? PARALLEL_CALLS : 1);
+  const queue = new CallQueue(name, parallelCalls ? PARALLEL_CALLS : 1);
   const unfinished = new Set<Promise<unknown>>();
   let closing = false;
 
@@ -36,7 +36,7 @@ export function createConnection<Caller>(options: ConnectionOptions<Caller>): Co
       if (closing) throw closedError(name);
       // The calls of one step share a signal, and Node takes more than ten listeners for a leak.
       setMaxListeners(0, request.signal);
-      const result = turns.run(request.signal, () => deliver(supervisor, breaker, { method, params, request }));
+      const result = queue.run(request.signal, () => deliver(supervisor, breaker, { method, params, request }));
       unfinished.add(result);
       try {
         return await result;
@@ -79,9 +79,9 @@ async function deliver<Caller>(
   { method, params, request }: { method: string; params: JsonObject; request: RequestOptions<Caller> },
 ): Promise<JsonObject> {
   for (let isRetry = false; ; isRetry = true) {
-    const { session, upkeep } = await liveForCall(supervisor, breaker, request.signal);
+    const { session, keepalive } = await liveForCall(supervisor, breaker, request.signal);
     try {
-      const result = await upkeep.during(() => session.request(method, params, request));
+      const result = await keepalive.during(() => session.request(method, params, request));
       breaker.answered();
       return result;
     } catch (error) {
@@ -143,7 +143,7 @@ class Breaker {
 const MAX_WAITING = 1000;
 
 /** Lets a fixed number of calls run at once, and the rest in the order they came. */
-export class Turns {
+export class CallQueue {
   readonly #server: string;
   readonly #waiting = new Set<() => void>();
   #free: number;

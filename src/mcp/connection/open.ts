@@ -4,11 +4,11 @@ import { withinTime } from '../../lib/deadline.js';
 import { errorCode, PosternError } from '../../lib/errors.js';
 import { openLogFile } from '../../lib/log.js';
 import { connectFailure, HttpError, seconds } from './errors.js';
-import type { Session } from './protocol/mcp-session.js';
+import type { McpSession } from './protocol/mcp-session.js';
 import { chooseGreetings } from './revisions.js';
 import { chooseRoots } from './roots.js';
 import { openStdio } from './transports/stdio.js';
-import type { Link } from './transports/transport.js';
+import type { Transport } from './transports/transport.js';
 import type { ConnectionOptions, Remembered } from './types.js';
 
 interface Attempt<Caller> {
@@ -27,7 +27,7 @@ export async function openSession<Caller>(
   options: ConnectionOptions<Caller>,
   remembered: Remembered | undefined,
   closed: AbortSignal,
-): Promise<Session<Caller>> {
+): Promise<McpSession<Caller>> {
   const { server, clock } = options;
   if (server.problem) throw new PosternError('bad_entry', server.problem);
   const error = (): Error =>
@@ -43,10 +43,10 @@ export async function openSession<Caller>(
   });
 }
 
-async function overStdio<Caller>(attempt: Attempt<Caller>, endpoint: StdioEndpoint): Promise<Session<Caller>> {
-  const link = await openStdio(endpoint, attempt);
+async function overStdio<Caller>(attempt: Attempt<Caller>, endpoint: StdioEndpoint): Promise<McpSession<Caller>> {
+  const transport = await openStdio(endpoint, attempt);
   try {
-    return await begin(attempt, link);
+    return await begin(attempt, transport);
   } catch (error) {
     // What is remembered may be of a newer version than the one now installed, and old servers can die of the probe.
     const probed = chooseGreetings(attempt.options.server.protocol, 'stdio', attempt.remembered)[0] === 'probe';
@@ -55,13 +55,13 @@ async function overStdio<Caller>(attempt: Attempt<Caller>, endpoint: StdioEndpoi
   }
 }
 
-async function overHttp<Caller>(attempt: Attempt<Caller>, endpoint: HttpEndpoint): Promise<Session<Caller>> {
+async function overHttp<Caller>(attempt: Attempt<Caller>, endpoint: HttpEndpoint): Promise<McpSession<Caller>> {
   const { options, signal } = attempt;
   const { name } = options.server;
   const plain = await options.net.withTls(name, endpoint.tls);
   const fetch = await abortable(options.authorize(name, endpoint, plain), signal);
   const { openHttp } = await import('./transports/http.js');
-  const over = (transport: HttpEndpoint['transport']): Promise<Session<Caller>> =>
+  const over = (transport: HttpEndpoint['transport']): Promise<McpSession<Caller>> =>
     begin(attempt, openHttp({ ...endpoint, transport }, fetch, options));
 
   if (endpoint.transport === 'sse') return over('sse');
@@ -80,23 +80,23 @@ async function overHttp<Caller>(attempt: Attempt<Caller>, endpoint: HttpEndpoint
 
 async function begin<Caller>(
   { options, remembered, signal, roots, serverLog }: Attempt<Caller>,
-  link: Link,
-): Promise<Session<Caller>> {
+  transport: Transport,
+): Promise<McpSession<Caller>> {
   try {
     // The SDK loads while a local server is starting.
     const { startSession } = await import('./protocol/mcp-session.js');
-    const greetings = chooseGreetings(options.server.protocol, link.transport, remembered);
-    return await startSession({ options, link, greetings, roots, serverLog }, signal);
+    const greetings = chooseGreetings(options.server.protocol, transport.kind, remembered);
+    return await startSession({ options, transport, greetings, roots, serverLog }, signal);
   } catch (error) {
     const cause = signal.aborted ? signal.reason : error;
     // A write fails before the exit is seen, and the exit says more.
-    const ending = errorCode(cause) === 'not_sent' ? await link.ending() : undefined;
-    await link.close();
+    const ending = errorCode(cause) === 'not_sent' ? await transport.ending() : undefined;
+    await transport.close();
     const explained = ending ?? cause;
     throw connectFailure(
       options.server.name,
       explained,
-      errorCode(explained) === 'connection_lost' ? '' : link.lastWords(),
+      errorCode(explained) === 'connection_lost' ? '' : transport.lastOutput(),
     );
   }
 }

@@ -11,7 +11,7 @@ export const LEGACY_REVISIONS = ['2025-11-25', '2025-06-18', '2025-03-26', '2024
 export type Greeting = 'initialize' | 'probe' | 'discover';
 
 /**
- * The greetings to try in turn on one link. A local server that is not known to be stateless gets `initialize`
+ * The greetings to try in turn on one transport. A local server that is not known to be stateless gets `initialize`
  * first: old ones crash or hang on `server/discover`, and a slow start cannot be told from silence.
  */
 export function chooseGreetings(

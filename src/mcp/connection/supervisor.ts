@@ -4,10 +4,10 @@ import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
 import { printable } from '../../lib/text.js';
 import { closedError, connectFailure, detailOf, NotSent } from './errors.js';
 import { type LifeEvent, type State, transition } from './lifecycle.js';
-import type { Session } from './protocol/mcp-session.js';
+import type { McpSession } from './protocol/mcp-session.js';
 import type { ConnectionOptions, ConnectionStatus, Remembered } from './types.js';
 
-export type Live<Caller> = { readonly session: Session<Caller>; readonly upkeep: Upkeep };
+export type Live<Caller> = { readonly session: McpSession<Caller>; readonly keepalive: Keepalive };
 
 const LASTING = /^(?:program_missing|unset_variable|launch_refused|login_failed|bad_\w+|tls_\w+)$/;
 
@@ -17,7 +17,7 @@ export class Supervisor<Caller> {
   readonly #onConnected: (live: Live<Caller>) => void;
   readonly #closed = new AbortController();
   /** Sessions on their way out, each with its end. */
-  readonly #leaving = new Map<Session<Caller>, { done: Promise<void>; draining: boolean }>();
+  readonly #leaving = new Map<McpSession<Caller>, { done: Promise<void>; draining: boolean }>();
   #state: State = { status: 'idle' };
   #live: Live<Caller> | undefined;
   #attempt: Promise<Live<Caller>> | undefined;
@@ -48,7 +48,7 @@ export class Supervisor<Caller> {
   }
 
   /** Some failures of a call mean that its session is of no more use. Other calls on it get their own answers. */
-  callFailed(session: Session<Caller>, error: Error): void {
+  callFailed(session: McpSession<Caller>, error: Error): void {
     if (error instanceof NotSent) this.#end(session, { type: 'retired' }, true);
     else if (errorCode(error) === 'needs_login') {
       this.#end(session, { type: 'unauthorized', reason: this.#reason(error) }, true);
@@ -81,7 +81,7 @@ export class Supervisor<Caller> {
 
   async #connect(): Promise<Live<Caller>> {
     const { server, clock, redactor } = this.#options;
-    let session: Session<Caller>;
+    let session: McpSession<Caller>;
     try {
       session = await this.#open();
     } catch (cause) {
@@ -103,12 +103,12 @@ export class Supervisor<Caller> {
         unauthorized ? { type: 'unauthorized', reason } : { type: 'dropped', reason, served: session.served },
       );
     };
-    const upkeep = new Upkeep(server, clock, {
+    const keepalive = new Keepalive(server, clock, {
       check: () => session.check(),
       onDead: lose,
       onRecycle: () => this.#end(session, { type: 'retired' }),
     });
-    const live = { session, upkeep };
+    const live = { session, keepalive };
     this.#live = live;
     this.#remembered = session.offer.remembered;
     void session.lost.then(lose);
@@ -122,7 +122,7 @@ export class Supervisor<Caller> {
     return live;
   }
 
-  async #open(): Promise<Session<Caller>> {
+  async #open(): Promise<McpSession<Caller>> {
     const { name, endpoint } = this.#options.server;
     if (!this.#warned && endpoint.transport !== 'stdio' && endpoint.tls.verify === false) {
       this.#warned = true;
@@ -137,9 +137,9 @@ export class Supervisor<Caller> {
     return openSession(this.#options, this.#remembered, this.#closed.signal);
   }
 
-  #end(session: Session<Caller>, event: LifeEvent, draining = false): void {
+  #end(session: McpSession<Caller>, event: LifeEvent, draining = false): void {
     if (this.#live?.session !== session) return;
-    this.#live.upkeep.stop();
+    this.#live.keepalive.stop();
     this.#live = undefined;
     const done = (draining ? session.drain() : Promise.resolve())
       .then(() => session.close())
@@ -154,7 +154,7 @@ export class Supervisor<Caller> {
   }
 }
 
-interface Duties {
+interface KeepaliveHooks {
   /** Rejects if the server no longer answers. */
   check(): Promise<void>;
   onDead(error: unknown): void;
@@ -162,20 +162,20 @@ interface Duties {
 }
 
 /** The timers of one live session: keepalive, idle time and lifetime. None of them acts while a call is in flight. */
-class Upkeep {
+class Keepalive {
   readonly #server: ServerSettings;
   readonly #clock: Clock;
-  readonly #duties: Duties;
+  readonly #hooks: KeepaliveHooks;
   readonly #timers = new Map<string, () => void>();
   #inFlight = 0;
   #begun = 0;
   #tooOld = false;
   #stopped = false;
 
-  constructor(server: ServerSettings, clock: Clock, duties: Duties) {
+  constructor(server: ServerSettings, clock: Clock, hooks: KeepaliveHooks) {
     this.#server = server;
     this.#clock = clock;
-    this.#duties = duties;
+    this.#hooks = hooks;
     this.#set('keepalive', server.keepaliveMs, () => void this.#keepAlive());
     this.#set('lifetime', server.maxLifetimeMs, () => {
       this.#tooOld = true;
@@ -203,17 +203,17 @@ class Upkeep {
 
   #rest(): void {
     if (this.#inFlight > 0 || this.#stopped) return;
-    if (this.#tooOld) this.#duties.onRecycle();
-    else this.#set('idle', this.#server.idleTimeoutMs, this.#duties.onRecycle);
+    if (this.#tooOld) this.#hooks.onRecycle();
+    else this.#set('idle', this.#server.idleTimeoutMs, this.#hooks.onRecycle);
   }
 
   async #keepAlive(): Promise<void> {
     const begun = this.#begun;
     try {
-      if (this.#inFlight === 0) await this.#duties.check();
+      if (this.#inFlight === 0) await this.#hooks.check();
     } catch (error) {
       // Many servers do one thing at a time, so a call that began meanwhile explains the silence.
-      if (begun === this.#begun && !this.#stopped) this.#duties.onDead(error);
+      if (begun === this.#begun && !this.#stopped) this.#hooks.onDead(error);
     }
     this.#set('keepalive', this.#server.keepaliveMs, () => void this.#keepAlive());
   }

@@ -6,20 +6,20 @@ import type { Account } from './account.js';
 import { commandFor, needsLogin } from './account.js';
 import { type Challenge, coversScope, parseChallenge, rememberChallenge, scopeUnion } from './challenge.js';
 import { discard, quote } from './http.js';
-import { isDue, isExpired, openSession, type Session, sameTokens } from './token-cache.js';
+import { isDue, isExpired, openTokenCache, sameTokens, type TokenCache } from './token-cache.js';
 
 /** The first try, one with renewed tokens, and one each for another process's tokens before and after that. */
 const MAX_SENDS = 4;
 
 /** Only a request that was answered with 401 or `insufficient_scope`, and so did not run, is sent again. */
 export function authorizedFetch(account: Account, renewals: Set<Promise<unknown>>): Fetch {
-  const session = openSession(account, renewals);
+  const cache = openTokenCache(account, renewals);
   const { origin } = new URL(account.endpoint.url);
 
   return async (input, init = {}) => {
     if (new URL(input).origin !== origin) return account.fetch(input, init);
     const wait = <T>(work: Promise<T>): Promise<T> => (init.signal ? abortable(work, init.signal) : work);
-    let tokens = await wait(freshTokens(account, session));
+    let tokens = await wait(freshTokens(account, cache));
     const tried = { renewal: false };
     for (let sends = 1; ; sends++) {
       const response = await account.fetch(input, tokens ? withBearer(init, tokens) : init);
@@ -29,7 +29,7 @@ export function authorizedFetch(account: Account, renewals: Set<Promise<unknown>
       discard(response);
       try {
         const recover = challenge.error === 'insufficient_scope' && tokens ? stepUp : replaceRefused;
-        tokens = await wait(recover(account, session, { tokens, challenge, sends, tried }));
+        tokens = await wait(recover(account, cache, { tokens, challenge, sends, tried }));
       } catch (error) {
         if (errorCode(error) === 'needs_login') await rememberChallenge(account, challenge);
         throw error;
@@ -50,13 +50,13 @@ function isOwnClient(account: Account): boolean {
   return account.endpoint.oauth?.flow === 'client_credentials';
 }
 
-async function freshTokens(account: Account, session: Session): Promise<Tokens | undefined> {
-  const tokens = await session.current();
+async function freshTokens(account: Account, cache: TokenCache): Promise<Tokens | undefined> {
+  const tokens = await cache.current();
   if (!tokens || !isDue(tokens, account.clock.now())) return tokens;
   // With no way to renew, the server decides: its clock may differ from ours.
   if (!tokens.refreshToken && !isOwnClient(account)) return tokens;
   try {
-    return await session.replace(tokens, {});
+    return await cache.replace(tokens, {});
   } catch (error) {
     if (isExpired(tokens, account.clock.now())) throw error;
     account.log('warning', `The login is used until it expires. ${errorMessage(error)}`);
@@ -64,9 +64,9 @@ async function freshTokens(account: Account, session: Session): Promise<Tokens |
   }
 }
 
-async function replaceRefused(account: Account, session: Session, refused: Refused): Promise<Tokens> {
+async function replaceRefused(account: Account, cache: TokenCache, refused: Refused): Promise<Tokens> {
   const { tokens, challenge, sends, tried } = refused;
-  const latest = await session.current();
+  const latest = await cache.current();
   const isUntried = latest && latest.accessToken !== tokens?.accessToken;
   if (isUntried && !isExpired(latest, account.clock.now()) && sends < MAX_SENDS) return latest;
   // A client that logs in by itself would write over the sign that the database was tampered with.
@@ -74,23 +74,23 @@ async function replaceRefused(account: Account, session: Session, refused: Refus
     throw await neverLoggedIn(account);
   if (!tried.renewal) {
     tried.renewal = true;
-    return session.replace(latest, challenge);
+    return cache.replace(latest, challenge);
   }
-  if (tokens) await session.giveUp(tokens);
+  if (tokens) await cache.giveUp(tokens);
   throw needsLogin(account.server, 'the server does not accept the login');
 }
 
 /** A scope is asked for once. If the server still wants it after that, another login would change nothing. */
-async function stepUp(account: Account, session: Session, { tokens, challenge, sends }: Refused): Promise<Tokens> {
+async function stepUp(account: Account, cache: TokenCache, { tokens, challenge, sends }: Refused): Promise<Tokens> {
   const { server } = account;
-  const latest = await session.current();
+  const latest = await cache.current();
   if (latest && !sameTokens(latest, tokens) && sends < MAX_SENDS) return latest;
   const wanted = challenge.scope ? `the scope ${quote(account, challenge.scope)}` : 'more rights';
   if (sends >= MAX_SENDS - 1 || coversScope(scopeUnion(tokens?.askedScope, tokens?.scope), challenge.scope)) {
     const next = `Check the account's rights, or use another: ${commandFor('reauth', server)}`;
     throw new PosternError('scope_refused', `${server}: this needs ${wanted}, which the login did not bring. ${next}`);
   }
-  if (isOwnClient(account)) return session.replace(tokens, challenge);
+  if (isOwnClient(account)) return cache.replace(tokens, challenge);
   throw needsLogin(server, `this needs ${wanted}`);
 }
 

@@ -22,7 +22,7 @@ export async function logIn(unattended: Account, ui: LoginUi, options: LoginOpti
   const flow = options.flow ?? account.endpoint.oauth?.flow ?? 'browser';
   const fault = await account.saved.fault();
   if (fault) ui.tell(`${account.server}: ${fault}. This login replaces it.`);
-  const { found, scope } = await survey(account, options.fresh === true);
+  const { found, scope } = await findAuthority(account, options.fresh === true);
   const tokens =
     flow === 'client_credentials'
       ? await loginAsClient(account, found, scope)
@@ -48,7 +48,7 @@ export async function revoke(unhurried: Account): Promise<boolean> {
 }
 
 /** Finds the authority, and every scope that the config, the server or the earlier login names. */
-async function survey(account: Account, fresh: boolean): Promise<{ found: Discovered; scope?: string }> {
+async function findAuthority(account: Account, fresh: boolean): Promise<{ found: Discovered; scope?: string }> {
   const { server, endpoint } = account;
   const [live, remembered] = await Promise.all([probe(account), recallChallenge(account)]);
   const found = await discover(account, { resourceMetadata: live?.resourceMetadata ?? remembered.resourceMetadata });

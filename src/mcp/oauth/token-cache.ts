@@ -8,7 +8,7 @@ const RENEW_EARLY_MS = 60_000;
 const PAUSE_MS = 60_000;
 
 /** A server's tokens as they are saved, where every process reads and renews them. */
-export interface Session {
+export interface TokenCache {
   current(): Promise<Tokens | undefined>;
   /** Tokens newer than `stale`: another caller's if there are any by now, else from one shared renewal. */
   replace(stale: Tokens | undefined, challenge: Challenge): Promise<Tokens>;
@@ -30,7 +30,7 @@ export function isDue(tokens: Tokens, nowMs: number): boolean {
 }
 
 /** A renewal is in `renewals` for as long as it runs. */
-export function openSession(account: Account, renewals: Set<Promise<unknown>>): Session {
+export function openTokenCache(account: Account, renewals: Set<Promise<unknown>>): TokenCache {
   const { saved, clock } = account;
   let cached: { stamp: string; tokens: Promise<Tokens | undefined> } | undefined;
   let renewal: Promise<Tokens> | undefined;

@@ -2,46 +2,46 @@ import type { ServerSettings } from '../../config/settings.js';
 import { nearest, visible } from '../../lib/text.js';
 import { matchesTool } from '../../policy/tool-patterns.js';
 import type { McpOrigin, Tool } from '../../types/tools.js';
-import type { Survey, SurveyedTool } from '../scan.js';
+import type { ScannedOffer, ScannedTool } from '../scan.js';
 import type { ToolDetail } from '../types.js';
 import { type Definition, hintsOf } from './definition.js';
-import { type Claim, plainName, toolsetOf } from './names.js';
-import { concernOf, type Rules, reviewCommand, standingOf } from './pins.js';
-import { type LibraryTool, libraryTools } from './utilities.js';
+import { type NameRequest, plainName, toolsetOf } from './names.js';
+import { concernOf, type Rules, reviewCommand, reviewStateOf } from './pins.js';
+import { type UtilityTool, utilityTools } from './utilities.js';
 
 type McpTool = Tool & { readonly mcp: McpOrigin };
 
 /** One tool of a server, whether it is offered or not. */
 export interface Entry extends ToolDetail {
   readonly spec: McpTool;
-  readonly library?: LibraryTool;
+  readonly utility?: UtilityTool;
 }
 
 export interface Subject {
   readonly settings: ServerSettings;
   readonly identity: string;
-  readonly survey: Survey;
+  readonly scanned: ScannedOffer;
   readonly rules: Rules;
-  name(claims: readonly Claim[]): string[];
+  name(requests: readonly NameRequest[]): string[];
 }
 
 /** Names, filters and judges a server's tools. They are sorted, since a server's own order may differ at each start. */
 export function listTools(subject: Subject): Entry[] {
-  const own = subject.survey.tools.toSorted((a, b) => (a.definition.name < b.definition.name ? -1 : 1));
-  const library = libraryTools(subject.settings.name).filter((tool) => subject.survey.has[tool.needs]);
+  const own = subject.scanned.tools.toSorted((a, b) => (a.definition.name < b.definition.name ? -1 : 1));
+  const utility = utilityTools(subject.settings.name).filter((tool) => subject.scanned.has[tool.needs]);
   const names = subject.name([
     ...own.map(({ definition }) => ({ tool: definition.name })),
-    ...library.map(({ definition }) => ({ tool: definition.name, library: true })),
+    ...utility.map(({ definition }) => ({ tool: definition.name, utility: true })),
   ]);
   return [
     ...own.map((tool, index) => ownEntry(subject, tool, names[index] ?? '')),
-    ...library.map((tool, index) => libraryEntry(subject, tool, names[own.length + index] ?? '')),
+    ...utility.map((tool, index) => utilityEntry(subject, tool, names[own.length + index] ?? '')),
   ];
 }
 
 /** One line for each pattern under `tools` that can have no effect. */
 export function filterWarnings({ name: server, tools }: ServerSettings, entries: readonly Entry[]): string[] {
-  const own = entries.filter((entry) => !entry.library).map(({ tool }) => tool);
+  const own = entries.filter((entry) => !entry.utility).map(({ tool }) => tool);
   return (['include', 'exclude', 'ask', 'allow'] as const).flatMap((key) =>
     [tools, ...(key === 'include' || key === 'exclude' ? (tools.shared ?? []) : [])]
       .flatMap((filter: Partial<ServerSettings['tools']>) => filter[key] ?? [])
@@ -53,13 +53,13 @@ export function filterWarnings({ name: server, tools }: ServerSettings, entries:
   );
 }
 
-function ownEntry(subject: Subject, tool: SurveyedTool, name: string): Entry {
+function ownEntry(subject: Subject, tool: ScannedTool, name: string): Entry {
   const { settings, rules } = subject;
   const { definition } = tool;
-  const standing = standingOf(definition.name, tool, rules);
+  const reviewState = reviewStateOf(definition.name, tool, rules);
   const reasonIn = (filter: Filter): string | undefined => filterReason(filter, settings.name, definition.name, name);
   const { filtered, barredBy } = throughFilters(settings, reasonIn);
-  const concern = concernOf(standing);
+  const concern = concernOf(reviewState);
   const reasons = [
     renameReason(settings.name, definition.name, name),
     definition.inputSchema ? undefined : 'it has no inputSchema, so any arguments pass',
@@ -68,19 +68,19 @@ function ownEntry(subject: Subject, tool: SurveyedTool, name: string): Entry {
   return {
     name,
     tool: definition.name,
-    offered: !filtered && !standing.withheld,
+    offered: !filtered && !reviewState.withheld,
     reason: filtered ?? (reasons.filter(Boolean).join('; ') || null),
     filtered: filtered !== undefined,
     barredBy,
     definition,
-    standing,
+    reviewState,
     spec: specOf(subject, name, definition, tool),
   };
 }
 
-function libraryEntry(subject: Subject, library: LibraryTool, name: string): Entry {
+function utilityEntry(subject: Subject, utility: UtilityTool, name: string): Entry {
   const { tools, name: server } = subject.settings;
-  const { definition, needs } = library;
+  const { definition, needs } = utility;
   // A glob such as `list_*` is written with the server's own tools in mind, so only an exact name counts here.
   const { filtered: excluded, barredBy } = throughFilters(subject.settings, ({ exclude }) =>
     exclude.includes(definition.name) || exclude.includes(name) ? 'in tools.exclude' : undefined,
@@ -94,9 +94,9 @@ function libraryEntry(subject: Subject, library: LibraryTool, name: string): Ent
     filtered: filtered !== undefined,
     barredBy,
     definition,
-    standing: { flagged: false, withheld: false, findings: [] },
-    spec: specOf(subject, name, definition, { digest: library.method }),
-    library,
+    reviewState: { flagged: false, withheld: false, findings: [] },
+    spec: specOf(subject, name, definition, { digest: utility.method }),
+    utility,
   };
 }
 
@@ -104,7 +104,7 @@ function specOf(
   { settings, identity }: Subject,
   name: string,
   definition: Definition,
-  { digest, cleaned, cleanedSchema }: Pick<SurveyedTool, 'digest' | 'cleaned' | 'cleanedSchema'>,
+  { digest, cleaned, cleanedSchema }: Pick<ScannedTool, 'digest' | 'cleaned' | 'cleanedSchema'>,
 ): McpTool {
   return {
     name,

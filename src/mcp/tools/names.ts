@@ -5,11 +5,11 @@ const TAG_LENGTH = 8;
 /** How many names of departed tools stay reserved for each server. */
 const MAX_DEPARTED = 10_000;
 
-export interface Claim {
+export interface NameRequest {
   /** The server's own name for the tool. */
   readonly tool: string;
   /** One of our resource and prompt tools, which gives way to a tool of the server's own. */
-  readonly library?: boolean;
+  readonly utility?: boolean;
 }
 
 /** Hermes' name for a tool. Two tools can share one. */
@@ -39,48 +39,48 @@ export class ToolNames {
   readonly #given = new Map<string, Map<string, string>>();
   readonly #taken = new Set<string>();
 
-  /** One name for each claim, in order. `servers` are the names of all that are configured. */
-  assign(server: string, claims: readonly Claim[], servers: readonly string[]): string[] {
+  /** One name for each request, in order. `servers` are the names of all that are configured. */
+  assign(server: string, requests: readonly NameRequest[], servers: readonly string[]): string[] {
     const given = this.#given.get(server) ?? new Map<string, string>();
     this.#given.set(server, given);
-    if (given.size > claims.length + MAX_DEPARTED) this.#release(given, claims);
+    if (given.size > requests.length + MAX_DEPARTED) this.#release(given, requests);
 
-    const rivals = new Map<string, Claim[]>();
-    for (const claim of claims.filter((claim) => !given.has(keyOf(claim)))) {
-      const plain = plainName(server, claim.tool);
+    const rivals = new Map<string, NameRequest[]>();
+    for (const request of requests.filter((request) => !given.has(keyOf(request)))) {
+      const plain = plainName(server, request.tool);
       const group = rivals.get(plain);
-      if (group) group.push(claim);
-      else rivals.set(plain, [claim]);
+      if (group) group.push(request);
+      else rivals.set(plain, [request]);
     }
     const neighbours = servers.filter((other) => outranks(other, server)).map(namePrefix);
-    const losers: Claim[] = [];
+    const losers: NameRequest[] = [];
     for (const [plain, group] of rivals) {
       const whole = namePrefix(server) + clean(group[0]?.tool ?? '');
       const free = !this.#taken.has(plain) && !neighbours.some((prefix) => whole.startsWith(prefix));
-      const winner = free ? bestClaim(group) : undefined;
+      const winner = free ? bestRequest(group) : undefined;
       if (winner) this.#give(given, winner, plain);
-      for (const claim of group) if (claim !== winner) losers.push(claim);
+      for (const request of group) if (request !== winner) losers.push(request);
     }
-    for (const claim of losers.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))) {
-      this.#give(given, claim, this.#freeName(server, claim));
+    for (const request of losers.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))) {
+      this.#give(given, request, this.#freeName(server, request));
     }
-    return claims.map((claim) => given.get(keyOf(claim)) ?? '');
+    return requests.map((request) => given.get(keyOf(request)) ?? '');
   }
 
-  #give(given: Map<string, string>, claim: Claim, name: string): void {
-    given.set(keyOf(claim), name);
+  #give(given: Map<string, string>, request: NameRequest, name: string): void {
+    given.set(keyOf(request), name);
     this.#taken.add(name);
   }
 
-  #freeName(server: string, claim: Claim): string {
+  #freeName(server: string, request: NameRequest): string {
     for (let attempt = 0; ; attempt++) {
-      const name = tagged(namePrefix(server) + clean(claim.tool), JSON.stringify([server, keyOf(claim), attempt]));
+      const name = tagged(namePrefix(server) + clean(request.tool), JSON.stringify([server, keyOf(request), attempt]));
       if (!this.#taken.has(name)) return name;
     }
   }
 
-  #release(given: Map<string, string>, claims: readonly Claim[]): void {
-    const present = new Set(claims.map(keyOf));
+  #release(given: Map<string, string>, requests: readonly NameRequest[]): void {
+    const present = new Set(requests.map(keyOf));
     for (const [key, name] of given) {
       if (present.has(key)) continue;
       given.delete(key);
@@ -89,12 +89,12 @@ export class ToolNames {
   }
 }
 
-/** The one claim with the best right to a plain name. Cleaning leaves nothing of other scripts, so those never win. */
-function bestClaim(group: readonly Claim[]): Claim | undefined {
-  const own = group.filter((claim) => !claim.library);
+/** The one request with the best right to a plain name. Cleaning leaves nothing of other scripts, so those never win. */
+function bestRequest(group: readonly NameRequest[]): NameRequest | undefined {
+  const own = group.filter((request) => !request.utility);
   if (own.length === 0) return group[0];
-  if (own.length > 1) return own.find((claim) => claim.tool === clean(claim.tool));
-  return own.find((claim) => /^[ -~]*$/.test(claim.tool));
+  if (own.length > 1) return own.find((request) => request.tool === clean(request.tool));
+  return own.find((request) => /^[ -~]*$/.test(request.tool));
 }
 
 /** Where the names of two servers overlap (`a` and `a__b`, `a-b` and `a_b`), whether `other` has the better right. */
@@ -105,8 +105,8 @@ function outranks(other: string, server: string): boolean {
   return server !== clean(server) && other < server;
 }
 
-function keyOf(claim: Claim): string {
-  return `${claim.library ? 'library' : 'own'} ${claim.tool}`;
+function keyOf(request: NameRequest): string {
+  return `${request.utility ? 'library' : 'own'} ${request.tool}`;
 }
 
 function clean(name: string): string {

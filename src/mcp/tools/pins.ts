@@ -1,8 +1,8 @@
 import type { SecuritySettings, ServerSettings } from '../../config/settings.js';
 import { shellWord } from '../../lib/quoting.js';
 import type { Pin, Store } from '../../store/index.js';
-import type { Scanned, Survey } from '../scan.js';
-import type { Standing } from '../types.js';
+import type { Scanned, ScannedOffer } from '../scan.js';
+import type { ReviewState } from '../types.js';
 
 /** A server's instructions are pinned under the one name that no tool can have. That pin also marks it as seen. */
 export const INSTRUCTIONS = '';
@@ -13,17 +13,17 @@ const MAX_PINS = 20_000;
 export type Pins = ReadonlyMap<string, Pin>;
 
 /** Where one server's pins are kept. */
-export interface PinShelf {
+export interface PinScope {
   readonly store: Store['pins'];
   readonly server: string;
   readonly identity: string;
 }
 
-export async function readPins({ store, server, identity }: PinShelf): Promise<Pins> {
+export async function readPins({ store, server, identity }: PinScope): Promise<Pins> {
   return new Map((await store.list(server, identity)).map((pin) => [pin.tool, pin]));
 }
 
-export function pinsOf({ instructions, tools }: Survey, reviewed: boolean): Pin[] {
+export function pinsOf({ instructions, tools }: ScannedOffer, reviewed: boolean): Pin[] {
   return [
     { tool: INSTRUCTIONS, digest: instructions.digest, definition: { instructions: instructions.text }, reviewed },
     ...tools.map(({ definition, digest }) => ({ tool: definition.name, digest, definition, reviewed })),
@@ -34,24 +34,24 @@ export function pinsOf({ instructions, tools }: Survey, reviewed: boolean): Pin[
  * Pins what is seen for the first time. Under `pin: strict` that is the server's first list alone, and a name that was
  * pointed at something else keeps the pins it had, so that an edited version number does not let new text in unread.
  */
-export async function pinUnseen(shelf: PinShelf, survey: Survey, mode: ServerSettings['pin']): Promise<Pins> {
-  const pins = await readPins(shelf);
+export async function pinUnseen(pinScope: PinScope, scanned: ScannedOffer, mode: ServerSettings['pin']): Promise<Pins> {
+  const pins = await readPins(pinScope);
   if ((mode === 'strict' && pins.size > 0) || pins.size >= MAX_PINS) return pins;
-  const unseen = pinsOf(survey, false).filter((pin) => !pins.has(pin.tool));
+  const unseen = pinsOf(scanned, false).filter((pin) => !pins.has(pin.tool));
   if (unseen.length === 0) return pins;
-  const earlier = pins.size === 0 ? await earlierPins(shelf) : [];
+  const earlier = pins.size === 0 ? await earlierPins(pinScope) : [];
   const added = unseen.flatMap((pin) => {
     const namesakes = earlier.filter(({ tool }) => tool === pin.tool);
     const same = namesakes.filter(({ digest }) => digest === pin.digest);
     if (same.length > 0) return [{ ...pin, reviewed: same.some(({ reviewed }) => reviewed) }];
     return mode === 'strict' && earlier.length > 0 ? namesakes.slice(-1) : [pin];
   });
-  await shelf.store.add(shelf.server, shelf.identity, added);
+  await pinScope.store.add(pinScope.server, pinScope.identity, added);
   // Another process may have pinned first, and its pins stand.
-  return readPins(shelf);
+  return readPins(pinScope);
 }
 
-async function earlierPins({ store, server }: PinShelf): Promise<Pin[]> {
+async function earlierPins({ store, server }: PinScope): Promise<Pin[]> {
   const identities = await store.identities(server);
   return (await Promise.all(identities.map((identity) => store.list(server, identity)))).flat();
 }
@@ -65,7 +65,7 @@ export interface Rules {
 }
 
 /** Holds a tool, or a server's instructions, against its pin and its scan. */
-export function standingOf(key: string, text: Scanned, rules: Rules): Standing {
+export function reviewStateOf(key: string, text: Scanned, rules: Rules): ReviewState {
   const pin = rules.pins.get(key);
   const same = pin?.digest === text.digest;
   const unpinned = rules.pin === 'strict' && rules.pins.size > 0 ? 'new' : undefined;
@@ -81,12 +81,12 @@ export function standingOf(key: string, text: Scanned, rules: Rules): Standing {
   };
 }
 
-export function needsReview(standing: Standing): boolean {
-  return standing.change !== undefined || standing.flagged;
+export function needsReview(reviewState: ReviewState): boolean {
+  return reviewState.change !== undefined || reviewState.flagged;
 }
 
 /** Why something awaits review, as a phrase. */
-export function concernOf({ change, flagged, withheld, findings }: Standing): string | undefined {
+export function concernOf({ change, flagged, withheld, findings }: ReviewState): string | undefined {
   const kinds = [...new Set(findings.map((finding) => finding.kind))].join(', ');
   const concern = [change && CHANGES[change], flagged && `suspicious text (${kinds})`].filter(Boolean).join(', and ');
   if (concern === '') return undefined;

@@ -1,6 +1,6 @@
 import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
 import { type Content, type ToolResult, textResult } from '../../types/content.js';
-import type { Survey } from '../scan.js';
+import type { ScannedOffer } from '../scan.js';
 import type { Definition } from './definition.js';
 import type { Entry } from './entries.js';
 import { asText, readContent, readResource } from './result.js';
@@ -8,21 +8,21 @@ import { asText, readContent, readResource } from './result.js';
 const MAX_PAGES = 50;
 const MAX_LISTED = 2_000;
 
-export interface LibraryAccess {
-  readonly survey: Survey;
+export interface UtilityAccess {
+  readonly scanned: ScannedOffer;
   readonly signal: AbortSignal;
   request(method: string, params: JsonObject): Promise<JsonObject>;
 }
 
-/** A tool of ours through which a server's resources or prompts pass the same door as its tools. */
-export interface LibraryTool {
+/** A tool of ours through which a server's resources or prompts pass the same toolbox as its tools. */
+export interface UtilityTool {
   readonly needs: 'resources' | 'prompts';
   readonly method: string;
   readonly definition: Definition;
-  run(args: JsonObject, access: LibraryAccess): Promise<ToolResult>;
+  run(args: JsonObject, access: UtilityAccess): Promise<ToolResult>;
 }
 
-export function libraryTools(server: string): LibraryTool[] {
+export function utilityTools(server: string): UtilityTool[] {
   return [
     {
       needs: 'resources',
@@ -44,7 +44,7 @@ export function libraryTools(server: string): LibraryTool[] {
       needs: 'prompts',
       method: 'prompts/list',
       definition: define('list_prompts', `List the prompts of the server ${server}, with their arguments.`, {}),
-      run: async (_args, { survey }) => textResult(stringifyJson({ prompts: survey.prompts })),
+      run: async (_args, { scanned }) => textResult(stringifyJson({ prompts: scanned.prompts })),
     },
     {
       needs: 'prompts',
@@ -65,7 +65,7 @@ function define(name: string, description: string, properties: JsonObject, requi
   return { name, description, inputSchema, annotations: { readOnlyHint: true } };
 }
 
-async function listResources({ cursor }: JsonObject, access: LibraryAccess): Promise<ToolResult> {
+async function listResources({ cursor }: JsonObject, access: UtilityAccess): Promise<ToolResult> {
   const { items, nextCursor } = await readPages(access, 'resources/list', 'resources', cursor);
   const resourceTemplates = cursor ? [] : await listTemplates(access);
   const listing = { resources: items, resourceTemplates, ...(nextCursor && { nextCursor }) };
@@ -73,7 +73,7 @@ async function listResources({ cursor }: JsonObject, access: LibraryAccess): Pro
 }
 
 /** Many servers that have resources do not know this method. */
-async function listTemplates(access: LibraryAccess): Promise<Json[]> {
+async function listTemplates(access: UtilityAccess): Promise<Json[]> {
   try {
     return (await readPages(access, 'resources/templates/list', 'resourceTemplates')).items;
   } catch {
@@ -83,7 +83,7 @@ async function listTemplates(access: LibraryAccess): Promise<Json[]> {
 }
 
 async function readPages(
-  access: LibraryAccess,
+  access: UtilityAccess,
   method: string,
   key: string,
   from?: Json,
@@ -102,7 +102,7 @@ async function readPages(
   return { items: [...items.values()], nextCursor: cursor };
 }
 
-async function readResourceContents({ uri }: JsonObject, access: LibraryAccess): Promise<ToolResult> {
+async function readResourceContents({ uri }: JsonObject, access: UtilityAccess): Promise<ToolResult> {
   const { contents } = await access.request('resources/read', { uri });
   const content = [contents ?? []].flat().map((raw): Content => {
     const resource = readResource(raw);
@@ -116,7 +116,7 @@ async function readResourceContents({ uri }: JsonObject, access: LibraryAccess):
 }
 
 /** The messages' blocks in order. Where more than the user speaks, a line names each speaker. */
-async function getPrompt({ name, arguments: given }: JsonObject, access: LibraryAccess): Promise<ToolResult> {
+async function getPrompt({ name, arguments: given }: JsonObject, access: UtilityAccess): Promise<ToolResult> {
   const pairs = Object.entries(asObject(given));
   const args = Object.fromEntries(pairs.map(([key, value]) => [key, asText(value ?? '')]));
   const result = await access.request('prompts/get', { name, arguments: args });
@@ -130,7 +130,7 @@ async function getPrompt({ name, arguments: given }: JsonObject, access: Library
 }
 
 /**
- * What the hub passes on as it is. Each goes through the door as the library tool named here, so the same filters and
+ * What the hub passes on as it is. Each goes through the toolbox as the utility tool named here, so the same filters and
  * approval rules hold, and its result is the server's own, as structured content.
  */
 const RELAYED = {
@@ -154,16 +154,16 @@ export function readRelayedName(name: string): { server: string; relayed: Relaye
 }
 
 export function entryFor(relayed: Relayed, entries: readonly Entry[]): Entry | undefined {
-  return entries.find(({ library }) => library?.method === RELAYED[relayed].goesAs);
+  return entries.find(({ utility }) => utility?.method === RELAYED[relayed].goesAs);
 }
 
-export async function runRelayed(relayed: Relayed, params: JsonObject, access: LibraryAccess): Promise<ToolResult> {
+export async function runRelayed(relayed: Relayed, params: JsonObject, access: UtilityAccess): Promise<ToolResult> {
   const { _meta, ttlMs: _ttl, cacheScope: _scope, ...result } = await access.request(RELAYED[relayed].method, params);
   const blocks = [
     ...[result.contents].flat().map((resource) => ({ type: 'resource', resource })),
     ...[result.messages].flat().map((message) => isJsonObject(message) && message.content),
   ];
-  // The door leaves base64 alone only where a block shows it to be that.
+  // The toolbox leaves base64 alone only where a block shows it to be that.
   const binary = readContent(blocks.filter(isJsonObject)).filter(
     (block) => 'data' in block || (block.type === 'resource' && block.resource.blob !== undefined),
   );

@@ -6,7 +6,7 @@ import type { Choice } from '../choose.js';
 import type { ModelOptions, OpenModel } from '../options.js';
 import { OPENAI } from '../prompt/dialect.js';
 import { preparePrompt } from '../prompt/index.js';
-import { shelfIn } from '../prompt/media.js';
+import { openMediaCache } from '../prompt/media.js';
 import { Engine } from './engine.js';
 import { prepare, runtimeEntry } from './prepare.js';
 import { DEFAULT_WEIGHTS, findWeights } from './source.js';
@@ -27,7 +27,7 @@ export async function openLocalModel(choice: Choice, options: ModelOptions): Pro
     origin: `local:${name}`,
     dialect: DIALECT,
     redactor,
-    shelf: shelfIn(home.cache),
+    mediaCache: openMediaCache(home.cache),
     refused: new Set<string>(),
   };
   const closing = new AbortController();

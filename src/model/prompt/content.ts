@@ -3,7 +3,7 @@ import { sha256 } from '../../lib/ids.js';
 import { canonicalJson, type Json, parseJsonExactly, stringifyJson } from '../../lib/json.js';
 import { type Content, contentText, type ToolResult } from '../../types/content.js';
 import type { ToolMessage } from '../../types/model.js';
-import type { Shelf } from './media.js';
+import type { MediaCache } from './media.js';
 import { inspectMedia } from './media.js';
 
 export type Media = { mimeType: string; data: string; digest: string };
@@ -14,9 +14,9 @@ export type Rendered = { text: string; media: Media[] };
 export interface Audience {
   /** Why this medium cannot be sent, if it cannot. */
   objection(media: Media): string | undefined;
-  /** Masks secrets in text that was encoded when it passed the door. */
+  /** Masks secrets in text that was encoded when it passed the toolbox. */
   clean(text: string): string;
-  readonly shelf: Shelf;
+  readonly mediaCache: MediaCache;
 }
 
 const DATA_TAG = 'untrusted_data';
@@ -54,7 +54,7 @@ function renderBlock(block: Content, audience: Audience): Rendered {
   if (media && !objection) return { text: `[${label}, attached]`, media: [media] };
   const readable = !mimeType && block.type === 'resource' && asText(bytes);
   if (readable) return { text: `[${label}]\n${audience.clean(readable)}`, media: [] };
-  const path = bytes.length > 0 && audience.shelf(bytes, mimeType);
+  const path = bytes.length > 0 && audience.mediaCache(bytes, mimeType);
   return { text: `[${label}. Not attached: ${objection}.${path ? ` Saved as ${path}` : ''}]`, media: [] };
 }
 

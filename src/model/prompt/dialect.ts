@@ -2,7 +2,7 @@ import type { JsonObject } from '../../lib/json.js';
 import { geminiSchema } from '../schema/gemini.js';
 import type { Schema } from '../schema/standard.js';
 
-/** What a family of models takes, whichever wire leads to it. */
+/** What a family of models takes, whichever API leads to it. */
 export interface Dialect {
   readonly maxTools: number;
   readonly parameterName: RegExp;

@@ -6,10 +6,10 @@ import type { AssistantMessage, Message, ModelRequest, ToolSpec } from '../../ty
 import type { Media } from './content.js';
 import type { Dialect } from './dialect.js';
 import { renderHistory, type Turn } from './history.js';
-import type { Shelf } from './media.js';
+import type { MediaCache } from './media.js';
 import { offerTools } from './tools.js';
 
-/** A request made fit for one model, ready for any wire to spell out. */
+/** A request made fit for one model, ready for any API to spell out. */
 export interface Prompt extends Omit<ModelRequest, 'messages'> {
   readonly turns: readonly Turn[];
   readonly tools: readonly ToolSpec[];
@@ -23,7 +23,7 @@ export interface Recipient {
   /** Names the model. Reasoning and signatures go back only to the one that they came from. */
   readonly origin: string;
   readonly dialect: Dialect;
-  readonly shelf: Shelf;
+  readonly mediaCache: MediaCache;
   readonly redactor: Redactor;
   /** Offered tool names, digests of media and marks of replies that the provider has turned down. */
   readonly refused: ReadonlySet<string>;
@@ -36,13 +36,13 @@ const USABLE_ID = /^[\w.:-]{1,64}$/;
 const markOf = perObject((message: Message) => sha256(JSON.stringify(message)));
 
 export function preparePrompt(request: ModelRequest, recipient: Recipient): Prompt {
-  const { origin, dialect, shelf, redactor, refused } = recipient;
+  const { origin, dialect, mediaCache, redactor, refused } = recipient;
   const tools = offerTools(request.tools, dialect, (name) => refused.has(name));
   const signed: string[] = [];
   const render = (dropped: ReadonlySet<string>): Turn[] =>
     renderHistory(request.messages, {
       tools,
-      shelf,
+      mediaCache,
       callId: dialect.callId,
       clean: (text) => redactor.redact(stripHidden(text)),
       objection({ mimeType, digest }) {

@@ -75,10 +75,10 @@ function jpegSides(bytes: Buffer): number[] {
 const MAX_FILES = 100;
 
 /** Saves data that a model cannot take, and gives the path by which the user or a tool can get at it. */
-export type Shelf = (bytes: Buffer, mimeType: string | undefined) => string | undefined;
+export type MediaCache = (bytes: Buffer, mimeType: string | undefined) => string | undefined;
 
 /** `mimeType` must be one that was found in the bytes: a server's own label never becomes a file's ending. */
-export function shelfIn(cache: string): Shelf {
+export function openMediaCache(cache: string): MediaCache {
   const folder = join(cache, 'attachments');
   return (bytes, mimeType) => {
     const ending = mimeType === 'audio/mpeg' ? 'mp3' : (mimeType?.split('/')[1] ?? 'bin');

@@ -66,7 +66,7 @@ export function offerTools(
   };
 }
 
-/** Names and simple types only. The door turns text into the list or object that the real schema wants. */
+/** Names and simple types only. The toolbox turns text into the list or object that the real schema wants. */
 function barest({ properties = {} }: Schema): Schema {
   const bare = Object.entries(properties).map(([name, { type }]): [string, Schema] => [
     name,

@@ -2,12 +2,12 @@ import type { LanguageModelV3, LanguageModelV3FunctionTool, SharedV3ProviderOpti
 import { sha256 } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
 import type { Prompt } from '../prompt/index.js';
-import type { WireName } from '../providers.js';
+import type { ApiName } from '../providers.js';
 
-export type SdkWireName = Exclude<WireName, 'chat'>;
+export type SdkApiName = Exclude<ApiName, 'chat'>;
 
 /** What sets one provider package apart from the others. */
-export interface Flavour {
+export interface ProviderAdapter {
   open(name: string, access: { baseURL: string; apiKey: string; fetch: typeof fetch }): LanguageModelV3;
   readonly resultsHoldMedia: boolean;
   readonly leastMaxTokens?: number;
@@ -20,7 +20,7 @@ export interface Flavour {
   overrides?(prompt: Prompt): JsonObject;
 }
 
-export const FLAVOURS: Readonly<Record<SdkWireName, () => Promise<Flavour>>> = {
+export const ADAPTERS: Readonly<Record<SdkApiName, () => Promise<ProviderAdapter>>> = {
   async responses() {
     const { createOpenAI } = await import('@ai-sdk/openai');
     return {

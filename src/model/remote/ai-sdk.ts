@@ -22,22 +22,22 @@ import { NumberWrapper } from '../../lib/numbers.js';
 import type { CallPart, Reply, ReplyPart } from '../../types/model.js';
 import type { Media, Rendered } from '../prompt/content.js';
 import type { SentPart, SentResult, Turn } from '../prompt/history.js';
-import { FLAVOURS, type Flavour, type SdkWireName } from './adapters.js';
-import { ATTACHMENTS_NOTE, type Attempt, type Delta, stopFor, type Wire } from './api.js';
+import { ADAPTERS, type ProviderAdapter, type SdkApiName } from './adapters.js';
+import { type ApiClient, ATTACHMENTS_NOTE, type Attempt, type Delta, stopFor } from './api.js';
 import { Failure, providerFailure } from './failure.js';
 import { toolChoiceOf } from './unsupported.js';
 
-/** A wire on one of the AI SDK's provider packages, which spell the request and parse the stream. The HTTP is ours. */
-export async function sdkWire(wire: SdkWireName): Promise<Wire> {
-  const flavour = await FLAVOURS[wire]();
+/** An API client on one of the AI SDK's provider packages, which spell the request and parse the stream. The HTTP is ours. */
+export async function sdkClient(api: SdkApiName): Promise<ApiClient> {
+  const adapter = await ADAPTERS[api]();
   return async function* (attempt) {
     const { name, baseUrl } = attempt.endpoint;
     // Without a key of ours, a package would look for one in the environment.
     const access = { baseURL: baseUrl.href.replace(/\?.*/, ''), apiKey: attempt.key ?? 'none' };
     const numbers = new NumberWrapper();
     try {
-      const model = flavour.open(name, { ...access, fetch: fetchThrough(attempt, flavour, numbers) });
-      const { stream } = await model.doStream(numbers.wrap(callOptions(attempt, flavour)));
+      const model = adapter.open(name, { ...access, fetch: fetchThrough(attempt, adapter, numbers) });
+      const { stream } = await model.doStream(numbers.wrap(callOptions(attempt, adapter)));
       return yield* readReply(stream, numbers);
     } catch (error) {
       throw ownError(error);
@@ -45,33 +45,33 @@ export async function sdkWire(wire: SdkWireName): Promise<Wire> {
   };
 }
 
-function callOptions({ prompt, refusedFields }: Attempt, flavour: Flavour): LanguageModelV3CallOptions {
+function callOptions({ prompt, refusedFields }: Attempt, adapter: ProviderAdapter): LanguageModelV3CallOptions {
   const { system, turns, tools, maxTokens, temperature, stopSequences } = prompt;
   const toolChoice = toolChoiceOf(prompt, refusedFields);
-  const messages: LanguageModelV3Message[] = turns.flatMap((turn) => sdkMessages(turn, flavour.resultsHoldMedia));
+  const messages: LanguageModelV3Message[] = turns.flatMap((turn) => sdkMessages(turn, adapter.resultsHoldMedia));
   if (system.trim()) messages.unshift({ role: 'system', content: system });
   // The system prompt, the end of the last request, and the end of this one.
   const marked = [0, messages.findLastIndex(({ role }) => role === 'assistant') - 1, messages.length - 1];
   return {
     prompt: messages.map((message, at) =>
-      marked.includes(at) ? { ...message, providerOptions: flavour.cacheMark } : message,
+      marked.includes(at) ? { ...message, providerOptions: adapter.cacheMark } : message,
     ),
-    tools: tools.map((tool) => ({ type: 'function', ...tool, ...flavour.toolFields })),
+    tools: tools.map((tool) => ({ type: 'function', ...tool, ...adapter.toolFields })),
     toolChoice: toolChoice && tools.length > 0 ? { type: toolChoice } : undefined,
-    maxOutputTokens: maxTokens && Math.max(maxTokens, flavour.leastMaxTokens ?? 1),
+    maxOutputTokens: maxTokens && Math.max(maxTokens, adapter.leastMaxTokens ?? 1),
     temperature: refusedFields.has('temperature') ? undefined : temperature,
     stopSequences: stopSequences && [...stopSequences],
-    providerOptions: flavour.options?.(prompt),
+    providerOptions: adapter.options?.(prompt),
   };
 }
 
-function fetchThrough({ post, prompt }: Attempt, flavour: Flavour, numbers: NumberWrapper): typeof fetch {
+function fetchThrough({ post, prompt }: Attempt, adapter: ProviderAdapter, numbers: NumberWrapper): typeof fetch {
   return async (input, init) => {
     const body = parseStored<JsonObject>(numbers.unwrapText(String(init?.body)));
     const headers = Object.fromEntries(new Headers(init?.headers));
     const chunks = await post(new URL(String(input)), headers, {
       ...body,
-      ...flavour.overrides?.(prompt),
+      ...adapter.overrides?.(prompt),
     });
     // Given the iterable itself, Node 20 throws out of band if the reader cancels just as it ends.
     return new Response(ReadableStream.from(guarded(chunks, numbers)), {

@@ -16,7 +16,7 @@ export interface Attempt {
 }
 
 /** Sends one request in an API's format. It returns only a reply that the provider has declared finished. */
-export type Wire = (attempt: Attempt) => AsyncGenerator<Delta, Reply>;
+export type ApiClient = (attempt: Attempt) => AsyncGenerator<Delta, Reply>;
 
 /** Goes with media that an API takes only in a user's message. */
 export const ATTACHMENTS_NOTE =

@@ -20,24 +20,24 @@ import { Failure, providerFailure } from './failure.js';
 import { toolChoiceOf } from './unsupported.js';
 
 /** OpenAI's chat completions, as most endpoints speak them. */
-export async function* chatWire(attempt: Attempt): AsyncGenerator<Delta, Reply> {
+export async function* chatCompletions(attempt: Attempt): AsyncGenerator<Delta, Reply> {
   const { endpoint, key, post } = attempt;
   const url = new URL(endpoint.baseUrl);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/chat/completions`;
   const body = await post(url, key ? { authorization: `Bearer ${key}` } : {}, chatRequest(attempt));
 
-  const draft = new Draft();
+  const builder = new ReplyBuilder();
   for await (const data of payloads(body)) {
     if (data.trim() === '[DONE]') {
-      if (draft.finishReason || draft.hasWholeCalls()) return draft.reply();
+      if (builder.finishReason || builder.hasWholeCalls()) return builder.reply();
       break;
     }
     const chunk = parseJsonExactly(data);
     if (!isJsonObject(chunk)) throw new Failure('bad_reply', `not JSON: ${data.slice(0, 200)}`);
-    yield* draft.add(chunk);
+    yield* builder.add(chunk);
   }
-  if (!draft.finishReason) throw new Failure('cut_off', 'the stream ended early');
-  return draft.reply();
+  if (!builder.finishReason) throw new Failure('cut_off', 'the stream ended early');
+  return builder.reply();
 }
 
 /** The data of each event or, from an endpoint that does not stream, the whole body. */
@@ -149,7 +149,7 @@ const textOf = (value: Json | undefined): string => (typeof value === 'string' ?
 const countOf = (value: Json | undefined): number => (typeof value === 'number' && value > 0 ? value : 0);
 
 /** A reply as it grows, chunk by chunk. It bears with the many ways in which endpoints depart from OpenAI's format. */
-class Draft {
+class ReplyBuilder {
   finishReason = '';
   #text = '';
   #reasoning = '';

@@ -4,13 +4,13 @@ import type { Endpoint } from '../endpoint.js';
 import type { ModelOptions } from '../options.js';
 import { ANTHROPIC, chatDialect, GEMINI, OPENAI } from '../prompt/dialect.js';
 import { preparePrompt } from '../prompt/index.js';
-import { shelfIn } from '../prompt/media.js';
+import { openMediaCache } from '../prompt/media.js';
 import type { Attempt, Delta } from './api.js';
-import { chatWire } from './chat-completions.js';
+import { chatCompletions } from './chat-completions.js';
 import { explain, Failure } from './failure.js';
 import { openExchange } from './http.js';
 import { retryPlan } from './retries.js';
-import { type Concessions, concede } from './unsupported.js';
+import { dropUnsupported, type UnsupportedFeatures } from './unsupported.js';
 
 const MAX_ATTEMPTS = 24;
 const STATED_CONTEXT =
@@ -19,27 +19,27 @@ const STATED_CONTEXT =
 /** A model behind HTTP. After a `retry` event, the text streamed so far is void. */
 export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
   const { clock, home, redactor } = options;
-  const { provider, name, wire, keys } = endpoint;
-  const dialect = { chat: chatDialect(name), responses: OPENAI, anthropic: ANTHROPIC, gemini: GEMINI }[wire];
-  const recipient = { origin: `${wire}:${provider}:${name}`, dialect, redactor, shelf: shelfIn(home.cache) };
+  const { provider, name, api, keys } = endpoint;
+  const dialect = { chat: chatDialect(name), responses: OPENAI, anthropic: ANTHROPIC, gemini: GEMINI }[api];
+  const recipient = { origin: `${api}:${provider}:${name}`, dialect, redactor, mediaCache: openMediaCache(home.cache) };
   // Only what led to a reply is remembered, so a complaint that was misread costs nothing later.
-  let proven: Concessions = { items: new Set(), fields: new Set() };
+  let proven: UnsupportedFeatures = { items: new Set(), fields: new Set() };
   let { contextTokens, askContextTokens } = endpoint;
 
   async function* stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
     const planRetry = retryPlan(keys);
-    const concessions = structuredClone(proven);
+    const unsupported = structuredClone(proven);
     for (let attempts = 1; ; attempts++) {
       signal.throwIfAborted();
       const key = await keys.current();
       if (key) redactor.add(key);
       const prompt = preparePrompt(
         { ...request, maxTokens: request.maxTokens ?? endpoint.maxTokens },
-        { ...recipient, refused: concessions.items },
+        { ...recipient, refused: unsupported.items },
       );
-      const outcome = yield* attempt({ endpoint, prompt, key, refusedFields: concessions.fields }, options, signal);
+      const outcome = yield* attempt({ endpoint, prompt, key, refusedFields: unsupported.fields }, options, signal);
       if (!(outcome instanceof Failure)) {
-        proven = concessions;
+        proven = unsupported;
         const stated = await askContextTokens?.(signal);
         if (stated) [contextTokens, askContextTokens] = [stated, undefined];
         yield { type: 'reply', ...outcome, message: prompt.adopt(outcome.message) };
@@ -48,8 +48,8 @@ export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
       if (outcome.code === 'context_overflow') {
         contextTokens = Math.min(contextTokens, Number(STATED_CONTEXT.exec(outcome.message)?.[1] ?? contextTokens));
       }
-      const conceded = concede(outcome, prompt, concessions);
-      const retry = conceded ? { waitMs: 0, reason: conceded } : await planRetry(outcome, key);
+      const dropped = dropUnsupported(outcome, prompt, unsupported);
+      const retry = dropped ? { waitMs: 0, reason: dropped } : await planRetry(outcome, key);
       if (!retry || attempts >= MAX_ATTEMPTS) throw explain(outcome, endpoint, (text) => redactor.redact(text));
       yield { type: 'retry', ...retry };
       if (retry.waitMs > 0) await sleep(retry.waitMs, signal, clock);
@@ -72,8 +72,8 @@ async function* attempt(
   { fetch, clock }: ModelOptions,
   signal: AbortSignal,
 ): AsyncGenerator<Delta, Reply | Failure> {
-  const { wire } = what.endpoint;
-  const send = wire === 'chat' ? chatWire : await (await import('./ai-sdk.js')).sdkWire(wire);
+  const { api } = what.endpoint;
+  const send = api === 'chat' ? chatCompletions : await (await import('./ai-sdk.js')).sdkClient(api);
   const exchange = openExchange(what.endpoint, fetch, clock, signal);
   try {
     const reply = yield* send({ ...what, post: exchange.post });

@@ -2,7 +2,7 @@ import { mediaIn, type Prompt } from '../prompt/index.js';
 import type { Failure } from './failure.js';
 
 /** What one model has turned down, so that later requests go without it. */
-export interface Concessions {
+export interface UnsupportedFeatures {
   /** See `Recipient.refused`. */
   readonly items: Set<string>;
   readonly fields: Set<string>;
@@ -14,7 +14,11 @@ const OPTIONAL_FIELDS = ['stream_options', 'max_tokens', 'temperature', 'tool_ch
  * Gives up the part of a prompt that a provider complains of, so that one odd tool, image or signature does not
  * fail every request from then on. Says what it gave up, or nothing where nothing is left to try.
  */
-export function concede(failure: Failure, prompt: Prompt, { items, fields }: Concessions): string | undefined {
+export function dropUnsupported(
+  failure: Failure,
+  prompt: Prompt,
+  { items, fields }: UnsupportedFeatures,
+): string | undefined {
   const complaint = failure.message;
   // Local servers answer a schema or an image that they cannot use with a 500, and OpenRouter with a 404.
   if (!['request_refused', 'provider_error', 'unknown_model'].includes(failure.code)) return undefined;

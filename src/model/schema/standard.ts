@@ -2,7 +2,7 @@ import { unescape as unescapeUri } from 'node:querystring';
 import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
 import { isExactNumber, rounded } from '../../lib/numbers.js';
 
-/** Valid JSON Schema with no reference and no `allOf`. It may allow more than the original, which the door checks. */
+/** Valid JSON Schema with no reference and no `allOf`. It may allow more than the original, which the toolbox checks. */
 export type Schema = JsonObject & {
   type?: TypeName | TypeName[];
   description?: string;

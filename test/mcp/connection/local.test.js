@@ -136,7 +136,7 @@ describe('choosing a revision on stdio', () => {
     expect(server.events('start')).toHaveLength(starts);
   });
 
-  test('goes straight to the era that it remembers', async () => {
+  test('goes straight to the protocol revision that it remembers', async () => {
     const server = stdioServer({ era: 'stateless' });
     await connectTo(server, { remembered: { era: 'stateless' } }).ready();
     expect(methodsOf(server)).not.toContain('initialize');

@@ -97,10 +97,10 @@ async function tryOut(trial: Host, { name, entry }: Candidate, task: Task): Prom
     if (yes === true) return { ...entry, enabled: false };
     throw new PosternError('connect_failed', `${name} was not saved.`);
   }
-  const tools = ownTools(inspection).map(({ tool, definition, standing, filtered }) => ({
+  const tools = ownTools(inspection).map(({ tool, definition, reviewState, filtered }) => ({
     tool,
     on: !filtered,
-    description: standing.withheld
+    description: reviewState.withheld
       ? '(withheld until reviewed)'
       : oneLine(trial.redactor.redact(definition.description ?? ''), 200),
   }));

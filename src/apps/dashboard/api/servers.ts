@@ -112,7 +112,7 @@ function summarise(host: Host, { name, transport, enabled, status, reason, tools
     reason,
     tools: tools.length,
     offered: tools.filter(({ offered }) => offered).length,
-    toReview: texts.filter(({ standing }) => needsReview(standing)).length,
+    toReview: texts.filter(({ reviewState }) => needsReview(reviewState)).length,
   };
 }
 

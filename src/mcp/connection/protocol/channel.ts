@@ -2,16 +2,16 @@ import type {
   JSONRPCMessage,
   JSONRPCRequest,
   RequestId,
-  Transport,
+  Transport as SdkTransport,
   TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../../lib/json.js';
 import { NumberWrapper } from '../../../lib/numbers.js';
-import { linkLost, notJson, tooLarge } from '../errors.js';
-import type { Link, Listener, Unreadable } from '../transports/transport.js';
+import { connectionLost, notJson, tooLarge } from '../errors.js';
+import type { Listener, Transport, Unreadable } from '../transports/transport.js';
 
-/** Results cross the SDK sealed under this type, since it would refuse a whole list or result for one odd item. */
-export const SEALED = 'postern/sealed';
+/** Results cross the SDK wrapped under this type, since it would refuse a whole list or result for one odd item. */
+export const WRAPPED = 'postern/wrapped';
 
 interface Pending {
   readonly method: string;
@@ -23,35 +23,35 @@ interface Pending {
 
 /**
  * What the SDK takes for a transport. It fails single requests whose reply cannot come, which the SDK would leave to
- * time out. Closing it leaves the link open, so that another greeting can be tried on the same process.
+ * time out. Closing it leaves the transport open, so that another greeting can be tried on the same process.
  */
-export class Channel implements Transport, Listener {
-  onmessage: Transport['onmessage'];
-  onclose: Transport['onclose'];
-  onerror: Transport['onerror'];
+export class Channel implements SdkTransport, Listener {
+  onmessage: SdkTransport['onmessage'];
+  onclose: SdkTransport['onclose'];
+  onerror: SdkTransport['onerror'];
   readonly hasPerRequestStream: boolean;
   /** The server's answer to the greeting, as it sent it. */
   hello: JsonObject = {};
   readonly #server: string;
-  readonly #link: Link;
+  readonly #transport: Transport;
   readonly #pending = new Map<string, Pending>();
   readonly #related = new Map<RequestId, RequestId>();
   /** The SDK refuses a request whose id is not a safe integer or a string. */
   readonly #ids = new NumberWrapper();
   #closed = false;
 
-  constructor(server: string, link: Link) {
+  constructor(server: string, transport: Transport) {
     this.#server = server;
-    this.#link = link;
-    this.hasPerRequestStream = link.transport === 'http';
+    this.#transport = transport;
+    this.hasPerRequestStream = transport.kind === 'http';
   }
 
   start(): Promise<void> {
-    return this.#link.listen(this);
+    return this.#transport.listen(this);
   }
 
   setProtocolVersion(version: string): void {
-    this.#link.setProtocolVersion(version);
+    this.#transport.setProtocolVersion(version);
   }
 
   send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
@@ -59,7 +59,7 @@ export class Channel implements Transport, Listener {
     if ('method' in message && message.method === 'notifications/cancelled') {
       this.#take(String(message.params?.requestId))?.stream?.abort();
     }
-    return this.#link.send(
+    return this.#transport.send(
       'method' in message ? message : { ...message, id: this.#ids.unwrap(message.id as RequestId) },
     );
   }
@@ -108,8 +108,8 @@ export class Channel implements Transport, Listener {
       const stream = this.hasPerRequestStream ? new AbortController() : undefined;
       this.#pending.set(String(id), { method, call: options.relatedRequestId, stream, fail });
       options.requestSignal?.addEventListener('abort', () => this.#take(id)?.stream?.abort());
-      const onRequestStreamEnd = (): void => this.#fail(id, linkLost('the reply was cut off.'));
-      this.#link
+      const onRequestStreamEnd = (): void => this.#fail(id, connectionLost('the reply was cut off.'));
+      this.#transport
         .send(request, { headers: options.headers, requestSignal: stream?.signal, onRequestStreamEnd })
         .catch((error: unknown) => this.#fail(id, error));
     });
@@ -117,7 +117,7 @@ export class Channel implements Transport, Listener {
 
   /** Of a greeting's answer the SDK gets only the versions, so that a slip elsewhere in it does no harm. */
   #forSdk(method: string, result: JsonObject): JsonObject {
-    if (method !== 'initialize' && method !== 'server/discover') return { resultType: SEALED, result };
+    if (method !== 'initialize' && method !== 'server/discover') return { resultType: WRAPPED, result };
     this.hello = result;
     const { protocolVersion, supportedVersions } = result;
     return method === 'initialize'

@@ -6,7 +6,7 @@ import { isExactNumber, isNumeric } from '../../../lib/numbers.js';
 import { createQueue } from '../../../lib/queue.js';
 import { HUBS_BEHIND } from '../../../types/clients.js';
 import { RpcError } from '../errors.js';
-import type { Link } from '../transports/transport.js';
+import type { Transport } from '../transports/transport.js';
 import type { ConnectionOptions, Offer } from '../types.js';
 import { isUnknownMethod, type Peer } from './peer.js';
 
@@ -24,7 +24,7 @@ const LONGEST_RESUBSCRIBE_MS = 60_000;
 export class Lists {
   readonly #host: Host;
   readonly #peer: Peer;
-  readonly #transport: Link['transport'];
+  readonly #transport: Transport['kind'];
   readonly #closed: AbortSignal;
   readonly #items: Record<ListKind, Json[]> = { tools: [], prompts: [] };
   readonly #stale = new Set<ListKind>();
@@ -33,7 +33,7 @@ export class Lists {
   #recent: number[] = [];
   #hubs: string[] | undefined;
 
-  constructor(host: Host, peer: Peer, transport: Link['transport'], closed: AbortSignal) {
+  constructor(host: Host, peer: Peer, transport: Transport['kind'], closed: AbortSignal) {
     this.#host = host;
     this.#peer = peer;
     this.#transport = transport;

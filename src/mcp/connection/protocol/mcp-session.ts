@@ -5,7 +5,7 @@ import { errorCode, PosternError } from '../../../lib/errors.js';
 import { asObject, type JsonObject, stringifyJson } from '../../../lib/json.js';
 import { closedError, detailOf, HttpError, NotSent, outcomeUnknown, RpcError } from '../errors.js';
 import type { Greeting } from '../revisions.js';
-import type { Link } from '../transports/transport.js';
+import type { Transport } from '../transports/transport.js';
 import type { ConnectionOptions, Offer, RequestOptions } from '../types.js';
 import { Call } from './call.js';
 import { Lists } from './lists.js';
@@ -16,7 +16,7 @@ import { complete } from './rounds.js';
 
 interface SessionSetup<Caller> {
   readonly options: ConnectionOptions<Caller>;
-  readonly link: Link;
+  readonly transport: Transport;
   readonly greetings: readonly Greeting[];
   readonly roots: readonly string[];
   serverLog(text: string): void;
@@ -28,16 +28,19 @@ const SUBSCRIBE_MS = 10_000;
 const MAYBE_STALE_LIST = [-32602, -32020];
 const URL_ELICITATION_REQUIRED = -32042;
 
-/** Greets the server and reads its lists. The link stays the caller's to close if this fails. */
-export async function startSession<Caller>(setup: SessionSetup<Caller>, signal: AbortSignal): Promise<Session<Caller>> {
-  const { options, link, serverLog } = setup;
+/** Greets the server and reads its lists. The transport stays the caller's to close if this fails. */
+export async function startSession<Caller>(
+  setup: SessionSetup<Caller>,
+  signal: AbortSignal,
+): Promise<McpSession<Caller>> {
+  const { options, transport, serverLog } = setup;
   const { name, protocol } = options.server;
   const calls = new Set<Call<Caller>>();
   const questions = new Questions(options, setup.roots, calls);
-  let session: Session<Caller> | undefined;
+  let session: McpSession<Caller> | undefined;
   const peerSetup: PeerSetup = {
     server: name,
-    link,
+    transport,
     protocol,
     capabilities: questions.capabilities,
     onRequest: (...request) => questions.answer(...request),
@@ -57,7 +60,7 @@ export async function startSession<Caller>(setup: SessionSetup<Caller>, signal: 
     },
   };
   const peer = await shakeHands(peerSetup, setup.greetings, options, signal);
-  session = new Session(setup, { peer, calls, questions });
+  session = new McpSession(setup, { peer, calls, questions });
   try {
     await session.lists.load(signal);
     return session;
@@ -68,14 +71,14 @@ export async function startSession<Caller>(setup: SessionSetup<Caller>, signal: 
 }
 
 /** One process or HTTP session, from the handshake to its end. */
-export class Session<Caller> {
+export class McpSession<Caller> {
   readonly lists: Lists;
   /** Resolves with the cause if the server goes away. */
   readonly lost: Promise<Error>;
   /** Whether any call has been answered. */
   served = false;
   readonly #options: ConnectionOptions<Caller>;
-  readonly #link: Link;
+  readonly #transport: Transport;
   readonly #peer: Peer;
   readonly #calls: Set<Call<Caller>>;
   readonly #questions: Questions<Caller>;
@@ -84,19 +87,19 @@ export class Session<Caller> {
   #answersPing: boolean;
 
   constructor(
-    { options, link }: SessionSetup<Caller>,
+    { options, transport }: SessionSetup<Caller>,
     parts: { peer: Peer; calls: Set<Call<Caller>>; questions: Questions<Caller> },
   ) {
     this.#options = options;
-    this.#link = link;
+    this.#transport = transport;
     this.#peer = parts.peer;
     this.#calls = parts.calls;
     this.#questions = parts.questions;
     this.#answersPing = !parts.peer.stateless;
     setMaxListeners(0, this.#ended.signal);
-    this.lists = new Lists(options, parts.peer, link.transport, this.#ended.signal);
-    this.lost = link.lost;
-    void link.lost.then((cause) => this.end(cause));
+    this.lists = new Lists(options, parts.peer, transport.kind, this.#ended.signal);
+    this.lost = transport.lost;
+    void transport.lost.then((cause) => this.end(cause));
   }
 
   get offer(): Offer {
@@ -161,7 +164,7 @@ export class Session<Caller> {
         await withinTime(limit, (signal) => this.#peer.send('ping', {}, { signal }));
         const { tools } = this.#peer.capabilities;
         // Over Streamable HTTP, notices come on a stream that is optional and may be gone.
-        if (!tools || (asObject(tools).listChanged && this.#link.transport !== 'http')) return;
+        if (!tools || (asObject(tools).listChanged && this.#transport.kind !== 'http')) return;
       } catch {
         this.#answersPing = false;
       }
@@ -186,7 +189,7 @@ export class Session<Caller> {
 
   async close(): Promise<void> {
     this.end(closedError(this.#options.server.name));
-    await this.#link.close();
+    await this.#transport.close();
   }
 
   /** In revision 2025-11-25 the client chooses, and a plain call does wherever it is allowed. */

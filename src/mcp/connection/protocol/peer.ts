@@ -14,28 +14,28 @@ import { withinTime } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
 import { asObject, type Json, type JsonObject } from '../../../lib/json.js';
 import { VERSION } from '../../../lib/version.js';
-import { linkLost, METHOD_NOT_FOUND, RpcError } from '../errors.js';
+import { connectionLost, METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { type Greeting, LEGACY_REVISIONS, STATELESS_REVISION } from '../revisions.js';
-import type { Link } from '../transports/transport.js';
+import type { Transport } from '../transports/transport.js';
 import type { ConnectionOptions } from '../types.js';
-import { Channel, SEALED } from './channel.js';
+import { Channel, WRAPPED } from './channel.js';
 
 /** Every wait is bounded by a signal, on the host's clock, so the SDK's own timers are put out of reach. */
 const NEVER_MS = 2 ** 31 - 1;
 const INTERNAL_ERROR = -32603;
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 
-const UNSEAL: StandardSchemaV1<unknown, JsonObject> = {
+const UNWRAP: StandardSchemaV1<unknown, JsonObject> = {
   '~standard': {
     version: 1,
     vendor: 'postern',
-    validate: (sealed) => ({ value: asObject(asObject(sealed).result) }),
+    validate: (wrapped) => ({ value: asObject(asObject(wrapped).result) }),
   },
 };
 
 export interface PeerSetup {
   readonly server: string;
-  readonly link: Link;
+  readonly transport: Transport;
   /** The `protocol` setting. */
   readonly protocol: string;
   readonly capabilities: ClientCapabilities;
@@ -51,25 +51,25 @@ export type SendOptions = Pick<RequestOptions, 'onprogress' | 'headers' | 'relat
   capabilities?: ClientCapabilities;
 };
 
-class SealedClient extends Client {
+class WrappingClient extends Client {
   accept(method: string): void {
-    this.acceptResultType(method, SEALED);
+    this.acceptResultType(method, WRAPPED);
   }
 }
 
-/** The SDK's client for one greeting on one link, with plain JSON and our own errors on this side. */
+/** The SDK's client for one greeting on one transport, with plain JSON and our own errors on this side. */
 export class Peer {
   readonly stateless: boolean;
   readonly #setup: PeerSetup;
   readonly #channel: Channel;
-  readonly #client: SealedClient;
+  readonly #client: WrappingClient;
   #ended: Error | undefined;
 
   constructor(setup: PeerSetup, greeting: Greeting) {
     this.stateless = greeting !== 'initialize';
     this.#setup = setup;
-    this.#channel = new Channel(setup.server, setup.link);
-    this.#client = new SealedClient({ name: 'postern', version: VERSION }, clientOptions(setup, this.stateless));
+    this.#channel = new Channel(setup.server, setup.transport);
+    this.#client = new WrappingClient({ name: 'postern', version: VERSION }, clientOptions(setup, this.stateless));
     this.#client.onerror = (error) => setup.onTrouble(error.message);
     this.#client.fallbackNotificationHandler = async ({ method, params }) =>
       setup.onNotification(method, asObject(params));
@@ -105,13 +105,13 @@ export class Peer {
 
   async greet(signal: AbortSignal): Promise<void> {
     try {
-      // A stream that fails to open has more to say than the link's loss, so the link is watched only from then on.
+      // A stream that fails to open has more to say than the transport's loss, so the transport is watched only from then on.
       await abortable(this.#channel.start(), signal);
-      void this.#setup.link.lost.then((cause) => this.end(cause));
+      void this.#setup.transport.lost.then((cause) => this.end(cause));
       await abortable(this.#client.connect(this.#channel, { timeout: NEVER_MS }), signal);
     } catch (error) {
       const cause = this.#explain(error, signal);
-      this.end(linkLost('the greeting failed.'));
+      this.end(connectionLost('the greeting failed.'));
       throw cause;
     }
   }
@@ -126,7 +126,7 @@ export class Peer {
     const sent = _meta ? { ...params, _meta } : params;
     try {
       this.#client.accept(method);
-      return await this.#client.request({ method, params: sent }, UNSEAL, { ...options, timeout: NEVER_MS });
+      return await this.#client.request({ method, params: sent }, UNWRAP, { ...options, timeout: NEVER_MS });
     } catch (error) {
       throw this.#explain(error, options.signal);
     }
@@ -189,15 +189,15 @@ const LOCAL_PROBE_MS = 3000;
 /** The server is there and did not take this greeting. */
 const REFUSALS = ['server_error', 'http_error', 'protocol_error', 'probe_ignored'];
 
-/** Tries each greeting in turn on the same link. If none is taken, the answer to `initialize` says most. */
+/** Tries each greeting in turn on the same transport. If none is taken, the answer to `initialize` says most. */
 export async function shakeHands(
   setup: PeerSetup,
   greetings: readonly Greeting[],
   { clock, server }: Pick<ConnectionOptions<unknown>, 'clock' | 'server'>,
   signal: AbortSignal,
 ): Promise<Peer> {
-  // HTTP servers hardly ever leave a request unanswered, but often start cold, and haste would settle for the old era.
-  const probeMs = setup.link.transport === 'stdio' ? LOCAL_PROBE_MS : server.connectTimeoutMs / 2;
+  // HTTP servers hardly ever leave a request unanswered, but often start cold, and haste would settle for a legacy revision.
+  const probeMs = setup.transport.kind === 'stdio' ? LOCAL_PROBE_MS : server.connectTimeoutMs / 2;
   const refusals = new Map<Greeting, unknown>();
   for (const greeting of greetings) {
     if (greeting === 'discover' && refusals.has('probe') && errorCode(refusals.get('probe')) !== 'probe_ignored') break;
@@ -210,7 +210,7 @@ export async function shakeHands(
       }
       return peer;
     } catch (error) {
-      const hungUp = greeting === 'probe' && setup.link.transport === 'http' && errorCode(error) === 'connection_lost';
+      const hungUp = greeting === 'probe' && setup.transport.kind === 'http' && errorCode(error) === 'connection_lost';
       if (hungUp || REFUSALS.includes(errorCode(error) ?? '')) refusals.set(greeting, error);
       else throw refusals.get('initialize') ?? error;
     }

@@ -11,10 +11,10 @@ import { isJsonObject, parseJson } from '../../../lib/json.js';
 import { NumberWrapper } from '../../../lib/numbers.js';
 import type { Fetch } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
-import { HttpError, linkLost, NotSent, tooLarge } from '../errors.js';
+import { connectionLost, HttpError, NotSent, tooLarge } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
 import { MAX_MESSAGE_BYTES, readMessages, reportBroken, reportOversize, splitLines } from './messages.js';
-import type { Link, Listener } from './transport.js';
+import type { Listener, Transport } from './transport.js';
 
 type Host = Pick<ConnectionOptions<unknown>, 'server' | 'clock' | 'log'>;
 
@@ -22,16 +22,16 @@ const FAREWELL_MS = 300;
 /** A server chooses the pause before a stream is resumed, but may not make us spin. */
 const SHORTEST_RESUME_MS = 100;
 
-export function openHttp(endpoint: HttpEndpoint, fetch: Fetch, host: Host): Link {
+export function openHttp(endpoint: HttpEndpoint, fetch: Fetch, host: Host): Transport {
   if (!/^https?:\/\//i.test(endpoint.url) || !URL.canParse(endpoint.url)) {
     throw new PosternError('bad_url', 'url is not an http:// or https:// address. Correct it in the configuration.');
   }
-  return new HttpLink(endpoint, fetch, host);
+  return new HttpTransport(endpoint, fetch, host);
 }
 
 /** Streamable HTTP, or the older HTTP+SSE, on the SDK's transports. */
-class HttpLink implements Link {
-  readonly transport: HttpEndpoint['transport'];
+class HttpTransport implements Transport {
+  readonly kind: HttpEndpoint['transport'];
   readonly lost: Promise<Error>;
   readonly #inner: StreamableHTTPClientTransport | SSEClientTransport;
   readonly #host: Host;
@@ -44,7 +44,7 @@ class HttpLink implements Link {
   #lastFailure: unknown;
 
   constructor(endpoint: HttpEndpoint, fetch: Fetch, host: Host) {
-    this.transport = endpoint.transport;
+    this.kind = endpoint.transport;
     this.#host = host;
     const guarded = guardFetch(fetch, {
       server: host.server.name,
@@ -69,7 +69,7 @@ class HttpLink implements Link {
     this.lost = new Promise((resolve) => {
       this.#inner.onerror = (error) => {
         // An HTTP+SSE session lives and dies with its one stream.
-        if (error instanceof SseError) resolve(linkLost('the event stream ended.'));
+        if (error instanceof SseError) resolve(connectionLost('the event stream ended.'));
         host.log('debug', `${host.server.name}: ${error.message}`);
       };
     });
@@ -83,7 +83,7 @@ class HttpLink implements Link {
     return this.#started;
   }
 
-  async send(...[given, options]: Parameters<Link['send']>): Promise<void> {
+  async send(...[given, options]: Parameters<Transport['send']>): Promise<void> {
     const message = this.#numbers.wrap(given);
     try {
       await (this.#inner instanceof SSEClientTransport
@@ -101,7 +101,7 @@ class HttpLink implements Link {
 
   async ending(): Promise<undefined> {}
 
-  lastWords(): string {
+  lastOutput(): string {
     return '';
   }
 

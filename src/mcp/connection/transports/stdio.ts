@@ -8,10 +8,10 @@ import type { Redactor } from '../../../lib/runtime.js';
 import { printable } from '../../../lib/text.js';
 import { serverEnvironment } from '../../../sandbox/env.js';
 import type { Child, Exit } from '../../../types/executor.js';
-import { linkLost, NotSent } from '../errors.js';
+import { connectionLost, NotSent } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
 import { MAX_MESSAGE_BYTES, readLine, reportBroken, reportOversize, splitLines } from './messages.js';
-import type { Link, Listener } from './transport.js';
+import type { Listener, Transport } from './transport.js';
 
 type Host = Pick<
   ConnectionOptions<unknown>,
@@ -29,7 +29,7 @@ const CONFINED = ' It runs in a sandbox: if it lacks a file or a host, list that
 export async function openStdio(
   endpoint: StdioEndpoint,
   { options: host, signal, serverLog }: { options: Host; signal: AbortSignal; serverLog(text: string): void },
-): Promise<Link> {
+): Promise<Transport> {
   const { command, args, sandbox } = endpoint;
   const env = { ...serverEnvironment(host.env), ...endpoint.env };
   const request = { command, args, env, cwd: resolve(host.workspace, endpoint.cwd ?? '.') };
@@ -41,16 +41,18 @@ export async function openStdio(
   let closed: Promise<void> | undefined;
   const noise = readStdout(child.stdout, () => listener, serverLog);
   const errors = readStderr(child.stderr, serverLog);
-  const lastWords = (): string =>
+  const lastOutput = (): string =>
     quoteTail('stderr', errors(), host.redactor) || quoteTail('stdout', noise(), host.redactor);
-  const lost = ending(child).then((how) => linkLost(`the server ${how}.${sandbox ? CONFINED : ''}${lastWords()}`));
+  const lost = ending(child).then((how) =>
+    connectionLost(`the server ${how}.${sandbox ? CONFINED : ''}${lastOutput()}`),
+  );
   // Each write's callback gets the error too.
   child.stdin.on('error', () => {});
 
   return {
-    transport: 'stdio',
+    kind: 'stdio',
     lost,
-    lastWords,
+    lastOutput,
     async listen(next): Promise<void> {
       listener = next;
     },

@@ -12,17 +12,17 @@ export interface Listener {
 }
 
 /** The way to one server: a process or an address. It knows nothing of the protocol's revisions. */
-export interface Link {
-  readonly transport: Endpoint['transport'];
-  /** Resolves with the cause if the link goes down by itself. */
+export interface Transport {
+  readonly kind: Endpoint['transport'];
+  /** Resolves with the cause if the transport goes down by itself. */
   readonly lost: Promise<Error>;
   /** Hands all that arrives from now on to `listener`. */
   listen(listener: Listener): Promise<void>;
   send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void>;
   setProtocolVersion(version: string): void;
-  /** Why the link is going down, if that becomes known in a moment. */
+  /** Why the transport is going down, if that becomes known in a moment. */
   ending(): Promise<Error | undefined>;
   /** The server's last lines of output, to be put after a message. */
-  lastWords(): string;
+  lastOutput(): string;
   close(): Promise<void>;
 }

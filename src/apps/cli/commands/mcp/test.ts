@@ -50,10 +50,17 @@ export async function test(invocation: Invocation, name: string, flags: { json?:
 
 function testedTools({ settings, tools, malformed }: Inspection): Tested[] {
   const { name: server, trust } = settings;
-  const usable = tools.map(({ name, tool, offered, reason, definition, standing }): Tested => {
+  const usable = tools.map(({ name, tool, offered, reason, definition, reviewState }): Tested => {
     const findings = judgeMcpCall({ server, tool, name, hints: hintsOf(definition) }, { trust, ...settings.tools });
     const asks = findings.map((finding) => finding.reason).join('; ') || null;
-    return { name, tool, offered, reason, asks, description: standing.withheld ? '' : (definition.description ?? '') };
+    return {
+      name,
+      tool,
+      offered,
+      reason,
+      asks,
+      description: reviewState.withheld ? '' : (definition.description ?? ''),
+    };
   });
   const broken = malformed.map(({ tool, problem }): Tested => {
     const reason = `malformed: ${problem}`;

@@ -9,8 +9,8 @@ export async function tools(invocation: Invocation, server: string, flags: { jso
   const host = await invocation.openHost();
   const { tools } = await withLogin(invocation, host, server, () => host.servers.examine(server, invocation.signal));
   if (flags.json) {
-    const rows = tools.map(({ name, tool, offered, reason, definition, standing }) => ({
-      ...(standing.withheld ? {} : definition),
+    const rows = tools.map(({ name, tool, offered, reason, definition, reviewState }) => ({
+      ...(reviewState.withheld ? {} : definition),
       name,
       tool,
       offered,
@@ -22,9 +22,9 @@ export async function tools(invocation: Invocation, server: string, flags: { jso
 }
 
 /** A model can run this command too, so withheld text stays out of it. */
-function describe({ tool, reason, offered, definition, standing }: ToolDetail): string {
+function describe({ tool, reason, offered, definition, reviewState }: ToolDetail): string {
   const note = reason ? [`[${offered ? '' : 'not offered: '}${reason}]`] : [];
-  if (standing.withheld) return [visible(oneLine(tool, 128)), ...note].join('\n  ');
+  if (reviewState.withheld) return [visible(oneLine(tool, 128)), ...note].join('\n  ');
   const description = definition.description?.trim().split(/\r?\n/) ?? [];
   return visible([signature(definition), ...note, ...description, ...parameterNotes(definition)].join('\n  '));
 }

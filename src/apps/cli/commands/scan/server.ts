@@ -8,8 +8,8 @@ export async function scanServer(invocation: Invocation, name: string, flags: { 
   const offer = servers.inspect(name);
   if (!offer) throw new PosternError('server_unavailable', `${name} offered nothing. Run: postern mcp test ${name}`);
 
-  const reports = [{ tool: null, standing: offer.instructions.standing }, ...offer.tools]
-    .map(({ tool, standing: { withheld, findings } }) => ({ tool, withheld, findings }))
+  const reports = [{ tool: null, reviewState: offer.instructions.reviewState }, ...offer.tools]
+    .map(({ tool, reviewState: { withheld, findings } }) => ({ tool, withheld, findings }))
     .filter(({ findings }) => findings.length > 0);
   if (flags.json) {
     for (const report of reports) invocation.printJson(report);

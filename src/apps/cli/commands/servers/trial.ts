@@ -53,10 +53,10 @@ export async function tryOut(
 }
 
 export function askForTools(host: Host, inspection: Inspection, signal: AbortSignal): Promise<string[]> {
-  const items = ownTools(inspection).map(({ tool, definition, standing, filtered }) => ({
+  const items = ownTools(inspection).map(({ tool, definition, reviewState, filtered }) => ({
     value: tool,
     label: oneLine(tool, 64),
-    hint: standing.withheld
+    hint: reviewState.withheld
       ? 'withheld until reviewed'
       : oneLine(host.redactor.redact(definition.description ?? ''), 200),
     ticked: !filtered,
@@ -77,7 +77,7 @@ export function reportSaved({ print, tell }: Invocation, host: Host, name: strin
     const offered = `${tools.filter((tool) => tool.offered).length} of ${counted(tools.length, 'tool')}`;
     const ours = inspection.tools.filter((tool) => tool.offered && !tools.includes(tool)).length;
     print(`${verb} ${name}, with ${offered}${ours > 0 ? `, and ${ours} for its resources and prompts` : ''}.`);
-    if (tools.some((tool) => tool.standing.withheld)) tell(`Some are withheld. Run: ${reviewCommand(name)}`);
+    if (tools.some((tool) => tool.reviewState.withheld)) tell(`Some are withheld. Run: ${reviewCommand(name)}`);
     tell('A chat that is open gets them by itself.');
   } else {
     const status = host.servers.reports().find((report) => report.name === name)?.status;
