@@ -1,4 +1,4 @@
-import type { Offering, Service } from './types.js';
+import type { Offering, Service } from './service.js';
 
 /** Several services as one. Lists are joined, and a request goes to the first that has what it names. */
 export function combine(services: readonly Service[]): Service {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { contextsOf } from '../../../src/apps/serve/hub/context.js';
+import { contextsOf } from '../../../src/apps/serve/context.js';
 import { permissionsOf } from '../../../src/apps/serve/scope.js';
-import { createToolServer } from '../../../src/apps/serve/tools/index.js';
+import { createToolServer } from '../../../src/apps/serve/tools.js';
 import { PNG } from '../../fixtures/web/site.js';
 import { writeTree } from '../../support/postern.js';
 import { INJECTION, openStage } from '../../tools/state/stage.js';

@@ -10,9 +10,9 @@ import type { StoredEvent } from '../../../store/events.js';
 import type { ApprovalRequest } from '../../../types/prompter.js';
 import { targetOf } from '../../../types/sending.js';
 import type { CallContext } from '../../../types/tools.js';
-import type { Offering, Outlet } from '../types.js';
+import type { Offering, Outlet } from '../service.js';
+import { cleanJson, cleanText, type Visit } from './client.js';
 import { followMessages } from './feed.js';
-import { cleanJson, cleanText, type Visit } from './visit.js';
 
 export const CHANNEL_CAPABILITIES: JsonObject = { 'claude/channel': {}, 'claude/channel/permission': {} };
 

@@ -2,8 +2,8 @@ import { sleep } from '../../../lib/clock.js';
 import { errorMessage } from '../../../lib/errors.js';
 import type { JsonObject } from '../../../lib/json.js';
 import type { EventFilter, StoredEvent } from '../../../store/events.js';
+import { excerpt, isInScope, type Visit } from './client.js';
 import { endingOf, presentRequest, seeRequest } from './requests.js';
-import { excerpt, isInScope, type Visit } from './visit.js';
 
 const MAX_EVENT_CHARS = 500;
 const FOLLOW_BATCH = 200;

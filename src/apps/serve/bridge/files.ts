@@ -8,7 +8,7 @@ import { oneLine } from '../../../lib/text.js';
 import { attachmentsFolder, loadFile } from '../../../messaging/attachments.js';
 import { isGuardedFromReading, isInside } from '../../../policy/paths.js';
 import type { Content } from '../../../types/content.js';
-import type { Visit } from './visit.js';
+import type { Visit } from './client.js';
 
 /** The real path of a file that the client may send. Whether a refused file exists is not told. */
 export async function sendablePath(visit: Visit, given: string): Promise<string> {

@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import type { Host } from '../../../host.js';
 import { PosternError } from '../../../lib/errors.js';
-import type { Service } from '../types.js';
+import type { Service } from '../service.js';
 import { CHANNEL_CAPABILITIES, CHANNEL_INSTRUCTIONS, openChannel } from './channel.js';
+import type { Visit } from './client.js';
 import { offerResources } from './resources.js';
 import { offerTools } from './tools/index.js';
-import type { Visit } from './visit.js';
 
 export interface BridgeOptions {
   /** Whether to speak Claude Code's channel protocol. */

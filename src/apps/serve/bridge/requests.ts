@@ -2,7 +2,7 @@ import type { JsonObject } from '../../../lib/json.js';
 import { visible } from '../../../lib/text.js';
 import type { ApprovalRecord } from '../../../store/approvals.js';
 import type { ApprovalScope } from '../../../types/prompter.js';
-import { isInScope, type Visit } from './visit.js';
+import { isInScope, type Visit } from './client.js';
 
 export const DECISIONS = ['allow-once', 'allow-always', 'deny'] as const;
 

@@ -1,10 +1,10 @@
 import { unescape as decodeKey } from 'node:querystring';
 import { once } from '../../../lib/once.js';
 import type { Chat } from '../../../store/messaging/chats.js';
-import type { Offering, Outlet } from '../types.js';
+import type { Offering, Outlet } from '../service.js';
+import { chatsInScope, cleanJson, findChat, type Visit } from './client.js';
+import { displayName, readMessages, USUAL_MESSAGES } from './conversations.js';
 import { followMessages } from './feed.js';
-import { displayName, readMessages, USUAL_MESSAGES } from './tools/conversations.js';
-import { chatsInScope, cleanJson, findChat, type Visit } from './visit.js';
 
 const PREFIX = 'postern://conversations/';
 const MAX_LISTED = 200;

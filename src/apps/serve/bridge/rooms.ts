@@ -4,7 +4,7 @@ import { chatOf } from '../../../messaging/chats.js';
 import { resolveTarget } from '../../../messaging/targets.js';
 import type { Directory, DirectoryEntry } from '../../../store/messaging/directory.js';
 import { type Destination, targetOf } from '../../../types/sending.js';
-import { chatsInScope, isInScope, type Visit } from './visit.js';
+import { chatsInScope, isInScope, type Visit } from './client.js';
 
 /** Where this client can send to: the directory's rooms, and those known only from a conversation. */
 export async function roomsInScope(visit: Visit): Promise<DirectoryEntry[]> {

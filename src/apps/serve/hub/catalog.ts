@@ -1,7 +1,7 @@
 import type { Host } from '../../../host.js';
 import type { JsonObject } from '../../../lib/json.js';
 import type { Exposure } from '../../../mcp/types.js';
-import type { ToolDefinition } from '../types.js';
+import type { ToolDefinition } from '../service.js';
 import { toolDefinition, withVettedProse } from './definitions.js';
 import { HubNames, type Named } from './names.js';
 

@@ -3,7 +3,7 @@ import type { Redactor } from '../../../lib/runtime.js';
 import type { Exposure } from '../../../mcp/types.js';
 import { stripHidden } from '../../../policy/text/hidden.js';
 import { scanInstructions } from '../../../policy/text/scan.js';
-import type { ToolDefinition } from '../types.js';
+import type { ToolDefinition } from '../service.js';
 
 const HINTS = ['readOnlyHint', 'destructiveHint', 'idempotentHint', 'openWorldHint'];
 const MAX_PROSE_CHARS = 20_000;

@@ -7,7 +7,7 @@ import type { Home } from '../../../lib/home.js';
 import { sha256 } from '../../../lib/ids.js';
 import type { Environment } from '../../../lib/runtime.js';
 import { HUBS_ABOVE, HUBS_BEHIND } from '../../../types/clients.js';
-import type { Service } from '../types.js';
+import type { Service } from '../service.js';
 import { Catalog } from './catalog.js';
 import { type Hub, HubOffering } from './offering.js';
 

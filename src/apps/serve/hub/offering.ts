@@ -4,11 +4,11 @@ import type { JsonObject } from '../../../lib/json.js';
 import { asObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import type { ToolResult } from '../../../types/content.js';
-import { CODES } from '../frame/wire.js';
-import type { Client, Exchange, ListKind, Offering, Outlet, ToolDefinition } from '../types.js';
+import { CODES } from '../protocol/messages.js';
+import type { Client, Exchange, ListKind, Offering, Outlet, ToolDefinition } from '../service.js';
 import type { Catalog, HubPrompt, HubTool } from './catalog.js';
-import { ClientDoor } from './door.js';
 import { HubResources } from './resources.js';
+import { ClientDoor } from './servers.js';
 
 const NO_ROOM = { contextTokens: 0, maxTools: 0 };
 

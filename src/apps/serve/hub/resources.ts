@@ -2,10 +2,10 @@ import type { Host } from '../../../host.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import type { Content } from '../../../types/content.js';
-import { CODES } from '../frame/wire.js';
-import type { Exchange, Outlet } from '../types.js';
+import { CODES } from '../protocol/messages.js';
+import type { Exchange, Outlet } from '../service.js';
 import { withVettedProse } from './definitions.js';
-import type { ClientDoor } from './door.js';
+import type { ClientDoor } from './servers.js';
 
 /** One slow server must not hold up the list of all. */
 const LIST_LIMIT_MS = 10_000;

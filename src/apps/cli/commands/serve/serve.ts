@@ -6,9 +6,9 @@ import { expandTilde, findHome } from '../../../../lib/home.js';
 import { isLoopback } from '../../../../net/hosts.js';
 import type { ClientScope } from '../../../../types/clients.js';
 import { combine } from '../../../serve/combine.js';
-import type { Frame } from '../../../serve/frame/session.js';
+import type { Frame } from '../../../serve/protocol/session.js';
 import { permissionsOf } from '../../../serve/scope.js';
-import type { Service } from '../../../serve/types.js';
+import type { Service } from '../../../serve/service.js';
 import type { Invocation } from '../../command.js';
 import { readScope, type ScopeFlags } from './scope.js';
 
@@ -47,7 +47,7 @@ export async function serve(invocation: Invocation, flags: ServeFlags): Promise<
 
   if (process.stdin.isTTY)
     invocation.tell('Waiting for an MCP client on stdin. To set one up, run: postern mcp connect CLIENT');
-  const { serveStdio } = await import('../../../serve/frame/stdio.js');
+  const { serveStdio } = await import('../../../serve/protocol/stdio.js');
   const may = permissionsOf(scope, undefined, isChild(invocation.env));
   await serveStdio(frame, { may, input: process.stdin, output: process.stdout, signal: invocation.signal });
 }
@@ -89,7 +89,7 @@ async function openHub(invocation: Invocation, flags: ServeFlags): Promise<Opene
 
 async function openToolServer(invocation: Invocation, flags: ServeFlags): Promise<Opened> {
   if (flags.include) invocation.requireOwner("lend the agent's own state");
-  const { createToolServer } = await import('../../../serve/tools/index.js');
+  const { createToolServer } = await import('../../../serve/tools.js');
   const hub = flags.hub ? await openHub(invocation, flags) : undefined;
   const host = hub?.host ?? (await invocation.openHost());
   const tools = createToolServer(host, flags.include);
@@ -110,7 +110,7 @@ async function listen(
   frame: Frame,
   { host: { store }, scope, address, flags }: Opened & { address: Address; flags: ServeFlags },
 ): Promise<void> {
-  const { serveHttp } = await import('../../../serve/frame/http/index.js');
+  const { serveHttp } = await import('../../../serve/protocol/http.js');
   const { url, closed } = await serveHttp(frame, {
     ...address,
     store,

@@ -4,14 +4,14 @@ import { type JsonObject, mapStrings, stringifyJson } from '../../../../lib/json
 import { clip } from '../../../../lib/text.js';
 import type { AuditRecord } from '../../../../store/audit.js';
 import type { Content, ToolResult } from '../../../../types/content.js';
-import type { Offering } from '../../types.js';
-import { cleanJson, cleanText, type Visit } from '../visit.js';
-import { attachmentsFetch } from './attachments.js';
-import { conversationGet, conversationsList, messagesRead } from './conversations.js';
-import { eventsPoll, eventsWait } from './events.js';
-import { permissionsListOpen, permissionsRespond } from './permissions.js';
-import { channelsList, contactsSearch, messagesSend } from './sending.js';
-import type { BridgeTool, Call } from './tool.js';
+import type { Offering } from '../../service.js';
+import { permissionsListOpen, permissionsRespond } from '../approvals.js';
+import { attachmentsFetch } from '../attachments.js';
+import { cleanJson, cleanText, type Visit } from '../client.js';
+import { conversationGet, conversationsList, messagesRead } from '../conversations.js';
+import { eventsPoll, eventsWait } from '../events.js';
+import { channelsList, contactsSearch, messagesSend } from '../sending.js';
+import type { BridgeTool, Call } from '../tool.js';
 
 const TOOLS: readonly BridgeTool[] = [
   conversationsList,

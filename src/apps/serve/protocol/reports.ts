@@ -1,7 +1,7 @@
 import type { Json } from '../../../lib/json.js';
 import { asObject } from '../../../lib/json.js';
-import type { Exchange } from '../types.js';
-import { type Line, notification, type Request } from './wire.js';
+import type { Exchange } from '../service.js';
+import { type Line, notification, type Request } from './messages.js';
 
 export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 

@@ -3,9 +3,9 @@ import type { Clock } from '../../../../lib/clock.js';
 import { asObject, type Json, type JsonObject, parseJsonExactly } from '../../../../lib/json.js';
 import { LEGACY_REVISIONS, STATELESS_REVISION } from '../../../../mcp/connection/revisions.js';
 import { Refused, readBody } from '../../../../net/inbound.js';
-import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, refusal } from '../wire.js';
+import type { Holder } from '../http-sessions.js';
+import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, refusal } from '../messages.js';
 import { mismatchedHeader } from './guard.js';
-import type { Holder } from './holder.js';
 import { Reply, sendJson } from './reply.js';
 
 const BAD_REQUESTS: readonly unknown[] = [

@@ -1,8 +1,8 @@
-import type { Host } from '../../../host.js';
-import { PosternError } from '../../../lib/errors.js';
-import type { Principal, Tool } from '../../../types/tools.js';
-import { contextsOf } from '../hub/context.js';
-import type { Client, Service } from '../types.js';
+import type { Host } from '../../host.js';
+import { PosternError } from '../../lib/errors.js';
+import type { Principal, Tool } from '../../types/tools.js';
+import { contextsOf } from './context.js';
+import type { Client, Service } from './service.js';
 
 /** Never the terminal, files, code or `clarify`: a client has its own, with its own approvals. */
 const LENT = ['web', 'browser', 'vision', 'image_gen', 'tts', 'skills', 'kanban'];

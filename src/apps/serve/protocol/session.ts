@@ -5,10 +5,10 @@ import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } fro
 import type { Redactor } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
 import type { Permissions } from '../scope.js';
-import type { Offering, Outlet, Service } from '../types.js';
+import type { Offering, Outlet, Service } from '../service.js';
 import { LegacyEra } from './legacy.js';
+import { CODES, failure, idOf, isStateless, type Line, type Request, refusal } from './messages.js';
 import { StatelessEra } from './stateless.js';
-import { CODES, failure, idOf, isStateless, type Line, type Request, refusal } from './wire.js';
 
 const MAX_RUNNING = 1_000;
 

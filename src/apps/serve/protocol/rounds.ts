@@ -1,7 +1,7 @@
 import { abortable } from '../../../lib/clock.js';
 import { newId } from '../../../lib/ids.js';
 import { isJsonObject, type JsonObject } from '../../../lib/json.js';
-import type { Exchange } from '../types.js';
+import type { Exchange } from '../service.js';
 
 type Reports = Pick<Exchange, 'progress' | 'log'>;
 type Question = { request: JsonObject; answer(response: JsonObject): void };

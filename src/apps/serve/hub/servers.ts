@@ -7,10 +7,10 @@ import type { Exposure } from '../../../mcp/types.js';
 import { contentText } from '../../../types/content.js';
 import type { Subscriber } from '../../../types/relay.js';
 import type { CallReport, Principal } from '../../../types/tools.js';
-import { CODES } from '../frame/wire.js';
-import type { Client, Exchange } from '../types.js';
+import { type ContextFor, contextsOf } from '../context.js';
+import { CODES } from '../protocol/messages.js';
+import type { Client, Exchange } from '../service.js';
 import type { Catalog } from './catalog.js';
-import { type ContextFor, contextsOf } from './context.js';
 
 /** A server's errors that are about the request. The others are about its link to us, which is not the client's. */
 const PASSED_ON: readonly number[] = [CODES.invalidParams, CODES.unknownResource, CODES.missingCapability];

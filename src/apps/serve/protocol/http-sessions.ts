@@ -1,10 +1,10 @@
 import type { ServerResponse } from 'node:http';
-import { newId } from '../../../../lib/ids.js';
-import type { JsonObject } from '../../../../lib/json.js';
-import { Refused } from '../../../../net/inbound.js';
-import { type Frame, type Identity, Session } from '../session.js';
-import { rateLimit } from './guard.js';
-import type { Reply } from './reply.js';
+import { newId } from '../../../lib/ids.js';
+import type { JsonObject } from '../../../lib/json.js';
+import { Refused } from '../../../net/inbound.js';
+import { rateLimit } from './http/guard.js';
+import type { Reply } from './http/reply.js';
+import { type Frame, type Identity, Session } from './session.js';
 
 const MAX_SESSIONS = 256;
 const IDLE_LIMIT_MS = 24 * 60 * 60_000;

@@ -3,8 +3,8 @@ import { sleep } from '../../../lib/clock.js';
 import { type Json, parseJsonExactly, stringifyJson } from '../../../lib/json.js';
 import { splitLines } from '../../../mcp/connection/transports/messages.js';
 import type { Permissions } from '../scope.js';
+import { CODES, MAX_REQUEST_BYTES, MAX_UNREAD_BYTES, refusal } from './messages.js';
 import { type Frame, Session } from './session.js';
-import { CODES, MAX_REQUEST_BYTES, MAX_UNREAD_BYTES, refusal } from './wire.js';
 
 /** For a script that writes its requests and closes the pipe at once. */
 const LAST_REPLIES_MS = 1_000;

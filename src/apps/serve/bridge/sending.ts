@@ -1,9 +1,9 @@
-import { PosternError } from '../../../../lib/errors.js';
-import { refuseMasks } from '../../../../toolbox/masks.js';
-import { type Delivery, takeMedia } from '../../../../types/sending.js';
-import { sendablePath } from '../files.js';
-import { resolveInScope, roomsInScope } from '../rooms.js';
-import { isOnPlatform } from '../visit.js';
+import { PosternError } from '../../../lib/errors.js';
+import { refuseMasks } from '../../../toolbox/masks.js';
+import { type Delivery, takeMedia } from '../../../types/sending.js';
+import { isOnPlatform } from './client.js';
+import { sendablePath } from './files.js';
+import { resolveInScope, roomsInScope } from './rooms.js';
 import { type BridgeTool, defineTool, limit, PLATFORM, text, texts } from './tool.js';
 
 const UNSENT: Readonly<Record<Exclude<Delivery['status'], 'sent'>, string>> = {

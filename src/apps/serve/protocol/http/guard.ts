@@ -3,7 +3,7 @@ import type { Clock } from '../../../../lib/clock.js';
 import type { JsonObject } from '../../../../lib/json.js';
 import { asObject } from '../../../../lib/json.js';
 import { Refused } from '../../../../net/inbound.js';
-import { META } from '../wire.js';
+import { META } from '../messages.js';
 
 const MINUTE_MS = 60_000;
 

@@ -1,8 +1,8 @@
-import { answerRequest } from '../../../../approval/answer.js';
-import { PosternError } from '../../../../lib/errors.js';
-import { oneLine } from '../../../../lib/text.js';
-import type { Approval } from '../../../../types/prompter.js';
-import { DECISIONS, type Decision, obstacleTo, presentRequest, seeRequest } from '../requests.js';
+import { answerRequest } from '../../../approval/answer.js';
+import { PosternError } from '../../../lib/errors.js';
+import { oneLine } from '../../../lib/text.js';
+import type { Approval } from '../../../types/prompter.js';
+import { DECISIONS, type Decision, obstacleTo, presentRequest, seeRequest } from './requests.js';
 import { type BridgeTool, defineTool, oneOf, text } from './tool.js';
 
 const ANSWERS: Readonly<Record<Decision, Approval>> = {

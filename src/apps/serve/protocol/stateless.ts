@@ -4,12 +4,12 @@ import { newId } from '../../../lib/ids.js';
 import { asObject, canonicalJson, isJsonObject, type JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
-import type { ListKind } from '../types.js';
+import type { ListKind } from '../service.js';
 import { MAX_SUBSCRIPTIONS } from './legacy.js';
+import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './messages.js';
 import { answer, capabilitiesOf, type Served } from './methods.js';
 import { reportsOn } from './reports.js';
 import { Rounds } from './rounds.js';
-import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './wire.js';
 
 const PARKED_LIMIT_MS = 10 * 60_000;
 const MAX_PARKED = 256;

@@ -1,14 +1,14 @@
-import type { Host } from '../../../host.js';
-import { abortable } from '../../../lib/clock.js';
-import { newId } from '../../../lib/ids.js';
-import { isJsonObject, type JsonObject } from '../../../lib/json.js';
-import { perObject } from '../../../lib/once.js';
-import { visible } from '../../../lib/text.js';
-import type { HostEvent } from '../../../types/events.js';
-import type { Approval, ApprovalRequest, Prompter } from '../../../types/prompter.js';
-import { canElicit, type Subscriber } from '../../../types/relay.js';
-import type { CallContext, Principal } from '../../../types/tools.js';
-import type { Client, Exchange } from '../types.js';
+import type { Host } from '../../host.js';
+import { abortable } from '../../lib/clock.js';
+import { newId } from '../../lib/ids.js';
+import { isJsonObject, type JsonObject } from '../../lib/json.js';
+import { perObject } from '../../lib/once.js';
+import { visible } from '../../lib/text.js';
+import type { HostEvent } from '../../types/events.js';
+import type { Approval, ApprovalRequest, Prompter } from '../../types/prompter.js';
+import { canElicit, type Subscriber } from '../../types/relay.js';
+import type { CallContext, Principal } from '../../types/tools.js';
+import type { Client, Exchange } from './service.js';
 
 /** A client does not say where its turns end. A result that looked like an injection counts until a pause this long. */
 const TURN_PAUSE_MS = 5 * 60_000;

@@ -1,12 +1,12 @@
 import { fileURLToPath } from 'node:url';
-import { PosternError } from '../../../../lib/errors.js';
-import type { JsonObject } from '../../../../lib/json.js';
-import { oneLine } from '../../../../lib/text.js';
-import type { Content } from '../../../../types/content.js';
-import { type Message, replyText } from '../../../../types/model.js';
-import { takeMedia } from '../../../../types/sending.js';
-import { loadAttachment } from '../files.js';
-import { requireChat } from '../visit.js';
+import { PosternError } from '../../../lib/errors.js';
+import type { JsonObject } from '../../../lib/json.js';
+import { oneLine } from '../../../lib/text.js';
+import type { Content } from '../../../types/content.js';
+import { type Message, replyText } from '../../../types/model.js';
+import { takeMedia } from '../../../types/sending.js';
+import { requireChat } from './client.js';
+import { loadAttachment } from './files.js';
 import { type BridgeTool, type Call, defineTool, flag, SESSION_KEY, text } from './tool.js';
 
 /** As base64 it stays under the 10 MiB that MCP clients take in one message. */

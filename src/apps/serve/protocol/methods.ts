@@ -6,9 +6,9 @@ import { RpcError } from '../../../mcp/connection/errors.js';
 import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
 import { errorResult } from '../../../types/content.js';
 import { traceOf } from '../../../types/trace.js';
-import type { Exchange, Offering, Service } from '../types.js';
+import type { Exchange, Offering, Service } from '../service.js';
+import { CODES, type Request, textParam } from './messages.js';
 import { promptFor, resultFor } from './older.js';
-import { CODES, type Request, textParam } from './wire.js';
 
 export interface Served {
   readonly service: Service;

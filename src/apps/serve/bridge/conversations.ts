@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../../../lib/json.js';
-import type { Chat } from '../../../../store/messaging/chats.js';
-import { chatsInScope, excerpt, isOnPlatform, requireChat, type Visit } from '../visit.js';
+import type { JsonObject } from '../../../lib/json.js';
+import type { Chat } from '../../../store/messaging/chats.js';
+import { chatsInScope, excerpt, isOnPlatform, requireChat, type Visit } from './client.js';
 import { type BridgeTool, defineTool, limit, optionalText, PLATFORM, SESSION_KEY } from './tool.js';
 
 export const USUAL_MESSAGES = 50;

@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Clock } from '../../../../lib/clock.js';
 import { type Json, stringifyJson } from '../../../../lib/json.js';
-import { MAX_UNREAD_BYTES } from '../wire.js';
+import { MAX_UNREAD_BYTES } from '../messages.js';
 
 /** Proxies and clients give up on a response that stays silent. */
 const KEEP_ALIVE_MS = 15_000;

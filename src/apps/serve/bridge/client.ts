@@ -6,7 +6,7 @@ import { stripHidden } from '../../../policy/text/hidden.js';
 import type { ChatAddress } from '../../../store/events.js';
 import type { Chat } from '../../../store/messaging/chats.js';
 import { type Destination, targetOf } from '../../../types/sending.js';
-import type { Client } from '../types.js';
+import type { Client } from '../service.js';
 
 /** One client's time at the bridge. */
 export interface Visit extends Client {

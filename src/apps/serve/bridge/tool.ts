@@ -1,10 +1,10 @@
-import { PosternError } from '../../../../lib/errors.js';
-import type { Json, JsonObject } from '../../../../lib/json.js';
-import { isNumeric, rounded } from '../../../../lib/numbers.js';
-import type { Content } from '../../../../types/content.js';
-import type { Permissions } from '../../scope.js';
-import type { ToolDefinition } from '../../types.js';
-import type { Visit } from '../visit.js';
+import { PosternError } from '../../../lib/errors.js';
+import type { Json, JsonObject } from '../../../lib/json.js';
+import { isNumeric, rounded } from '../../../lib/numbers.js';
+import type { Content } from '../../../types/content.js';
+import type { Permissions } from '../scope.js';
+import type { ToolDefinition } from '../service.js';
+import type { Visit } from './client.js';
 
 export interface Parameter<T> {
   readonly schema: JsonObject;

@@ -1,4 +1,4 @@
-import { Feed } from '../feed.js';
+import { Feed } from './feed.js';
 import { type BridgeTool, defineTool, flag, limit, optionalText, whole } from './tool.js';
 
 const START = {
