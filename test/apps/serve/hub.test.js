@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { HubNames, MAX_NAME_LENGTH } from '../../../src/apps/serve/hub/names.js';
+import { HubNames, MAX_NAME_LENGTH } from '../../../src/apps/serve/hub/catalog.js';
 import { until } from '../../support/postern.js';
 import { startHub, textOf } from './stage.js';
 

@@ -12,7 +12,7 @@ import { targetOf } from '../../../types/sending.js';
 import type { CallContext } from '../../../types/tools.js';
 import type { Offering, Outlet } from '../service.js';
 import { cleanJson, cleanText, type Visit } from './client.js';
-import { followMessages } from './feed.js';
+import { followMessages } from './events.js';
 
 export const CHANNEL_CAPABILITIES: JsonObject = { 'claude/channel': {}, 'claude/channel/permission': {} };
 

@@ -1,4 +1,9 @@
-import { Feed } from './feed.js';
+import { sleep } from '../../../lib/clock.js';
+import { errorMessage } from '../../../lib/errors.js';
+import type { JsonObject } from '../../../lib/json.js';
+import type { EventFilter, StoredEvent } from '../../../store/events.js';
+import { endingOf, presentRequest, seeRequest } from './approvals.js';
+import { excerpt, isInScope, type Visit } from './client.js';
 import { type BridgeTool, defineTool, flag, limit, optionalText, whole } from './tool.js';
 
 const START = {
@@ -47,3 +52,106 @@ export const eventsWait: BridgeTool = defineTool({
     }
   },
 });
+
+const MAX_EVENT_CHARS = 500;
+const FOLLOW_BATCH = 200;
+const RETRY_MS = 2_000;
+
+export type BridgeEvent = JsonObject & { cursor: number };
+
+/** The event log as one client may see it, of one conversation or, without a key, of all. */
+class Feed {
+  readonly #visit: Visit;
+  readonly #filter: EventFilter;
+
+  constructor(visit: Visit, sessionKey = '') {
+    const { may } = visit;
+    const chats: EventFilter['chats'] = (chat) => ['', chat.sessionKey].includes(sessionKey) && isInScope(visit, chat);
+    this.#visit = visit;
+    this.#filter = { messagesOnly: !may.seeApprovals, chats: sessionKey || may.someConversations ? chats : undefined };
+  }
+
+  latest(): Promise<number> {
+    return this.#visit.host.store.events.latest(this.#filter);
+  }
+
+  async read(after: number, limit: number): Promise<BridgeEvent[]> {
+    await this.#visit.host.store.approvals.endAbandoned();
+    return this.#read(after, limit);
+  }
+
+  /** It looks once even if the signal has fired. */
+  async wait(after: number, signal: AbortSignal): Promise<BridgeEvent | undefined> {
+    return (await whenLogged(this.#visit, after, (cursor) => this.#read(cursor, 1), signal))[0];
+  }
+
+  async #read(after: number, limit: number): Promise<BridgeEvent[]> {
+    const events: BridgeEvent[] = [];
+    for (let cursor = after; events.length < limit; ) {
+      const wanted = limit - events.length;
+      const stored = await this.#visit.host.store.events.after(cursor, wanted, this.#filter);
+      for (const event of stored) {
+        const details = await this.#details(event);
+        cursor = event.cursor;
+        if (details) events.push({ cursor, type: event.type, session_key: event.sessionKey, ...details });
+      }
+      if (stored.length < wanted) break;
+    }
+    return events;
+  }
+
+  async #details({ type, subject }: StoredEvent): Promise<JsonObject | undefined> {
+    const visit = this.#visit;
+    const { transcripts, approvals } = visit.host.store;
+    if (type === 'message') {
+      const message = await transcripts.get(subject);
+      if (!message) return undefined;
+      const content = excerpt(visit, message.text, MAX_EVENT_CHARS);
+      return { role: message.role, content, timestamp: String(message.createdAt / 1000), message_id: subject };
+    }
+    const request = await seeRequest(visit, await approvals.get(subject));
+    if (!request) return undefined;
+    if (type === 'approval_resolved') return { approval_id: subject, decision: endingOf(request) };
+    const { id, ...rest } = presentRequest(visit, request);
+    return { approval_id: id, ...rest };
+  }
+}
+
+/** Resolves once it listens. From then until the client leaves, `handle` is given each new message in scope, in order. */
+export async function followMessages(visit: Visit, handle: (event: StoredEvent) => Promise<void>): Promise<void> {
+  const { host, gone } = visit;
+  const filter: EventFilter = { messagesOnly: true, chats: (chat) => isInScope(visit, chat) };
+  const read = (after: number): Promise<StoredEvent[]> => host.store.events.after(after, FOLLOW_BATCH, filter);
+  let cursor = await host.store.events.head();
+  const follow = async (): Promise<void> => {
+    while (!gone.aborted) {
+      try {
+        for (const event of await whenLogged(visit, cursor, read, gone)) {
+          await handle(event);
+          cursor = event.cursor;
+        }
+      } catch (error) {
+        if (!gone.aborted) host.log('error', `bridge: new messages could not be read: ${errorMessage(error)}`);
+        await sleep(RETRY_MS, gone, host.clock).catch(() => {});
+      }
+    }
+  };
+  void follow();
+}
+
+/** Waits for `read` to give something. While nothing is logged, a look costs two look-ups in an index. */
+function whenLogged<T>(
+  { host }: Visit,
+  after: number,
+  read: (after: number) => Promise<T[]>,
+  signal: AbortSignal,
+): Promise<T[]> {
+  let cursor = after;
+  return host.store.events.until(async () => {
+    await host.store.approvals.endAbandoned();
+    const head = await host.store.events.head();
+    const found = head > cursor ? await read(cursor) : [];
+    cursor = Math.max(cursor, head);
+    return found.length > 0 ? found : undefined;
+  }, signal);
+}

@@ -1,9 +1,12 @@
-import { PosternError } from '../../../lib/errors.js';
+import { errorMessage, PosternError } from '../../../lib/errors.js';
+import { oneLine } from '../../../lib/text.js';
+import { chatOf } from '../../../messaging/chats.js';
+import { resolveTarget } from '../../../messaging/targets.js';
+import type { Directory, DirectoryEntry } from '../../../store/messaging/directory.js';
 import { refuseMasks } from '../../../toolbox/masks.js';
-import { type Delivery, takeMedia } from '../../../types/sending.js';
-import { isOnPlatform } from './client.js';
-import { sendablePath } from './files.js';
-import { resolveInScope, roomsInScope } from './rooms.js';
+import { type Delivery, type Destination, takeMedia, targetOf } from '../../../types/sending.js';
+import { sendablePath } from './attachments.js';
+import { chatsInScope, isInScope, isOnPlatform, type Visit } from './client.js';
 import { type BridgeTool, defineTool, limit, PLATFORM, text, texts } from './tool.js';
 
 const UNSENT: Readonly<Record<Exclude<Delivery['status'], 'sent'>, string>> = {
@@ -80,4 +83,37 @@ export const contactsSearch: BridgeTool = defineTool({
 
 function fold(name: string): string {
   return name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().trim();
+}
+
+/** Where this client can send to: the directory's rooms, and those known only from a conversation. */
+async function roomsInScope(visit: Visit): Promise<DirectoryEntry[]> {
+  const rooms = new Map<string, DirectoryEntry>();
+  for (const chat of (await chatsInScope(visit)).reverse()) {
+    const { platform, chatId, threadId, chatType: type, chatName, userName } = chat;
+    const [target, name] = [targetOf(chat), chatName || (type === 'dm' ? userName : '')];
+    rooms.set(target, { platform, chatId, threadId, type, name, target, workspace: '', server: '' });
+  }
+  for (const entry of await visit.host.store.directory.list()) {
+    const known = rooms.get(entry.target);
+    if (known || isInScope(visit, chatOf(entry.platform, entry)))
+      rooms.set(entry.target, { ...entry, name: entry.name || (known?.name ?? '') });
+  }
+  return [...rooms.values()].sort((a, b) => a.platform.localeCompare(b.platform) || a.name.localeCompare(b.name));
+}
+
+/** For a client with a narrow scope, names are looked up among its own rooms, and every failure reads the same. */
+async function resolveInScope(visit: Visit, target: string): Promise<Destination> {
+  const { host, may } = visit;
+  const directory: Directory = {
+    add: host.store.directory.add,
+    list: async (platform) => (await roomsInScope(visit)).filter((room) => room.platform === platform),
+  };
+  const resolving = resolveTarget({ ...(await host.engine()).targets, directory }, target);
+  if (!may.someConversations) return resolving;
+  const to = await resolving.catch((error: unknown) => host.log('info', `bridge: ${errorMessage(error)}`));
+  const address = to && targetOf(to);
+  if (to && address) {
+    if (may.conversation(address) || (await roomsInScope(visit)).some((room) => room.target === address)) return to;
+  }
+  throw new PosternError('unknown_target', `Cannot send to ${oneLine(target, 80)}. Use a target from channels_list.`);
 }

@@ -4,7 +4,7 @@ import { RpcError } from '../../../mcp/connection/errors.js';
 import type { Content } from '../../../types/content.js';
 import { CODES } from '../protocol/messages.js';
 import type { Exchange, Outlet } from '../service.js';
-import { withVettedProse } from './definitions.js';
+import { withVettedProse } from './catalog.js';
 import type { ClientDoor } from './servers.js';
 
 /** One slow server must not hold up the list of all. */

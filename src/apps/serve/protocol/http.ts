@@ -1,20 +1,19 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { sleep } from '../../../lib/clock.js';
+import { type Clock, sleep } from '../../../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
+import { asObject, type Json, type JsonObject, parseJsonExactly } from '../../../lib/json.js';
+import { LEGACY_REVISIONS, STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
 import { answerHealthCheck, readinessCheck } from '../../../net/health.js';
-import { checkPlace, Refused } from '../../../net/inbound.js';
+import { checkPlace, Refused, readBody } from '../../../net/inbound.js';
 import { isAway } from '../../../store/away.js';
 import type { Store } from '../../../store/index.js';
 import type { ClientScope } from '../../../types/clients.js';
 import type { Permissions } from '../scope.js';
 import { findBearer, principalIdOf } from '../tokens.js';
-import { rateLimit } from './http/guard.js';
-import { sendJson } from './http/reply.js';
-import { route } from './http/route.js';
-import { Holder } from './http-sessions.js';
-import { CODES, refusal } from './messages.js';
+import { Holder, Reply, rateLimit, sendJson } from './http-sessions.js';
+import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, META, refusal } from './messages.js';
 import type { Frame } from './session.js';
 
 const PATH = '/mcp';
@@ -125,4 +124,87 @@ async function dropRevoked(
     await store.events.until(look, signal).catch(() => drop([...holders.keys()]));
     await sleep(STORE_RETRY_MS, signal, clock).catch(() => {});
   }
+}
+
+const BAD_REQUESTS: readonly unknown[] = [
+  CODES.invalidRequest,
+  CODES.invalidParams,
+  CODES.missingCapability,
+  CODES.unsupportedRevision,
+];
+
+export interface Visit {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly holder: Holder;
+  readonly clock: Clock;
+}
+
+/** Streamable HTTP, for a request whose token has been checked. */
+async function route(visit: Visit): Promise<void> {
+  const { request, response, holder, clock } = visit;
+  const sessionId = request.headers['mcp-session-id']?.toString();
+  if (request.method === 'POST') return post(visit, sessionId);
+  if (sessionId === undefined || (request.method !== 'GET' && request.method !== 'DELETE'))
+    throw new Refused(405, 'Use POST.', { allow: 'POST' });
+  const session = holder.use(sessionId, response);
+  if (request.method === 'GET') return session.listen(new Reply(response, clock));
+  holder.close(sessionId);
+  response.writeHead(204).end();
+}
+
+async function post(visit: Visit, sessionId: string | undefined): Promise<void> {
+  const { request, response, holder, clock } = visit;
+  const message = parseJsonExactly(await readBody(request, MAX_REQUEST_BYTES));
+  if (message === undefined) return sendJson(response, 400, refusal(undefined, CODES.parse, 'The body is not JSON.'));
+  const revision = request.headers['mcp-protocol-version'];
+  const fields = asObject(message);
+  const isGreeting = fields.method === 'initialize';
+  if (isStateless(fields) || (revision === STATELESS_REVISION && !isGreeting)) return postStateless(visit, fields);
+  if (!isGreeting && revision !== undefined && !LEGACY_REVISIONS.some((known) => known === revision))
+    throw new Refused(400, `MCP-Protocol-Version must be one of ${LEGACY_REVISIONS.join(', ')}.`);
+
+  const held = isGreeting ? holder.begin(response) : holder.use(sessionId, response);
+  const reply = new Reply(response, clock);
+  const send = (related: JsonObject): void => (reply.isOpen ? reply.send(related) : held.push(related));
+  const answer = await held.session.receive(message, { send });
+  if (answer === undefined) return reply.end(202);
+  reply.end(codeOf(answer) === CODES.invalidRequest ? 400 : 200, answer);
+}
+
+async function postStateless({ request, response, holder, clock }: Visit, message: JsonObject): Promise<void> {
+  const header = mismatchedHeader(request.headers, message);
+  if (header) {
+    const text = `The header ${header} is missing or differs from the body.`;
+    return sendJson(response, 400, refusal(idOf(message), CODES.headerMismatch, text));
+  }
+  const reply = new Reply(response, clock);
+  const closed = new AbortController();
+  response.once('close', () => response.writableEnded || closed.abort());
+  const answer = await holder.stateless.receive(message, { send: (sent) => reply.send(sent), closed: closed.signal });
+  if (answer === undefined) return reply.end(202);
+  const code = codeOf(answer);
+  reply.end(code === CODES.unknownMethod ? 404 : BAD_REQUESTS.includes(code) ? 400 : 200, answer);
+}
+
+function codeOf(answer: Json): Json | undefined {
+  return asObject(asObject(answer).error).code;
+}
+
+/** The header that disagrees with a stateless request. A proxy may have decided by the headers alone. */
+function mismatchedHeader(headers: IncomingHttpHeaders, message: JsonObject): string | undefined {
+  const { _meta, name, uri } = asObject(message.params);
+  const named = { 'tools/call': name, 'prompts/get': name, 'resources/read': uri }[String(message.method)];
+  const expected = {
+    'mcp-protocol-version': asObject(_meta)[META.revision],
+    'mcp-method': message.id === undefined ? undefined : message.method,
+    'mcp-name': named,
+  };
+  const decoded = (value: unknown): unknown => {
+    const encoded = /^=\?base64\?(.*)\?=$/.exec(String(value))?.[1];
+    return encoded === undefined ? value : Buffer.from(encoded, 'base64').toString();
+  };
+  return Object.entries(expected).find(
+    ([key, value]) => typeof value === 'string' && decoded(headers[key]) !== value,
+  )?.[0];
 }

@@ -7,9 +7,7 @@ import { RpcError } from '../../../mcp/connection/errors.js';
 import { LEGACY_REVISIONS } from '../../../mcp/connection/revisions.js';
 import type { ListKind, Outlet } from '../service.js';
 import { CODES, type Line, notification, type Request, SERVER_INFO, textParam } from './messages.js';
-import { answer, capabilitiesOf, type Served, unknownResource } from './methods.js';
-import { questionFor } from './older.js';
-import { LOG_LEVELS, reportsOn } from './reports.js';
+import { answer, capabilitiesOf, LOG_LEVELS, questionFor, reportsOn, type Served, unknownResource } from './methods.js';
 
 export const MAX_SUBSCRIPTIONS = 1_000;
 

@@ -4,12 +4,10 @@ import { newId } from '../../../lib/ids.js';
 import { asObject, canonicalJson, isJsonObject, type JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
-import type { ListKind } from '../service.js';
+import type { Exchange, ListKind } from '../service.js';
 import { MAX_SUBSCRIPTIONS } from './legacy.js';
 import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './messages.js';
-import { answer, capabilitiesOf, type Served } from './methods.js';
-import { reportsOn } from './reports.js';
-import { Rounds } from './rounds.js';
+import { answer, capabilitiesOf, reportsOn, type Served } from './methods.js';
 
 const PARKED_LIMIT_MS = 10 * 60_000;
 const MAX_PARKED = 256;
@@ -147,4 +145,87 @@ function readResponses({ inputResponses = {} }: JsonObject): JsonObject {
 
 function subjectOf({ method, params }: Request): string {
   return canonicalJson([method, params.name, params.uri, params.arguments ?? {}]);
+}
+
+type Reports = Pick<Exchange, 'progress' | 'log'>;
+type Question = { request: JsonObject; answer(response: JsonObject): void };
+
+export type Round = { result: JsonObject } | { inputRequests: JsonObject };
+
+/**
+ * One piece of work in the stateless revision, where a server asks by ending the request and the client sends it again
+ * with the answers. The work goes on waiting in between, so that nothing is judged or run twice.
+ */
+class Rounds {
+  readonly #stop = new AbortController();
+  readonly #open = new Map<string, Question>();
+  /** Answers that came with the first request, before anything was asked. */
+  readonly #early: Map<string, unknown>;
+  readonly #work: Promise<Round>;
+  #reports: Reports | undefined;
+  #onQuestion = (): void => {};
+
+  constructor(
+    first: { capabilities: JsonObject; responses: JsonObject },
+    work: (exchange: Exchange) => Promise<JsonObject>,
+  ) {
+    this.#early = new Map(Object.entries(first.responses));
+    const exchange: Exchange = {
+      signal: this.#stop.signal,
+      capabilities: first.capabilities,
+      progress: (update) => this.#reports?.progress(update),
+      log: (message) => this.#reports?.log(message),
+      ask: (method, params, signal, key) => this.#ask({ method, params }, signal, key),
+    };
+    this.#work = Promise.resolve(exchange)
+      .then(work)
+      .then((result) => ({ result }));
+    // It may fail while no request is there to hear of it.
+    this.#work.catch(() => {});
+  }
+
+  /** Hands over answers, and waits for the result or for more questions. An answer that is missing is asked for again. */
+  async next(responses: JsonObject, reports: Reports, signal: AbortSignal): Promise<Round> {
+    this.#reports = reports;
+    for (const [key, response] of Object.entries(responses)) {
+      if (!isJsonObject(response)) continue;
+      this.#open.get(key)?.answer(response);
+      this.#open.delete(key);
+    }
+    const asking = new Promise<Round>((resolve) => {
+      // Questions that are put together go out together.
+      this.#onQuestion = () =>
+        void setImmediate(() => {
+          const open = [...this.#open].map(([key, { request }]) => [key, request]);
+          if (open.length > 0) resolve({ inputRequests: Object.fromEntries(open) });
+        });
+    });
+    if (this.#open.size > 0) this.#onQuestion();
+    try {
+      return await abortable(Promise.race([this.#work, asking]), signal);
+    } catch (error) {
+      this.stop();
+      throw error;
+    } finally {
+      this.#reports = undefined;
+    }
+  }
+
+  stop(): void {
+    this.#stop.abort();
+  }
+
+  async #ask(request: JsonObject, signal: AbortSignal, wanted: string | undefined): Promise<JsonObject> {
+    const key = wanted === undefined || this.#open.has(wanted) ? newId() : wanted;
+    const early = this.#early.get(key);
+    this.#early.delete(key);
+    if (isJsonObject(early)) return early;
+    const answered = new Promise<JsonObject>((answer) => this.#open.set(key, { request, answer }));
+    this.#onQuestion();
+    try {
+      return await abortable(answered, AbortSignal.any([signal, this.#stop.signal]));
+    } finally {
+      this.#open.delete(key);
+    }
+  }
 }

@@ -5,10 +5,10 @@ import { PosternError } from '../../../../lib/errors.js';
 import { expandTilde, findHome } from '../../../../lib/home.js';
 import { isLoopback } from '../../../../net/hosts.js';
 import type { ClientScope } from '../../../../types/clients.js';
-import { combine } from '../../../serve/combine.js';
 import type { Frame } from '../../../serve/protocol/session.js';
 import { permissionsOf } from '../../../serve/scope.js';
 import type { Service } from '../../../serve/service.js';
+import { combine } from '../../../serve/service.js';
 import type { Invocation } from '../../command.js';
 import { readScope, type ScopeFlags } from './scope.js';
 
