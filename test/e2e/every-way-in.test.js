@@ -61,7 +61,7 @@ async function recorded({ run }) {
   return JSON.parse((await run(['audit', '--json'])).stdout).map(({ tool, outcome }) => `${tool} ${outcome}`);
 }
 
-test.each(Object.keys(WAYS))('a call by way of %s passes the door once', async (way) => {
+test.each(Object.keys(WAYS))('a call by way of %s goes through the toolbox once', async (way) => {
   const result = { content: [{ type: 'text', text: `seen ${SECRET}` }] };
   const server = await httpServer({ tools: [{ name: 'look', result }] });
   const fx = { ...server.entry, headers: { 'X-Api-Key': SECRET } };
@@ -72,7 +72,7 @@ test.each(Object.keys(WAYS))('a call by way of %s passes the door once', async (
   expect((await recorded(user)).sort()).toEqual([...outer, 'look ok']);
 });
 
-test('a call to a lent tool passes the door once', async () => {
+test('a call to a lent tool goes through the toolbox once', async () => {
   const user = newUser({});
   await (await clientOf(user, '--tools')).callTool({ name: 'kanban_create', arguments: { title: 'Once' } });
   expect(JSON.parse((await user.run(['kanban', '--json'])).stdout)).toHaveLength(1);

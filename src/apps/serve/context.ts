@@ -1,3 +1,4 @@
+// Turns a client's request into a toolbox call's context, and puts approval requests to the client's user as forms.
 import type { Host } from '../../host.js';
 import { abortable } from '../../lib/clock.js';
 import { newId } from '../../lib/ids.js';
@@ -8,7 +9,7 @@ import type { HostEvent } from '../../types/events.js';
 import type { Approval, ApprovalRequest, Prompter } from '../../types/prompter.js';
 import { canElicit, type Subscriber } from '../../types/relay.js';
 import type { CallContext, Principal } from '../../types/tools.js';
-import type { Client, Exchange } from './service.js';
+import type { Client, ClientRequest } from './service.js';
 
 /** A client does not say where its turns end. A result that looked like an injection counts until a pause this long. */
 const TURN_PAUSE_MS = 5 * 60_000;
@@ -20,7 +21,9 @@ const LABELS = {
   rule: 'Always allow the rule',
 };
 
-export type ContextFor = (exchange: Exchange, scope: Principal['scope'], subscriber?: Subscriber) => CallContext;
+export type ContextHost = Pick<Host, 'clock' | 'notify' | 'workspace'>;
+
+export type ContextFor = (request: ClientRequest, scope: Principal['scope'], subscriber?: Subscriber) => CallContext;
 
 /** One for the hub and the tool server, since a page that one fetches can talk the client into a call to the other. */
 const activityOf = perObject<Client, { turn: CallContext['turn']; lastCallAt: number }>(() => ({
@@ -28,15 +31,15 @@ const activityOf = perObject<Client, { turn: CallContext['turn']; lastCallAt: nu
   lastCallAt: Infinity,
 }));
 
-/** Makes the contexts in which one client's calls go through the door. */
-export function contextsOf(host: Host, client: Client): ContextFor {
+/** Makes the contexts in which one client's calls go through the toolbox. */
+export function contextsOf(host: ContextHost, client: Client): ContextFor {
   const activity = activityOf(client);
-  return (exchange, scope, subscriber) => {
+  return (request, scope, subscriber) => {
     if (host.clock.now() - activity.lastCallAt > TURN_PAUSE_MS) activity.turn = { id: newId(), suspicious: false };
     activity.lastCallAt = host.clock.now();
-    const { signal, capabilities, ask, log } = exchange;
+    const { signal, capabilities, ask, log } = request;
     const emit = (event: HostEvent): void => {
-      if (event.type === 'tool_progress') exchange.progress(event);
+      if (event.type === 'tool_progress') request.progress(event);
       if (event.type !== 'notice') return;
       host.notify(event);
       log({ level: event.level, logger: 'postern', data: event.text });
@@ -49,15 +52,15 @@ export function contextsOf(host: Host, client: Client): ContextFor {
       principal: { ...client.principal, scope },
       conversationId: client.conversationId,
       callId: newId(),
-      trace: exchange.trace,
+      trace: request.trace,
       workspace: host.workspace,
       relay: { clientId: client.principal.id, capabilities, ask, log, subscriber },
-      prompter: showsApprovals ? prompterFor(client, exchange, emit) : undefined,
+      prompter: showsApprovals ? prompterFor(client, request, emit) : undefined,
     };
   };
 }
 
-function prompterFor({ may }: Client, exchange: Exchange, emit: CallContext['emit']): Prompter {
+function prompterFor({ may }: Client, { ask }: ClientRequest, emit: CallContext['emit']): Prompter {
   return {
     patient: false,
     // A server's questions go by the relay.
@@ -65,7 +68,7 @@ function prompterFor({ may }: Client, exchange: Exchange, emit: CallContext['emi
     async approve(request, signal) {
       const choices = request.choices.filter(({ scope }) => may.allowAlways || scope === 'once' || scope === 'session');
       try {
-        return readAnswer(await exchange.ask('elicitation/create', formFor({ ...request, choices }), signal), choices);
+        return readAnswer(await ask('elicitation/create', formFor({ ...request, choices }), signal), choices);
       } catch {
         signal.throwIfAborted();
         const text = `The client could not show an approval request. Answer with: postern approvals allow ${request.id}  (or: deny)`;

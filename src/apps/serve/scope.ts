@@ -1,3 +1,4 @@
+// What a client may do, worked out from the server's flags and the client's token.
 import { matchesGlob } from '../../lib/text.js';
 import type { ClientScope } from '../../types/clients.js';
 
@@ -5,7 +6,7 @@ import type { ClientScope } from '../../types/clients.js';
 export interface Permissions {
   readonly write: boolean;
   readonly seeApprovals: boolean;
-  /** Whether it is shown the pending requests of other clients. Holders of tokens are not. */
+  /** Whether it is shown the pending requests of other clients. A client with a token is not. */
   readonly seeOtherClients: boolean;
   readonly answerApprovals: boolean;
   /** Whether its yes may outlast the conversation. */

@@ -1,3 +1,4 @@
+// What `postern mcp serve` can serve. The hub, the bridge and the tool server each implement `Service`, and protocol/ speaks MCP for them.
 import type { JsonObject } from '../../lib/json.js';
 import type { ToolResult } from '../../types/content.js';
 import type { Relay } from '../../types/relay.js';
@@ -17,7 +18,7 @@ export interface Client {
 }
 
 /** One request of a client, from its arrival to its result. */
-export interface Exchange extends Omit<Relay, 'clientId' | 'subscriber'> {
+export interface ClientRequest extends Omit<Relay, 'clientId' | 'subscriber'> {
   /** Fires when the request is cancelled or the client is gone. */
   readonly signal: AbortSignal;
   /** The client's own span, if it named one. */
@@ -37,40 +38,40 @@ export type ToolDefinition = {
 
 export type ListKind = 'tools' | 'prompts' | 'resources';
 
-/** What a service can tell its client unasked. The frame drops what the client has not subscribed to. */
-export interface Outlet {
+/** What a service can tell its client unasked. The protocol layer drops what the client has not subscribed to. */
+export interface Notifier {
   listChanged(kind: ListKind): void;
   resourceUpdated(uri: string): void;
-  /** Any other notification. Only a client of the `initialize` era gets it. */
+  /** Any other notification. Only a client that began with `initialize` gets it. */
   notify(method: string, params: JsonObject): void;
 }
 
 /**
  * What one client is served. A method gives undefined for a name or address that it does not have, or that is out of
- * scope, so that the two look alike and several offerings can be combined. An error thrown by `tools.call` becomes an
- * error result, and any other a JSON-RPC error. The frame checks no arguments.
+ * scope, so that the two look alike and several services can be combined. An error thrown by `tools.call` becomes an
+ * error result, and any other a JSON-RPC error. The protocol layer checks no arguments.
  */
-export interface Offering {
+export interface Handlers {
   readonly tools?: {
     list(signal: AbortSignal): Promise<readonly ToolDefinition[]>;
-    call(name: string, args: JsonObject, exchange: Exchange): Promise<ToolResult | undefined>;
+    call(name: string, args: JsonObject, request: ClientRequest): Promise<ToolResult | undefined>;
   };
   readonly resources?: {
-    list(exchange: Exchange): Promise<readonly JsonObject[]>;
-    templates(exchange: Exchange): Promise<readonly JsonObject[]>;
+    list(request: ClientRequest): Promise<readonly JsonObject[]>;
+    templates(request: ClientRequest): Promise<readonly JsonObject[]>;
     /** The result of `resources/read`: `{contents}`. */
-    read(uri: string, exchange: Exchange): Promise<JsonObject | undefined>;
+    read(uri: string, request: ClientRequest): Promise<JsonObject | undefined>;
     /** False for an address that it does not have. Updates are wanted until `until` fires. */
     subscribe(uri: string, until: AbortSignal): Promise<boolean>;
   };
   readonly prompts?: {
     list(signal: AbortSignal): Promise<readonly JsonObject[]>;
-    get(name: string, args: JsonObject, exchange: Exchange): Promise<JsonObject | undefined>;
+    get(name: string, args: JsonObject, request: ClientRequest): Promise<JsonObject | undefined>;
   };
   /** Takes the parameters of `completion/complete`. */
-  complete?(params: JsonObject, exchange: Exchange): Promise<JsonObject | undefined>;
+  complete?(params: JsonObject, request: ClientRequest): Promise<JsonObject | undefined>;
   instructions?(): string;
-  /** Every notification that the frame does not handle itself, `notifications/initialized` included. */
+  /** Every notification that the protocol layer does not handle itself, `notifications/initialized` included. */
   onNotification?(method: string, params: JsonObject): void;
 }
 
@@ -83,7 +84,7 @@ export interface Service {
   /** For the `_meta` of a tool list. */
   toolListMeta?(): JsonObject;
   /** Must be cheap. Whatever it starts ends with `client.gone`. */
-  open(client: Client, outlet: Outlet): Offering;
+  open(client: Client, notifier: Notifier): Handlers;
 }
 
 /** Several services as one. Lists are joined, and a request goes to the first that has what it names. */
@@ -92,11 +93,11 @@ export function combine(services: readonly Service[]): Service {
     legacyOnly: services.some((service) => service.legacyOnly),
     experimental: Object.assign({}, ...services.map((service) => service.experimental)),
     toolListMeta: () => Object.assign({}, ...services.map((service) => service.toolListMeta?.())),
-    open: (client, outlet) => combineOfferings(services.map((service) => service.open(client, outlet))),
+    open: (client, notifier) => combineHandlers(services.map((service) => service.open(client, notifier))),
   };
 }
 
-function combineOfferings(parts: readonly Offering[]): Offering {
+function combineHandlers(parts: readonly Handlers[]): Handlers {
   const tools = parts.flatMap((part) => part.tools ?? []);
   const resources = parts.flatMap((part) => part.resources ?? []);
   const prompts = parts.flatMap((part) => part.prompts ?? []);
@@ -107,8 +108,8 @@ function combineOfferings(parts: readonly Offering[]): Offering {
       call: (...request) => first(tools, (part) => part.call(...request)),
     },
     resources: resources[0] && {
-      list: (exchange) => all(resources, (part) => part.list(exchange)),
-      templates: (exchange) => all(resources, (part) => part.templates(exchange)),
+      list: (request) => all(resources, (part) => part.list(request)),
+      templates: (request) => all(resources, (part) => part.templates(request)),
       read: (...request) => first(resources, (part) => part.read(...request)),
       subscribe: async (...request) => (await first(resources, (part) => part.subscribe(...request))) ?? false,
     },

@@ -1,3 +1,4 @@
+// The bearer tokens of clients over HTTP.
 import { randomBytes } from 'node:crypto';
 import { PosternError } from '../../lib/errors.js';
 import { newId, sha256 } from '../../lib/ids.js';

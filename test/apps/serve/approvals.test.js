@@ -60,14 +60,14 @@ test('a form that the client fails to show leaves the request to the owner', asy
 
 test.each(['legacy', 'stateless'])(
   'over HTTP a %s client is asked only with that scope, and its grant is its own',
-  async (era) => {
+  async (revision) => {
     const hub = await startHub(RISKY);
     let questions = 0;
     const elicit = () => ++questions && deciding('always');
-    const trusted = await hub.connect({ era, elicit, scope: { elicitApprovals: true, allowAlways: true } });
+    const trusted = await hub.connect({ revision, elicit, scope: { elicitApprovals: true, allowAlways: true } });
     for (const _ of [1, 2]) expect(textOf(await trusted.call('one__delete_all'))).toBe('delete_all {}');
 
-    const calling = (await hub.connect({ era, elicit })).call('one__delete_all');
+    const calling = (await hub.connect({ revision, elicit })).call('one__delete_all');
     await hub.host.store.approvals.answer((await hub.pending()).id, { allow: false }, 'owner');
     expect(textOf(await calling)).toContain('denied');
     expect([questions, ran(hub)]).toEqual([1, 2]);

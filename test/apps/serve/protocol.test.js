@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { rateLimit } from '../../../src/apps/serve/protocol/http-sessions.js';
-import { Session } from '../../../src/apps/serve/protocol/session.js';
+import { ClientSession } from '../../../src/apps/serve/protocol/session.js';
 import { permissionsOf } from '../../../src/apps/serve/scope.js';
 import { combine } from '../../../src/apps/serve/service.js';
 import { systemClock } from '../../../src/lib/clock.js';
@@ -12,11 +12,11 @@ import { fakeClock } from '../../support/clock.js';
 import { until } from '../../support/postern.js';
 import { bareClient, envelope, scope, startHub } from './stage.js';
 
-const GREETING = { jsonrpc: '2.0', id: 1, method: 'initialize', params: { protocolVersion: '2025-11-25' } };
+const INITIALIZE = { jsonrpc: '2.0', id: 1, method: 'initialize', params: { protocolVersion: '2025-11-25' } };
 const PING = { jsonrpc: '2.0', id: 2, method: 'ping' };
 const may = permissionsOf(scope(), undefined, false);
-const frameOf = (service, clock = systemClock) => ({ service, clock, redactor: { redact: (text) => text } });
-const offering = (name, call = async () => ({ content: [{ type: 'text', text: name }] })) => ({
+const contextOf = (service, clock = systemClock) => ({ service, clock, redactor: { redact: (text) => text } });
+const serviceWith = (name, call = async () => ({ content: [{ type: 'text', text: name }] })) => ({
   open: () => ({
     tools: {
       list: async () => [{ name }],
@@ -39,24 +39,24 @@ test('HTTP refuses what it should, each with its own status', async () => {
   const hub = await startHub({});
   const [token, other] = [await hub.token(), await hub.token()];
   const status = async (...args) => (await send(hub.url, ...args)).statusCode;
-  const session = { 'mcp-session-id': (await send(hub.url, token, GREETING)).headers['mcp-session-id'] };
+  const session = { 'mcp-session-id': (await send(hub.url, token, INITIALIZE)).headers['mcp-session-id'] };
   expect(await status(token, PING, session)).toBe(200);
-  expect(await status(token, GREETING, { host: 'hub.example', origin: 'https://hub.example' })).toBe(200);
-  expect(await status(undefined, GREETING)).toBe(401);
+  expect(await status(token, INITIALIZE, { host: 'hub.example', origin: 'https://hub.example' })).toBe(200);
+  expect(await status(undefined, INITIALIZE)).toBe(401);
   expect(await status(`${token}0`, PING, session)).toBe(401);
-  expect(await status(token, GREETING, { host: 'elsewhere.example' })).toBe(403);
-  expect(await status(token, GREETING, { origin: 'https://elsewhere.example' })).toBe(403);
+  expect(await status(token, INITIALIZE, { host: 'elsewhere.example' })).toBe(403);
+  expect(await status(token, INITIALIZE, { origin: 'https://elsewhere.example' })).toBe(403);
   expect(await status(other, PING, session)).toBe(404);
   expect(await status(token, PING)).toBe(400);
   expect(await status(token, '{', session)).toBe(400);
   expect(await status(token, PING, { ...session, 'mcp-protocol-version': '1999-01-01' })).toBe(400);
-  expect(await status(token, GREETING, { 'content-type': 'text/plain' })).toBe(415);
+  expect(await status(token, INITIALIZE, { 'content-type': 'text/plain' })).toBe(415);
   expect(await status(token, undefined, { 'content-length': 17 * 2 ** 20 })).toBe(413);
   expect(
     await status(token, ' '.repeat(16 * 2 ** 20 + 1), { 'transfer-encoding': 'chunked', connection: 'keep-alive' }),
   ).toBe(413);
   expect(await status(token, undefined, { method: 'GET' })).toBe(405);
-  expect((await send(new URL('/other', hub.url), token, GREETING)).statusCode).toBe(404);
+  expect((await send(new URL('/other', hub.url), token, INITIALIZE)).statusCode).toBe(404);
   expect(await status(token, undefined, { ...session, method: 'DELETE' })).toBe(204);
   expect(await status(token, PING, session)).toBe(404);
 });
@@ -65,7 +65,7 @@ test('each token has a rate of its own', async () => {
   const hub = await startHub({}, { perMinute: 2 });
   const [busy, quiet] = [await hub.token(), await hub.token()];
   const statuses = [];
-  for (const token of [busy, busy, busy, quiet]) statuses.push((await send(hub.url, token, GREETING)).statusCode);
+  for (const token of [busy, busy, busy, quiet]) statuses.push((await send(hub.url, token, INITIALIZE)).statusCode);
   expect(statuses).toEqual([200, 200, 429, 200]);
 
   const clock = fakeClock();
@@ -91,7 +91,7 @@ test('a server beyond loopback takes any address as Host, and no strange name or
 test("revoking a token cuts its streams and calls, and nobody else's", async () => {
   const hub = await startHub({ one: { tools: ['hang', 'echo'] } });
   const [token, other] = [await hub.token({}, 'gone'), await hub.connect()];
-  const session = { 'mcp-session-id': (await send(hub.url, token, GREETING)).headers['mcp-session-id'] };
+  const session = { 'mcp-session-id': (await send(hub.url, token, INITIALIZE)).headers['mcp-session-id'] };
   const stream = await send(hub.url, token, undefined, { ...session, method: 'GET' });
   const hanging = send(hub.url, token, { ...PING, method: 'tools/call', params: { name: 'one__hang' } }, session).catch(
     () => 'cut',
@@ -107,16 +107,16 @@ test("revoking a token cuts its streams and calls, and nobody else's", async () 
 test.each([
   ['legacy', 'stateless'],
   ['stateless', 'legacy'],
-])('a %s client hears of a resource that it subscribed to on a %s server', async (era, protocol) => {
+])('a %s client hears of a resource that it subscribed to on a %s server', async (revision, protocol) => {
   const entry = {
     command: process.execPath,
     args: [join(import.meta.dirname, '../../conformance/upstream.mjs')],
     protocol,
   };
   const hub = await startHub({}, { config: { mcp_servers: { one: entry } } });
-  const [client, other] = [await hub.connect({ era }), await hub.connect()];
+  const [client, other] = [await hub.connect({ revision }), await hub.connect()];
   const uri = 'test://watched-resource';
-  await (era === 'legacy' ? client.subscribeResource({ uri }) : client.listen({ resourceSubscriptions: [uri] }));
+  await (revision === 'legacy' ? client.subscribeResource({ uri }) : client.listen({ resourceSubscriptions: [uri] }));
   await other.call('one__touch_resource', { uri });
   expect(await until(() => client.heard('resources/updated')[0])).toMatchObject({ params: { uri } });
   const ref = { type: 'ref/resource', uri: 'test://template/{id}/data' };
@@ -133,7 +133,7 @@ test.each([
 });
 
 test('stdio answers bad lines and batches, and what came just before the end of input', async () => {
-  const client = bareClient(frameOf(combine([offering('a'), offering('b')])), may);
+  const client = bareClient(contextOf(combine([serviceWith('a'), serviceWith('b')])), may);
   const call = (id, name) => ({ ...PING, id, method: 'tools/call', params: { name } });
   const huge = { ...PING, id: 7, params: { text: 'x'.repeat(16 * 2 ** 20) } };
   client.input.end(
@@ -151,8 +151,8 @@ test('stdio answers bad lines and batches, and what came just before the end of 
   );
 });
 
-test('a service for the legacy era alone turns the stateless greeting down', async () => {
-  const client = bareClient(frameOf({ ...offering('a'), legacyOnly: true, experimental: { extra: {} } }), may);
+test('a service for the older revisions alone turns server/discover down', async () => {
+  const client = bareClient(contextOf({ ...serviceWith('a'), legacyOnly: true, experimental: { extra: {} } }), may);
   expect((await client.request('server/discover', { _meta: envelope() })).error.code).toBe(-32601);
   expect((await client.greet()).result.capabilities.experimental).toEqual({ extra: {} });
 });
@@ -160,11 +160,11 @@ test('a service for the legacy era alone turns the stateless greeting down', asy
 test('work whose question is never answered is stopped', async () => {
   const clock = fakeClock();
   let signal;
-  const asking = offering('a', (_args, exchange) => {
+  const asking = serviceWith('a', (_args, exchange) => {
     signal = exchange.signal;
     return exchange.ask('roots/list', {}, signal);
   });
-  const client = bareClient(frameOf(asking, clock), may);
+  const client = bareClient(contextOf(asking, clock), may);
   await client.request('tools/call', { name: 'a', _meta: envelope() });
   expect(signal.aborted).toBe(false);
   await clock.advance(10 * 60_000);
@@ -172,7 +172,11 @@ test('work whose question is never answered is stopped', async () => {
 });
 
 test('whatever is sent, each request gets a result or an error', async () => {
-  const session = new Session({ ...frameOf(offering('a')), trace() {} }, { principalId: 'client:test', may }, () => {});
+  const session = new ClientSession(
+    { ...contextOf(serviceWith('a')), trace() {} },
+    { principalId: 'client:test', may },
+    () => {},
+  );
   const methods = [
     'initialize',
     'tools/call',

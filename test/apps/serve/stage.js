@@ -38,8 +38,8 @@ export async function startHub(servers, { config, env, hub, child = false, perMi
   const { signal } = stop;
   host.follow();
   const service = createHub(host, { id: user.home, signal, ...hub });
-  const frame = { service, clock: host.clock, redactor: host.redactor };
-  const { url, closed } = await serveHttp(frame, {
+  const context = { service, clock: host.clock, redactor: host.redactor };
+  const { url, closed } = await serveHttp(context, {
     host: '127.0.0.1',
     port: 0,
     allowedHosts: ['hub.example'],
@@ -64,17 +64,17 @@ export async function startHub(servers, { config, env, hub, child = false, perMi
     token,
     pending: () => until(async () => (await host.store.approvals.pending())[0]),
     connect: async (options = {}) => sdkClient(url, await token(options.scope, options.name), options),
-    stdio: (flags) => bareClient(frame, permissionsOf(scope(flags), undefined, child)),
+    stdio: (flags) => bareClient(context, permissionsOf(scope(flags), undefined, child)),
   };
 }
 
-async function sdkClient(url, token, { era = 'legacy', elicit, sample, roots }) {
+async function sdkClient(url, token, { revision = 'legacy', elicit, sample, roots }) {
   const capabilities = {
     ...(elicit && { elicitation: { form: {}, url: {} } }),
     ...(sample && { sampling: {} }),
     ...(roots && { roots: {} }),
   };
-  const versionNegotiation = era === 'stateless' ? { mode: { pin: STATELESS } } : undefined;
+  const versionNegotiation = revision === 'stateless' ? { mode: { pin: STATELESS } } : undefined;
   const client = new Client({ name: 'test', version: '1' }, { capabilities, versionNegotiation });
   if (elicit) client.setRequestHandler('elicitation/create', ({ params }) => elicit(params));
   if (sample) client.setRequestHandler('sampling/createMessage', ({ params }) => sample(params));
@@ -91,9 +91,9 @@ async function sdkClient(url, token, { era = 'legacy', elicit, sample, roots }) 
   });
 }
 
-export function bareClient(frame, may) {
+export function bareClient(context, may) {
   const [input, output] = [new PassThrough(), new PassThrough()];
-  const done = serveStdio(frame, { may, input, output, signal: new AbortController().signal });
+  const done = serveStdio(context, { may, input, output, signal: new AbortController().signal });
   onTestFinished(() => void input.destroy());
   const messages = [];
   createInterface(output).on('line', (line) => messages.push(JSON.parse(line)));

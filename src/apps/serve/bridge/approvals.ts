@@ -4,7 +4,7 @@ import type { JsonObject } from '../../../lib/json.js';
 import { oneLine, visible } from '../../../lib/text.js';
 import type { ApprovalRecord } from '../../../store/approvals.js';
 import type { Approval, ApprovalScope } from '../../../types/prompter.js';
-import { isInScope, type Visit } from './client.js';
+import { type BridgeClient, isInScope } from './client.js';
 import { type BridgeTool, defineTool, oneOf, text } from './tool.js';
 
 const DECISIONS = ['allow-once', 'allow-always', 'deny'] as const;
@@ -69,17 +69,20 @@ const ALLOWED_AS: Readonly<Record<ApprovalScope, string>> = {
   rule: 'allow-always',
 };
 
-export async function seeRequest(visit: Visit, record: ApprovalRecord | undefined): Promise<SeenRequest | undefined> {
-  const { may, host, principal } = visit;
+export async function seeRequest(
+  client: BridgeClient,
+  record: ApprovalRecord | undefined,
+): Promise<SeenRequest | undefined> {
+  const { may, host, principal } = client;
   if (!record || !may.seeApprovals) return undefined;
   if (record.throughClient && !may.seeOtherClients && record.principal !== principal.id) return undefined;
   const chat = await host.store.chats.ofConversation(record.conversationId);
-  if (chat ? !isInScope(visit, chat) : may.someConversations) return undefined;
+  if (chat ? !isInScope(client, chat) : may.someConversations) return undefined;
   return { ...record, sessionKey: chat?.sessionKey ?? '' };
 }
 
 /** Why this client may not give this answer, if it may not. */
-function obstacleTo(decision: Decision, { may, host }: Visit, request: SeenRequest): string | undefined {
+function obstacleTo(decision: Decision, { may, host }: BridgeClient, request: SeenRequest): string | undefined {
   if (request.throughClient) return 'It was raised through an MCP client, so no MCP client can answer it.';
   if (!may.answerApprovals) {
     return 'This client may not answer requests: over HTTP its token needs --approve-over-http, and a bridge that postern itself started answers none.';
@@ -95,7 +98,7 @@ function obstacleTo(decision: Decision, { may, host }: Visit, request: SeenReque
 }
 
 /** Hidden characters are spelt out, not stripped, since they are part of what would run. */
-export function presentRequest(visit: Visit, request: SeenRequest): JsonObject {
+export function presentRequest(client: BridgeClient, request: SeenRequest): JsonObject {
   const { id, sessionKey, tool, what, diff, findings, where, principal, createdAt, expiresAt } = request;
   return {
     id,
@@ -109,7 +112,7 @@ export function presentRequest(visit: Visit, request: SeenRequest): JsonObject {
     folder: where && visible(where.folder),
     created_at: new Date(createdAt).toISOString(),
     expires_at: expiresAt === null ? null : new Date(expiresAt).toISOString(),
-    decisions: DECISIONS.filter((decision) => request.status === 'pending' && !obstacleTo(decision, visit, request)),
+    decisions: DECISIONS.filter((decision) => request.status === 'pending' && !obstacleTo(decision, client, request)),
   };
 }
 

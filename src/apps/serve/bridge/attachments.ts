@@ -11,7 +11,7 @@ import { isGuardedFromReading, isInside } from '../../../policy/paths.js';
 import type { Content } from '../../../types/content.js';
 import { type Message, replyText } from '../../../types/model.js';
 import { takeMedia } from '../../../types/sending.js';
-import { requireChat, type Visit } from './client.js';
+import { type BridgeClient, requireChat } from './client.js';
 import { type BridgeTool, type Call, defineTool, flag, SESSION_KEY, text } from './tool.js';
 
 /** As base64 it stays under the 10 MiB that MCP clients take in one message. */
@@ -61,8 +61,8 @@ function linkedFile(block: Content): Attachment[] {
   if (block.type !== 'resource_link' || !block.uri.startsWith('file:///')) return [];
   const { uri: url, name, mimeType } = block;
   const path = fileURLToPath(url);
-  const place = mimeType?.startsWith('image/') ? { type: 'image', url } : { type: 'media', path };
-  return [{ path, listed: { ...place, name, mime_type: mimeType } }];
+  const source = mimeType?.startsWith('image/') ? { type: 'image', url } : { type: 'media', path };
+  return [{ path, listed: { ...source, name, mime_type: mimeType } }];
 }
 
 async function withData(attachments: readonly Attachment[], call: Call): Promise<JsonObject[]> {
@@ -82,9 +82,9 @@ async function withData(attachments: readonly Attachment[], call: Call): Promise
 }
 
 /** The real path of a file that the client may send. Whether a refused file exists is not told. */
-export async function sendablePath(visit: Visit, given: string): Promise<string> {
-  const { attachFrom, host } = visit;
-  const path = await locate(visit, given, attachFrom);
+export async function sendablePath(client: BridgeClient, given: string): Promise<string> {
+  const { attachFrom, host } = client;
+  const path = await locate(client, given, attachFrom);
   if (path && !isGuardedFromReading(path, host.knownPaths)) return path;
   const why = path
     ? 'it may hold secrets.'
@@ -96,13 +96,14 @@ export async function sendablePath(visit: Visit, given: string): Promise<string>
 
 /** Anyone in a chat can get a model to write `MEDIA:/any/path`, so a message naming a file is no right to read it. */
 async function loadAttachment(
-  visit: Visit,
+  client: BridgeClient,
   given: string,
   maxBytes: number,
 ): Promise<{ block: Content; bytes: number } | undefined> {
-  const { host } = visit;
+  const { host } = client;
   const path =
-    (await locate(visit, given, [attachmentsFolder(host.home)])) ?? (await sendablePath(visit, given).catch(() => ''));
+    (await locate(client, given, [attachmentsFolder(host.home)])) ??
+    (await sendablePath(client, given).catch(() => ''));
   const file = path && (await loadFile(path, maxBytes).catch(() => undefined));
   if (!file) return undefined;
   const { mimeType } = file;
@@ -117,7 +118,7 @@ async function loadAttachment(
   return { bytes, block: { type: 'resource', resource: { uri, mimeType, ...body } } };
 }
 
-async function locate({ host }: Visit, given: string, folders: readonly string[]): Promise<string | undefined> {
+async function locate({ host }: BridgeClient, given: string, folders: readonly string[]): Promise<string | undefined> {
   const real = (path: string): Promise<string | undefined> =>
     realpath(resolve(host.workspace, expandTilde(path, host.home.userHome))).catch(() => undefined);
   const [path, ...roots] = await Promise.all([given, ...folders].map(real));

@@ -10,8 +10,8 @@ import type { StoredEvent } from '../../../store/events.js';
 import type { ApprovalRequest } from '../../../types/prompter.js';
 import { targetOf } from '../../../types/sending.js';
 import type { CallContext } from '../../../types/tools.js';
-import type { Offering, Outlet } from '../service.js';
-import { cleanJson, cleanText, type Visit } from './client.js';
+import type { Handlers, Notifier } from '../service.js';
+import { type BridgeClient, cleanJson, cleanText } from './client.js';
 import { followMessages } from './events.js';
 
 export const CHANNEL_CAPABILITIES: JsonObject = { 'claude/channel': {}, 'claude/channel/permission': {} };
@@ -26,22 +26,22 @@ const MAX_PREVIEW_CHARS = 50_000;
 const MAX_OPEN_PROMPTS = 50;
 
 /** Claude Code's channel protocol: owners' messages go in, and its permission prompts go out to the owner. */
-export function openChannel(visit: Visit, outlet: Outlet): Offering['onNotification'] {
+export function openChannel(client: BridgeClient, notifier: Notifier): Handlers['onNotification'] {
   const report = (error: unknown): void => {
-    if (!visit.gone.aborted) visit.host.log('error', `bridge: ${errorMessage(error)}`);
+    if (!client.gone.aborted) client.host.log('error', `bridge: ${errorMessage(error)}`);
   };
-  const follow = once(() => followMessages(visit, (event) => push(visit, outlet, event)));
+  const follow = once(() => followMessages(client, (event) => push(client, notifier, event)));
   const open = new Set<string>();
   return (method, params) => {
     if (method === 'notifications/initialized') follow().catch(report);
-    if (method !== 'notifications/claude/channel/permission_request' || !visit.may.answerApprovals) return;
+    if (method !== 'notifications/claude/channel/permission_request' || !client.may.answerApprovals) return;
     const { request_id: id } = params;
     if (typeof id !== 'string' || open.has(id) || open.size >= MAX_OPEN_PROMPTS) return;
     open.add(id);
-    relay(visit, params)
+    relay(client, params)
       .then(
         (behavior) =>
-          behavior && outlet.notify('notifications/claude/channel/permission', { request_id: id, behavior }),
+          behavior && notifier.notify('notifications/claude/channel/permission', { request_id: id, behavior }),
       )
       .catch(report)
       .finally(() => open.delete(id));
@@ -49,13 +49,13 @@ export function openChannel(visit: Visit, outlet: Outlet): Offering['onNotificat
 }
 
 /** What is pushed becomes an order to an agent with the owner's rights, so the sender counts, and not the room. */
-async function push(visit: Visit, outlet: Outlet, event: StoredEvent): Promise<void> {
-  const { store, config } = visit.host;
+async function push(client: BridgeClient, notifier: Notifier, event: StoredEvent): Promise<void> {
+  const { store, config } = client.host;
   const [chat, message] = await Promise.all([store.chats.get(event.sessionKey), store.transcripts.get(event.subject)]);
   if (!chat || message?.role !== 'user') return;
   const userId = ownersOf(config, chat.platform).find((id) => principalId(chat.platform, id) === event.principal);
   if (!userId) return;
-  const meta = cleanJson(visit, {
+  const meta = cleanJson(client, {
     session_key: chat.sessionKey,
     target: targetOf(chat),
     platform: chat.platform,
@@ -65,16 +65,16 @@ async function push(visit: Visit, outlet: Outlet, event: StoredEvent): Promise<v
     user: (chat.userId === userId && oneLine(chat.userName, 100)) || userId,
     ts: new Date(message.createdAt).toISOString(),
   });
-  const content = clip(cleanText(visit, message.text), MAX_PUSHED_CHARS);
-  outlet.notify('notifications/claude/channel', { content, meta });
+  const content = clip(cleanText(client, message.text), MAX_PUSHED_CHARS);
+  notifier.notify('notifications/claude/channel', { content, meta });
 }
 
 /**
  * The prompt becomes a request of this client's, which only the owner can answer. Without an answer nothing is sent
  * back, since the same prompt is still open in Claude Code's terminal.
  */
-async function relay(visit: Visit, params: JsonObject): Promise<'allow' | 'deny' | undefined> {
-  const { host, principal, conversationId, gone } = visit;
+async function relay(client: BridgeClient, params: JsonObject): Promise<'allow' | 'deny' | undefined> {
+  const { host, principal, conversationId, gone } = client;
   const { tool_name: tool, description, input_preview: input } = params;
   if (typeof tool !== 'string' || typeof input !== 'string' || input.length > MAX_PREVIEW_CHARS) return undefined;
   const mask = (text: string): string => host.exactRedactor.redact(text);
@@ -102,7 +102,7 @@ async function relay(visit: Visit, params: JsonObject): Promise<'allow' | 'deny'
     conversationId,
     tool: request.tool,
     server: null,
-    args: JSON.stringify({ input_preview: cleanText(visit, input) }),
+    args: JSON.stringify({ input_preview: cleanText(client, input) }),
     decision: 'ask',
     rules: ['channel-relay'],
     approvedBy: null,

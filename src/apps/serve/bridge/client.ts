@@ -9,29 +9,29 @@ import { type Destination, targetOf } from '../../../types/sending.js';
 import type { Client } from '../service.js';
 
 /** One client's time at the bridge. */
-export interface Visit extends Client {
+export interface BridgeClient extends Client {
   readonly host: Host;
   /** The folders that files may be sent from. */
   readonly attachFrom: readonly string[];
 }
 
 /** Scope goes by session key or target, and never by a name, which anyone in a chat can choose. */
-export function isInScope({ may }: Visit, chat: ChatAddress): boolean {
+export function isInScope({ may }: BridgeClient, chat: ChatAddress): boolean {
   return may.conversation(chat.sessionKey, targetOf(chat));
 }
 
-export async function chatsInScope(visit: Visit): Promise<Chat[]> {
-  return (await visit.host.store.chats.list()).filter((chat) => isInScope(visit, chat));
+export async function chatsInScope(client: BridgeClient): Promise<Chat[]> {
+  return (await client.host.store.chats.list()).filter((chat) => isInScope(client, chat));
 }
 
-export async function findChat(visit: Visit, sessionKey: string): Promise<Chat | undefined> {
-  const chat = await visit.host.store.chats.get(sessionKey);
-  return chat && isInScope(visit, chat) ? chat : undefined;
+export async function findChat(client: BridgeClient, sessionKey: string): Promise<Chat | undefined> {
+  const chat = await client.host.store.chats.get(sessionKey);
+  return chat && isInScope(client, chat) ? chat : undefined;
 }
 
 /** A chat that is out of scope gives the same error as one that does not exist. */
-export async function requireChat(visit: Visit, sessionKey: string): Promise<Chat> {
-  const chat = await findChat(visit, sessionKey);
+export async function requireChat(client: BridgeClient, sessionKey: string): Promise<Chat> {
+  const chat = await findChat(client, sessionKey);
   if (chat) return chat;
   throw new PosternError('not_found', `Conversation not found: ${oneLine(sessionKey, 200)}`);
 }
@@ -40,17 +40,17 @@ export function isOnPlatform({ platform }: Pick<Destination, 'platform'>, wanted
   return wanted === '' || platform === wanted.toLowerCase();
 }
 
-export function cleanText({ host }: Visit, text: string): string {
+export function cleanText({ host }: BridgeClient, text: string): string {
   return host.redactor.redact(stripHidden(text));
 }
 
 /** The first `length` characters. It is redacted before it is cut, since half a secret would not be recognised. */
-export function excerpt(visit: Visit, text: string, length: number): string {
-  const clean = cleanText(visit, text);
+export function excerpt(client: BridgeClient, text: string, length: number): string {
+  const clean = cleanText(client, text);
   return clean.length <= length ? clean : [...clean.slice(0, length * 2)].slice(0, length).join('');
 }
 
 /** Value by value: masking the JSON text could break it, and masking by field name would take `session_key`. */
-export function cleanJson(visit: Visit, value: JsonObject): JsonObject {
-  return mapStrings(value, (text, field) => (field ? cleanText(visit, text) : text)) as JsonObject;
+export function cleanJson(client: BridgeClient, value: JsonObject): JsonObject {
+  return mapStrings(value, (text, field) => (field ? cleanText(client, text) : text)) as JsonObject;
 }

@@ -2,8 +2,8 @@ import { unescape as decodeKey } from 'node:querystring';
 import type { JsonObject } from '../../../lib/json.js';
 import { once } from '../../../lib/once.js';
 import type { Chat } from '../../../store/messaging/chats.js';
-import type { Offering, Outlet } from '../service.js';
-import { chatsInScope, cleanJson, excerpt, findChat, isOnPlatform, requireChat, type Visit } from './client.js';
+import type { Handlers, Notifier } from '../service.js';
+import { type BridgeClient, chatsInScope, cleanJson, excerpt, findChat, isOnPlatform, requireChat } from './client.js';
 import { followMessages } from './events.js';
 import { type BridgeTool, defineTool, limit, optionalText, PLATFORM, SESSION_KEY } from './tool.js';
 
@@ -51,8 +51,8 @@ export const messagesRead: BridgeTool = defineTool({
   run: async ({ session_key, limit }, call) => readMessages(call, await requireChat(call, session_key), limit),
 });
 
-export async function readMessages(visit: Visit, chat: Chat, limit: number): Promise<JsonObject> {
-  const { messages, total } = await visit.host.store.transcripts.recent(chat.conversationId, limit);
+export async function readMessages(client: BridgeClient, chat: Chat, limit: number): Promise<JsonObject> {
+  const { messages, total } = await client.host.store.transcripts.recent(chat.conversationId, limit);
   return {
     session_key: chat.sessionKey,
     count: messages.length,
@@ -60,7 +60,7 @@ export async function readMessages(visit: Visit, chat: Chat, limit: number): Pro
     messages: messages.map(({ id, role, text, createdAt }) => ({
       id,
       role,
-      content: excerpt(visit, text, MAX_MESSAGE_CHARS),
+      content: excerpt(client, text, MAX_MESSAGE_CHARS),
       timestamp: createdAt / 1000,
     })),
   };
@@ -95,25 +95,25 @@ const TEMPLATE = {
 };
 
 /** Each conversation as a resource. The log is followed only once the client has shown an interest. */
-export function offerResources(visit: Visit, outlet: Outlet): Offering['resources'] {
+export function resourceHandlers(client: BridgeClient, notifier: Notifier): Handlers['resources'] {
   const subscriptions = new Set<{ uri: string; sessionKey: string }>();
   let listed: Set<string> | undefined;
   const follow = once(() =>
-    followMessages(visit, async ({ sessionKey }) => {
+    followMessages(client, async ({ sessionKey }) => {
       const uris = [...subscriptions].flatMap((wanted) => (wanted.sessionKey === sessionKey ? wanted.uri : []));
-      for (const uri of new Set(uris)) outlet.resourceUpdated(uri);
+      for (const uri of new Set(uris)) notifier.resourceUpdated(uri);
       if (!listed || listed.has(sessionKey)) return;
       listed = undefined;
-      outlet.listChanged('resources');
+      notifier.listChanged('resources');
     }),
   );
   return {
     async list() {
       await follow();
-      const chats = (await chatsInScope(visit)).slice(0, MAX_LISTED);
+      const chats = (await chatsInScope(client)).slice(0, MAX_LISTED);
       listed = new Set(chats.map(({ sessionKey }) => sessionKey));
       return chats.map((chat) =>
-        cleanJson(visit, {
+        cleanJson(client, {
           uri: PREFIX + encodeURIComponent(chat.sessionKey),
           name: chat.sessionKey,
           title: `${displayName(chat) || chat.chatId} (${chat.platform})`,
@@ -123,12 +123,12 @@ export function offerResources(visit: Visit, outlet: Outlet): Offering['resource
     },
     templates: async () => [TEMPLATE],
     async read(uri) {
-      const chat = await chatAt(visit, uri);
+      const chat = await chatAt(client, uri);
       if (!chat) return undefined;
-      return { contents: [{ uri, mimeType, text: JSON.stringify(await readMessages(visit, chat, USUAL_MESSAGES)) }] };
+      return { contents: [{ uri, mimeType, text: JSON.stringify(await readMessages(client, chat, USUAL_MESSAGES)) }] };
     },
     async subscribe(uri, until) {
-      const chat = await chatAt(visit, uri);
+      const chat = await chatAt(client, uri);
       if (!chat) return false;
       await follow();
       const subscription = { uri, sessionKey: chat.sessionKey };
@@ -139,6 +139,6 @@ export function offerResources(visit: Visit, outlet: Outlet): Offering['resource
   };
 }
 
-async function chatAt(visit: Visit, uri: string): Promise<Chat | undefined> {
-  return uri.startsWith(PREFIX) ? findChat(visit, decodeKey(uri.slice(PREFIX.length))) : undefined;
+async function chatAt(client: BridgeClient, uri: string): Promise<Chat | undefined> {
+  return uri.startsWith(PREFIX) ? findChat(client, decodeKey(uri.slice(PREFIX.length))) : undefined;
 }

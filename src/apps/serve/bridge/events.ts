@@ -3,7 +3,7 @@ import { errorMessage } from '../../../lib/errors.js';
 import type { JsonObject } from '../../../lib/json.js';
 import type { EventFilter, StoredEvent } from '../../../store/events.js';
 import { endingOf, presentRequest, seeRequest } from './approvals.js';
-import { excerpt, isInScope, type Visit } from './client.js';
+import { type BridgeClient, excerpt, isInScope } from './client.js';
 import { type BridgeTool, defineTool, flag, limit, optionalText, whole } from './tool.js';
 
 const START = {
@@ -61,35 +61,35 @@ export type BridgeEvent = JsonObject & { cursor: number };
 
 /** The event log as one client may see it, of one conversation or, without a key, of all. */
 class Feed {
-  readonly #visit: Visit;
+  readonly #client: BridgeClient;
   readonly #filter: EventFilter;
 
-  constructor(visit: Visit, sessionKey = '') {
-    const { may } = visit;
-    const chats: EventFilter['chats'] = (chat) => ['', chat.sessionKey].includes(sessionKey) && isInScope(visit, chat);
-    this.#visit = visit;
+  constructor(client: BridgeClient, sessionKey = '') {
+    const { may } = client;
+    const chats: EventFilter['chats'] = (chat) => ['', chat.sessionKey].includes(sessionKey) && isInScope(client, chat);
+    this.#client = client;
     this.#filter = { messagesOnly: !may.seeApprovals, chats: sessionKey || may.someConversations ? chats : undefined };
   }
 
   latest(): Promise<number> {
-    return this.#visit.host.store.events.latest(this.#filter);
+    return this.#client.host.store.events.latest(this.#filter);
   }
 
   async read(after: number, limit: number): Promise<BridgeEvent[]> {
-    await this.#visit.host.store.approvals.endAbandoned();
+    await this.#client.host.store.approvals.endAbandoned();
     return this.#read(after, limit);
   }
 
   /** It looks once even if the signal has fired. */
   async wait(after: number, signal: AbortSignal): Promise<BridgeEvent | undefined> {
-    return (await whenLogged(this.#visit, after, (cursor) => this.#read(cursor, 1), signal))[0];
+    return (await whenLogged(this.#client, after, (cursor) => this.#read(cursor, 1), signal))[0];
   }
 
   async #read(after: number, limit: number): Promise<BridgeEvent[]> {
     const events: BridgeEvent[] = [];
     for (let cursor = after; events.length < limit; ) {
       const wanted = limit - events.length;
-      const stored = await this.#visit.host.store.events.after(cursor, wanted, this.#filter);
+      const stored = await this.#client.host.store.events.after(cursor, wanted, this.#filter);
       for (const event of stored) {
         const details = await this.#details(event);
         cursor = event.cursor;
@@ -101,32 +101,35 @@ class Feed {
   }
 
   async #details({ type, subject }: StoredEvent): Promise<JsonObject | undefined> {
-    const visit = this.#visit;
-    const { transcripts, approvals } = visit.host.store;
+    const client = this.#client;
+    const { transcripts, approvals } = client.host.store;
     if (type === 'message') {
       const message = await transcripts.get(subject);
       if (!message) return undefined;
-      const content = excerpt(visit, message.text, MAX_EVENT_CHARS);
+      const content = excerpt(client, message.text, MAX_EVENT_CHARS);
       return { role: message.role, content, timestamp: String(message.createdAt / 1000), message_id: subject };
     }
-    const request = await seeRequest(visit, await approvals.get(subject));
+    const request = await seeRequest(client, await approvals.get(subject));
     if (!request) return undefined;
     if (type === 'approval_resolved') return { approval_id: subject, decision: endingOf(request) };
-    const { id, ...rest } = presentRequest(visit, request);
+    const { id, ...rest } = presentRequest(client, request);
     return { approval_id: id, ...rest };
   }
 }
 
 /** Resolves once it listens. From then until the client leaves, `handle` is given each new message in scope, in order. */
-export async function followMessages(visit: Visit, handle: (event: StoredEvent) => Promise<void>): Promise<void> {
-  const { host, gone } = visit;
-  const filter: EventFilter = { messagesOnly: true, chats: (chat) => isInScope(visit, chat) };
+export async function followMessages(
+  client: BridgeClient,
+  handle: (event: StoredEvent) => Promise<void>,
+): Promise<void> {
+  const { host, gone } = client;
+  const filter: EventFilter = { messagesOnly: true, chats: (chat) => isInScope(client, chat) };
   const read = (after: number): Promise<StoredEvent[]> => host.store.events.after(after, FOLLOW_BATCH, filter);
   let cursor = await host.store.events.head();
   const follow = async (): Promise<void> => {
     while (!gone.aborted) {
       try {
-        for (const event of await whenLogged(visit, cursor, read, gone)) {
+        for (const event of await whenLogged(client, cursor, read, gone)) {
           await handle(event);
           cursor = event.cursor;
         }
@@ -141,7 +144,7 @@ export async function followMessages(visit: Visit, handle: (event: StoredEvent) 
 
 /** Waits for `read` to give something. While nothing is logged, a look costs two look-ups in an index. */
 function whenLogged<T>(
-  { host }: Visit,
+  { host }: BridgeClient,
   after: number,
   read: (after: number) => Promise<T[]>,
   signal: AbortSignal,

@@ -6,12 +6,12 @@ import { type JsonObject, mapStrings, stringifyJson } from '../../../lib/json.js
 import { clip } from '../../../lib/text.js';
 import type { AuditRecord } from '../../../store/audit.js';
 import type { Content, ToolResult } from '../../../types/content.js';
-import type { Offering, Service } from '../service.js';
+import type { Handlers, Service } from '../service.js';
 import { permissionsListOpen, permissionsRespond } from './approvals.js';
 import { attachmentsFetch } from './attachments.js';
 import { CHANNEL_CAPABILITIES, CHANNEL_INSTRUCTIONS, openChannel } from './channel.js';
-import { cleanJson, cleanText, type Visit } from './client.js';
-import { conversationGet, conversationsList, messagesRead, offerResources } from './conversations.js';
+import { type BridgeClient, cleanJson, cleanText } from './client.js';
+import { conversationGet, conversationsList, messagesRead, resourceHandlers } from './conversations.js';
 import { eventsPoll, eventsWait } from './events.js';
 import { channelsList, contactsSearch, messagesSend } from './sending.js';
 import type { BridgeTool, Call } from './tool.js';
@@ -35,13 +35,13 @@ export function createBridge(host: Host, { channel, attachFrom }: BridgeOptions)
     // Claude Code registers no channel for a server that speaks the stateless revision.
     legacyOnly: channel,
     experimental: channel ? CHANNEL_CAPABILITIES : undefined,
-    open(client, outlet) {
-      const visit: Visit = { ...client, host, attachFrom };
+    open(connected, notifier) {
+      const client: BridgeClient = { ...connected, host, attachFrom };
       return {
-        tools: offerTools(visit),
-        resources: offerResources(visit, outlet),
+        tools: toolHandlers(client),
+        resources: resourceHandlers(client, notifier),
         instructions: () => (channel ? `${INSTRUCTIONS} ${CHANNEL_INSTRUCTIONS}` : INSTRUCTIONS),
-        onNotification: channel ? openChannel(visit, outlet) : undefined,
+        onNotification: channel ? openChannel(client, notifier) : undefined,
       };
     },
   };
@@ -64,17 +64,17 @@ const TOOLS: readonly BridgeTool[] = [
 const REFUSALS: readonly string[] = ['answer_refused', 'attachment_refused'];
 const MAX_RECORDED_CHARS = 4_000;
 
-function offerTools(visit: Visit): Offering['tools'] {
-  const tools = TOOLS.filter((tool) => tool.isOffered(visit.may));
+function toolHandlers(client: BridgeClient): Handlers['tools'] {
+  const tools = TOOLS.filter((tool) => tool.isOffered(client.may));
   return {
     list: async () => tools.map(({ definition }) => definition),
     async call(name, args, { signal }): Promise<ToolResult | undefined> {
       const tool = tools.find(({ definition }) => definition.name === name);
       if (!tool) return undefined;
       const enclosed: Content[] = [];
-      const call: Call = { ...visit, signal, enclose: (block) => void enclosed.push(block) };
+      const call: Call = { ...client, signal, enclose: (block) => void enclosed.push(block) };
       const running = tool.writes ? runRecorded(tool, args, call) : tool.run(args, call);
-      const value = cleanJson(visit, await running.catch((error: unknown) => ({ error: errorMessage(error) })));
+      const value = cleanJson(client, await running.catch((error: unknown) => ({ error: errorMessage(error) })));
       return {
         content: [{ type: 'text', text: stringifyJson(value) }, ...enclosed],
         structuredContent: value,

@@ -4,7 +4,7 @@ import { isNumeric, rounded } from '../../../lib/numbers.js';
 import type { Content } from '../../../types/content.js';
 import type { Permissions } from '../scope.js';
 import type { ToolDefinition } from '../service.js';
-import type { Visit } from './client.js';
+import type { BridgeClient } from './client.js';
 
 export interface Parameter<T> {
   readonly schema: JsonObject;
@@ -12,7 +12,7 @@ export interface Parameter<T> {
   read(value: Json | undefined, name: string): T;
 }
 
-export interface Call extends Visit {
+export interface Call extends BridgeClient {
   readonly signal: AbortSignal;
   /** Adds a block after the result's JSON. */
   enclose(block: Content): void;

@@ -1,3 +1,4 @@
+// Sets one entry in a client's JSON or TOML file, and keeps the rest as it is.
 import { applyEdits, modify } from 'jsonc-parser';
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../lib/json.js';
 

@@ -1,3 +1,4 @@
+// `postern mcp connect`: adds postern to another MCP client's list of servers.
 import { existsSync } from 'node:fs';
 import { readForEditing } from '../../../config/encoding.js';
 import { CLIENT_NAMES, type Client, findClient, userFiles, type Whereabouts } from '../../../import/clients.js';

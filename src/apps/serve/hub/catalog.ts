@@ -1,3 +1,4 @@
+// The tools and prompts of all servers, with the names and definitions that clients see.
 import type { Host } from '../../../host.js';
 import { sha256 } from '../../../lib/ids.js';
 import { isJsonObject, type Json, type JsonObject, mapStrings, parseStored, stringifyJson } from '../../../lib/json.js';
@@ -21,7 +22,7 @@ export interface Snapshot {
 
 /** What the hub has to offer, before any client's scope. It is worked out once for all clients after each change. */
 export class Catalog {
-  readonly #host: Host;
+  readonly #host: Pick<Host, 'notify' | 'redactor' | 'servers'>;
   readonly #id: string;
   readonly #toolNames: HubNames;
   readonly #promptNames: HubNames;
@@ -30,7 +31,7 @@ export class Catalog {
   readonly #circular = new Set<string>();
   #snapshot: Snapshot | undefined;
 
-  constructor(host: Host, options: { id: string; keepNames: boolean }) {
+  constructor(host: Pick<Host, 'notify' | 'redactor' | 'servers'>, options: { id: string; keepNames: boolean }) {
     this.#host = host;
     this.#id = options.id;
     this.#toolNames = new HubNames(options.keepNames);

@@ -1,3 +1,4 @@
+// The hub: all of the owner's MCP servers, offered as one.
 import { realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { Host } from '../../../host.js';
@@ -11,13 +12,15 @@ import { RpcError } from '../../../mcp/connection/errors.js';
 import { HUBS_ABOVE, HUBS_BEHIND } from '../../../types/clients.js';
 import type { ToolResult } from '../../../types/content.js';
 import { CODES } from '../protocol/messages.js';
-import type { Client, Exchange, ListKind, Offering, Outlet, Service, ToolDefinition } from '../service.js';
+import type { Client, ClientRequest, Handlers, ListKind, Notifier, Service, ToolDefinition } from '../service.js';
 import { Catalog, type HubPrompt, type HubTool } from './catalog.js';
 import { HubResources } from './resources.js';
-import { ClientDoor } from './servers.js';
+import { ScopedServers, type ScopeHost } from './servers.js';
 
 /** A chain of copied configs would have a new id at every step. */
 const MAX_DEPTH = 8;
+
+type HubHost = ScopeHost & Pick<Host, 'awaitServers' | 'log' | 'redactor' | 'servers'>;
 
 export interface HubOptions {
   readonly id: string;
@@ -45,11 +48,11 @@ export function identifyHub({ configFile }: Home, env: Environment): { id: strin
 
 /** Starts the servers, and offers them all as one. */
 export function createHub(
-  host: Host,
+  host: HubHost,
   { id, servers, signal, keepNames = false, toolSearch = false }: HubOptions,
 ): Service {
   const catalog = new Catalog(host, { id, keepNames });
-  const open = new Set<HubOffering>();
+  const open = new Set<HubClient>();
   let isAnnouncing = false;
   const changed = (): void => {
     catalog.forget();
@@ -57,7 +60,7 @@ export function createHub(
     isAnnouncing = true;
     setImmediate(() => {
       isAnnouncing = false;
-      for (const offering of open) offering.announceChanges();
+      for (const hubClient of open) hubClient.announceChanges();
     });
   };
   host.servers.watch(changed);
@@ -75,14 +78,14 @@ export function createHub(
   };
   return {
     toolListMeta: () => ({ [HUBS_BEHIND]: [...catalog.now.hubs] }),
-    open(client, outlet) {
-      const offering = new HubOffering({ host, catalog, toolSearch, current }, client, outlet);
-      open.add(offering);
+    open(client, notifier) {
+      const hubClient = new HubClient({ host, catalog, toolSearch, current }, client, notifier);
+      open.add(hubClient);
       client.gone.addEventListener('abort', () => {
-        open.delete(offering);
+        open.delete(hubClient);
         host.servers.endConversation(client.conversationId).catch(() => {});
       });
-      return offering.offering;
+      return hubClient.handlers;
     },
   };
 }
@@ -95,10 +98,11 @@ function realPath(file: string): string {
   }
 }
 
+/** Makes the toolbox put every tool behind `tool_search`. */
 const NO_ROOM = { contextTokens: 0, maxTools: 0 };
 
-export interface Hub {
-  readonly host: Host;
+interface Hub {
+  readonly host: HubHost;
   readonly catalog: Catalog;
   readonly toolSearch: boolean;
   /** Waits for servers that were never seen, and for changes that have been announced. */
@@ -106,25 +110,25 @@ export interface Hub {
 }
 
 /** The hub as one client sees it. */
-class HubOffering {
+class HubClient {
   readonly #hub: Hub;
   readonly #client: Client;
-  readonly #outlet: Outlet;
-  readonly #door: ClientDoor;
+  readonly #notifier: Notifier;
+  readonly #scoped: ScopedServers;
   readonly #resources: HubResources;
   /** What each list was when the client last had it or heard that it changed. */
   readonly #seen = new Map<ListKind, string>();
 
-  constructor(hub: Hub, client: Client, outlet: Outlet) {
+  constructor(hub: Hub, client: Client, notifier: Notifier) {
     this.#hub = hub;
     this.#client = client;
-    this.#outlet = outlet;
-    this.#door = new ClientDoor(hub.host, hub.catalog, client);
-    this.#resources = new HubResources(hub.host, this.#door, outlet);
+    this.#notifier = notifier;
+    this.#scoped = new ScopedServers(hub.host, hub.catalog, client);
+    this.#resources = new HubResources(hub.host, this.#scoped, notifier);
     for (const kind of ['tools', 'prompts', 'resources'] as const) this.#note(kind);
   }
 
-  get offering(): Offering {
+  get handlers(): Handlers {
     const resources = this.#resources;
     const afterStart = async <T>(signal: AbortSignal, work: () => T | Promise<T>): Promise<T> => {
       await this.#hub.current(signal);
@@ -138,30 +142,30 @@ class HubOffering {
     return {
       tools: {
         list: (signal) => listing('tools', signal, () => this.#listTools()),
-        call: (name, args, exchange) => this.#callTool(name, args, exchange),
+        call: (name, args, request) => this.#callTool(name, args, request),
       },
       prompts: {
         list: (signal) => listing('prompts', signal, () => this.#listPrompts()),
-        get: (name, args, exchange) => afterStart(exchange.signal, () => this.#getPrompt(name, args, exchange)),
+        get: (name, args, request) => afterStart(request.signal, () => this.#getPrompt(name, args, request)),
       },
       resources: {
-        list: (exchange) => listing('resources', exchange.signal, () => resources.list('resources', exchange)),
-        templates: (exchange) => afterStart(exchange.signal, () => resources.list('resourceTemplates', exchange)),
-        read: (uri, exchange) => afterStart(exchange.signal, () => resources.read(uri, exchange)),
+        list: (request) => listing('resources', request.signal, () => resources.list('resources', request)),
+        templates: (request) => afterStart(request.signal, () => resources.list('resourceTemplates', request)),
+        read: (uri, request) => afterStart(request.signal, () => resources.read(uri, request)),
         subscribe: (uri, until) => afterStart(until, () => resources.subscribe(uri, until)),
       },
-      complete: (params, exchange) => afterStart(exchange.signal, () => this.#complete(params, exchange)),
+      complete: (params, request) => afterStart(request.signal, () => this.#complete(params, request)),
       instructions: () => this.#instructions(),
     };
   }
 
   /** Tells of those lists only that differ within the client's scope. */
   announceChanges(): void {
-    for (const [kind, seen] of this.#seen) if (this.#note(kind) !== seen) this.#outlet.listChanged(kind);
+    for (const [kind, seen] of this.#seen) if (this.#note(kind) !== seen) this.#notifier.listChanged(kind);
   }
 
   #note(kind: ListKind): string {
-    const state = this.#door.servers.map(({ server, tools, prompts, resourceLister, resourceChanges, hubs }) => {
+    const state = this.#scoped.servers.map(({ server, tools, prompts, resourceLister, resourceChanges, hubs }) => {
       if (kind === 'resources') return resourceLister ? `${server} ${resourceChanges}` : '';
       if (kind === 'prompts') return prompts.length > 0 ? JSON.stringify([server, prompts]) : '';
       return [
@@ -176,7 +180,7 @@ class HubOffering {
 
   #listTools(): ToolDefinition[] {
     const { host, catalog, toolSearch } = this.#hub;
-    const { principal } = this.#door;
+    const { principal } = this.#scoped;
     const shown = toolSearch ? host.toolbox.offer(principal, NO_ROOM) : host.toolbox.list(principal);
     const names = new Set(shown.map(({ name }) => name));
     const search = shown
@@ -186,12 +190,12 @@ class HubOffering {
     return [...search, ...tools.map(([name, tool]) => catalog.describeTool(name, tool))];
   }
 
-  async #callTool(name: string, args: JsonObject, exchange: Exchange): Promise<ToolResult | undefined> {
-    if (!this.#tool(name)) await this.#hub.current(exchange.signal);
+  async #callTool(name: string, args: JsonObject, request: ClientRequest): Promise<ToolResult | undefined> {
+    if (!this.#tool(name)) await this.#hub.current(request.signal);
     const isSearch = this.#hub.toolSearch && ['tool_search', 'tool_describe', 'tool_call'].includes(name);
     const inner = isSearch ? name : this.#tool(name)?.detail.name;
     if (inner === undefined) return undefined;
-    const { result, server, cause } = await this.#door.call(inner, args, exchange);
+    const { result, server, cause } = await this.#scoped.call(inner, args, request);
     if (cause instanceof RpcError && cause.rpcCode === CODES.missingCapability) throw cause;
     if (server !== undefined) this.#resources.noteLinks(server, result.content);
     return result;
@@ -204,7 +208,7 @@ class HubOffering {
   }
 
   #prompts(): Map<string, HubPrompt> {
-    const servers = new Set(this.#door.servers.map(({ server }) => server));
+    const servers = new Set(this.#scoped.servers.map(({ server }) => server));
     return new Map([...this.#hub.catalog.now.prompts].filter(([, { server }]) => servers.has(server)));
   }
 
@@ -212,25 +216,25 @@ class HubOffering {
     return [...this.#prompts()].map(([name, prompt]) => this.#hub.catalog.describePrompt(name, prompt));
   }
 
-  async #getPrompt(name: string, args: JsonObject, exchange: Exchange): Promise<JsonObject | undefined> {
+  async #getPrompt(name: string, args: JsonObject, request: ClientRequest): Promise<JsonObject | undefined> {
     const found = this.#prompts().get(name);
-    return found && this.#door.relay({ ...found, relayed: 'prompt' }, { name: found.own, arguments: args }, exchange);
+    return found && this.#scoped.relay({ ...found, relayed: 'prompt' }, { name: found.own, arguments: args }, request);
   }
 
   /** Many servers cannot complete, and the hub says for all that it can. So a failure is no suggestion. */
-  async #complete({ ref, argument, context }: JsonObject, exchange: Exchange): Promise<JsonObject | undefined> {
+  async #complete({ ref, argument, context }: JsonObject, request: ClientRequest): Promise<JsonObject | undefined> {
     const { type, name, uri } = asObject(ref);
     const prompt = type === 'ref/prompt' ? this.#prompts().get(String(name)) : undefined;
-    const place = type === 'ref/resource' ? await this.#resources.locate(String(uri), exchange) : undefined;
-    const server = prompt?.server ?? place?.server;
+    const location = type === 'ref/resource' ? await this.#resources.locate(String(uri), request) : undefined;
+    const server = prompt?.server ?? location?.server;
     if (server === undefined) return undefined;
-    const params = { ref: { type, name: prompt?.own, uri: place?.uri }, argument, context };
+    const params = { ref: { type, name: prompt?.own, uri: location?.uri }, argument, context };
     const relayed = prompt ? 'completePrompt' : 'completeResource';
-    return this.#door.relay({ server, relayed }, params, exchange).catch(() => undefined);
+    return this.#scoped.relay({ server, relayed }, params, request).catch(() => undefined);
   }
 
   #instructions(): string {
-    return this.#door.servers
+    return this.#scoped.servers
       .filter(({ instructions }) => instructions)
       .map(
         ({ server, instructions }) =>

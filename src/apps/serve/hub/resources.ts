@@ -1,11 +1,12 @@
+// The hub's resources: which server an address belongs to.
 import type { Host } from '../../../host.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import type { Content } from '../../../types/content.js';
 import { CODES } from '../protocol/messages.js';
-import type { Exchange, Outlet } from '../service.js';
+import type { ClientRequest, Notifier } from '../service.js';
 import { withVettedProse } from './catalog.js';
-import type { ClientDoor } from './servers.js';
+import type { ScopedServers } from './servers.js';
 
 /** One slow server must not hold up the list of all. */
 const LIST_LIMIT_MS = 10_000;
@@ -20,21 +21,21 @@ type Executor = { server: string; uri: string };
  * Where two servers list the same one, the later gets `postern-hub://<server>/` in front.
  */
 export class HubResources {
-  readonly #host: Host;
-  readonly #door: ClientDoor;
-  readonly #outlet: Outlet;
+  readonly #host: Pick<Host, 'clock' | 'log' | 'redactor'>;
+  readonly #scoped: ScopedServers;
+  readonly #notifier: Notifier;
   readonly #listings = new Map<string, Listing>();
   /** Which server's result named an address. */
   readonly #linked = new Map<string, string>();
 
-  constructor(host: Host, door: ClientDoor, outlet: Outlet) {
+  constructor(host: Pick<Host, 'clock' | 'log' | 'redactor'>, scoped: ScopedServers, notifier: Notifier) {
     this.#host = host;
-    this.#door = door;
-    this.#outlet = outlet;
+    this.#scoped = scoped;
+    this.#notifier = notifier;
   }
 
-  async list(kind: keyof Listing, exchange: Exchange): Promise<JsonObject[]> {
-    await this.#refresh(exchange);
+  async list(kind: keyof Listing, request: ClientRequest): Promise<JsonObject[]> {
+    await this.#refresh(request);
     const key = kind === 'resources' ? 'uri' : 'uriTemplate';
     const owners = new Map<Json | undefined, string>();
     return this.#known(kind).flatMap(({ server, item }) => {
@@ -47,21 +48,25 @@ export class HubResources {
     });
   }
 
-  async read(address: string, exchange: Exchange): Promise<JsonObject | undefined> {
-    const place = await this.locate(address, exchange);
-    if (!place) return undefined;
-    const { server, uri } = place;
-    const result = await this.#door.relay({ server, relayed: 'read' }, { uri }, exchange).catch(unlessMissing);
+  async read(address: string, request: ClientRequest): Promise<JsonObject | undefined> {
+    const location = await this.locate(address, request);
+    if (!location) return undefined;
+    const { server, uri } = location;
+    const result = await this.#scoped.relay({ server, relayed: 'read' }, { uri }, request).catch(unlessMissing);
     const contents = [result?.contents].flat().filter(isJsonObject);
     return result && { contents: contents.map((item) => (item.uri === uri ? { ...item, uri: address } : item)) };
   }
 
   async subscribe(address: string, until: AbortSignal): Promise<boolean> {
-    const exchange = unattended(until);
-    const place = await this.locate(address, exchange);
-    if (!place) return false;
-    const subscriber = { until, onUpdate: (): void => this.#outlet.resourceUpdated(address) };
-    await this.#door.relay({ server: place.server, relayed: 'subscribe', subscriber }, { uri: place.uri }, exchange);
+    const request = unattended(until);
+    const location = await this.locate(address, request);
+    if (!location) return false;
+    const subscriber = { until, onUpdate: (): void => this.#notifier.resourceUpdated(address) };
+    await this.#scoped.relay(
+      { server: location.server, relayed: 'subscribe', subscriber },
+      { uri: location.uri },
+      request,
+    );
     return true;
   }
 
@@ -74,14 +79,14 @@ export class HubResources {
   }
 
   /** An address is never tried on one server after another, which would tell each what was asked of the others. */
-  async locate(address: string, exchange: Exchange): Promise<Executor | undefined> {
-    const servers = this.#door.servers.filter(({ readsResources }) => readsResources).map(({ server }) => server);
+  async locate(address: string, request: ClientRequest): Promise<Executor | undefined> {
+    const servers = this.#scoped.servers.filter(({ readsResources }) => readsResources).map(({ server }) => server);
     const [, alias, uri = ''] = ALIAS.exec(address) ?? [];
     const named = servers.find((server) => encodeURIComponent(server) === alias);
     if (named !== undefined) return { server: named, uri };
     let server = servers.length === 1 ? servers[0] : this.#ownerOf(address);
     if (server === undefined) {
-      await this.#refresh(exchange);
+      await this.#refresh(request);
       server = this.#ownerOf(address) ?? this.#onlyOwnerOfScheme(address);
     }
     return server !== undefined && servers.includes(server) ? { server, uri: address } : undefined;
@@ -103,19 +108,19 @@ export class HubResources {
   }
 
   #known(kind: keyof Listing): { server: string; item: JsonObject }[] {
-    return this.#door.servers.flatMap(({ server }) =>
+    return this.#scoped.servers.flatMap(({ server }) =>
       (this.#listings.get(server)?.[kind] ?? []).map((item) => ({ server, item })),
     );
   }
 
   /** A server that fails keeps its last listing. */
-  async #refresh({ signal: cancelled }: Exchange): Promise<void> {
+  async #refresh({ signal: cancelled }: ClientRequest): Promise<void> {
     const late = new AbortController();
     const stopTimer = this.#host.clock.after(LIST_LIMIT_MS, () => late.abort());
-    const refreshes = this.#door.servers.map(async ({ server, resourceLister }) => {
+    const refreshes = this.#scoped.servers.map(async ({ server, resourceLister }) => {
       if (!resourceLister) return;
-      const exchange = unattended(AbortSignal.any([cancelled, late.signal]));
-      const listing = (await this.#door.call(resourceLister, {}, exchange)).result.structuredContent;
+      const request = unattended(AbortSignal.any([cancelled, late.signal]));
+      const listing = (await this.#scoped.call(resourceLister, {}, request)).result.structuredContent;
       const items = (kind: keyof Listing): JsonObject[] => [listing?.[kind]].flat().filter(isJsonObject);
       if (listing)
         this.#listings.set(server, { resources: items('resources'), resourceTemplates: items('resourceTemplates') });
@@ -126,7 +131,7 @@ export class HubResources {
 }
 
 /** For a request during which the client can be neither asked nor told. */
-function unattended(signal: AbortSignal): Exchange {
+function unattended(signal: AbortSignal): ClientRequest {
   return {
     signal,
     capabilities: {},
@@ -136,7 +141,7 @@ function unattended(signal: AbortSignal): Exchange {
   };
 }
 
-/** The two eras have different codes for a missing resource, so the frame says it afresh. */
+/** Revisions have different codes for a missing resource, so the protocol layer says it afresh. */
 function unlessMissing(error: unknown): undefined {
   const isMissing =
     error instanceof RpcError &&

@@ -1,3 +1,4 @@
+// The servers in one client's scope, and its calls to them.
 import type { Host } from '../../../host.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
@@ -7,22 +8,24 @@ import type { Exposure } from '../../../mcp/types.js';
 import { contentText } from '../../../types/content.js';
 import type { Subscriber } from '../../../types/relay.js';
 import type { CallReport, Principal } from '../../../types/tools.js';
-import { type ContextFor, contextsOf } from '../context.js';
+import { type ContextFor, type ContextHost, contextsOf } from '../context.js';
 import { CODES } from '../protocol/messages.js';
-import type { Client, Exchange } from '../service.js';
+import type { Client, ClientRequest } from '../service.js';
 import type { Catalog } from './catalog.js';
 
-/** A server's errors that are about the request. The others are about its link to us, which is not the client's. */
+/** A server's errors that are about the request. The others are about its connection to us, which is not the client's. */
 const PASSED_ON: readonly number[] = [CODES.invalidParams, CODES.unknownResource, CODES.missingCapability];
 
+export type ScopeHost = ContextHost & Pick<Host, 'config' | 'toolbox'>;
+
 /** One client's way to the servers in its scope. Everything goes through the toolbox. */
-export class ClientDoor {
-  readonly #host: Host;
+export class ScopedServers {
+  readonly #host: ScopeHost;
   readonly #catalog: Catalog;
   readonly #client: Client;
   readonly #contextFor: ContextFor;
 
-  constructor(host: Host, catalog: Catalog, client: Client) {
+  constructor(host: ScopeHost, catalog: Catalog, client: Client) {
     this.#host = host;
     this.#catalog = catalog;
     this.#client = client;
@@ -41,17 +44,17 @@ export class ClientDoor {
     return { ...this.#client.principal, scope: { toolsets, readOnly: !this.#client.may.write } };
   }
 
-  call(name: string, args: JsonObject, exchange: Exchange, subscriber?: Subscriber): Promise<CallReport> {
-    return this.#host.toolbox.call({ name, args }, this.#contextFor(exchange, this.principal.scope, subscriber));
+  call(name: string, args: JsonObject, request: ClientRequest, subscriber?: Subscriber): Promise<CallReport> {
+    return this.#host.toolbox.call({ name, args }, this.#contextFor(request, this.principal.scope, subscriber));
   }
 
   /** The server's own result, cleaned. A failure is thrown. */
   async relay(
     to: { server: string; relayed: Relayed; subscriber?: Subscriber },
     params: JsonObject,
-    exchange: Exchange,
+    request: ClientRequest,
   ): Promise<JsonObject> {
-    const { result, cause } = await this.call(relayedName(to.server, to.relayed), params, exchange, to.subscriber);
+    const { result, cause } = await this.call(relayedName(to.server, to.relayed), params, request, to.subscriber);
     if (!result.isError) return result.structuredContent ?? {};
     const { rpcCode, data } =
       cause instanceof RpcError && PASSED_ON.includes(cause.rpcCode)

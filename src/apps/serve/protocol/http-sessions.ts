@@ -1,27 +1,28 @@
+// What an HTTP client has open: its sessions, their response streams, and its token's rate limit.
 import type { ServerResponse } from 'node:http';
 import type { Clock } from '../../../lib/clock.js';
 import { newId } from '../../../lib/ids.js';
 import { type Json, type JsonObject, stringifyJson } from '../../../lib/json.js';
 import { Refused } from '../../../net/inbound.js';
 import { MAX_UNREAD_BYTES } from './messages.js';
-import { type Frame, type Identity, Session } from './session.js';
+import { ClientSession, type Identity, type ServeContext } from './session.js';
 
 const MAX_SESSIONS = 256;
 const IDLE_LIMIT_MS = 24 * 60 * 60_000;
 const MAX_BACKLOG = 100;
 
-/** A session of the `initialize` era, with the stream on which it hears what belongs to no request. */
+/** A session that began with `initialize`, with the stream on which it hears what belongs to no request. */
 class HttpSession {
   readonly id = newId() + newId();
-  readonly session: Session;
+  readonly session: ClientSession;
   /** Responses that are still open. */
   busy = 0;
   usedAt = 0;
   #stream: Reply | undefined;
   #backlog: JsonObject[] = [];
 
-  constructor(frame: Frame, identity: Identity) {
-    this.session = new Session(frame, identity, (message) => this.push(message));
+  constructor(context: ServeContext, identity: Identity) {
+    this.session = new ClientSession(context, identity, (message) => this.push(message));
   }
 
   push(message: JsonObject): void {
@@ -29,7 +30,7 @@ class HttpSession {
     else this.#backlog = [...this.#backlog.slice(1 - MAX_BACKLOG), message];
   }
 
-  /** A new stream takes the place of the last, which may be dead without our knowing. */
+  /** A new stream replaces the last, which may be dead without our knowing. */
   listen(stream: Reply): void {
     this.#stream?.end(200);
     this.#stream = stream;
@@ -44,22 +45,22 @@ class HttpSession {
 }
 
 /** All that one token has open. No other token can reach any of it. */
-export class Holder {
-  readonly #frame: Frame;
+export class TokenSessions {
+  readonly #context: ServeContext;
   readonly #identity: Identity;
   readonly #takeFromRate: () => void;
   readonly #sessions = new Map<string, HttpSession>();
   readonly #responses = new Set<ServerResponse>();
-  #stateless: Session | undefined;
+  #stateless: ClientSession | undefined;
 
-  constructor(frame: Frame, identity: Identity, perMinute: number) {
-    this.#frame = frame;
+  constructor(context: ServeContext, identity: Identity, perMinute: number) {
+    this.#context = context;
     this.#identity = identity;
-    this.#takeFromRate = rateLimit(perMinute, frame.clock);
+    this.#takeFromRate = rateLimit(perMinute, context.clock);
   }
 
-  get stateless(): Session {
-    this.#stateless ??= new Session(this.#frame, this.#identity, () => {});
+  get stateless(): ClientSession {
+    this.#stateless ??= new ClientSession(this.#context, this.#identity, () => {});
     return this.#stateless;
   }
 
@@ -72,10 +73,10 @@ export class Holder {
   /** Most clients leave without a word, so the sessions that have been idle longest make room. */
   begin(response: ServerResponse): HttpSession {
     const idle = [...this.#sessions.values()].filter(({ busy }) => busy === 0).sort((a, b) => a.usedAt - b.usedAt);
-    const staleBefore = this.#frame.clock.now() - IDLE_LIMIT_MS;
+    const staleBefore = this.#context.clock.now() - IDLE_LIMIT_MS;
     for (const { id, usedAt } of idle) if (usedAt < staleBefore || this.#sessions.size >= MAX_SESSIONS) this.close(id);
     if (this.#sessions.size >= MAX_SESSIONS) throw new Refused(429, `This token has ${MAX_SESSIONS} sessions in use.`);
-    const begun = new HttpSession(this.#frame, this.#identity);
+    const begun = new HttpSession(this.#context, this.#identity);
     this.#sessions.set(begun.id, begun);
     response.setHeader('mcp-session-id', begun.id);
     return this.use(begun.id, response);
@@ -88,7 +89,7 @@ export class Holder {
     found.busy++;
     response.once('close', () => {
       found.busy--;
-      found.usedAt = this.#frame.clock.now();
+      found.usedAt = this.#context.clock.now();
     });
     return found;
   }

@@ -1,3 +1,4 @@
+// The Streamable HTTP transport: listens, checks the token, and routes each request to its session.
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -12,13 +13,13 @@ import type { Store } from '../../../store/index.js';
 import type { ClientScope } from '../../../types/clients.js';
 import type { Permissions } from '../scope.js';
 import { findBearer, principalIdOf } from '../tokens.js';
-import { Holder, Reply, rateLimit, sendJson } from './http-sessions.js';
+import { Reply, rateLimit, sendJson, TokenSessions } from './http-sessions.js';
 import { CODES, idOf, isStateless, MAX_REQUEST_BYTES, META, refusal } from './messages.js';
-import type { Frame } from './session.js';
+import type { ServeContext } from './session.js';
 
 const PATH = '/mcp';
 const MAX_CONNECTIONS = 4_096;
-const STRANGERS_PER_MINUTE = 600;
+const UNAUTHENTICATED_PER_MINUTE = 600;
 const REQUEST_LIMIT_MS = 60_000;
 /** Longer than clients keep an idle socket, so that it is they who close it and no request meets a closing one. */
 const IDLE_SOCKET_MS = 120_000;
@@ -37,16 +38,19 @@ export interface HttpOptions {
 }
 
 /** Resolves once it listens. `closed` resolves after the signal has fired and all clients are gone. */
-export async function serveHttp(frame: Frame, options: HttpOptions): Promise<{ url: string; closed: Promise<void> }> {
+export async function serveHttp(
+  context: ServeContext,
+  options: HttpOptions,
+): Promise<{ url: string; closed: Promise<void> }> {
   const { host, port } = options;
-  const holders = new Map<string, Holder>();
-  const admit = admission(frame, options, holders);
+  const byToken = new Map<string, TokenSessions>();
+  const authenticate = authenticator(context, options, byToken);
   const server = createServer(
     { requestTimeout: REQUEST_LIMIT_MS, keepAliveTimeout: IDLE_SOCKET_MS },
     (request, response) =>
-      admit(request, response)
-        .then((holder) => holder && route({ request, response, holder, clock: frame.clock }))
-        .catch((error: unknown) => refuse(response, error, frame)),
+      authenticate(request, response)
+        .then((sessions) => sessions && route({ request, response, sessions, clock: context.clock }))
+        .catch((error: unknown) => refuse(response, error, context)),
   );
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
@@ -55,7 +59,7 @@ export async function serveHttp(frame: Frame, options: HttpOptions): Promise<{ u
       cause,
     });
   });
-  const closed = dropRevoked(frame, options, holders).then(() => {
+  const closed = dropRevoked(context, options, byToken).then(() => {
     server.close();
     server.closeAllConnections();
   });
@@ -63,14 +67,14 @@ export async function serveHttp(frame: Frame, options: HttpOptions): Promise<{ u
   return { url: `http://${host.includes(':') ? `[${host}]` : host}:${bound}${PATH}`, closed };
 }
 
-/** Gives no holder for a request that it has answered itself. */
-function admission(
-  frame: Frame,
+/** Gives the sessions of the request's token, and nothing for a request that it has answered itself. */
+function authenticator(
+  context: ServeContext,
   options: HttpOptions,
-  holders: Map<string, Holder>,
-): (request: IncomingMessage, response: ServerResponse) => Promise<Holder | undefined> {
-  const countStranger = rateLimit(STRANGERS_PER_MINUTE, frame.clock);
-  const answerReadinessCheck = readinessCheck(options.store.ping, frame.clock);
+  byToken: Map<string, TokenSessions>,
+): (request: IncomingMessage, response: ServerResponse) => Promise<TokenSessions | undefined> {
+  const countUnauthenticated = rateLimit(UNAUTHENTICATED_PER_MINUTE, context.clock);
+  const answerReadinessCheck = readinessCheck(options.store.ping, context.clock);
   return async (request, response) => {
     const { headers, url = '' } = request;
     checkPlace(headers, options.host, options.allowedHosts);
@@ -78,22 +82,22 @@ function admission(
     if (url.replace(/\/?(?:\?.*)?$/, '') !== PATH) throw new Refused(404, `MCP is served at ${PATH}.`);
     const token = await findBearer(options.store.tokens, headers.authorization);
     if (!token) {
-      countStranger();
+      countUnauthenticated();
       const message = 'A valid bearer token is needed. The owner makes one with: postern token create NAME';
       throw new Refused(401, message, { 'www-authenticate': 'Bearer realm="postern"' });
     }
-    let holder = holders.get(token.id);
-    if (!holder) {
+    let sessions = byToken.get(token.id);
+    if (!sessions) {
       const identity = { principalId: principalIdOf(token), may: options.permissions(token.scope) };
-      holder = new Holder(frame, identity, options.requestsPerMinute);
-      holders.set(token.id, holder);
+      sessions = new TokenSessions(context, identity, options.requestsPerMinute);
+      byToken.set(token.id, sessions);
     }
-    holder.admit(response);
-    return holder;
+    sessions.admit(response);
+    return sessions;
   };
 }
 
-function refuse(response: ServerResponse, cause: unknown, { redactor, trace }: Frame): void {
+function refuse(response: ServerResponse, cause: unknown, { redactor, trace }: ServeContext): void {
   const error = isAway(cause) ? new Refused(503, 'The store is away. Try again.', { 'retry-after': '5' }) : cause;
   const { status, headers } = error instanceof Refused ? error : { status: 500, headers: {} };
   const message = redactor.redact(errorMessage(error));
@@ -105,23 +109,23 @@ function refuse(response: ServerResponse, cause: unknown, { redactor, trace }: F
 
 /** Cuts a token's open streams as soon as any process revokes it, and everyone's if the store cannot say or at the end. */
 async function dropRevoked(
-  { clock }: Frame,
+  { clock }: ServeContext,
   { store, signal }: HttpOptions,
-  holders: Map<string, Holder>,
+  byToken: Map<string, TokenSessions>,
 ): Promise<void> {
   const drop = (ids: string[]): void => {
     for (const id of ids) {
-      holders.get(id)?.end();
-      holders.delete(id);
+      byToken.get(id)?.end();
+      byToken.delete(id);
     }
   };
   const look = async (): Promise<undefined> => {
-    const held = [...holders.keys()];
-    const valid = held.length > 0 ? await store.tokens.list() : [];
-    drop(held.filter((id) => !valid.some((token) => token.id === id)));
+    const open = [...byToken.keys()];
+    const valid = open.length > 0 ? await store.tokens.list() : [];
+    drop(open.filter((id) => !valid.some((token) => token.id === id)));
   };
   while (!signal.aborted) {
-    await store.events.until(look, signal).catch(() => drop([...holders.keys()]));
+    await store.events.until(look, signal).catch(() => drop([...byToken.keys()]));
     await sleep(STORE_RETRY_MS, signal, clock).catch(() => {});
   }
 }
@@ -133,46 +137,49 @@ const BAD_REQUESTS: readonly unknown[] = [
   CODES.unsupportedRevision,
 ];
 
-export interface Visit {
+interface IncomingRequest {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
-  readonly holder: Holder;
+  readonly sessions: TokenSessions;
   readonly clock: Clock;
 }
 
 /** Streamable HTTP, for a request whose token has been checked. */
-async function route(visit: Visit): Promise<void> {
-  const { request, response, holder, clock } = visit;
+async function route(incoming: IncomingRequest): Promise<void> {
+  const { request, response, sessions, clock } = incoming;
   const sessionId = request.headers['mcp-session-id']?.toString();
-  if (request.method === 'POST') return post(visit, sessionId);
+  if (request.method === 'POST') return post(incoming, sessionId);
   if (sessionId === undefined || (request.method !== 'GET' && request.method !== 'DELETE'))
     throw new Refused(405, 'Use POST.', { allow: 'POST' });
-  const session = holder.use(sessionId, response);
+  const session = sessions.use(sessionId, response);
   if (request.method === 'GET') return session.listen(new Reply(response, clock));
-  holder.close(sessionId);
+  sessions.close(sessionId);
   response.writeHead(204).end();
 }
 
-async function post(visit: Visit, sessionId: string | undefined): Promise<void> {
-  const { request, response, holder, clock } = visit;
+async function post(incoming: IncomingRequest, sessionId: string | undefined): Promise<void> {
+  const { request, response, sessions, clock } = incoming;
   const message = parseJsonExactly(await readBody(request, MAX_REQUEST_BYTES));
   if (message === undefined) return sendJson(response, 400, refusal(undefined, CODES.parse, 'The body is not JSON.'));
   const revision = request.headers['mcp-protocol-version'];
   const fields = asObject(message);
-  const isGreeting = fields.method === 'initialize';
-  if (isStateless(fields) || (revision === STATELESS_REVISION && !isGreeting)) return postStateless(visit, fields);
-  if (!isGreeting && revision !== undefined && !LEGACY_REVISIONS.some((known) => known === revision))
+  const isInitialize = fields.method === 'initialize';
+  if (isStateless(fields) || (revision === STATELESS_REVISION && !isInitialize)) return postStateless(incoming, fields);
+  if (!isInitialize && revision !== undefined && !LEGACY_REVISIONS.some((known) => known === revision))
     throw new Refused(400, `MCP-Protocol-Version must be one of ${LEGACY_REVISIONS.join(', ')}.`);
 
-  const held = isGreeting ? holder.begin(response) : holder.use(sessionId, response);
+  const found = isInitialize ? sessions.begin(response) : sessions.use(sessionId, response);
   const reply = new Reply(response, clock);
-  const send = (related: JsonObject): void => (reply.isOpen ? reply.send(related) : held.push(related));
-  const answer = await held.session.receive(message, { send });
+  const send = (related: JsonObject): void => (reply.isOpen ? reply.send(related) : found.push(related));
+  const answer = await found.session.receive(message, { send });
   if (answer === undefined) return reply.end(202);
   reply.end(codeOf(answer) === CODES.invalidRequest ? 400 : 200, answer);
 }
 
-async function postStateless({ request, response, holder, clock }: Visit, message: JsonObject): Promise<void> {
+async function postStateless(
+  { request, response, sessions, clock }: IncomingRequest,
+  message: JsonObject,
+): Promise<void> {
   const header = mismatchedHeader(request.headers, message);
   if (header) {
     const text = `The header ${header} is missing or differs from the body.`;
@@ -181,7 +188,7 @@ async function postStateless({ request, response, holder, clock }: Visit, messag
   const reply = new Reply(response, clock);
   const closed = new AbortController();
   response.once('close', () => response.writableEnded || closed.abort());
-  const answer = await holder.stateless.receive(message, { send: (sent) => reply.send(sent), closed: closed.signal });
+  const answer = await sessions.stateless.receive(message, { send: (sent) => reply.send(sent), closed: closed.signal });
   if (answer === undefined) return reply.end(202);
   const code = codeOf(answer);
   reply.end(code === CODES.unknownMethod ? 404 : BAD_REQUESTS.includes(code) ? 400 : 200, answer);

@@ -1,3 +1,4 @@
+// Protocol revisions 2024-11-05 to 2025-11-25.
 import { abortable } from '../../../lib/clock.js';
 import { PosternError } from '../../../lib/errors.js';
 import { asObject, isJsonObject, type JsonObject } from '../../../lib/json.js';
@@ -5,32 +6,32 @@ import { rounded } from '../../../lib/numbers.js';
 import { oneLine } from '../../../lib/text.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import { LEGACY_REVISIONS } from '../../../mcp/connection/revisions.js';
-import type { ListKind, Outlet } from '../service.js';
-import { CODES, type Line, notification, type Request, SERVER_INFO, textParam } from './messages.js';
+import type { ListKind, Notifier } from '../service.js';
+import { CODES, notification, type ReplyStream, type Request, SERVER_INFO, textParam } from './messages.js';
 import { answer, capabilitiesOf, LOG_LEVELS, questionFor, reportsOn, type Served, unknownResource } from './methods.js';
 
 export const MAX_SUBSCRIPTIONS = 1_000;
 
 /** The revisions that `initialize` opens: the session holds the state, and questions are requests of our own. */
-export class LegacyEra implements Outlet {
+export class LegacyProtocol implements Notifier {
   readonly #served: Served;
-  readonly #push: Line['send'];
+  readonly #push: ReplyStream['send'];
   readonly #asked = new Map<unknown, (reply: JsonObject) => void>();
   readonly #subscribed = new Map<string, AbortController>();
   #revision: string = LEGACY_REVISIONS[0];
   #capabilities: JsonObject = {};
   #logLevel = 'info';
-  #greeted = false;
+  #initialized = false;
   #questions = 0;
 
-  constructor(served: Served, push: Line['send']) {
+  constructor(served: Served, push: ReplyStream['send']) {
     this.#served = served;
     this.#push = push;
   }
 
-  async answer(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
+  async answer(request: Request, stream: ReplyStream, signal: AbortSignal): Promise<JsonObject> {
     const { method, params } = request;
-    if (method === 'initialize') return this.#greet(params);
+    if (method === 'initialize') return this.#initialize(params);
     if (method === 'ping') return {};
     if (method === 'logging/setLevel') return this.#setLevel(textParam(params, 'level'));
     if (method === 'resources/subscribe') return this.#subscribe(textParam(params, 'uri'));
@@ -38,8 +39,8 @@ export class LegacyEra implements Outlet {
     return answer(this.#served, request, this.#revision, {
       signal,
       capabilities: this.#capabilities,
-      ...reportsOn(request, line, this.#logLevel),
-      ask: (question, asked, until) => this.#ask(line, question, asked, AbortSignal.any([signal, until])),
+      ...reportsOn(request, stream, this.#logLevel),
+      ask: (question, asked, until) => this.#ask(stream, question, asked, AbortSignal.any([signal, until])),
     });
   }
 
@@ -56,22 +57,22 @@ export class LegacyEra implements Outlet {
   }
 
   notify(method: string, params: JsonObject): void {
-    if (this.#greeted) this.#push(notification(method, params));
+    if (this.#initialized) this.#push(notification(method, params));
   }
 
   end(): void {
     for (const uri of this.#subscribed.keys()) this.#unsubscribe(uri);
   }
 
-  #greet({ protocolVersion, capabilities }: JsonObject): JsonObject {
+  #initialize({ protocolVersion, capabilities }: JsonObject): JsonObject {
     this.#revision = LEGACY_REVISIONS.find((revision) => revision === protocolVersion) ?? LEGACY_REVISIONS[0];
     this.#capabilities = asObject(capabilities);
-    this.#greeted = true;
+    this.#initialized = true;
     return {
       protocolVersion: this.#revision,
       capabilities: capabilitiesOf(this.#served),
       serverInfo: SERVER_INFO,
-      instructions: this.#served.offering.instructions?.() || undefined,
+      instructions: this.#served.handlers.instructions?.() || undefined,
     };
   }
 
@@ -89,7 +90,7 @@ export class LegacyEra implements Outlet {
     const subscription = new AbortController();
     this.#subscribed.set(uri, subscription);
     try {
-      const found = await this.#served.offering.resources?.subscribe(uri, subscription.signal);
+      const found = await this.#served.handlers.resources?.subscribe(uri, subscription.signal);
       return found ? {} : unknownResource(uri, this.#revision);
     } catch (error) {
       if (!subscription.signal.aborted) this.#unsubscribe(uri);
@@ -103,13 +104,13 @@ export class LegacyEra implements Outlet {
     return {};
   }
 
-  async #ask(line: Line, method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
+  async #ask(stream: ReplyStream, method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
     signal.throwIfAborted();
     const id = ++this.#questions;
     const replied = new Promise<JsonObject>((resolve) => this.#asked.set(id, resolve));
-    const withdraw = (): void => line.send(notification('notifications/cancelled', { requestId: id }));
+    const withdraw = (): void => stream.send(notification('notifications/cancelled', { requestId: id }));
     signal.addEventListener('abort', withdraw);
-    line.send({ jsonrpc: '2.0', id, method, params: questionFor(this.#revision, params) });
+    stream.send({ jsonrpc: '2.0', id, method, params: questionFor(this.#revision, params) });
     try {
       const { result, error } = await abortable(replied, signal);
       if (isJsonObject(result)) return result;

@@ -1,3 +1,4 @@
+// JSON-RPC messages, their error codes and their size limits.
 import { errorMessage } from '../../../lib/errors.js';
 import { asObject, type Json, type JsonObject, mapStrings } from '../../../lib/json.js';
 import { type ExactNumber, isNumeric } from '../../../lib/numbers.js';
@@ -35,7 +36,7 @@ export type RequestId = string | number | ExactNumber;
 export type Request = { id: RequestId; method: string; params: JsonObject };
 
 /** The way back for what belongs to one request. */
-export interface Line {
+export interface ReplyStream {
   send(message: JsonObject): void;
   /** Only in the stateless revision over HTTP, where closing the stream is how a client cancels. */
   readonly closed?: AbortSignal;

@@ -1,3 +1,4 @@
+// The methods that all protocol revisions share, with results fitted to what the client's revision can read.
 import { errorMessage } from '../../../lib/errors.js';
 import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../lib/json.js';
 import type { Redactor } from '../../../lib/runtime.js';
@@ -7,48 +8,56 @@ import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
 import { readContent } from '../../../mcp/tools/result.js';
 import { contentText, errorResult, type ToolResult } from '../../../types/content.js';
 import { traceOf } from '../../../types/trace.js';
-import type { Exchange, Offering, Service } from '../service.js';
-import { CODES, type Line, notification, type Request, textParam } from './messages.js';
+import type { ClientRequest, Handlers, Service } from '../service.js';
+import { CODES, notification, type ReplyStream, type Request, textParam } from './messages.js';
 
 export interface Served {
   readonly service: Service;
-  readonly offering: Offering;
+  readonly handlers: Handlers;
   readonly redactor: Redactor;
 }
 
-export function capabilitiesOf({ service: { experimental = {} }, offering }: Served): JsonObject {
+export function capabilitiesOf({ service: { experimental = {} }, handlers }: Served): JsonObject {
   return {
     logging: {},
-    tools: offering.tools && { listChanged: true },
-    prompts: offering.prompts && { listChanged: true },
-    resources: offering.resources && { listChanged: true, subscribe: true },
-    completions: offering.complete && {},
+    tools: handlers.tools && { listChanged: true },
+    prompts: handlers.prompts && { listChanged: true },
+    resources: handlers.resources && { listChanged: true, subscribe: true },
+    completions: handlers.complete && {},
     ...(Object.keys(experimental).length > 0 && { experimental }),
   };
 }
 
 /** The methods that all revisions share. */
-export async function answer(served: Served, request: Request, revision: string, given: Exchange): Promise<JsonObject> {
-  const { tools, prompts, resources, complete } = served.offering;
+export async function answer(
+  served: Served,
+  request: Request,
+  revision: string,
+  given: ClientRequest,
+): Promise<JsonObject> {
+  const { tools, prompts, resources, complete } = served.handlers;
   const { method, params } = request;
-  const exchange = { ...given, trace: traceOf(params) };
-  if (tools && method === 'tools/call') return callTool(served, params, revision, exchange);
+  const clientRequest = { ...given, trace: traceOf(params) };
+  if (tools && method === 'tools/call') return callTool(served, params, revision, clientRequest);
   if (tools && method === 'tools/list')
-    return { tools: [...(await tools.list(exchange.signal))], _meta: served.service.toolListMeta?.() };
-  if (prompts && method === 'prompts/list') return { prompts: [...(await prompts.list(exchange.signal))] };
+    return { tools: [...(await tools.list(clientRequest.signal))], _meta: served.service.toolListMeta?.() };
+  if (prompts && method === 'prompts/list') return { prompts: [...(await prompts.list(clientRequest.signal))] };
   if (prompts && method === 'prompts/get') {
     const name = textParam(params, 'name');
-    return promptFor(revision, (await prompts.get(name, argumentsOf(params), exchange)) ?? unknown('prompt', name));
+    return promptFor(
+      revision,
+      (await prompts.get(name, argumentsOf(params), clientRequest)) ?? unknown('prompt', name),
+    );
   }
-  if (resources && method === 'resources/list') return { resources: [...(await resources.list(exchange))] };
+  if (resources && method === 'resources/list') return { resources: [...(await resources.list(clientRequest))] };
   if (resources && method === 'resources/templates/list')
-    return { resourceTemplates: [...(await resources.templates(exchange))] };
+    return { resourceTemplates: [...(await resources.templates(clientRequest))] };
   if (resources && method === 'resources/read') {
     const uri = textParam(params, 'uri');
-    return (await resources.read(uri, exchange)) ?? unknownResource(uri, revision);
+    return (await resources.read(uri, clientRequest)) ?? unknownResource(uri, revision);
   }
   if (complete && method === 'completion/complete')
-    return (await complete(params, exchange)) ?? { completion: { values: [] } };
+    return (await complete(params, clientRequest)) ?? { completion: { values: [] } };
   throw new RpcError(CODES.unknownMethod, `Method not found: ${oneLine(method, 100)}`);
 }
 
@@ -57,9 +66,14 @@ export function unknownResource(uri: string, revision: string): never {
   throw new RpcError(code, `Resource not found: ${oneLine(uri, 300)}`, { uri });
 }
 
-async function callTool(served: Served, params: JsonObject, revision: string, exchange: Exchange): Promise<JsonObject> {
+async function callTool(
+  served: Served,
+  params: JsonObject,
+  revision: string,
+  clientRequest: ClientRequest,
+): Promise<JsonObject> {
   const name = textParam(params, 'name');
-  const result = await served.offering.tools?.call(name, argumentsOf(params), exchange).catch((error: unknown) => {
+  const result = await served.handlers.tools?.call(name, argumentsOf(params), clientRequest).catch((error: unknown) => {
     if (error instanceof RpcError) throw error;
     return errorResult(served.redactor.redact(errorMessage(error)));
   });
@@ -81,19 +95,19 @@ export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'criti
 /** Progress and log messages for one request. Without `logLevel` nothing is logged. */
 export function reportsOn(
   { params }: Request,
-  line: Line,
+  stream: ReplyStream,
   logLevel: Json | undefined,
-): Pick<Exchange, 'progress' | 'log'> {
+): Pick<ClientRequest, 'progress' | 'log'> {
   const { progressToken } = asObject(params._meta);
   const least = LOG_LEVELS.indexOf(String(logLevel));
   return {
     progress({ progress, total, message }) {
       if (progressToken === undefined) return;
-      line.send(notification('notifications/progress', { progressToken, progress, total, message }));
+      stream.send(notification('notifications/progress', { progressToken, progress, total, message }));
     },
     log({ level, logger, data = '' }) {
       if (least < 0 || LOG_LEVELS.indexOf(String(level)) < least) return;
-      line.send(notification('notifications/message', { level, logger, data }));
+      stream.send(notification('notifications/message', { level, logger, data }));
     },
   };
 }

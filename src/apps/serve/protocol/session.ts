@@ -5,15 +5,15 @@ import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject } fro
 import type { Redactor } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
 import type { Permissions } from '../scope.js';
-import type { Offering, Outlet, Service } from '../service.js';
-import { LegacyEra } from './legacy.js';
-import { CODES, failure, idOf, isStateless, type Line, type Request, refusal } from './messages.js';
-import { StatelessEra } from './stateless.js';
+import type { Handlers, Notifier, Service } from '../service.js';
+import { LegacyProtocol } from './legacy.js';
+import { CODES, failure, idOf, isStateless, type ReplyStream, type Request, refusal } from './messages.js';
+import { StatelessProtocol } from './stateless.js';
 
 const MAX_RUNNING = 1_000;
 
 /** What both transports are given. */
-export interface Frame {
+export interface ServeContext {
   readonly service: Service;
   readonly clock: Clock;
   readonly redactor: Redactor;
@@ -26,28 +26,31 @@ export interface Identity {
   readonly may: Permissions;
 }
 
-/** One client's side of the protocol, in either era, on any transport. */
-export class Session {
-  readonly #frame: Frame;
+/** One client's side of the protocol, in any revision, on any transport. */
+export class ClientSession {
+  readonly #context: ServeContext;
   readonly #principalId: string;
-  readonly #offering: Offering;
-  readonly #legacy: LegacyEra;
-  readonly #stateless: StatelessEra;
+  readonly #handlers: Handlers;
+  readonly #legacy: LegacyProtocol;
+  readonly #stateless: StatelessProtocol;
   readonly #gone = new AbortController();
   /** With the id by which a notification can cancel each. */
   readonly #running = new Map<AbortController, Json | undefined>();
 
   /** `push` takes what belongs to no request. */
-  constructor(frame: Frame, { principalId, may }: Identity, push: Line['send']) {
-    const { service, redactor, clock } = frame;
+  constructor(context: ServeContext, { principalId, may }: Identity, push: ReplyStream['send']) {
+    const { service, redactor, clock } = context;
     setMaxListeners(0, this.#gone.signal);
-    this.#frame = frame;
+    this.#context = context;
     this.#principalId = principalId;
     const principal = { id: principalId, role: 'client', scope: { toolsets: [] } } as const;
-    this.#offering = service.open({ principal, may, conversationId: newId(), gone: this.#gone.signal }, this.#outlet());
-    const served = { service, redactor, offering: this.#offering };
-    this.#legacy = new LegacyEra(served, push);
-    this.#stateless = new StatelessEra(served, clock);
+    this.#handlers = service.open(
+      { principal, may, conversationId: newId(), gone: this.#gone.signal },
+      this.#notifier(),
+    );
+    const served = { service, redactor, handlers: this.#handlers };
+    this.#legacy = new LegacyProtocol(served, push);
+    this.#stateless = new StatelessProtocol(served, clock);
   }
 
   get gone(): AbortSignal {
@@ -55,9 +58,9 @@ export class Session {
   }
 
   /** Gives the reply to a message or a batch. There is none to a notification, a reply or a cancelled request. */
-  async receive(message: Json, line: Line): Promise<Json | undefined> {
-    if (!Array.isArray(message) || message.length === 0) return this.#receiveOne(message, line);
-    const replies = await Promise.all(message.map((item) => this.#receiveOne(item, line)));
+  async receive(message: Json, stream: ReplyStream): Promise<Json | undefined> {
+    if (!Array.isArray(message) || message.length === 0) return this.#receiveOne(message, stream);
+    const replies = await Promise.all(message.map((item) => this.#receiveOne(item, stream)));
     const given = replies.filter((reply) => reply !== undefined);
     return given.length > 0 ? given : undefined;
   }
@@ -69,21 +72,22 @@ export class Session {
     this.#stateless.end();
   }
 
-  #outlet(): Outlet {
-    // A service may speak from within `open`, before there is an era to hear it.
-    const eras = (): (LegacyEra | StatelessEra)[] => (this.#stateless ? [this.#legacy, this.#stateless] : []);
+  #notifier(): Notifier {
+    // A service may speak from within `open`, before there is a protocol to hear it.
+    const protocols = (): (LegacyProtocol | StatelessProtocol)[] =>
+      this.#stateless ? [this.#legacy, this.#stateless] : [];
     return {
       listChanged(kind) {
-        for (const era of eras()) era.listChanged(kind);
+        for (const protocol of protocols()) protocol.listChanged(kind);
       },
       resourceUpdated(uri) {
-        for (const era of eras()) era.resourceUpdated(uri);
+        for (const protocol of protocols()) protocol.resourceUpdated(uri);
       },
       notify: (method, params) => this.#legacy?.notify(method, params),
     };
   }
 
-  async #receiveOne(message: Json, line: Line): Promise<JsonObject | undefined> {
+  async #receiveOne(message: Json, stream: ReplyStream): Promise<JsonObject | undefined> {
     const id = idOf(message);
     const fields = asObject(message);
     const { method } = fields;
@@ -96,26 +100,26 @@ export class Session {
     if (id === undefined) return void this.#notice(method, params);
     if (this.#running.size >= MAX_RUNNING)
       return refusal(id, CODES.internal, `${MAX_RUNNING} requests are already running. Try again later.`);
-    return this.#run({ id, method, params }, line);
+    return this.#run({ id, method, params }, stream);
   }
 
   #notice(method: string, params: JsonObject): void {
-    if (method !== 'notifications/cancelled') this.#offering.onNotification?.(method, params);
+    if (method !== 'notifications/cancelled') this.#handlers.onNotification?.(method, params);
     else
       for (const [running, id] of this.#running)
         if (id !== undefined && canonicalJson(id) === canonicalJson(params.requestId)) running.abort();
   }
 
-  async #run(request: Request, line: Line): Promise<JsonObject | undefined> {
+  async #run(request: Request, stream: ReplyStream): Promise<JsonObject | undefined> {
     const { id, method, params } = request;
-    const { redactor, clock, trace } = this.#frame;
+    const { redactor, clock, trace } = this.#context;
     const running = new AbortController();
     const startedAt = clock.now();
     // Requests on streams of their own may share an id.
-    this.#running.set(running, line.closed ? undefined : id);
-    line.closed?.addEventListener('abort', () => running.abort());
-    const era = line.closed || isStateless(request) ? this.#stateless : this.#legacy;
-    const reply = await era.answer(request, line, running.signal).then(
+    this.#running.set(running, stream.closed ? undefined : id);
+    stream.closed?.addEventListener('abort', () => running.abort());
+    const protocol = stream.closed || isStateless(request) ? this.#stateless : this.#legacy;
+    const reply = await protocol.answer(request, stream, running.signal).then(
       (result): JsonObject => ({ jsonrpc: '2.0', id, result }),
       (error: unknown) => failure(id, error, redactor),
     );

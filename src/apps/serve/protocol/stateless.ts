@@ -1,12 +1,13 @@
+// Protocol revision 2026-07-28.
 import { setMaxListeners } from 'node:events';
 import { abortable, type Clock } from '../../../lib/clock.js';
 import { newId } from '../../../lib/ids.js';
 import { asObject, canonicalJson, isJsonObject, type JsonObject } from '../../../lib/json.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 import { STATELESS_REVISION } from '../../../mcp/connection/revisions.js';
-import type { Exchange, ListKind } from '../service.js';
+import type { ClientRequest, ListKind } from '../service.js';
 import { MAX_SUBSCRIPTIONS } from './legacy.js';
-import { CODES, type Line, META, notification, type Request, SERVER_INFO } from './messages.js';
+import { CODES, META, notification, type ReplyStream, type Request, SERVER_INFO } from './messages.js';
 import { answer, capabilitiesOf, reportsOn, type Served } from './methods.js';
 
 const PARKED_LIMIT_MS = 10 * 60_000;
@@ -17,11 +18,11 @@ const MAY_ASK = ['tools/call', 'prompts/get', 'resources/read'];
 const NO_CACHE = { ttlMs: 0, cacheScope: 'private' };
 const CACHEABLE = /\/(?:list|read|discover)$/;
 
-type Parked = { rounds: Rounds; subject: string; stopTimer(): void };
+type Parked = { rounds: MultiRoundCall; subject: string; stopTimer(): void };
 type Listener = { filter: JsonObject; uris: Set<string>; tell(method: string, params: JsonObject): void };
 
 /** Revision 2026-07-28: each request says who sends it, and changes go to `subscriptions/listen`. */
-export class StatelessEra {
+export class StatelessProtocol {
   readonly #served: Served;
   readonly #clock: Clock;
   /** By `requestState`, which is random and good for one use, so there is nothing in it to forge. */
@@ -33,8 +34,8 @@ export class StatelessEra {
     this.#clock = clock;
   }
 
-  async answer(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
-    const result = await this.#dispatch(request, line, signal);
+  async answer(request: Request, stream: ReplyStream, signal: AbortSignal): Promise<JsonObject> {
+    const result = await this.#dispatch(request, stream, signal);
     const isCacheable = CACHEABLE.test(request.method) && result.resultType === undefined;
     const _meta = { ...asObject(result._meta), [META.serverInfo]: SERVER_INFO };
     return { resultType: 'complete', ...result, ...(isCacheable && NO_CACHE), _meta };
@@ -53,29 +54,29 @@ export class StatelessEra {
     for (const state of this.#parked.keys()) this.#unpark(state)?.stop();
   }
 
-  async #dispatch(request: Request, line: Line, signal: AbortSignal): Promise<JsonObject> {
+  async #dispatch(request: Request, stream: ReplyStream, signal: AbortSignal): Promise<JsonObject> {
     const { method, params } = request;
-    const { service, offering } = this.#served;
+    const { service, handlers } = this.#served;
     if (service.legacyOnly) throw new RpcError(CODES.unknownMethod, 'Method not found. Begin with initialize.');
     const meta = asObject(params._meta);
     const capabilities = readEnvelope(meta);
-    if (method === 'subscriptions/listen') return this.#listen(request, line, signal);
+    if (method === 'subscriptions/listen') return this.#listen(request, stream, signal);
     if (method === 'server/discover') {
-      const instructions = offering.instructions?.() || undefined;
+      const instructions = handlers.instructions?.() || undefined;
       return { supportedVersions: [STATELESS_REVISION], capabilities: capabilitiesOf(this.#served), instructions };
     }
     const responses = readResponses(params);
     const first = { capabilities: MAY_ASK.includes(method) ? capabilities : {}, responses };
     const rounds =
       params.requestState === undefined
-        ? new Rounds(first, (exchange) => answer(this.#served, request, STATELESS_REVISION, exchange))
+        ? new MultiRoundCall(first, (clientRequest) => answer(this.#served, request, STATELESS_REVISION, clientRequest))
         : this.#resume(request);
-    const round = await rounds.next(responses, reportsOn(request, line, meta[META.logLevel]), signal);
+    const round = await rounds.next(responses, reportsOn(request, stream, meta[META.logLevel]), signal);
     if ('result' in round) return round.result;
     return { resultType: 'input_required', ...round, requestState: this.#park(rounds, request) };
   }
 
-  #park(rounds: Rounds, request: Request): string {
+  #park(rounds: MultiRoundCall, request: Request): string {
     const [oldest] = this.#parked.keys();
     if (oldest !== undefined && this.#parked.size >= MAX_PARKED) this.#unpark(oldest)?.stop();
     const state = newId();
@@ -84,14 +85,14 @@ export class StatelessEra {
     return state;
   }
 
-  #unpark(state: string): Rounds | undefined {
+  #unpark(state: string): MultiRoundCall | undefined {
     const parked = this.#parked.get(state);
     this.#parked.delete(state);
     parked?.stopTimer();
     return parked?.rounds;
   }
 
-  #resume(request: Request): Rounds {
+  #resume(request: Request): MultiRoundCall {
     const state = String(request.params.requestState);
     const rounds = this.#parked.get(state)?.subject === subjectOf(request) && this.#unpark(state);
     if (rounds) return rounds;
@@ -99,8 +100,8 @@ export class StatelessEra {
   }
 
   /** Lasts until the client cancels it. */
-  async #listen({ id, params }: Request, line: Line, signal: AbortSignal): Promise<never> {
-    const { offering } = this.#served;
+  async #listen({ id, params }: Request, stream: ReplyStream, signal: AbortSignal): Promise<never> {
+    const { handlers } = this.#served;
     const asked = params.notifications;
     const wanted = [asObject(asked).resourceSubscriptions].flat().filter((uri) => typeof uri === 'string');
     if (!isJsonObject(asked) || wanted.length > MAX_SUBSCRIPTIONS) {
@@ -110,13 +111,13 @@ export class StatelessEra {
     setMaxListeners(0, signal);
     const uris = new Set<string>();
     for (const uri of new Set(wanted))
-      if (await offering.resources?.subscribe(uri, signal).catch(() => false)) uris.add(uri);
-    const lists = LISTS.filter((kind) => offering[kind] && asked[`${kind}ListChanged`] === true);
+      if (await handlers.resources?.subscribe(uri, signal).catch(() => false)) uris.add(uri);
+    const lists = LISTS.filter((kind) => handlers[kind] && asked[`${kind}ListChanged`] === true);
     const filter: JsonObject = Object.fromEntries(lists.map((kind) => [`${kind}ListChanged`, true]));
     if (uris.size > 0) filter.resourceSubscriptions = [...uris];
 
     const tell: Listener['tell'] = (method, told) =>
-      line.send(notification(method, { ...told, _meta: { [META.subscription]: id } }));
+      stream.send(notification(method, { ...told, _meta: { [META.subscription]: id } }));
     const listener = { filter, uris, tell };
     signal.throwIfAborted();
     tell('notifications/subscriptions/acknowledged', { notifications: filter });
@@ -147,7 +148,7 @@ function subjectOf({ method, params }: Request): string {
   return canonicalJson([method, params.name, params.uri, params.arguments ?? {}]);
 }
 
-type Reports = Pick<Exchange, 'progress' | 'log'>;
+type Reports = Pick<ClientRequest, 'progress' | 'log'>;
 type Question = { request: JsonObject; answer(response: JsonObject): void };
 
 export type Round = { result: JsonObject } | { inputRequests: JsonObject };
@@ -156,7 +157,7 @@ export type Round = { result: JsonObject } | { inputRequests: JsonObject };
  * One piece of work in the stateless revision, where a server asks by ending the request and the client sends it again
  * with the answers. The work goes on waiting in between, so that nothing is judged or run twice.
  */
-class Rounds {
+class MultiRoundCall {
   readonly #stop = new AbortController();
   readonly #open = new Map<string, Question>();
   /** Answers that came with the first request, before anything was asked. */
@@ -167,17 +168,17 @@ class Rounds {
 
   constructor(
     first: { capabilities: JsonObject; responses: JsonObject },
-    work: (exchange: Exchange) => Promise<JsonObject>,
+    work: (clientRequest: ClientRequest) => Promise<JsonObject>,
   ) {
     this.#early = new Map(Object.entries(first.responses));
-    const exchange: Exchange = {
+    const clientRequest: ClientRequest = {
       signal: this.#stop.signal,
       capabilities: first.capabilities,
       progress: (update) => this.#reports?.progress(update),
       log: (message) => this.#reports?.log(message),
       ask: (method, params, signal, key) => this.#ask({ method, params }, signal, key),
     };
-    this.#work = Promise.resolve(exchange)
+    this.#work = Promise.resolve(clientRequest)
       .then(work)
       .then((result) => ({ result }));
     // It may fail while no request is there to hear of it.

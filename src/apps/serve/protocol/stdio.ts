@@ -1,10 +1,11 @@
+// The stdio transport: one client, one message a line.
 import type { Readable, Writable } from 'node:stream';
 import { sleep } from '../../../lib/clock.js';
 import { type Json, parseJsonExactly, stringifyJson } from '../../../lib/json.js';
 import { splitLines } from '../../../mcp/connection/transports/messages.js';
 import type { Permissions } from '../scope.js';
 import { CODES, MAX_REQUEST_BYTES, MAX_UNREAD_BYTES, refusal } from './messages.js';
-import { type Frame, Session } from './session.js';
+import { ClientSession, type ServeContext } from './session.js';
 
 /** For a script that writes its requests and closes the pipe at once. */
 const LAST_REPLIES_MS = 1_000;
@@ -17,12 +18,12 @@ export interface StdioOptions {
 }
 
 /** Serves one client until its input ends or the signal fires. */
-export async function serveStdio(frame: Frame, { may, input, output, signal }: StdioOptions): Promise<void> {
+export async function serveStdio(context: ServeContext, { may, input, output, signal }: StdioOptions): Promise<void> {
   const send = (message: Json | undefined): void => {
     if (output.writableLength > MAX_UNREAD_BYTES) input.destroy();
     else if (message !== undefined) output.write(`${stringifyJson(message)}\n`);
   };
-  const session = new Session(frame, { principalId: 'client:stdio', may }, send);
+  const session = new ClientSession(context, { principalId: 'client:stdio', may }, send);
   const unanswered = new Set<Promise<unknown>>();
   const onLine = (line: Buffer): void => {
     const text = line.toString().trim();
@@ -52,6 +53,6 @@ export async function serveStdio(frame: Frame, { may, input, output, signal }: S
   input.off('data', take);
   take(Buffer.from('\n'));
   const patience = AbortSignal.any([signal, session.gone]);
-  await Promise.race([Promise.all(unanswered), sleep(LAST_REPLIES_MS, patience, frame.clock).catch(() => {})]);
+  await Promise.race([Promise.all(unanswered), sleep(LAST_REPLIES_MS, patience, context.clock).catch(() => {})]);
   session.end();
 }

@@ -53,7 +53,7 @@ export async function newWorld(env = {}, config = {}) {
 
 function connect(host, gone, { token, isChild = false, channel = false, attachFrom = [], ...flags } = {}) {
   const heard = [];
-  const outlet = {
+  const notifier = {
     listChanged: (kind) => heard.push({ listChanged: kind }),
     resourceUpdated: (uri) => heard.push({ updated: uri }),
     notify: (method, params) => heard.push({ method, params }),
@@ -61,14 +61,14 @@ function connect(host, gone, { token, isChild = false, channel = false, attachFr
   const may = permissionsOf({ ...NO_FLAGS, ...flags }, token && { ...NO_FLAGS, ...token }, isChild);
   const principal = { id: 'client:test', role: 'client', scope: {} };
   const service = createBridge(host, { channel, attachFrom });
-  const offering = service.open({ principal, may, conversationId: newId(), gone }, outlet);
-  const raw = (name, args = {}, signal = gone) => offering.tools.call(name, args, { signal });
+  const handlers = service.open({ principal, may, conversationId: newId(), gone }, notifier);
+  const raw = (name, args = {}, signal = gone) => handlers.tools.call(name, args, { signal });
   return {
-    ...offering,
+    ...handlers,
     service,
     heard,
     raw,
     call: async (...request) => JSON.parse((await raw(...request)).content[0].text),
-    names: async () => (await offering.tools.list()).map(({ name }) => name),
+    names: async () => (await handlers.tools.list()).map(({ name }) => name),
   };
 }

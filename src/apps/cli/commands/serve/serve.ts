@@ -5,7 +5,7 @@ import { PosternError } from '../../../../lib/errors.js';
 import { expandTilde, findHome } from '../../../../lib/home.js';
 import { isLoopback } from '../../../../net/hosts.js';
 import type { ClientScope } from '../../../../types/clients.js';
-import type { Frame } from '../../../serve/protocol/session.js';
+import type { ServeContext } from '../../../serve/protocol/session.js';
 import { permissionsOf } from '../../../serve/scope.js';
 import type { Service } from '../../../serve/service.js';
 import { combine } from '../../../serve/service.js';
@@ -37,19 +37,19 @@ export async function serve(invocation: Invocation, flags: ServeFlags): Promise<
   const opened = await (flags.tools ? openToolServer : flags.hub ? openHub : openBridge)(invocation, flags);
   const { host, scope, service } = opened;
   host.follow();
-  const frame = {
+  const context = {
     service,
     clock: host.clock,
     redactor: host.redactor,
     trace: flags.verbose ? invocation.tell : undefined,
   };
-  if (address) return listen(invocation, frame, { ...opened, address, flags });
+  if (address) return listen(invocation, context, { ...opened, address, flags });
 
   if (process.stdin.isTTY)
     invocation.tell('Waiting for an MCP client on stdin. To set one up, run: postern mcp connect CLIENT');
   const { serveStdio } = await import('../../../serve/protocol/stdio.js');
   const may = permissionsOf(scope, undefined, isChild(invocation.env));
-  await serveStdio(frame, { may, input: process.stdin, output: process.stdout, signal: invocation.signal });
+  await serveStdio(context, { may, input: process.stdin, output: process.stdout, signal: invocation.signal });
 }
 
 export function checkFlags(flags: ServeFlags): void {
@@ -107,11 +107,11 @@ async function openBridge(invocation: Invocation, flags: ServeFlags): Promise<Op
 
 async function listen(
   { env, signal, tell }: Invocation,
-  frame: Frame,
+  context: ServeContext,
   { host: { store }, scope, address, flags }: Opened & { address: Address; flags: ServeFlags },
 ): Promise<void> {
   const { serveHttp } = await import('../../../serve/protocol/http.js');
-  const { url, closed } = await serveHttp(frame, {
+  const { url, closed } = await serveHttp(context, {
     ...address,
     store,
     signal,
