@@ -1,3 +1,5 @@
+// The one argument checker, for a server's tools and postern's own.
+
 import { PosternError } from '../lib/errors.js';
 import {
   asObject,
@@ -10,8 +12,9 @@ import {
   parseJsonExactly,
   stringifyJson,
 } from '../lib/json.js';
-import { isExactNumber, isNumeric, isWhole, simplest } from '../lib/numbers.js';
+import { isExactNumber, isNumeric, isWhole, rounded, simplest } from '../lib/numbers.js';
 import { oneLine } from '../lib/text.js';
+import type { LiveTool, Parameter } from '../types/tools.js';
 
 /**
  * Only types, required keys and enums are checked here, within a budget, and the rest is left to the tool.
@@ -24,14 +27,20 @@ const TYPES = ['string', 'number', 'integer', 'boolean', 'null', 'array', 'objec
 
 interface Walk {
   readonly root: JsonObject;
+  /** Whether the schema is a `Parameter`. A server's keywords never count as postern's. */
+  readonly isOwn: boolean;
   steps: number;
 }
 
 type Fit = { value: Json; problems: string[] };
 
+export function checkArguments(given: JsonObject | string, { tool, parameters }: LiveTool): JsonObject {
+  return parameters ? fitArguments(given, parameters as JsonObject, true) : fitArguments(given, tool.inputSchema);
+}
+
 /** Parses a call's arguments, converts `"5"` and `"[1]"` where the schema rules a string out, and checks them. */
-export function fitArguments(given: JsonObject | string, schema: JsonObject): JsonObject {
-  const { value, problems } = fit(parseArguments(given), schema, '', { root: schema, steps: 0 }, 0);
+export function fitArguments(given: JsonObject | string, schema: JsonObject, isOwn = false): JsonObject {
+  const { value, problems } = fit(parseArguments(given), schema, '', { root: schema, isOwn, steps: 0 }, 0);
   // Below that depth a request for approval and the audit record show nothing.
   if (isDeeper(value, MAX_JSON_DEPTH)) problems.push(`they are nested more than ${MAX_JSON_DEPTH} deep`);
   if (problems.length === 0 && isJsonObject(value)) return value;
@@ -50,8 +59,10 @@ function parseArguments(given: JsonObject | string): JsonObject {
 }
 
 function fit(value: Json, schema: Json | undefined, path: string, walk: Walk, depth: number): Fit {
-  if (!isJsonObject(schema) || depth > MAX_DEPTH || ++walk.steps > MAX_STEPS) return { value, problems: [] };
-  let result = fitOwnKeywords(value, schema, path, walk, depth + 1);
+  // A built-in relies on every value having been checked, and its schema can be trusted to end.
+  if (!isJsonObject(schema) || (!walk.isOwn && (depth > MAX_DEPTH || ++walk.steps > MAX_STEPS)))
+    return { value, problems: [] };
+  let result = fitPlainKeywords(value, schema, path, walk, depth + 1);
   for (const part of [referenced(schema, walk.root), ...listed(schema.allOf)]) {
     if (result.problems.length === 0) result = fit(result.value, part, path, walk, depth + 1);
   }
@@ -63,7 +74,7 @@ function fit(value: Json, schema: Json | undefined, path: string, walk: Walk, de
   return passing.find((passed) => passed.value === result.value) ?? passing[0] ?? { value, problems };
 }
 
-function fitOwnKeywords(given: Json, schema: JsonObject, path: string, walk: Walk, depth: number): Fit {
+function fitPlainKeywords(given: Json, schema: JsonObject, path: string, walk: Walk, depth: number): Fit {
   const types = [schema.type].flat().filter((type): type is string => TYPES.some((known) => known === type));
   if (given === null && schema.nullable === true) return { value: given, problems: [] };
   const readings = (): (Json | undefined)[] => [converted(given), listOfOne(given, schema)];
@@ -90,20 +101,50 @@ function fitObject(value: JsonObject, schema: JsonObject, path: string, walk: Wa
   const pathOf = (key: string): string => (path ? `${path}.${key}` : key);
   const hasDefault = (property: Json | undefined): boolean => isJsonObject(property) && 'default' in property;
   const problems = required
-    .filter((key) => !Object.hasOwn(value, key) && !hasDefault(properties[key]))
+    .filter((key) => !Object.hasOwn(value, key) && (walk.isOwn || !hasDefault(properties[key])))
     .map((key) => `${pathOf(key)} is required`);
   let changed = false;
   const entries = Object.entries(value).flatMap(([key, item]): [string, Json][] => {
     if (item === undefined) return [];
-    const result = fit(item, properties[key], pathOf(key), walk, depth);
+    const fitted = fit(item, properties[key], pathOf(key), walk, depth);
+    const parameter = walk.isOwn && Object.hasOwn(properties, key) ? (properties[key] as Parameter) : undefined;
+    const result = parameter ? applyOwnKeywords(fitted, parameter, pathOf(key), required.includes(key)) : fitted;
     // Models write null for a parameter that they mean to leave out.
-    const isLeftOut = item === null && result.problems.length > 0 && !required.includes(key);
-    changed ||= isLeftOut || result.value !== item;
-    if (isLeftOut) return [];
+    if (!result || (item === null && result.problems.length > 0 && !required.includes(key))) {
+      changed = true;
+      return [];
+    }
+    changed ||= result.value !== item;
     problems.push(...result.problems.slice(0, MAX_PROBLEMS_SHOWN));
     return [[key, result.value]];
   });
   return { value: changed ? Object.fromEntries(entries) : value, problems };
+}
+
+/** Undefined for an argument that counts as absent. `Parameter` explains the keywords. */
+function applyOwnKeywords(fitted: Fit, parameter: Parameter, name: string, isRequired: boolean): Fit | undefined {
+  const {
+    type,
+    keepEmpty,
+    trim,
+    maxChars,
+    maxCount = Infinity,
+    range: [least = -Infinity, most = Infinity] = [],
+  } = parameter;
+  const isTrimmed = trim || maxChars !== undefined;
+  const value = isTrimmed && typeof fitted.value === 'string' ? fitted.value.replaceAll('\0', '').trim() : fitted.value;
+  const refuse = (problem: string): Fit => ({ value, problems: [`${name} ${problem}`] });
+  // Models fill in the parameters that they do not need with "".
+  if (value === '' && !isRequired && !keepEmpty) return undefined;
+  if (fitted.problems.length > 0) return fitted;
+  if (value === '' && isTrimmed) return refuse('is empty');
+  if (typeof value === 'string' && value.length > (maxChars ?? Infinity))
+    return refuse(`is too long: keep it to ${maxChars} characters`);
+  if (Array.isArray(value) && value.length > maxCount) return refuse(`is too long: give ${maxCount} at most`);
+  if (type !== 'integer' && type !== 'number') return { value, problems: [] };
+  const number = Math.min(Number(rounded(value)), most, Number.MAX_SAFE_INTEGER);
+  if (number >= least) return { value: Math.max(number, Number.MIN_SAFE_INTEGER), problems: [] };
+  return isRequired ? refuse(`must be at least ${least}`) : undefined;
 }
 
 /** The other reading of a value: a string as JSON, or a number or boolean as a string. None may lose digits. */

@@ -21,7 +21,7 @@ import type {
   ToolCall,
   ToolSource,
 } from '../types/tools.js';
-import { fitArguments } from './arguments.js';
+import { checkArguments } from './arguments.js';
 import { cleanEvent, cleanRelay, cleanResult } from './clean.js';
 import { isDisabled, isOptedIn } from './disabled.js';
 import { watchForInjection } from './injection.js';
@@ -141,10 +141,10 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
   for (let plans = 1; ; plans++) {
     context.signal.throwIfAborted();
     const live = await openTool(door, call.name, context);
-    const { name, mcp, inputSchema } = live.tool;
+    const { name, mcp } = live.tool;
     passage.tool = live.tool;
     passage.record = { ...passage.record, tool: mcp?.tool ?? name, server: mcp?.server ?? null };
-    const fitted = fitArguments(call.args, inputSchema);
+    const fitted = checkArguments(call.args, live);
     const caller = { ...context, typedByOwner: call.typedByOwner };
     const args = await door.masks.restore(live.tool, fitted, caller);
     passage.watch = door.masks.watch(live.tool, fitted, caller);

@@ -48,7 +48,39 @@ export interface CallContext {
   emit(event: HostEvent): void;
 }
 
-export type ToolHints = { readOnlyHint?: boolean; destructiveHint?: boolean };
+export type ToolHints = {
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+  idempotentHint?: boolean;
+  openWorldHint?: boolean;
+};
+
+/** The JSON Schema of a built-in tool's arguments, or of one of them. `""` or null for an optional one counts as absent. */
+export interface Parameter {
+  readonly type?: 'string' | 'integer' | 'number' | 'boolean' | 'array' | 'object';
+  readonly description?: string;
+  readonly enum?: readonly string[];
+  /** Only told to the caller: the tool supplies it. */
+  readonly default?: string | number | boolean;
+  readonly items?: Parameter;
+  readonly properties?: Readonly<Record<string, Parameter>>;
+  readonly required?: readonly string[];
+  readonly additionalProperties?: boolean;
+
+  // postern's own keywords. The toolbox applies them, and no model is sent them.
+  /** Taken, but left out of what a model is sent, where every word costs. */
+  readonly unlisted?: boolean;
+  /** `""` is a value, and does not count as absent. */
+  readonly keepEmpty?: boolean;
+  /** The text is trimmed and loses any NUL. If it is required, something must be left. */
+  readonly trim?: boolean;
+  /** As `trim`, and a longer text is refused. */
+  readonly maxChars?: number;
+  /** A longer list is refused. */
+  readonly maxCount?: number;
+  /** A number under `least` counts as absent, and one over `most` as `most`. */
+  readonly range?: readonly [least: number, most?: number];
+}
 
 /** What grants and pins are keyed by. Never the name that a model sees. */
 export interface McpOrigin {
@@ -63,6 +95,8 @@ export interface McpOrigin {
 
 export interface Tool extends ToolSpec {
   readonly toolset: string;
+  /** For people, where an MCP client shows one. */
+  readonly title?: string;
   readonly hints: ToolHints;
   /** Within one reply: `free` calls run side by side, `toolset` ones in turn with their kin, an `alone` one by itself. */
   readonly order: 'free' | 'toolset' | 'alone';
@@ -100,6 +134,8 @@ export interface Plan {
 
 export interface LiveTool {
   readonly tool: Tool;
+  /** For a built-in: what its arguments are checked against, which says more than its `inputSchema`. */
+  readonly parameters?: Parameter;
   /** Has no effect of its own. `args` already fit the tool's schema. */
   plan(args: JsonObject, context: CallContext): Promise<Plan>;
 }
