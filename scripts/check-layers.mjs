@@ -31,7 +31,7 @@ const KEYBOARD = [
   [/^@mariozechner\/pi-tui/, /^apps\/cli\/chat\/screen\//],
   [
     /^(node:)?readline/,
-    /^(?!apps\/cli\/)|^apps\/cli\/(ask\/(confirm|menus)|chat\/shell|commands\/(auth\/terminal|scan\/command))\.ts$/,
+    /^(?!apps\/cli\/)|^apps\/cli\/(ask\/(confirm|menus)|chat\/shell|commands\/(auth\/login|scan))\.ts$/,
   ],
 ];
 

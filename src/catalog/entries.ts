@@ -1,3 +1,4 @@
+// The catalog: the entries that ship with postern, and those of the owner's own folders.
 import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';

@@ -1,9 +1,10 @@
+// Installs or refreshes a catalog entry as a server in the config.
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, resolve } from 'node:path';
 import { expandKnown } from '../config/expand.js';
 import { serverIdentity } from '../config/identity.js';
-import { isSecretName } from '../config/secrets.js';
-import type { Endpoint } from '../config/settings.js';
+import { isSecretName, variableName } from '../config/secrets.js';
+import type { Endpoint, ServerSettings } from '../config/settings.js';
 import { escapeTemplate } from '../config/template.js';
 import type { Host } from '../host.js';
 import { PosternError } from '../lib/errors.js';
@@ -18,7 +19,6 @@ import { withFilter } from '../servers/filters.js';
 import { DATA_FILE, DOTTED, isRelative, relativeWords, SCRIPT, startingIn } from '../servers/folder.js';
 import { whyNoSandbox } from '../servers/sandbox.js';
 import { findServer, savedEntry, savedVariables, variablesIn } from '../servers/saved.js';
-import { withOwnVariables } from './copies.js';
 import type { CatalogEntry } from './entries.js';
 import type { Manifest, Variable } from './manifest.js';
 
@@ -259,4 +259,29 @@ function withoutReferences(entry: JsonObject, absent: readonly string[]): JsonOb
 /** Whether this argument is the `--flag` of a value that is being dropped. */
 function isFlagOf(args: readonly Json[], at: number, isKept: (value: Json | undefined) => boolean): boolean {
   return /^--[\w-]+$/.test(String(args[at])) && /^\$\{\w+\}$/.test(String(args[at + 1])) && !isKept(args[at + 1]);
+}
+
+/**
+ * Gives a further copy of an entry variables of its own, or its key or folder would overwrite the first copy's.
+ * `copies` are all the servers that were installed from the entry, and `name` is the one being installed.
+ */
+function withOwnVariables(manifest: Manifest, name: string, copies: readonly ServerSettings[]): Manifest {
+  const mine = variablesIn(copies.find((copy) => copy.name === name));
+  const theirs = variablesIn(copies.filter((copy) => copy.name !== name));
+  const renamed = new Map<string, string>();
+  const variables = manifest.variables.map((variable): Variable => {
+    const own = `MCP_${variableName(name)}_${variable.name.replace(/^MCP_/, '')}`;
+    const isTaken = theirs.includes(variable.name) && !mine.includes(variable.name);
+    if (!isTaken && !mine.includes(own)) return variable;
+    renamed.set(variable.name, own);
+    return { ...variable, name: own, alias: variable.alias ?? variable.name };
+  });
+  const rename = (text: string): string =>
+    text.replace(/(?<=\$\{(?:env:)?)\w+(?=[}:])/g, (old) => renamed.get(old) ?? old);
+  return {
+    ...manifest,
+    variables,
+    endpoint: mapValues(manifest.endpoint, rename),
+    sandbox: mapValues(manifest.sandbox, rename),
+  };
 }

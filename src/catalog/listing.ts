@@ -1,3 +1,4 @@
+// Turns a listing of the MCP registry into a manifest.
 import { isSecretName, variableName } from '../config/secrets.js';
 import { escapeTemplate } from '../config/template.js';
 import { PosternError } from '../lib/errors.js';

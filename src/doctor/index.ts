@@ -1,15 +1,18 @@
-import { stat } from 'node:fs/promises';
+// The checks of `postern doctor`. Each says what it found and, if that is a problem, the next step.
+import { constants } from 'node:fs';
+import { access, readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { loadCatalog } from '../catalog/entries.js';
 import type { Host } from '../host.js';
+import { timeLimit } from '../lib/deadline.js';
 import { errorCode, errorMessage } from '../lib/errors.js';
 import type { Home } from '../lib/home.js';
 import { shellWord } from '../lib/quoting.js';
+import { counted } from '../lib/text.js';
+import type { Model } from '../types/model.js';
 import { type Area, about, type Check, type CheckOptions } from './check.js';
-import { checkFileRights } from './files.js';
-import { checkModel } from './model.js';
 import { checkSandbox } from './sandbox.js';
 import { checkLogins, checkServers } from './servers.js';
-import { checkStore } from './store.js';
 
 export type { Check, CheckOptions } from './check.js';
 
@@ -78,4 +81,100 @@ async function checkConfig(host: Host): Promise<Check[]> {
       about('config', 'catalog').warning(text, 'Correct that, or take its folder out of catalog.folders.'),
     ),
   ];
+}
+
+const OTHERS_MAY_USE = 0o077;
+const OTHERS_MAY_WRITE = 0o022;
+
+async function checkFileRights(home: Home): Promise<Check[]> {
+  const all = about('files', home.root);
+  if (process.platform === 'win32') return [all.ok('rights are not checked on Windows')];
+  const tokens = (await readdir(home.tokens).catch(() => [])).map((name) => join(home.tokens, name));
+  const secret = [home.root, home.envFile, home.authFile, home.storeFile, home.tokens, ...tokens, home.logs];
+  const findings = await Promise.all([
+    ...secret.map((path) => checkRights(path, OTHERS_MAY_USE)),
+    checkRights(home.configFile, OTHERS_MAY_WRITE),
+  ]);
+  return findings.flat().length > 0 ? findings.flat() : [all.ok('keys, logins and records are private')];
+}
+
+async function checkRights(path: string, forbidden: number): Promise<Check | []> {
+  const facts = await stat(path).catch(() => undefined);
+  if (!facts) return [];
+  const verdicts = about('files', path);
+  const chmod = `Run: chmod ${facts.isDirectory() ? 700 : 600} ${shellWord(path)}`;
+  const mode = `mode ${(facts.mode & 0o777).toString(8)}`;
+  if (facts.mode & forbidden & OTHERS_MAY_WRITE) return verdicts.error(`other users can change it (${mode})`, chmod);
+  if (facts.mode & forbidden) {
+    return verdicts[facts.isDirectory() ? 'warning' : 'error'](`other users can read it (${mode})`, chmod);
+  }
+  const isMine = facts.uid === process.getuid?.();
+  return access(path, constants.R_OK | constants.W_OK).then(
+    () => [],
+    () =>
+      verdicts.warning(
+        'postern cannot both read and write it',
+        isMine ? chmod : `Run: sudo chown "$USER" ${shellWord(path)}`,
+      ),
+  );
+}
+
+/** Says nothing of a home's own store, which has no seals. */
+async function checkStore({ store }: Host, { signal }: CheckOptions): Promise<Check[]> {
+  if (!store.forgeries) return [];
+  const verdicts = about('store', store.name);
+  const found = await store.forgeries.find({ briefly: true, signal });
+  if (found.length === 0) return [verdicts.ok('no forged rows (messages and events were not read)')];
+  const tables = [...new Set(found.map(({ table }) => table))].join(', ');
+  return [
+    verdicts.error(
+      `it has ${counted(found.length, 'row')} written without the store's key, in ${tables}`,
+      'Find out who else can write to the database, and run: postern store check',
+    ),
+  ];
+}
+
+const ANSWER_LIMIT_MS = 60_000;
+/** The least that every provider accepts. */
+const ANSWER_TOKENS = 16;
+
+async function checkModel(host: Host, { offline, signal }: CheckOptions): Promise<Check> {
+  const fix = `Check the model section of ${host.home.configFile}, and its key with: postern auth status`;
+  let model: Model;
+  try {
+    model = await host.model(undefined, { signal });
+  } catch (error) {
+    signal.throwIfAborted();
+    // The message of `no_model` is a sentence on the cause, and then what to set.
+    const [, cause, advice] = /^(.+?\.)\s+(.+)$/s.exec(errorMessage(error)) ?? [];
+    const verdicts = about('model', 'model');
+    return errorCode(error) === 'no_model' && cause && advice
+      ? verdicts.error(cause, advice)
+      : verdicts.error(errorMessage(error), fix);
+  }
+  const verdicts = about('model', `${model.provider} ${model.name}`);
+  if (offline) return verdicts.ok('is set up, and was not asked');
+  const failure = await askOnce(model, signal);
+  return failure === undefined ? verdicts.ok('answers') : verdicts.error(failure, fix);
+}
+
+/** Why the model gave no answer at the first try, if so. */
+async function askOnce(model: Model, signal: AbortSignal): Promise<string | undefined> {
+  const limit = timeLimit(ANSWER_LIMIT_MS);
+  const events = model.stream(
+    {
+      system: 'Answer in one word.',
+      messages: [{ role: 'user', content: [{ type: 'text', text: 'Say OK.' }] }],
+      tools: [],
+      maxTokens: ANSWER_TOKENS,
+    },
+    AbortSignal.any([signal, limit]),
+  );
+  try {
+    for await (const event of events) if (event.type === 'retry') return event.reason;
+    return undefined;
+  } catch (error) {
+    signal.throwIfAborted();
+    return limit.aborted ? `no answer in ${ANSWER_LIMIT_MS / 1000} s` : errorMessage(error);
+  }
 }

@@ -1,19 +1,20 @@
-import { dirname } from 'node:path';
+// Brings servers over from other MCP clients, and a whole home from Hermes.
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Config } from '../config/load.js';
 import { terminalFromVariables } from '../config/terminal-variables.js';
+import { errorMessage } from '../lib/errors.js';
 import { findHome, type Home } from '../lib/home.js';
 import { asObject } from '../lib/json.js';
 import { savedVariables } from '../servers/saved.js';
-import { userFiles } from './clients.js';
+import { CLIENTS, type Client, PROJECT_FILES, userFiles, type Whereabouts } from './clients.js';
+import type { Step } from './hermes/files.js';
 import { loginSteps, skillSteps } from './hermes/files.js';
 import { poolSteps, roomVariables, variableSteps } from './hermes/keys.js';
-import { leftBehind } from './hermes/left-behind.js';
-import { settingsSteps } from './hermes/settings.js';
-import type { Step } from './hermes/step.js';
+import { leftBehind, settingsSteps } from './hermes/settings.js';
 import { type PlannedServer, planServers, saveServers } from './plan.js';
-import type { Source } from './source.js';
+import { readSource, type Source } from './source.js';
 
-export { type Found, findClientConfigs } from './find.js';
 export { type ProjectServers, projectServers } from './project.js';
 
 export interface ImportPlan {
@@ -73,4 +74,40 @@ export async function planImport(sources: readonly Source[], options: ImportOpti
 export async function applyImport(home: Home, plan: ImportPlan, servers: readonly PlannedServer[]): Promise<void> {
   await saveServers(home, servers);
   for (const step of plan.steps) await step.apply?.();
+}
+
+export interface Found {
+  /** The owner's own files that list a server. */
+  readonly sources: Source[];
+  /** The project's files that do. Their authors may be strangers. */
+  readonly inProject: Source[];
+  /** What is wrong with each file that could not be read. */
+  readonly problems: string[];
+}
+
+/** Looks in the usual places of every client, or of one. */
+export async function findClientConfigs(where: Whereabouts, only?: Client): Promise<Found> {
+  const found: Found = { sources: [], inProject: [], problems: [] };
+  const { project } = where;
+  const collect = async (client: Client, files: readonly string[], into: Source[]): Promise<void> => {
+    for (const file of files.filter((path) => existsSync(path))) {
+      try {
+        const source = await readSource(file, {
+          client,
+          where,
+          folders: project ? [project, where.userHome] : [where.userHome],
+        });
+        // Hermes has more to bring than servers.
+        if (source.servers.length > 0 || source.notes.length > 0 || only === 'hermes') into.push(source);
+      } catch (error) {
+        found.problems.push(errorMessage(error));
+      }
+    }
+  };
+  for (const client of only ? [only] : CLIENTS) {
+    await collect(client, userFiles(client, where), found.sources);
+    const own = project ? (PROJECT_FILES[client] ?? []).map((name) => join(project, name)) : [];
+    await collect(client, own, found.inProject);
+  }
+  return found;
 }

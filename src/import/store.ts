@@ -1,3 +1,4 @@
+// Opens the store without a host, to import into it, back it up or move it.
 import { existsSync } from 'node:fs';
 import { findStore, type StoreSetting, sharedStore } from '../credentials/store-location.js';
 import { shareLogin } from '../credentials/tokens.js';

@@ -1,3 +1,4 @@
+// A server that is tried before it is saved.
 import { editConfig, sharedRefusal } from '../config/edit.js';
 import { editEnvFile } from '../config/env-file.js';
 import { expandKnownEndpoint } from '../config/expand.js';

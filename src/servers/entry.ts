@@ -1,3 +1,4 @@
+// Reads, judges and describes one entry of `mcp_servers` before it is trusted.
 import { type ExpandScope, expandKnownEndpoint, usesCommand } from '../config/expand.js';
 import { settingsFromJson } from '../config/parse.js';
 import { replaceSecrets } from '../config/secrets.js';

@@ -1,3 +1,4 @@
+// Finds a server's entry and variables in the owner's files.
 import { parseEnvFile } from '../config/dotenv.js';
 import { TextDraft } from '../config/draft.js';
 import type { ServerSettings } from '../config/settings.js';

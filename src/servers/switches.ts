@@ -1,3 +1,4 @@
+// Switches servers and their tools on and off in the config.
 import { type ConfigDraft, editConfig, sharedRefusal } from '../config/edit.js';
 import type { ServerSettings } from '../config/settings.js';
 import type { Host } from '../host.js';

@@ -1,9 +1,10 @@
+// The command line: parses the arguments and runs one command.
 import { Command, CommanderError } from 'commander';
 import { errorCode, errorMessage } from '../../lib/errors.js';
 import { VERSION } from '../../lib/version.js';
 import type { Run } from './command.js';
-import { registerCommands } from './commands/index.js';
 import { bindServerArgs } from './commands/servers/server-args.js';
+import { registerCommands } from './declare/index.js';
 import { beginInvocation, tell } from './invocation.js';
 
 export function declareProgram(run: Run): Command {

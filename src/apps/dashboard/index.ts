@@ -1,3 +1,5 @@
+// The dashboard's web server: it lets the owner in, and serves the page and its API.
+import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
@@ -5,12 +7,12 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import type { Host } from '../../host.js';
 import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
+import { sha256 } from '../../lib/ids.js';
 import { stringifyJson } from '../../lib/json.js';
 import { answerHealthCheck } from '../../net/health.js';
 import { checkPlace, Refused, readBody } from '../../net/inbound.js';
-import type { Desk } from './api/endpoint.js';
+import type { ApiContext } from './api/endpoint.js';
 import { dispatch } from './api/index.js';
-import { Entrance } from './entrance.js';
 import { Live } from './live.js';
 import { Tasks } from './tasks.js';
 
@@ -41,11 +43,11 @@ export interface DashboardOptions {
   readonly port: number;
   /** Holds the built page. */
   readonly pageFolder: string;
-  readonly openTrialHost: Desk['openTrialHost'];
+  readonly openTrialHost: ApiContext['openTrialHost'];
   readonly signal: AbortSignal;
 }
 
-type ExecutorInfo = { desk: Desk; entrance: Entrance; pageFolder: string };
+type Site = { context: ApiContext; login: OwnerLogin; pageFolder: string };
 
 /** Resolves once it listens. `link` works once. `closed` resolves after the signal has fired and all work has ended. */
 export async function serveDashboard(
@@ -54,7 +56,7 @@ export async function serveDashboard(
 ): Promise<{ link: string; closed: Promise<void> }> {
   const live = new Live(host);
   const tasks = new Tasks({ signal, redact: (text) => host.redactor.redact(text), onChange: () => live.changed() });
-  const site = { desk: { host, live, tasks, openTrialHost, signal }, entrance: new Entrance(), pageFolder };
+  const site = { context: { host, live, tasks, openTrialHost, signal }, login: new OwnerLogin(), pageFolder };
   const server = createServer((request, response) =>
     route(site, request, response).catch((error: unknown) => refuse(host, response, error)),
   );
@@ -69,32 +71,32 @@ export async function serveDashboard(
     server.closeAllConnections();
     return tasks.settled();
   });
-  return { link: `http://${ADDRESS}:${(server.address() as AddressInfo).port}${site.entrance.link}`, closed };
+  return { link: `http://${ADDRESS}:${(server.address() as AddressInfo).port}${site.login.link}`, closed };
 }
 
-async function route(site: ExecutorInfo, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { desk, entrance } = site;
+async function route(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { context, login } = site;
   const { headers, method, url = '' } = request;
   for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
   checkOwnPage(request);
   if (answerHealthCheck(request, response)) return;
 
   const [path = '', query] = url.split('?');
-  const cookie = method === 'GET' && entrance.redeem(new URLSearchParams(query).get('token') ?? '');
-  if (cookie) return letIn(request, response.setHeader('set-cookie', cookie), entrance.base);
-  if (!entrance.admits(headers.cookie)) {
+  const cookie = method === 'GET' && login.redeem(new URLSearchParams(query).get('token') ?? '');
+  if (cookie) return letIn(request, response.setHeader('set-cookie', cookie), login.base);
+  if (!login.admits(headers.cookie)) {
     const next =
       'Open the link that `postern dashboard` printed. It works once: if you have used it, go back to the address ' +
       "that it led to, which is in your browser's history, or run the command again.";
     throw new Refused(401, `You are not signed in here. ${next}`);
   }
 
-  const wanted = path.slice(path.startsWith(entrance.base) ? entrance.base.length : 1);
+  const wanted = path.slice(path.startsWith(login.base) ? login.base.length : 1);
   const file = FILES.get(wanted);
   if (method === 'GET' && file) return send(response, 200, file.type, await readFile(join(site.pageFolder, file.name)));
-  if (method === 'GET' && wanted === 'events') return desk.live.subscribe(response);
+  if (method === 'GET' && wanted === 'events') return context.live.subscribe(response);
   if (method !== 'POST' || !wanted.startsWith('api/')) throw new Refused(404, 'There is no such page.');
-  const answer = await dispatch(desk, wanted.slice('api/'.length), await readBody(request, MAX_BODY_BYTES));
+  const answer = await dispatch(context, wanted.slice('api/'.length), await readBody(request, MAX_BODY_BYTES));
   send(response, 200, 'application/json', stringifyJson(answer));
 }
 
@@ -124,4 +126,41 @@ function refuse({ redactor, log }: Host, response: ServerResponse, error: unknow
 
 function send(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
   response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
+}
+
+const COOKIE = 'postern_dashboard';
+
+/** A link that works once, and the cookie that it is traded for. Both end with the process. */
+class OwnerLogin {
+  /**
+   * Where the page lives. A browser gives a cookie to every port of its host, such as a dev server that the agent
+   * started, so ours is tied to a path that nobody else knows.
+   */
+  readonly base = `/${newSecret(12)}/`;
+  readonly #ticket = newSecret(32);
+  readonly #session = newSecret(32);
+  #used = false;
+
+  get link(): string {
+    return `/?token=${this.#ticket}`;
+  }
+
+  /** The value for Set-Cookie, the first time that the ticket is shown. */
+  redeem(ticket: string): string | undefined {
+    if (this.#used || !isSame(ticket, this.#ticket)) return undefined;
+    this.#used = true;
+    return `${COOKIE}=${this.#session}; Path=${this.base}; HttpOnly; SameSite=Strict`;
+  }
+
+  admits(cookies = ''): boolean {
+    return cookies.split(';').some((cookie) => isSame(cookie.trim(), `${COOKIE}=${this.#session}`));
+  }
+}
+
+function newSecret(bytes: number): string {
+  return randomBytes(bytes).toString('hex');
+}
+
+function isSame(given: string, secret: string): boolean {
+  return timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(secret)));
 }

@@ -6,7 +6,6 @@ import { tokenFileStem } from '../../credentials/token-files.js';
 import { makePrivateFolder, move, newDraft, writeAtomic } from '../../lib/files.js';
 import type { Home } from '../../lib/home.js';
 import { counted, oneLine } from '../../lib/text.js';
-import type { Step } from './step.js';
 
 const SKILL_DEPTH = 4;
 /** The tokens come last, so that a copy that is cut short is no login. */
@@ -64,4 +63,10 @@ export function loginSteps(hermes: Home, home: Home, servers: readonly string[],
     }
   };
   return [{ text: `logins: ${names.join(', ')}`, apply }];
+}
+
+/** One more thing that an import from Hermes brings. Without `apply`, the text says why it is left behind. */
+export interface Step {
+  readonly text: string;
+  apply?(): Promise<void>;
 }

@@ -9,7 +9,7 @@ import { asObject, type JsonObject } from '../../lib/json.js';
 import type { Environment } from '../../lib/runtime.js';
 import { counted } from '../../lib/text.js';
 import { savedVariables } from '../../servers/saved.js';
-import type { Step } from './step.js';
+import type { Step } from './files.js';
 
 /** Not keys to a service, or another program's login. */
 const NEVER_BROUGHT = /^(?:SUDO_PASSWORD|CLAUDE_CODE_OAUTH_TOKEN|(?:HERMES|POSTERN)_.*)$/;

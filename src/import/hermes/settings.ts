@@ -1,10 +1,15 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { TextDraft } from '../../config/draft.js';
 import { type ConfigDraft, editConfig } from '../../config/edit.js';
 import { editEnvFile } from '../../config/env-file.js';
 import { usesCommand } from '../../config/expand.js';
+import { UNENFORCED } from '../../config/keys/key.js';
 import { settingsFromJson } from '../../config/parse.js';
 import { moveSecrets } from '../../config/secrets.js';
-import { TERMINAL_KEYS } from '../../config/terminal-variables.js';
+import { TERMINAL_KEYS, TERMINAL_VARIABLES } from '../../config/terminal-variables.js';
+import { ROOM_LISTS, unenforcedKeys, unenforcedVariables } from '../../config/unenforced.js';
+import { fromJson } from '../../config/yaml.js';
 import { errorMessage } from '../../lib/errors.js';
 import { readTextIfPresent } from '../../lib/files.js';
 import type { Home } from '../../lib/home.js';
@@ -12,7 +17,8 @@ import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject, stri
 import type { Environment } from '../../lib/runtime.js';
 import { knownProvider } from '../../model/providers.js';
 import { PLATFORM_NAMES } from '../../types/platform.js';
-import type { Step } from './step.js';
+import type { Step } from './files.js';
+import { isBroughtVariable } from './keys.js';
 
 /** Sections that are brought key by key. Of `terminal`, only what limits or opens up commands. */
 const SECTIONS: Readonly<Record<string, readonly string[] | 'all'>> = {
@@ -63,7 +69,7 @@ function providerNotes(data: JsonObject): Step[] {
   return isOwn || knownProvider(name) ? [] : [{ text }];
 }
 
-export function settingsIn(data: JsonObject): [string[], Json][] {
+function settingsIn(data: JsonObject): [string[], Json][] {
   const paths = [
     ...WHOLE.map((name) => [name]),
     ...Object.entries(SECTIONS).flatMap(([name, keys]) =>
@@ -124,4 +130,49 @@ function add(draft: ConfigDraft, path: readonly string[], value: Json): void {
   if (missing === undefined || missing === 'differs') return;
   if (Array.isArray(missing)) for (const item of missing) draft.append(path, item);
   else draft.set(path, missing);
+}
+
+const FILES = ['SOUL.md', 'kanban.db', 'hooks', 'plugins', 'profiles', 'scripts'];
+
+/** Names all that the other steps pass over, so that nothing goes missing unsaid. `used` is what refers to variables. */
+export function leftBehind(hermes: Home, data: JsonObject, variables: Environment, used: unknown): Step[] {
+  const protections = [...unenforcedKeys(fromJson(data)), ...unenforcedVariables(variables)];
+  const isBrought = isBroughtVariable(used, true);
+  const lists = {
+    'config.yaml': keysLeft(data),
+    '.env': Object.keys(variables).filter(
+      (name) => variables[name] && !isBrought(name) && !TERMINAL_VARIABLES.includes(name),
+    ),
+    'its home': FILES.filter((name) => hasContent(join(hermes.root, name))),
+  };
+  return [
+    ...protections.filter((name) => !ROOM_LISTS[name]).map((name) => `${name} ${UNENFORCED}`),
+    ...Object.entries(lists).flatMap(([where, names]) =>
+      names.length > 0 ? `left in ${where}: ${names.join(', ')}` : [],
+    ),
+  ].map((text) => ({ text }));
+}
+
+/** A whole section by its name, unless some of it is brought. */
+function keysLeft(data: JsonObject): string[] {
+  const brought = ['mcp_servers', ...Object.keys(ROOM_LISTS), ...settingsIn(data).map(([path]) => path.join('.'))];
+  const isLeft = (path: string, value: Json | undefined): boolean => !isBlank(value) && !brought.includes(path);
+  return Object.entries(data).flatMap(([name, value]) => {
+    if (name.startsWith('_') || !isLeft(name, value)) return [];
+    if (!brought.some((path) => path.startsWith(`${name}.`))) return name;
+    const keys = Object.entries(asObject(value)).flatMap(([key, item]) => (isLeft(`${name}.${key}`, item) ? key : []));
+    return keys.length > 0 ? `${name} (${keys.join(' ')})` : [];
+  });
+}
+
+function isBlank(value: Json | undefined): boolean {
+  return isJsonObject(value) || Array.isArray(value) ? Object.values(value).every(isBlank) : (value ?? '') === '';
+}
+
+function hasContent(path: string): boolean {
+  try {
+    return statSync(path).isFile() || readdirSync(path).length > 0;
+  } catch {
+    return false;
+  }
 }

@@ -107,9 +107,9 @@ function kindOf(name: string): Kind {
   return SECRET_KEYS.has(qualifier) ? 'token' : 'other';
 }
 
-type ExecutorInfo = { name: string; kind: Kind; joint: string; quoted: boolean; before: string; after: string };
+type Assignment = { name: string; kind: Kind; joint: string; quoted: boolean; before: string; after: string };
 
-function isLiteralSecret(value: string, { name, kind, joint, quoted, before, after }: ExecutorInfo): boolean {
+function isLiteralSecret(value: string, { name, kind, joint, quoted, before, after }: Assignment): boolean {
   if (value.length < 4 || REFERENCE.test(value) || PLACEHOLDER.test(value)) return false;
   const isSentenceOrCall = quoted ? /\s/.test(after) : /[([<{]/.test(after);
   if (isSentenceOrCall) return false;

@@ -124,7 +124,7 @@ export const CONFIG_TARGETS = {
     run: (text) => parseDocument(text, 'file'),
   },
   'import-entry': {
-    from: ['test/import/import.test.js', 'src/import/placeholders.ts'],
+    from: ['test/import/import.test.js', 'src/import/entry.ts'],
     samples: [JSON.stringify(ENTRY)],
     keys: ENTRY_KEYS,
     run(text) {

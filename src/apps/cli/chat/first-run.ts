@@ -7,8 +7,8 @@ import { PROVIDERS } from '../../../model/providers.js';
 import { createNet } from '../../../net/index.js';
 import { askOne } from '../ask/menus.js';
 import type { Invocation } from '../command.js';
-import { addCommand } from '../commands/auth/add.js';
-import { offerImport } from '../commands/import/offer.js';
+import { addCommand } from '../commands/auth/keys.js';
+import { offerImport } from '../commands/import/import.js';
 
 type Choice = ModelAtHand & { needsKey?: boolean };
 

@@ -11,7 +11,7 @@ import type { Candidate } from '../../../servers/candidate.js';
 import { filterForChoice, ownTools, withFilter } from '../../../servers/filters.js';
 import { findServer } from '../../../servers/saved.js';
 import type { Task } from '../tasks.js';
-import { type Desk, digestOf, type Endpoints, named, requireUnchanged } from './endpoint.js';
+import { type ApiContext, digestOf, type Endpoints, named, requireUnchanged } from './endpoint.js';
 import { logIn } from './work.js';
 
 export const CATALOG: Endpoints<'catalog' | 'plan' | 'install'> = {
@@ -40,11 +40,11 @@ export const CATALOG: Endpoints<'catalog' | 'plan' | 'install'> = {
   },
   install: {
     input: named.extend({ digest: z.string(), answers: z.record(z.string(), z.string()) }),
-    run: (desk, request) =>
-      desk.tasks.start(async (task) => {
-        const trial = await desk.openTrialHost();
+    run: (context, request) =>
+      context.tasks.start(async (task) => {
+        const trial = await context.openTrialHost();
         try {
-          return { ok: true, text: await installOn(trial, desk, request, task) };
+          return { ok: true, text: await installOn(trial, context, request, task) };
         } finally {
           await trial.close();
         }
@@ -58,7 +58,7 @@ function essenceOf({ name, action, entry, replaces, manifest, variables }: Insta
 
 async function installOn(
   trial: Host,
-  { host }: Desk,
+  { host }: ApiContext,
   { name, digest, answers }: { name: string; digest: string; answers: Record<string, string> },
   task: Task,
 ): Promise<string> {

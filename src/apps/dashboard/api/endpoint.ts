@@ -8,7 +8,7 @@ import type { Api, Input, Output } from '../protocol.js';
 import type { Tasks } from '../tasks.js';
 
 /** What an endpoint works with. */
-export interface Desk {
+export interface ApiContext {
   readonly host: Host;
   readonly live: Live;
   readonly tasks: Tasks;
@@ -21,7 +21,7 @@ export interface Endpoint<Name extends keyof Api> {
   readonly input: z.ZodType<Input<Name>>;
   /** Masks known secrets only. Where the owner must judge a text, looking like a secret must not hide a part of it. */
   readonly verbatim?: true;
-  run(desk: Desk, input: Input<Name>): Output<Name> | Promise<Output<Name>>;
+  run(context: ApiContext, input: Input<Name>): Output<Name> | Promise<Output<Name>>;
 }
 
 export type Endpoints<Names extends keyof Api> = { readonly [Name in Names]: Endpoint<Name> };

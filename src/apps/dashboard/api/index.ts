@@ -1,3 +1,4 @@
+// Routes the page's requests to their endpoints.
 import { z } from 'zod';
 import { type Json, mapStrings, parseJsonExactly } from '../../../lib/json.js';
 import { Refused } from '../../../net/inbound.js';
@@ -5,7 +6,7 @@ import type { Api } from '../protocol.js';
 import { ACTIVITY } from './activity.js';
 import { APPROVALS } from './approvals.js';
 import { CATALOG } from './catalog.js';
-import { type Desk, type Endpoints, nothing } from './endpoint.js';
+import { type ApiContext, type Endpoints, nothing } from './endpoint.js';
 import { SERVERS, summaries } from './servers.js';
 import { WORK } from './work.js';
 
@@ -26,16 +27,16 @@ const ENDPOINTS: Endpoints<keyof Api> = {
 };
 
 /** Every answer leaves through here, and so is masked. */
-export async function dispatch(desk: Desk, name: string, body: string): Promise<Json> {
+export async function dispatch(context: ApiContext, name: string, body: string): Promise<Json> {
   if (!Object.hasOwn(ENDPOINTS, name)) throw new Refused(404, 'There is no such request.');
-  return run(desk, name as keyof Api, parseJsonExactly(body));
+  return run(context, name as keyof Api, parseJsonExactly(body));
 }
 
-async function run<Name extends keyof Api>(desk: Desk, name: Name, given: unknown): Promise<Json> {
+async function run<Name extends keyof Api>(context: ApiContext, name: Name, given: unknown): Promise<Json> {
   const endpoint = ENDPOINTS[name];
   const input = endpoint.input.safeParse(given);
   if (!input.success) throw new Refused(400, z.prettifyError(input.error));
-  const output = await endpoint.run(desk, input.data);
-  const redactor = endpoint.verbatim ? desk.host.exactRedactor : desk.host.redactor;
+  const output = await endpoint.run(context, input.data);
+  const redactor = endpoint.verbatim ? context.host.exactRedactor : context.host.redactor;
   return mapStrings(output as Json, (text) => redactor.redact(text));
 }

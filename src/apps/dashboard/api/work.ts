@@ -1,3 +1,4 @@
+// The endpoints that start something slow, such as a call or a login, which the page then follows as a task.
 import { z } from 'zod';
 import type { Host } from '../../../host.js';
 import { abortable } from '../../../lib/clock.js';

@@ -12,11 +12,11 @@ import type { Store } from '../../../store/index.js';
 import type { Notice } from '../../../types/events.js';
 import { PLATFORM_NAMES } from '../../../types/platform.js';
 import { shareLogins, withStore } from '../../store.js';
-import type { Step } from '../step.js';
+import type { Step } from '../files.js';
+import { pairingParts } from './chats.js';
 import { conversationParts } from './conversations.js';
 import { jobParts } from './jobs.js';
 import { memoryParts } from './memory.js';
-import { pairingParts } from './pairings.js';
 import type { Part } from './part.js';
 
 /**

@@ -1,17 +1,19 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { isChild } from '../../../../approval/owner.js';
 import { loadConfig } from '../../../../config/load.js';
 import { CLIENT_NAMES, type Client, parseClient, userFiles } from '../../../../import/clients.js';
 import { applyImport, findClientConfigs, type ImportPlan, planImport } from '../../../../import/index.js';
-import type { PlannedServer } from '../../../../import/plan.js';
+import type { Outcome, PlannedServer } from '../../../../import/plan.js';
 import { readSource, type Source } from '../../../../import/source.js';
 import { PosternError } from '../../../../lib/errors.js';
 import { expandTilde, findHome, type Home } from '../../../../lib/home.js';
+import type { JsonObject } from '../../../../lib/json.js';
 import { counted } from '../../../../lib/text.js';
+import { onOneLine } from '../../../../servers/entry.js';
 import { findKnownPaths } from '../../../../types/known-paths.js';
 import type { Invocation } from '../../command.js';
 import { allowProject } from './project.js';
-import { planJson, planLines } from './report.js';
 
 const LOGINS_WARNING =
   'warning: two programs cannot share a single-use refresh token. Whichever of Hermes and postern renews a copied ' +
@@ -89,7 +91,7 @@ async function gather(
 }
 
 /** The servers that were saved, or undefined where nothing was done. */
-export async function agreeAndSave(
+async function agreeAndSave(
   invocation: Invocation,
   home: Home,
   plan: ImportPlan,
@@ -114,7 +116,7 @@ export async function agreeAndSave(
   return chosen;
 }
 
-export function summary(home: Home, plan: ImportPlan, saved: readonly PlannedServer[] | undefined): string {
+function summary(home: Home, plan: ImportPlan, saved: readonly PlannedServer[] | undefined): string {
   if (plan.sources.length === 0) return 'Found no servers of other clients. Name a file: postern mcp import FILE';
   const kept = plan.servers.filter((server) => server.outcome === 'conflict' && !saved?.includes(server));
   const first = saved?.find(({ enabled }) => enabled);
@@ -132,4 +134,73 @@ export function summary(home: Home, plan: ImportPlan, saved: readonly PlannedSer
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+const LABELS: Readonly<Record<Outcome, string>> = {
+  new: '+ NAME',
+  present: '= NAME is already there',
+  conflict: '! NAME conflicts with a different server of that name',
+  skipped: '- NAME is skipped',
+  refused: 'x NAME is refused',
+};
+
+function planLines({ sources, servers, steps }: ImportPlan): string[] {
+  const bySource = sources.flatMap(({ file, client, notes }) => {
+    const own = servers.filter((server) => server.file === file);
+    return [
+      client ? `${file} (${CLIENT_NAMES[client]})` : file,
+      ...(own.length > 0 ? own.flatMap(serverLines) : ['  no servers']),
+      ...notes.map((note) => `  note: ${note}`),
+    ];
+  });
+  const extras = steps.map(({ text, apply }) => `  ${apply ? '+' : '-'} ${text}`);
+  return [...bySource, ...(extras.length > 0 ? ['Also from Hermes', ...extras] : [])].map(onOneLine);
+}
+
+function serverLines({ name, outcome, enabled, shown, notes }: PlannedServer): string[] {
+  const heading = LABELS[outcome].split('NAME').join(enabled ? name : `${name} (disabled)`);
+  const details = [...(outcome === 'present' ? [] : shown), ...notes.map((note) => `note: ${note}`)];
+  return [`  ${heading}`, ...details.map((line) => `      ${line}`)];
+}
+
+function planJson({ servers, steps }: ImportPlan, saved: readonly PlannedServer[] | undefined): JsonObject {
+  return {
+    servers: servers.map((server) => {
+      const { name, file, transport, enabled, outcome, entry, notes } = server;
+      return {
+        name,
+        file,
+        transport,
+        enabled,
+        outcome,
+        saved: saved?.includes(server) === true,
+        entry,
+        notes: [...notes],
+      };
+    }),
+    other: steps.map(({ text, apply }) => ({ text, saved: saved !== undefined && apply !== undefined })),
+  };
+}
+
+/** For the first run: shows the servers of the clients that it finds, and asks. True if the config has changed. */
+export async function offerImport(invocation: Invocation): Promise<boolean> {
+  const { env, cwd, tell } = invocation;
+  if (!invocation.interactive || isChild(env)) return false;
+  const home = findHome(env, invocation.configFile);
+  const { sources } = await findClientConfigs({
+    env,
+    userHome: home.userHome,
+    project: findKnownPaths(home, cwd).project,
+  });
+  const plan = await planImport(sources, { home, config: await loadConfig(home, env), workspace: cwd });
+  if (!plan.servers.some(({ outcome }) => outcome === 'new')) return false;
+
+  tell('You have MCP servers in other clients:');
+  for (const line of planLines(plan)) tell(line);
+  const saved = await agreeAndSave(invocation, home, plan, false);
+  tell(saved ? summary(home, plan, saved) : 'You can do this later: postern mcp import');
+  if (sources.some(({ client }) => client === 'hermes')) {
+    tell("For Hermes' model, approvals, keys and skills too: postern mcp import --from hermes");
+  }
+  return saved !== undefined;
 }

@@ -21,7 +21,7 @@ interface Request {
 export async function call(invocation: Invocation, request: Request): Promise<number> {
   invocation.requireOwner('call a tool directly');
   const { signal, interactive } = invocation;
-  // Values stay text here. The door converts them by the tool's schema, so `id=007` keeps its zeros.
+  // Values stay text here. The toolbox converts them by the tool's schema, so `id=007` keeps its zeros.
   const args = { ...(await readInput(request.input, signal)), ...Object.fromEntries(request.pairs.map(readPair)) };
   const host = await invocation.openHost();
   const prompter = interactive ? (await import('../../ask/prompter.js')).terminalPrompter() : undefined;

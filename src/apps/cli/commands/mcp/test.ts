@@ -1,14 +1,17 @@
+// `postern mcp test` and `postern mcp review`.
+import { isChild } from '../../../../approval/owner.js';
 import type { Host } from '../../../../host.js';
 import { errorCode, errorMessage } from '../../../../lib/errors.js';
 import { counted, oneLine, visible } from '../../../../lib/text.js';
 import { hintsOf } from '../../../../mcp/tools/definition.js';
 import { plainName } from '../../../../mcp/tools/names.js';
+import { reviewCommand } from '../../../../mcp/tools/pins.js';
 import type { Inspection, ToolReport } from '../../../../mcp/types.js';
 import { judgeMcpCall } from '../../../../policy/mcp-call.js';
+import { openReview, type ReviewItem } from '../../../../servers/review.js';
 import { setServerEnabled } from '../../../../servers/switches.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
-import { askOwner } from './ask-owner.js';
 import { withLogin } from './with-login.js';
 
 interface Tested extends ToolReport {
@@ -88,4 +91,45 @@ async function offerToEnable(invocation: Invocation, host: Host, name: string): 
     await setServerEnabled(host, name, true);
     invocation.tell(`Enabled ${name}.`);
   } else invocation.tell(`${name} is disabled. To use it, run: postern mcp enable ${name}`);
+}
+
+/** Exits with 1 while something still awaits review. */
+export async function review(
+  invocation: Invocation,
+  server: string,
+  flags: { yes?: boolean; json?: boolean },
+): Promise<number> {
+  invocation.requireOwner("review a server's tools");
+  // The usual warnings would only tell the owner to run this command.
+  const host = await invocation.openHost({ notify: () => {} });
+  const { items, accept } = await openReview(host.servers, server, invocation.signal);
+  if (items.length === 0) {
+    if (flags.json) invocation.printJson({ server, items, accepted: false });
+    else invocation.print(`${server}: nothing to review. Every tool matches its pin.`);
+    return 0;
+  }
+
+  if (!flags.json) invocation.print(host.redactor.redact(items.map(describeChange).join('\n\n')));
+  const what = `${counted(items.length, 'definition')} of ${server}`;
+  const accepted = flags.yes === true || (!flags.json && (await askOwner(invocation, `Accept ${what}?`)));
+  if (accepted) await accept();
+  if (flags.json) invocation.printJson({ server, items, accepted });
+  invocation.tell(
+    accepted ? `Accepted ${what}.` : `Nothing was accepted. To accept, run: ${reviewCommand(server)} --yes`,
+  );
+  return accepted ? 0 : 1;
+}
+
+function describeChange({ tool, change, withheld, findings, difference }: ReviewItem): string {
+  const subject = tool === null ? "the server's instructions" : visible(oneLine(tool, 1024));
+  const state = [change, findings.length > 0 && 'flagged', withheld && 'withheld'].filter(Boolean).join(', ');
+  const signs = findings.map(({ kind, excerpt }) => `! ${kind}: ${excerpt}`);
+  return [`${subject} (${state})`, ...signs, ...difference].join('\n');
+}
+
+/** With no terminal, or in a process that postern started, the answer is no. */
+async function askOwner(invocation: Invocation, question: string): Promise<boolean> {
+  if (!invocation.interactive || isChild(invocation.env)) return false;
+  const { confirm } = await import('../../ask/confirm.js');
+  return confirm(invocation, question);
 }

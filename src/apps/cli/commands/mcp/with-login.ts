@@ -13,7 +13,7 @@ export async function withLogin<T>(
     return await reach();
   } catch (error) {
     if (errorCode(error) !== 'needs_login' || !invocation.interactive) throw error;
-    const { offerLogin } = await import('../auth/offer.js');
+    const { offerLogin } = await import('../auth/login.js');
     if (!(await offerLogin(invocation, host, server))) throw error;
     return reach();
   }

@@ -1,3 +1,4 @@
+import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { isChild } from '../../../../approval/owner.js';
 import type { Host } from '../../../../host.js';
@@ -5,12 +6,13 @@ import { PosternError } from '../../../../lib/errors.js';
 import { expandTilde, findHome } from '../../../../lib/home.js';
 import { isLoopback } from '../../../../net/hosts.js';
 import type { ClientScope } from '../../../../types/clients.js';
+import { type Launch, planConnection } from '../../../serve/connect/index.js';
 import type { ServeContext } from '../../../serve/protocol/session.js';
 import { permissionsOf } from '../../../serve/scope.js';
 import type { Service } from '../../../serve/service.js';
 import { combine } from '../../../serve/service.js';
 import type { Invocation } from '../../command.js';
-import { readScope, type ScopeFlags } from './scope.js';
+import { readScope, type ScopeFlags, scopeArguments } from './tokens.js';
 
 const REQUESTS_PER_MINUTE = 60_000;
 
@@ -52,7 +54,7 @@ export async function serve(invocation: Invocation, flags: ServeFlags): Promise<
   await serveStdio(context, { may, input: process.stdin, output: process.stdout, signal: invocation.signal });
 }
 
-export function checkFlags(flags: ServeFlags): void {
+function checkFlags(flags: ServeFlags): void {
   const isHttp = flags.http !== undefined;
   const problems = [
     !flags.hub &&
@@ -127,4 +129,47 @@ async function listen(
   if ((await store.tokens.list()).length === 0)
     tell('Every request needs a token. Make one with: postern token create NAME');
   await closed;
+}
+
+interface ConnectFlags extends ScopeFlags {
+  hub?: boolean;
+  print?: boolean;
+  force?: boolean;
+}
+
+export async function connect(invocation: Invocation, client: string, flags: ConnectFlags): Promise<void> {
+  checkFlags(flags);
+  const scope = readScope(flags, await invocation.openHost());
+  const { env, configFile } = invocation;
+  const home = findHome(env, configFile);
+  // A client that was started from a desktop has neither the shell's PATH nor its variables.
+  const launch: Launch = {
+    name: flags.hub ? 'postern-hub' : 'postern',
+    command: process.execPath,
+    args: [
+      await realpath(process.argv[1] ?? ''),
+      ...(configFile ? ['--config', home.configFile] : []),
+      'mcp',
+      'serve',
+      ...(flags.hub ? ['--hub'] : []),
+      ...scopeArguments(scope),
+    ],
+    env: env.POSTERN_HOME ? { POSTERN_HOME: home.root } : undefined,
+    isHub: flags.hub,
+  };
+  const { title, file, text, write } = planConnection(client, launch, { env, userHome: home.userHome });
+  if (flags.print) {
+    invocation.tell(`For ${title}, in ${file}:`);
+    return invocation.print(text.trimEnd());
+  }
+  invocation.requireOwner("change a client's servers");
+  const wrote = await write(flags.force ?? false);
+  invocation.print(
+    wrote ? `Added ${launch.name} to ${file}. Restart ${title} to use it.` : `${launch.name} is already in ${file}.`,
+  );
+  if (!flags.hub || scope.noApprovals || scope.readOnly) return;
+  invocation.tell(
+    `Risky calls are put to ${title} as a form, which it may decline when it runs unattended. ` +
+      'To answer them yourself, in a chat or with postern approvals, add --no-approvals --force.',
+  );
 }

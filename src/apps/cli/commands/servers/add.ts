@@ -7,8 +7,7 @@ import { confirm } from '../../ask/confirm.js';
 import { askValue } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { readStdin } from '../../stdin.js';
-import { readHeaders, readVariables } from './pairs.js';
-import { reportSaved, tryOut, unattendedIf } from './trial.js';
+import { readHeaders, readVariables, reportSaved, tryOut, unattendedIf } from './trial.js';
 
 type AddFlags = Pick<ServerRequest, 'command' | 'args' | 'cwd' | 'url' | 'auth' | 'transport' | 'preset' | 'trust'> & {
   env?: string[];

@@ -1,14 +1,23 @@
-import type { CatalogEntry } from '../../../../catalog/entries.js';
+// Searches the catalog and installs from it, by name or through a menu.
+import {
+  type Catalog,
+  type CatalogEntry,
+  type EntryReport,
+  loadCatalog,
+  reportOnEntry,
+} from '../../../../catalog/entries.js';
 import { describePlan, type InstallPlan, install, planInstall } from '../../../../catalog/install.js';
-import { findEntry } from '../../../../catalog/search.js';
+import { findEntry, searchEntries } from '../../../../catalog/search.js';
 import type { Host } from '../../../../host.js';
-import { PosternError } from '../../../../lib/errors.js';
+import { errorCode, errorMessage, PosternError } from '../../../../lib/errors.js';
+import { oneLine, visible } from '../../../../lib/text.js';
+import { findServer } from '../../../../servers/saved.js';
 import { confirm } from '../../ask/confirm.js';
-import { askValue } from '../../ask/menus.js';
+import { askOne, askValue, findOne, type Item } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
-import { readVariables } from './pairs.js';
-import { reportSaved, tryOut, unattendedIf } from './trial.js';
+import { configure, remove, setEnabled } from './change.js';
+import { readVariables, reportSaved, tryOut, unattendedIf } from './trial.js';
 
 type InstallFlags = { name?: string; env?: string[]; connect: boolean; force?: boolean; yes?: boolean };
 
@@ -19,7 +28,7 @@ export async function installCommand(invocation: Invocation, name: string, flags
   await installEntry(unattendedIf(flags.yes, invocation), host, entry, flags);
 }
 
-export async function installEntry(
+async function installEntry(
   invocation: Invocation,
   host: Host,
   entry: CatalogEntry,
@@ -79,4 +88,99 @@ async function askForValues(plan: InstallPlan, answers: Record<string, string>, 
     const question = onEnter ? `${prompt} (Enter ${onEnter})` : prompt;
     answers[name] = await askValue(question, { secret, required: !onEnter }, signal);
   }
+}
+
+type Flags = { json?: boolean };
+
+export async function catalog(invocation: Invocation, flags: Flags): Promise<void> {
+  const host = await invocation.openHost();
+  show(invocation, host, await loadCatalog(host), flags);
+}
+
+/** Exits with 1 only where nothing was found and the registry could not be asked. */
+export async function search(invocation: Invocation, words: readonly string[], flags: Flags): Promise<number> {
+  const host = await invocation.openHost();
+  const found = await searchEntries(host, words.join(' '), invocation.signal);
+  show(invocation, host, found, flags);
+  if (!flags.json && found.entries.some(({ origin }) => origin === 'registry')) {
+    invocation.tell('Anybody can publish to the registry. Its entries install with trust: untrusted.');
+  }
+  return found.entries.length > 0 || found.complete ? 0 : 1;
+}
+
+function entryRow({ name, status, reviewed, description, warning }: EntryReport): string[] {
+  const state = status === 'disabled' ? 'installed (disabled)' : status;
+  const about = description || warning || '';
+  return [visible(oneLine(name, 400)), reviewed ? state : `${state}, unreviewed`, visible(oneLine(about, 100))];
+}
+
+function show({ print, printJson, tell }: Invocation, host: Host, found: Catalog, flags: Flags): void {
+  const reports = found.entries.map((entry) => reportOnEntry(host, entry));
+  if (flags.json) printJson(reports);
+  else if (reports.length === 0) tell('Nothing was found.');
+  else {
+    print(table([['NAME', 'STATUS', 'DESCRIPTION'], ...reports.map(entryRow)]));
+    tell('To install one: postern mcp install NAME');
+  }
+  const problems = reports.flatMap(({ reviewed, warning }) => (reviewed && warning) || []);
+  for (const text of [...found.warnings, ...problems]) tell(`warning: ${host.redactor.redact(text)}`);
+}
+
+/** Without a terminal, it lists the catalog. */
+export async function picker(invocation: Invocation): Promise<void> {
+  if (!invocation.interactive) return catalog(invocation, {});
+  invocation.requireOwner('change its servers');
+  const { signal, tell } = invocation;
+  const host = await invocation.openHost();
+  const { entries, warnings } = await loadCatalog(host);
+  for (const text of warnings) tell(`warning: ${text}`);
+
+  while (!signal.aborted) {
+    let name: string | undefined;
+    try {
+      name = await findOne('MCP servers (Esc leaves)', itemsOf(host, entries), signal);
+    } catch (error) {
+      if (errorCode(error) === 'cancelled') return;
+      throw error;
+    }
+    if (name === undefined) continue;
+    const entry = entries.find((other) => other.name === name);
+    await act(invocation, host, name, entry).catch((error: unknown) => {
+      signal.throwIfAborted();
+      tell(host.redactor.redact(errorMessage(error)));
+    });
+  }
+}
+
+/** The owner's servers first, those from outside the catalog among them. */
+function itemsOf(host: Host, entries: readonly CatalogEntry[]): Item[] {
+  const rowOf = (entry: CatalogEntry): string[] => entryRow(reportOnEntry(host, entry));
+  const own = host.config.settings.servers.map(({ name, enabled, installedFrom }) => {
+    const entry = entries.find((other) => other.name === name);
+    const about = oneLine(installedFrom ? `From ${installedFrom}` : 'Your own entry', 100);
+    return {
+      name,
+      row: entry ? rowOf(entry) : [oneLine(name, 64), enabled ? 'enabled' : 'installed (disabled)', about],
+    };
+  });
+  const others = entries.filter(({ name }) => !findServer(host, name));
+  const all = [...own, ...others.map((entry) => ({ name: entry.name, row: rowOf(entry) }))];
+  const labels = table(all.map(({ row }) => row)).split('\n');
+  return all.map(({ name }, at) => ({ value: name, label: labels[at] ?? name }));
+}
+
+async function act(invocation: Invocation, host: Host, name: string, entry: CatalogEntry | undefined): Promise<void> {
+  const server = findServer(host, name);
+  const install = entry && ((): Promise<void> => installEntry(invocation, host, entry, { connect: true }));
+  if (!server) return install?.();
+  const actions: Record<string, (() => Promise<void>) | undefined> = {
+    // First, so that one Enter too many switches nothing on.
+    Back: undefined,
+    [server.enabled ? 'Disable' : 'Enable']: () => setEnabled(invocation, name, !server.enabled, host),
+    'Choose tools': () => configure(invocation, name, host),
+    ...(install && { Reinstall: install }),
+    Uninstall: () => remove(invocation, name, {}, host),
+  };
+  const items = Object.keys(actions).map((label) => ({ value: label, label }));
+  await actions[await askOne(`What to do with ${name}?`, items, invocation.signal)]?.();
 }

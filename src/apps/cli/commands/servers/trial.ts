@@ -1,3 +1,4 @@
+// Tries a server before it is saved, and lets the user choose its tools.
 import type { Host } from '../../../../host.js';
 import { errorCode, errorMessage, PosternError } from '../../../../lib/errors.js';
 import type { JsonObject } from '../../../../lib/json.js';
@@ -91,4 +92,23 @@ function expectsLogin(host: Host, name: string): boolean {
   const { endpoint, installedFrom } = requireServer(host, name);
   if (endpoint.transport === 'stdio') return false;
   return endpoint.oauth !== undefined || (installedFrom !== undefined && Object.keys(endpoint.headers).length === 0);
+}
+
+/** A refusal never quotes the word, which may be a secret. */
+export function readVariables(pairs: readonly string[] = []): Record<string, string> {
+  return readPairs(pairs, /^([A-Za-z_]\w*)=(.*)$/s, '--env takes NAME=VALUE, with a name of letters, digits and _.');
+}
+
+export function readHeaders(pairs: readonly string[] = []): Record<string, string> {
+  return readPairs(pairs, /^\s*([\w!#$%&'*+.^`|~-]+)\s*[:=]\s*(\S.*)$/, '--header takes "Name: value", on one line.');
+}
+
+function readPairs(pairs: readonly string[], shape: RegExp, refusal: string): Record<string, string> {
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, name, value] = shape.exec(pair) ?? [];
+      if (name === undefined || value === undefined) throw new PosternError('usage', refusal);
+      return [name, value];
+    }),
+  );
 }

@@ -1,6 +1,8 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { visible } from '../../../../lib/text.js';
+import { MAX_ROWS } from '../../protocol.js';
 import { type Action, type Query, STOPPED } from '../api.js';
+import { Button } from './button.js';
 
 type Parent = { children?: ComponentChildren };
 
@@ -123,5 +125,18 @@ export function Form({ onSubmit, children }: Parent & { onSubmit(values: FormDat
     >
       {children}
     </form>
+  );
+}
+
+export const PAGE_SIZE = 100;
+
+/** Offers older rows, where the limit may have cut some off. */
+export function More(props: { found: number; limit: number; setLimit(limit: number): void }): JSX.Element | null {
+  const { found, limit, setLimit } = props;
+  if (found < limit || limit >= MAX_ROWS) return null;
+  return (
+    <div class="row">
+      <Button onClick={() => setLimit(Math.min(limit * 2, MAX_ROWS))}>Show older</Button>
+    </div>
   );
 }

@@ -25,7 +25,7 @@ class Guard {
   readonly #showSettling: (settling: boolean) => void;
   #meaning: string | undefined;
   #unasked = false;
-  #place: { inWindow: string; inPage: string } | undefined;
+  #position: { inWindow: string; inPage: string } | undefined;
   #pointerFrom = 0;
   #keysFrom = 0;
   #takenUntil = 0;
@@ -46,12 +46,12 @@ class Guard {
   measure(page: string, edited: boolean): void {
     const { left, top, width, height } = this.#element.getBoundingClientRect();
     const rounded = (...lengths: number[]): string => lengths.map(Math.round).join();
-    const before = this.#place;
+    const before = this.#position;
     const now = {
       inWindow: rounded(left, top, width, height),
       inPage: `${rounded(left + scrollX, top + scrollY)} ${page}`,
     };
-    this.#place = now;
+    this.#position = now;
     if (!before || now.inWindow === before.inWindow || (now.inPage === before.inPage && !edited)) return;
     // The focus moves with its button, but a Tab that was meant for a neighbour can end here.
     const hasFocus = (this.#element.form ?? this.#element).contains(document.activeElement);

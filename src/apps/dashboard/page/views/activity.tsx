@@ -4,8 +4,7 @@ import { counted, visible } from '../../../../lib/text.js';
 import type { CallView, JobView } from '../../protocol.js';
 import { useQuery } from '../api.js';
 import { duration, moment } from '../format.js';
-import { Empty, Heading, Loaded, Problem, Status, Verbatim } from '../parts/basics.js';
-import { More, PAGE_SIZE } from '../parts/more.js';
+import { Empty, Heading, Loaded, More, PAGE_SIZE, Problem, Status, Verbatim } from '../parts/basics.js';
 import { pathTo } from '../route.js';
 
 const TABS = { calls: 'Tool calls', conversations: 'Conversations', jobs: 'Jobs' };

@@ -4,8 +4,7 @@ import { counted, printable, visible } from '../../../../lib/text.js';
 import type { Line } from '../../protocol.js';
 import { useQuery } from '../api.js';
 import { moment } from '../format.js';
-import { Heading, Loaded, Status, Verbatim } from '../parts/basics.js';
-import { More, PAGE_SIZE } from '../parts/more.js';
+import { Heading, Loaded, More, PAGE_SIZE, Status, Verbatim } from '../parts/basics.js';
 import { pathTo } from '../route.js';
 
 export function Conversation({ id }: { id: string }): JSX.Element {

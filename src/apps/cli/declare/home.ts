@@ -1,0 +1,130 @@
+// The commands that look after the home: conversations, boards, settings, the store, doctor and completion.
+import { Argument, Option } from 'commander';
+import type { Register } from '../command.js';
+import { positiveInteger } from '../flags.js';
+
+export const registerSessions: Register = (program, run) => {
+  const sessions = program.command('sessions').description('List, read, export and delete conversations');
+  const load = (): Promise<typeof import('../commands/sessions.js')> => import('../commands/sessions.js');
+  sessions
+    .command('list')
+    .alias('ls')
+    .description('List conversations, newest first')
+    .option('--limit <count>', 'how many', positiveInteger, 50)
+    .option('--json', 'print a JSON array')
+    .action((flags: { limit: number; json?: boolean }) => run(async (it) => (await load()).list(it, flags)));
+  sessions
+    .command('show <id>')
+    .description('Print a conversation, given its id, the start of one, its title or "latest"')
+    .option('--json', 'print what export does')
+    .action((id: string, flags: { json?: boolean }) =>
+      run(async (it) => (flags.json ? (await load()).exportTo(it, id) : (await load()).show(it, id))),
+    );
+  sessions
+    .command('export <id> [file]')
+    .description('Write a whole conversation as JSON, to stdout or a file')
+    .action((id: string, file?: string) => run(async (it) => (await load()).exportTo(it, id, file)));
+  sessions
+    .command('delete <id>')
+    .alias('rm')
+    .description('Delete a conversation; its calls stay in the audit record')
+    .option('-y, --yes', 'do not ask at a terminal')
+    .action((id: string, flags: { yes?: boolean }) => run(async (it) => (await load()).remove(it, id, flags)));
+};
+
+export const registerKanban: Register = (program, run) => {
+  program
+    .command('kanban [card]')
+    .description("Show the agents' kanban boards, or one card with its history")
+    .option('--board <name>', 'show only this board')
+    .option('--limit <count>', 'how many cards', positiveInteger, 200)
+    .option('--json', 'print JSON')
+    .action((card, flags) => run(async (it) => (await import('../commands/kanban.js')).showKanban(it, card, flags)));
+};
+
+export const registerConfig: Register = (program, run) => {
+  const config = program.command('config').description('Show, check and change the configuration');
+  const load = () => import('../commands/config/config.js');
+  config
+    .command('show [key]', { isDefault: true })
+    .description('Print the configuration, or one part of it, without secrets and with where each value came from')
+    .option('--defaults', 'also print the values that no file sets')
+    .option('--json', 'print one JSON object')
+    .action((key, flags) => run(async (invocation) => (await load()).show(invocation, key, flags)));
+  config
+    .command('get <key>')
+    .description('Print one value, such as approvals.mode, or its default')
+    .option('--json', 'print text as JSON too')
+    .action((key, flags) => run(async (invocation) => (await load()).get(invocation, key, flags)));
+  config
+    .command('set <key> <value>')
+    .description("Set one value in this machine's file. A list is written as [a, b]")
+    .action((key, value) => run(async (invocation) => (await load()).set(invocation, key, value)));
+  config
+    .command('unset <key>')
+    .description("Remove one value from this machine's file")
+    .action((key) => run(async (invocation) => (await load()).unset(invocation, key)));
+  config
+    .command('check')
+    .description('Read the files, start nothing, and exit with 1 on an error')
+    .option('--strict', 'exit with 1 on a warning too')
+    .action((flags) => run(async (invocation) => (await load()).check(invocation, flags)));
+  config
+    .command('path')
+    .description("Print the path of this machine's file")
+    .action(() => run(async (invocation) => (await load()).path(invocation)));
+};
+
+export const registerStore: Register = (program, run) => {
+  const store = program.command('store').description('Back up or check the store, or move it to PostgreSQL');
+  const load = (): Promise<typeof import('../commands/store.js')> => import('../commands/store.js');
+  store
+    .command('backup [file]')
+    .description('Copy the SQLite store as of one moment, also while it is in use; by default into the home')
+    .option('--json', 'print a JSON object')
+    .action((file: string | undefined, flags: { json?: boolean }) =>
+      run(async (it) => (await load()).backUp(it, file, flags)),
+    );
+  store
+    .command('migrate')
+    .description("Copy this home's SQLite store into an empty PostgreSQL database, verify it, and move its logins")
+    .option('--to <url>', 'the database; by default the one in store.url')
+    .option('--json', 'print a JSON object')
+    .action((flags: { to?: string; json?: boolean }) => run(async (it) => (await load()).migrate(it, flags)));
+  store
+    .command('check')
+    .description("List the rows of a PostgreSQL store that were written without the store's key")
+    .option('--remove', 'delete them')
+    .option('--json', 'print a JSON array')
+    .action((flags: { remove?: boolean; json?: boolean }) =>
+      run(async (it) => (await import('../commands/store.js')).check(it, flags)),
+    );
+};
+
+export const registerDoctor: Register = (program, run) => {
+  program
+    .command('doctor')
+    .description('Check the config, file rights, model, servers, logins and sandbox, with a fix for each finding')
+    .option('--offline', 'start no server, and send the model nothing')
+    .option('--json', 'print one JSON object')
+    .action((flags) => run(async (invocation) => (await import('../commands/doctor.js')).doctor(invocation, flags)));
+};
+
+export const registerCompletion: Register = (program, run) => {
+  program
+    .command('completion')
+    .description('Print the completion script for a shell')
+    .addArgument(new Argument('<shell>', 'the shell').choices(['bash', 'zsh', 'fish']))
+    // What the scripts call for the names that depend on the config.
+    .addOption(new Option('--names <kind>').choices(['servers', 'entries', 'toolsets']).hideHelp())
+    .action((shell, flags) =>
+      run(async (invocation) => {
+        if (flags.names) return (await import('../commands/completion.js')).printNames(invocation, flags.names);
+        const [{ outline }, { SCRIPTS }] = await Promise.all([
+          import('../commands/completion.js'),
+          import('../commands/completion.js'),
+        ]);
+        invocation.print(SCRIPTS[shell as keyof typeof SCRIPTS](outline(program)));
+      }),
+    );
+};
