@@ -1,77 +1,439 @@
+// The only wiring: the services that every part is built on, the parts that all folders share, and those of each folder.
+import { join, resolve } from 'node:path';
+import type { Conversation } from './agent/conversation.js';
+import { allowlistIn } from './approval/allowlist.js';
+import { createGate } from './approval/gate.js';
+import { withPermittedApprovals } from './approval/owner.js';
+import { type ExpandScope, expand } from './config/expand.js';
+import { expandSettings } from './config/expand-settings.js';
+import { LiveConfig, modelStamp, perConfig } from './config/live.js';
+import { type Config, loadConfig } from './config/load.js';
+import { createSecretCommands } from './credentials/command.js';
+import { openKeyPool, savedProviders } from './credentials/keys.js';
+import { createRedactors, maskStoredSecrets } from './credentials/known.js';
+import { openHomeStore, withholdStoreSecrets } from './credentials/store-location.js';
+import type { StoreSecrets } from './credentials/store-secrets.js';
 import { wireConversations } from './host/conversations.js';
-import { followConfig } from './host/follow.js';
-import { layFoundation } from './host/foundation.js';
-import { wireJobs } from './host/jobs.js';
-import { keepModels } from './host/models.js';
-import { wireOwner } from './host/owner.js';
-import { wireReloads } from './host/reloads.js';
-import { keepPruning, keepSweeping } from './host/retention.js';
+import { outsideSources } from './host/outside.js';
 import { wireStarting } from './host/starting.js';
 import { type State, wireState } from './host/state.js';
-import { openTelemetry } from './host/telemetry.js';
-import { openTools } from './host/tools.js';
-import type { Foundation, Host, HostOptions } from './host/types.js';
+import { openTelemetry, type Telemetry } from './host/telemetry.js';
 import { cronjobSource } from './jobs/tool/index.js';
+import type { HostJobs } from './jobs/types.js';
+import { type Clock, systemClock } from './lib/clock.js';
+import { findHome, type Home } from './lib/home.js';
 import { newId } from './lib/ids.js';
+import { keepSweeping } from './lib/leftovers.js';
+import { openLog } from './lib/log.js';
 import { once } from './lib/once.js';
+import type { Environment, Log, Redactor } from './lib/runtime.js';
+import { shareByKey } from './lib/shared.js';
+import { openMcpServers } from './mcp/index.js';
+import { createAuthorizer } from './mcp/oauth/index.js';
+import { keepInStep, type ServerChanges } from './mcp/reloads.js';
+import type { McpServers } from './mcp/types.js';
+import { createMessaging, type Messaging } from './messaging/index.js';
+import { createSendTool } from './messaging/tool.js';
+import { cacheModels, type Models } from './model/cache.js';
+import { createNet, type Net } from './net/index.js';
+import { openLocalExecutor } from './sandbox/local.js';
+import { ownerContext, ownerWith, toolsetsForJob } from './session/owner.js';
+import type { Store } from './store/index.js';
+import { keepPruning } from './store/retention.js';
+import { misspeltEntries } from './toolbox/disabled.js';
+import { createToolbox } from './toolbox/index.js';
+import { type LongResults, openLongResults } from './toolbox/long-results.js';
+import { type Builtins, createBuiltins } from './tools/index.js';
+import type { Notice } from './types/events.js';
+import type { Executor } from './types/executor.js';
+import type { KnownPaths } from './types/findings.js';
+import { findKnownPaths, sharedPaths } from './types/known-paths.js';
+import type { Model } from './types/model.js';
+import { PLATFORM_NAMES } from './types/platform.js';
+import type { CallContext, Principal, Tool, Toolbox, ToolSource } from './types/tools.js';
 
-export { modelStamp } from './host/follow.js';
-export type { Host, HostOptions, ModelChoice } from './host/types.js';
+export { modelStamp } from './config/live.js';
+export type { ModelChoice } from './model/cache.js';
+
+export interface HostOptions {
+  readonly env: Environment;
+  /** The folder that the host starts in. */
+  readonly workspace: string;
+  /** In place of the home's `config.yaml`. It must exist. */
+  readonly configFile?: string;
+  /** `--yolo`. */
+  readonly approvalsOff?: boolean;
+  /** That of another host in this process, which stays open. Two connections from one thread can block each other. */
+  readonly store?: Store;
+  /** Those of `store`. */
+  readonly storeSecrets?: StoreSecrets;
+  notify(notice: Notice): void;
+}
+
+/** What every part is built on, in whichever folder. */
+export interface Services {
+  readonly home: Home;
+  readonly store: Store;
+  /** Already withheld from the config's `env`. */
+  readonly storeSecrets: StoreSecrets;
+  /** This machine. */
+  readonly executor: Executor;
+  readonly net: Net;
+  readonly clock: Clock;
+  readonly redactor: Redactor;
+  /** Masks configured secrets only, and nothing by its shape. */
+  readonly exactRedactor: Redactor;
+  readonly log: Log;
+  /** Tells the user, redacted, and logs. */
+  notify(notice: Notice): void;
+}
+
+/** The parts that depend on the working folder: its project, its servers, its back end, and the toolbox before them. */
+export interface Folder extends ServerChanges {
+  readonly path: string;
+  /** Always the one in force, with this folder for `${workspaceFolder}`. */
+  readonly config: Config;
+  readonly knownPaths: KnownPaths;
+  readonly servers: McpServers;
+  readonly toolbox: Toolbox;
+  readonly tools: Builtins;
+  expandScope(): ExpandScope;
+  /** Every tool that is not a server's, switched on or not. */
+  builtinTools(): readonly Tool[];
+  /** The owner, with all toolsets or those named. A server's name stands for its toolset. */
+  owner(toolsets?: readonly string[]): Principal;
+  /** For one call that the owner makes without a model. */
+  ownerContext(options: Pick<CallContext, 'signal' | 'prompter'> & Partial<Pick<CallContext, 'emit'>>): CallContext;
+  /** Starts the servers that `who` can use, without waiting for them. */
+  startServers(who: Principal): void;
+  /** For a run that nobody attends: waits a while for servers that were never seen, and names any still out. */
+  awaitServers(signal: AbortSignal): Promise<void>;
+  /** A stored conversation, or without `id` a new one. */
+  conversation(who: Principal, id?: string): Conversation;
+  /** Ends this use of the folder. Its servers and processes end with the last. */
+  close(): Promise<void>;
+}
+
+/** A host is also the folder that it was opened in, which is all that most commands need. */
+export interface Host extends Services, Folder, Pick<Messaging, 'sender' | 'engine'> {
+  /** The same as `path`. */
+  readonly workspace: string;
+  readonly model: Models['open'];
+  readonly jobs: HostJobs;
+  /** One more use of a folder, which the caller closes. All uses of one path share its parts. */
+  openFolder(path: string): Promise<Folder>;
+  deleteConversation(id: string): Promise<void>;
+  readonly follow: LiveConfig['follow'];
+  /** Closes every folder too. */
+  close(): Promise<void>;
+}
+
+/** What all folders share, besides the services. */
+interface Shared {
+  readonly config: LiveConfig;
+  readonly models: Models;
+  readonly messaging: Messaging;
+  readonly telemetry: Telemetry;
+  readonly longResults: LongResults;
+  readonly jobs: HostJobs;
+  scopeOf(config: Config, workspace: string): ExpandScope;
+}
 
 /** Loads the config, opens the store and wires the parts together. No server is started and no model asked. */
 export async function openHost(options: HostOptions): Promise<Host> {
-  const laid = await layFoundation(options);
-  const { foundation: base, readConfig, close } = laid;
-  const telemetry = await openTelemetry(base);
-  const models = keepModels(base);
-  const cronjob = cronjobSource(() => host.jobs);
-  const state: State = wireState(base, (task, context) => conversations.delegate(task, context));
-  const tools = await openTools(base, { models, readConfig, cronjob, state, telemetry }).catch(
-    async (error: unknown) => {
-      await close();
-      throw error;
-    },
-  );
-  const { servers, builtins, messaging, toolbox, longResults, builtinTools } = tools;
-  const conversations = wireConversations(base, { tools, state, models });
-  const stopPruning = options.store ? undefined : keepPruning(base);
-  const stopSweeping = options.store ? undefined : keepSweeping(base);
-  const closing = new AbortController();
-  let following: Promise<void> | undefined;
+  const { workspace } = options;
+  const { services, config } = await openServices(options);
+  const { home, store, storeSecrets, executor, net, clock, redactor, exactRedactor, log, notify } = services;
 
-  const own: Omit<Host, keyof Foundation> = {
-    servers,
-    builtins,
-    builtinTools,
-    toolbox,
-    ...wireOwner(base, builtinTools),
-    ...wireStarting(base, servers),
-    ...wireReloads(laid, servers, models),
-    jobs: wireJobs(
-      base,
-      () => host,
-      (workspace) => openHost({ ...options, workspace, store: base.store, storeSecrets: base.storeSecrets }),
-    ),
+  const commandEnv = storeSecrets.withhold(options.env);
+  const runCommand = createSecretCommands({ executor, env: commandEnv, cwd: home.userHome, redactor });
+  const scopeOf: Shared['scopeOf'] = ({ env }, workspace) => ({
+    env,
+    workspace,
+    userHome: home.userHome,
+    runCommand,
+    onSecret: redactor.add,
+    storeSecrets,
+  });
+  const models = cacheModels(() => ({
+    home,
+    executor,
+    clock,
+    redactor,
+    runCommand,
+    settings: config.current.settings,
+    env: config.current.env,
+    fetch: net.fetch,
+    expand: (text) => expand(text, scopeOf(config.current, workspace)),
+    keys: (provider, envKeys) => openKeyPool({ home, provider, envKeys, clock, redactor }),
+    savedProviders: () => savedProviders(home),
+  }));
+  config.onReload(({ before, now, automatic }) => {
+    if (!automatic || modelStamp(before) !== modelStamp(now)) models.forget();
+  });
+  const messaging = createMessaging(
+    {
+      get config(): Config {
+        return config.current;
+      },
+      home,
+      workspace,
+      store,
+      clock,
+      redactor,
+      exactRedactor,
+      log,
+    },
+    net,
+  );
+  const telemetry = await openTelemetry(config.current.env, { net, clock, redactor, notify });
+  const longResults = openLongResults(join(home.cache, 'results'), () => config.current.settings.tools.maxResultChars);
+  const deleteConversation = async (id: string): Promise<void> => {
+    await store.conversations.delete(id);
+    await longResults.forget(id);
+  };
+  const jobs: HostJobs = {
+    store,
+    clock,
+    redactor,
+    notify,
+    deleteConversation,
+    sender: messaging.sender,
+    timeZone: () => config.current.settings.timeZone,
+    toolsets: (names) => host.owner(names).scope.toolsets,
+    inheritedFrom: (maker) => toolsetsForJob(maker, host.toolbox, host.config.settings.servers),
+    runTurn: async (turn) => (await import('./host/job-turn.js')).runJobTurn(host, turn),
+    run: async (signal) => (await import('./jobs/scheduler.js')).runScheduler(jobs, signal),
+  };
+
+  const shared = { config, models, messaging, telemetry, longResults, jobs, scopeOf };
+  const folders = shareByKey((path) => openFolder(path, services, shared));
+  let cleanups: (() => Promise<unknown>)[] = [];
+  const close = once(async () => {
+    await config.close();
+    await Promise.allSettled([folders.close(), messaging.close(), models.close()]);
+    await Promise.allSettled([telemetry.close(), ...cleanups.map((stop) => stop())]);
+    await Promise.allSettled([executor.close(), net.close()]);
+    if (!options.store) await store.close();
+  });
+  const { value: first } = await folders.use(resolve(workspace)).catch(async (error: unknown) => {
+    await close();
+    throw error;
+  });
+  for (const text of misspeltEntries(config.current.settings.tools.disabled, first.builtinTools()))
+    notify({ level: 'warning', text });
+  if (!options.store)
+    cleanups = [
+      keepPruning(() => store.prune(config.current.settings.retention), clock, log),
+      keepSweeping(home, clock),
+    ];
+
+  const host: Host = {
+    ...services,
+    ...first,
+    get config(): Config {
+      return first.config;
+    },
+    workspace,
+    jobs,
+    model: models.open,
     sender: messaging.sender,
     engine: messaging.engine,
-    model: models.open,
-    conversation: (who, id = newId()) => telemetry.conversation(conversations.open(who, id)),
-    async deleteConversation(id) {
-      await base.store.conversations.delete(id);
-      await longResults.forget(id);
+    async openFolder(path) {
+      const { value: folder, release } = await folders.use(resolve(workspace, path));
+      return {
+        ...folder,
+        get config(): Config {
+          return folder.config;
+        },
+        close: release,
+      };
     },
-    follow(onOutcome) {
-      following ??= followConfig(host, closing.signal, onOutcome);
-    },
-    close: once(async () => {
-      closing.abort();
-      await following;
-      await Promise.allSettled([tools.close(), models.close()]);
-      await Promise.allSettled([telemetry.close(), stopPruning?.(), stopSweeping?.()]);
-      await close();
-    }),
+    deleteConversation,
+    follow: (onOutcome) => config.follow(onOutcome),
+    close,
   };
-  // Assigned, not spread, so that `config` stays live.
-  const host: Host = Object.assign(base, own);
   return host;
+}
+
+async function openServices(options: HostOptions): Promise<{ services: Services; config: LiveConfig }> {
+  const { env, workspace, configFile, approvalsOff } = options;
+  const home = findHome(env, configFile);
+  const read = async (): Promise<Config> =>
+    withPermittedApprovals(await loadConfig(home, env, { required: !!configFile }), env, approvalsOff);
+  const first = await read();
+  let config: LiveConfig | undefined;
+
+  const { redactor, exactRedactor } = createRedactors(
+    home,
+    () => (config?.current ?? first).settings.security.redactSecrets,
+  );
+  for (const secret of first.secrets) redactor.add(secret);
+  const log = openLog(join(home.logs, 'postern.log'), redactor);
+  const notify = ({ level, text }: Notice): void => {
+    log(level, text);
+    options.notify({ level, text: redactor.redact(text) });
+  };
+  for (const text of expandSettings(first, { userHome: home.userHome, workspace }).warnings)
+    notify({ level: 'warning', text });
+
+  const [{ store, storeSecrets }] = await Promise.all([
+    openHomeStore({ home, config: first, redactor, notify }, options),
+    maskStoredSecrets(home, redactor),
+  ]);
+  config = new LiveConfig(withholdStoreSecrets(first, storeSecrets), {
+    home,
+    workspace,
+    notify,
+    onSecret: redactor.add,
+    read: async () => withholdStoreSecrets(await read(), storeSecrets),
+  });
+  const [executor, net, clock] = [openLocalExecutor(), createNet(config.current.env), systemClock];
+  return {
+    config,
+    services: { home, store, storeSecrets, executor, net, clock, redactor, exactRedactor, log, notify },
+  };
+}
+
+async function openFolder(path: string, services: Services, shared: Shared): Promise<Folder> {
+  const { home, store, executor, net, clock, redactor, exactRedactor, log, notify } = services;
+  const { models, telemetry, longResults } = shared;
+  const folderConfig = shared.config.inFolder(path);
+  const config = folderConfig.current;
+  const settings = (): Config['settings'] => config().settings;
+  const env = (): Config['env'] => config().env;
+  const expandScope = (): ExpandScope => shared.scopeOf(config(), path);
+  const sideModel = async (name: string | undefined, context?: CallContext): Promise<Model> =>
+    telemetry.model(await models.beside(context?.sampler, name), context?.trace);
+
+  // The parts keep this one object, so a reload changes it in place.
+  const sharedFiles = (): string[] => config().shared.map(({ file }) => file);
+  const knownPaths = findKnownPaths(home, path, sharedFiles());
+  const stopUpdatingPaths = shared.config.onReload(() => Object.assign(knownPaths, sharedPaths(sharedFiles())));
+
+  const authorize = createAuthorizer({ home, redactor, store, clock, log });
+  const launchCheck = perConfig(config, async ({ env, settings: { security } }) => {
+    const { createLaunchCheck } = await import('./mcp/launch-check.js');
+    return createLaunchCheck({ home, env, fetch: net.fetch, osvUrl: security.osvUrl, clock, log, notify });
+  });
+  const opening = openMcpServers({
+    servers: settings().servers,
+    security: () => settings().security,
+    workspace: path,
+    env,
+    expandScope,
+    home,
+    knownPaths,
+    store,
+    executor,
+    net,
+    clock,
+    redactor,
+    log,
+    notify,
+    authorize,
+    samplingModel: sideModel,
+    checkLaunch: async (server, endpoint, signal) => (await launchCheck())(server, endpoint, signal),
+  });
+  const { stop: stopReloading, ...changes } = keepInStep(opening, folderConfig, shared.config);
+  opening.catch(stopUpdatingPaths);
+  const servers = await opening;
+
+  const base = {
+    ...services,
+    get config(): Config {
+      return config();
+    },
+    workspace: path,
+    knownPaths,
+    expandScope,
+  };
+  const state: State = wireState(base, (task, context) => conversations.delegate(task, context));
+  const tools = createBuiltins({
+    executor,
+    settings,
+    env,
+    knownPaths,
+    redactor,
+    notify,
+    skillVariables: state.skillVariables,
+    door: (): Toolbox => toolbox,
+  });
+  const sendTool = createSendTool(
+    {
+      sender: shared.messaging.sender,
+      directory: store.directory,
+      userHome: home.userHome,
+      cwd: () => settings().terminal.cwd,
+      mayReadFiles() {
+        const { terminal, tools } = settings();
+        return terminal.backend === 'local' && !tools.disabled.some((name) => name === 'file' || name === 'read_file');
+      },
+    },
+    () => PLATFORM_NAMES.some((name) => env()[`${name.toUpperCase()}_BOT_TOKEN`]?.trim()),
+  );
+  const own: ToolSource[] = [
+    tools,
+    ...outsideSources(base, models, tools),
+    ...state.sources,
+    sendTool,
+    cronjobSource(() => shared.jobs),
+  ];
+  const builtinTools = (): Tool[] => own.flatMap((source) => source.tools());
+
+  const tirith = perConfig(config, async ({ env, settings: { security } }) => {
+    const { createTirith } = await import('./approval/tirith.js');
+    return createTirith({ executor, env, settings: security.tirith, notify });
+  });
+  const gate = createGate({
+    settings,
+    knownPaths,
+    store,
+    clock,
+    redactor,
+    exactRedactor,
+    ...allowlistIn(home, shared.config.read),
+    tirith: async (command, signal) => (await tirith())(command, signal),
+    reviewer: (context) => sideModel(settings().approvals.smartModel, context),
+  });
+  const toolbox = telemetry.toolbox(
+    createToolbox({
+      sources: [...own, servers],
+      settings: () => settings().tools,
+      gate,
+      longResults,
+      audit: store.audit,
+      messagesOf: (id) => store.conversations.messages(id),
+      clock,
+      redactor,
+      exactRedactor,
+      log,
+    }),
+  );
+  const conversations = wireConversations(base, { tools: { toolbox, servers }, state, models });
+
+  return {
+    path,
+    get config(): Config {
+      return config();
+    },
+    knownPaths,
+    servers,
+    toolbox,
+    tools,
+    expandScope,
+    builtinTools,
+    ...changes,
+    ...wireStarting(base, servers),
+    owner: (toolsets) => ownerWith(toolsets, builtinTools(), settings().servers, notify),
+    ownerContext: (options) => ownerContext(path, options),
+    conversation: (who, id = newId()) => telemetry.conversation(conversations.open(who, id)),
+    async close() {
+      stopUpdatingPaths();
+      await stopReloading();
+      await Promise.allSettled([servers.close(), ...own.map((source) => source.close())]);
+      // The reply to a refresh that is under way can hold the only refresh token.
+      await authorize.settle();
+    },
+  };
 }

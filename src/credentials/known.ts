@@ -4,7 +4,9 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../lib/home.js';
 import { asObject } from '../lib/json.js';
+import { once } from '../lib/once.js';
 import type { Redactor } from '../lib/runtime.js';
+import { createRedactor } from '../policy/redact.js';
 import { readAuthFile } from './auth-file.js';
 import { readStored } from './stored.js';
 import { maskSecrets } from './tokens.js';
@@ -21,7 +23,7 @@ export async function maskStoredSecrets(home: Home, redactor: Redactor): Promise
 }
 
 /** The key for the ids of masks. It is kept, so that a resumed conversation's masks still name the same secrets. */
-export function maskKey(home: Home): Buffer {
+function maskKey(home: Home): Buffer {
   const file = join(home.cache, 'mask-key-1');
   const fresh = randomBytes(32);
   try {
@@ -33,4 +35,19 @@ export function maskKey(home: Home): Buffer {
     // With a key of its own, this process refuses the masks of others, and loses nothing.
     return fresh;
   }
+}
+
+/** Both learn of every secret. `security.redact_secrets: false` stops only the masking by shape. */
+export function createRedactors(home: Home, shapes: () => boolean): { redactor: Redactor; exactRedactor: Redactor } {
+  const key = once(() => maskKey(home));
+  const [full, exact] = [createRedactor([], { shapes: true, key }), createRedactor([], { shapes: false, key })];
+  const inForce = (): Redactor => (shapes() ? full : exact);
+  const add = (secret: string, declared?: boolean): void => {
+    full.add(secret, declared);
+    exact.add(secret, declared);
+  };
+  return {
+    redactor: { add, redact: (text) => inForce().redact(text), find: (text) => inForce().find(text) },
+    exactRedactor: { ...exact, add },
+  };
 }

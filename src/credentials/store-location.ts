@@ -2,16 +2,18 @@ import { parseEnvFile } from '../config/dotenv.js';
 import { editEnvFile } from '../config/env-file.js';
 import { expand } from '../config/expand.js';
 import type { Config } from '../config/load.js';
+import { systemClock } from '../lib/clock.js';
 import { readTextIfPresent } from '../lib/files.js';
 import type { Home } from '../lib/home.js';
 import { withLock } from '../lib/lock.js';
 import type { Redactor } from '../lib/runtime.js';
 import { openLocalExecutor } from '../sandbox/local.js';
+import { openStore, type Store } from '../store/index.js';
 import { KEY_VARIABLE, newKeyText, storeKey } from '../store/key.js';
 import type { SharedLocation, StoreLocation } from '../store/open.js';
 import type { Notice } from '../types/events.js';
 import { createSecretCommands } from './command.js';
-import { findStoreSecrets } from './store-secrets.js';
+import { findStoreSecrets, type StoreSecrets } from './store-secrets.js';
 
 export interface StoreSetting {
   readonly home: Home;
@@ -19,6 +21,8 @@ export interface StoreSetting {
   readonly redactor: Redactor;
   notify(notice: Notice): void;
 }
+
+type OpenStore = { store: Store; storeSecrets: StoreSecrets };
 
 /** The store's URL as written, with its references. */
 export function storeTemplate({ settings, env }: Config): string | undefined {
@@ -73,4 +77,26 @@ function savedKey({ home, notify }: StoreSetting, mayMake: boolean): Promise<str
     notify({ level: 'warning', text });
     return made;
   });
+}
+
+/** Opens the store, unless one is given, and has its secrets masked. */
+export async function openHomeStore(setting: StoreSetting, given: Partial<OpenStore>): Promise<OpenStore> {
+  const { config, redactor, notify } = setting;
+  let { store } = given;
+  let url: string | undefined;
+  if (!store) {
+    const location = await findStore(setting);
+    if (typeof location !== 'string') url = location.url;
+    store = await openStore(location, systemClock, (text) => notify({ level: 'warning', text }));
+  }
+  const storeSecrets = (given.store && given.storeSecrets) ?? findStoreSecrets(config.env, storeTemplate(config), url);
+  for (const secret of storeSecrets.values) redactor.add(secret);
+  return { store, storeSecrets };
+}
+
+/** Takes out the open store's secrets, and those of the store that the files may have come to name since. */
+export function withholdStoreSecrets(config: Config, storeSecrets: StoreSecrets): Config {
+  const env = storeSecrets.withhold(findStoreSecrets(config.env, storeTemplate(config)).withhold(config.env));
+  const withheld = Object.fromEntries(Object.entries(config.env).filter(([name]) => !(name in env)));
+  return { ...config, env, withheld };
 }

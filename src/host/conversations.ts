@@ -1,12 +1,12 @@
 import { type Conversation, openConversation } from '../agent/conversation.js';
 import { loadRuleFiles } from '../agent/rule-files.js';
 import { systemPrompt } from '../agent/system-prompt.js';
+import type { Folder } from '../host.js';
 import { once } from '../lib/once.js';
+import type { Models } from '../model/cache.js';
 import type { StateOptions } from '../tools/state/types.js';
 import type { Principal } from '../types/tools.js';
-import type { Models } from './models.js';
 import type { State } from './state.js';
-import type { Tools } from './tools.js';
 import type { Foundation } from './types.js';
 
 /** A busy gateway opens many conversations a second, and they share one reading of the rule files. */
@@ -19,7 +19,7 @@ export interface Conversations {
 
 export function wireConversations(
   base: Foundation,
-  { tools, state, models }: { tools: Tools; state: State; models: Models },
+  { tools, state, models }: { tools: Pick<Folder, 'toolbox' | 'servers'>; state: State; models: Models },
 ): Conversations {
   const { toolbox, servers } = tools;
   const { workspace, knownPaths, store, clock, notify, exactRedactor } = base;

@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
 import type { ServerSettings } from '../config/settings.js';
+import type { Folder, Host } from '../host.js';
 import type { JobTurn } from '../jobs/types.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
@@ -10,24 +11,18 @@ import type { HostEvent, TurnResult } from '../types/events.js';
 import type { Model } from '../types/model.js';
 import { isPlatformName } from '../types/platform.js';
 import type { CallContext } from '../types/tools.js';
-import type { Host } from './types.js';
 
-/** A folder decides the project, the rule files and the servers' roots, so a job in another gets a host of its own. */
-export async function runJobTurn(
-  host: Host,
-  openIn: (workspace: string) => Promise<Host>,
-  turn: JobTurn,
-): Promise<TurnResult> {
+export async function runJobTurn(host: Host, turn: JobTurn): Promise<TurnResult> {
   requireMaker(host, turn.madeBy);
   const { workdir = host.workspace, provider, model: name } = turn.definition;
   const model = await host.model({ provider, name });
-  if (workdir === host.workspace)
-    return converse(host, model, turn).finally(() => host.servers.endConversation(turn.conversationId));
-  if (!(await stat(workdir).catch(() => undefined))?.isDirectory()) {
+  if (workdir !== host.workspace && !(await stat(workdir).catch(() => undefined))?.isDirectory()) {
     throw new PosternError('no_workdir', `Its folder, ${workdir}, is gone.`);
   }
-  const there = await openIn(workdir);
-  return converse(there, model, turn).finally(there.close);
+  const folder = await host.openFolder(workdir);
+  return converse(folder, model, turn)
+    .finally(() => folder.servers.endConversation(turn.conversationId))
+    .finally(folder.close);
 }
 
 /** A job ends with the rights of whoever made it in a chat. */
@@ -37,29 +32,29 @@ function requireMaker({ config }: Host, madeBy: string): void {
   throw new PosternError('maker_gone', `${madeBy} made it, and is no longer an owner. Remove it, or add it again.`);
 }
 
-async function converse(host: Host, model: Model, turn: JobTurn): Promise<TurnResult> {
+async function converse(folder: Folder, model: Model, turn: JobTurn): Promise<TurnResult> {
   const { definition, principal, conversationId, signal } = turn;
-  await awaitServers(host, turn);
+  await awaitServers(folder, turn);
   const emit = (event: HostEvent): void => {
     turn.emit(event);
-    if (event.type === 'tool_end' && event.outcome === 'error' && !isThere(host, model, turn, event.name)) {
+    if (event.type === 'tool_end' && event.outcome === 'error' && !isThere(folder, model, turn, event.name)) {
       turn.onMissingTool(event.name);
     }
   };
   const shared = { signal, emit, turn: { id: newId(), suspicious: false } };
-  const context = { ...shared, emit: () => {}, principal, conversationId, workspace: host.workspace };
-  const briefing = [turn.briefing, ...(await readSkills(host, turn, context))].join('\n\n');
-  const result = await host
+  const context = { ...shared, emit: () => {}, principal, conversationId, workspace: folder.path };
+  const briefing = [turn.briefing, ...(await readSkills(folder, turn, context))].join('\n\n');
+  const result = await folder
     .conversation(principal, conversationId)
     .send([{ type: 'text', text: definition.prompt }], { ...shared, model, briefing });
   if (result.stop === 'answered')
-    await turn.afterAnswer(result.text, (call) => host.toolbox.call(call, { ...context, callId: newId() }));
+    await turn.afterAnswer(result.text, (call) => folder.toolbox.call(call, { ...context, callId: newId() }));
   return result;
 }
 
 /** Through the door, so that each is scanned and on record. The owner named them, so the job needs no toolset for it. */
 async function readSkills(
-  host: Host,
+  folder: Folder,
   { definition }: JobTurn,
   context: Omit<CallContext, 'callId'>,
 ): Promise<string[]> {
@@ -67,7 +62,7 @@ async function readSkills(
   const texts: string[] = [];
   for (const name of definition.skills ?? []) {
     const call = { name: 'skill_view', args: { name } };
-    const { outcome, result } = await host.toolbox.call(call, { ...context, principal, callId: newId() });
+    const { outcome, result } = await folder.toolbox.call(call, { ...context, principal, callId: newId() });
     const text = contentText(result.content);
     if (outcome !== 'ok') throw new PosternError('job_skill_missing', `Its skill ${name} cannot be read: ${text}`);
     texts.push(`The user has chosen this skill for the job. Follow it: ${text}`);
@@ -76,15 +71,15 @@ async function readSkills(
 }
 
 /** Nobody is waiting, so each server gets its whole `connect_timeout`. One that the job names has to be there. */
-async function awaitServers(host: Host, { definition, principal, signal, emit }: JobTurn): Promise<void> {
+async function awaitServers(folder: Folder, { definition, principal, signal, emit }: JobTurn): Promise<void> {
   const { toolsets, prompt } = definition;
   const words = ` ${wordsOf(prompt)} `;
   const isNeeded = ({ name }: ServerSettings): boolean =>
     toolsets !== undefined || words.includes(` ${wordsOf(name)} `) || prompt.includes(namePrefix(name));
   const reach = async (server: ServerSettings): Promise<string[]> => {
-    if (server.lazy && !isNeeded(server) && host.servers.inspect(server.name)) return [];
+    if (server.lazy && !isNeeded(server) && folder.servers.inspect(server.name)) return [];
     try {
-      await host.servers.connect(server.name, signal);
+      await folder.servers.connect(server.name, signal);
       return [];
     } catch (error) {
       const text = `The MCP server ${server.name} is not available: ${errorMessage(error)}`;
@@ -93,13 +88,13 @@ async function awaitServers(host: Host, { definition, principal, signal, emit }:
       return [];
     }
   };
-  const servers = host.config.settings.servers.filter(
+  const servers = folder.config.settings.servers.filter(
     ({ name, enabled }) => enabled && (toolsets?.includes(toolsetOf(name)) ?? true),
   );
   const down = (await Promise.all(servers.map(reach))).flat();
   if (down.length > 0) throw new PosternError('job_tools_missing', down.join(' '));
 
-  const offered = host.toolbox.list(principal);
+  const offered = folder.toolbox.list(principal);
   const empty = toolsets?.filter((toolset) => !offered.some((tool) => tool.toolset === toolset));
   if (!empty?.length) return;
   throw new PosternError(
@@ -112,7 +107,7 @@ function wordsOf(text: string): string {
   return text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, ' ');
 }
 
-function isThere({ toolbox, servers }: Host, model: Model, { principal }: JobTurn, name: string): boolean {
+function isThere({ toolbox, servers }: Folder, model: Model, { principal }: JobTurn, name: string): boolean {
   const tool = [...toolbox.list(principal), ...toolbox.offer(principal, model)].find((known) => known.name === name);
   const server = servers.reports().find((report) => report.name === tool?.mcp?.server);
   return tool !== undefined && !server?.reason;

@@ -1,4 +1,5 @@
 import { expand } from '../config/expand.js';
+import type { Models } from '../model/cache.js';
 import { browserSource } from '../tools/browser/index.js';
 import { imageSource } from '../tools/image/index.js';
 import type { Builtins } from '../tools/index.js';
@@ -7,7 +8,6 @@ import { speechSource } from '../tools/speech/index.js';
 import { visionSource } from '../tools/vision/index.js';
 import { webSource } from '../tools/web/index.js';
 import type { ToolSource } from '../types/tools.js';
-import type { Models } from './models.js';
 import type { Foundation } from './types.js';
 
 /** The web, browser and media toolsets. */

@@ -1,9 +1,9 @@
 import type { Conversation } from '../agent/conversation.js';
+import type { Services } from '../host.js';
 import { errorMessage } from '../lib/errors.js';
 import type { Environment } from '../lib/runtime.js';
 import type { TraceModel } from '../telemetry/models.js';
 import type { Toolbox } from '../types/tools.js';
-import type { Foundation } from './types.js';
 
 /** Decorators for the three things that are traced. */
 export interface Telemetry {
@@ -17,12 +17,15 @@ const same = <T>(inner: T): T => inner;
 const OFF: Telemetry = { conversation: same, toolbox: same, model: same, close: async () => {} };
 
 /** Loads OpenTelemetry only where the environment asks for it. A mistake there is a warning, and postern runs on. */
-export async function openTelemetry(base: Foundation): Promise<Telemetry> {
-  if (!wantsTraces(base.config.env)) return OFF;
+export async function openTelemetry(
+  env: Environment,
+  services: Pick<Services, 'net' | 'clock' | 'redactor' | 'notify'>,
+): Promise<Telemetry> {
+  if (!wantsTraces(env)) return OFF;
   try {
-    return (await import('./traced.js')).traceHost(base);
+    return (await import('./traced.js')).traceHost(env, services);
   } catch (error) {
-    base.notify({ level: 'warning', text: `Nothing is traced. ${errorMessage(error)}` });
+    services.notify({ level: 'warning', text: `Nothing is traced. ${errorMessage(error)}` });
     return OFF;
   }
 }

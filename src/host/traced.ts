@@ -1,16 +1,20 @@
 import type { Conversation } from '../agent/conversation.js';
+import type { Services } from '../host.js';
 import { newId } from '../lib/ids.js';
+import type { Environment } from '../lib/runtime.js';
 import { traceCalls } from '../telemetry/calls.js';
 import { openTracing } from '../telemetry/index.js';
 import { modelAttributes, modelTracing, usageAttributes } from '../telemetry/models.js';
 import type { CallContext } from '../types/tools.js';
 import type { Trace } from '../types/trace.js';
 import type { Telemetry } from './telemetry.js';
-import type { Foundation } from './types.js';
 
 /** A turn is a trace. Its model requests and tool calls are its children, and what a call asks of a model is the call's. */
-export function traceHost(base: Foundation): Telemetry {
-  const { start, close } = openTracing(base.config.env, base);
+export function traceHost(
+  env: Environment,
+  services: Pick<Services, 'net' | 'clock' | 'redactor' | 'notify'>,
+): Telemetry {
+  const { start, close } = openTracing(env, services);
   const model = modelTracing(start);
   const turns = new WeakMap<CallContext['turn'], Trace>();
   const conversation = (inner: Conversation): Conversation => ({

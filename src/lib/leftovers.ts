@@ -1,12 +1,17 @@
 // Removes what a killed postern has left: drafts, locks and scratch folders, any of which may hold secrets.
+
 import { lstat, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir, uptime } from 'node:os';
 import { join } from 'node:path';
+import type { Clock } from './clock.js';
 import { hasDied, isAbandoned, isOnThisMachine, thisProcess } from './holder.js';
+import type { Home } from './home.js';
 import { clearIfStale } from './lock.js';
 
 const DRAFT_OR_CANDIDATE = /\.(\d+-\w+-\w+)\.tmp$|\.lock\.(\d+-\w+-\w+)$/;
 const SCRATCH = /^postern-(\d+-[0-9a-f]{8})-\w{6}$/;
+const FIRST_AFTER_MS = 60_000;
+const EVERY_MS = 3_600_000;
 
 /** A private folder whose name says whose it is. */
 export function makeScratchFolder(parent: string = tmpdir()): Promise<string> {
@@ -42,4 +47,22 @@ function namesIn(folder: string): Promise<string[]> {
 
 function remove(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true }).catch(() => {});
+}
+
+/** Removes what killed processes have left, every hour and never at the start. The function that it gives does so a last time. */
+export function keepSweeping(home: Home, clock: Clock): () => Promise<unknown> {
+  const sweep = (): Promise<unknown> =>
+    Promise.all([
+      ...[home.root, home.tokens].map(removeLeftovers),
+      ...[...new Set([tmpdir(), '/tmp'])].map(removeDeadScratch),
+    ]);
+  const step = (): void => {
+    void sweep();
+    callOff = clock.after(EVERY_MS, step, { background: true });
+  };
+  let callOff = clock.after(FIRST_AFTER_MS, step, { background: true });
+  return () => {
+    callOff();
+    return sweep();
+  };
 }

@@ -1,11 +1,16 @@
 import type { RetentionSettings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
+import { errorMessage } from '../lib/errors.js';
+import type { Log } from '../lib/runtime.js';
 import type { Holds } from './holds.js';
 import type { Database } from './sql.js';
 
 /** The most rows that one step deletes from a table, so that no other writer waits long. */
 const PRUNE_BATCH = 1_000;
 const DAY_MS = 86_400_000;
+const FIRST_AFTER_MS = 60_000;
+const EVERY_MS = 3_600_000;
+const BETWEEN_BATCHES_MS = 1_000;
 
 /** Deletes one batch of old rows from each table, and says whether more may be left. With none due it writes nothing. */
 export type Prune = (retention: RetentionSettings) => Promise<boolean>;
@@ -42,4 +47,30 @@ async function pruneApprovals(database: Database, holds: Holds, before: number):
   }
   if (ids.length === 0) return 0;
   return database.run(`DELETE FROM approvals WHERE id IN (${ids.map(() => '?').join(', ')})`, ...ids);
+}
+
+/**
+ * Prunes the store in the background, and never at the start. The function that it gives stops that, after one batch
+ * if the run was too short for any.
+ */
+export function keepPruning(pruneBatch: () => Promise<boolean>, clock: Clock, log: Log): () => Promise<void> {
+  let latest: Promise<boolean> | undefined;
+  let isStopped = false;
+  const prune = (): Promise<boolean> =>
+    pruneBatch().catch((error: unknown) => {
+      log('warning', `Old records could not be deleted: ${errorMessage(error)}`);
+      return false;
+    });
+  const step = async (): Promise<void> => {
+    latest = prune();
+    const hasMore = await latest;
+    if (!isStopped) callOff = stepAfter(hasMore ? BETWEEN_BATCHES_MS : EVERY_MS);
+  };
+  const stepAfter = (ms: number): (() => void) => clock.after(ms, step, { background: true });
+  let callOff = stepAfter(FIRST_AFTER_MS);
+  return async () => {
+    isStopped = true;
+    callOff();
+    await (latest ?? prune());
+  };
 }

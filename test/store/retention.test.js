@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { keepPruning } from '../../src/host/retention.js';
+import { keepPruning } from '../../src/store/retention.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
 import { openStore } from '../support/store.js';
@@ -41,8 +41,8 @@ test('old rows go, each kind after its own time, and a cursor is never used agai
 test('pruning waits out the start, works through a backlog, and gives a short run one batch at its end', async () => {
   const clock = fakeClock();
   let batches = 0;
-  const base = { clock, config: { settings: {} }, store: { prune: async () => ++batches < 2 } };
-  const stop = keepPruning(base);
+  const prune = async () => ++batches < 2;
+  const stop = keepPruning(prune, clock);
   const after = async (ms) => {
     await clock.advance(ms);
     await new Promise(setImmediate);
@@ -51,6 +51,6 @@ test('pruning waits out the start, works through a backlog, and gives a short ru
   expect([await after(59_000), await after(1_000), await after(1_000), await after(60_000)]).toEqual([0, 1, 2, 2]);
   await stop();
   expect(await after(DAY_MS)).toBe(2);
-  await keepPruning(base)();
+  await keepPruning(prune, clock)();
   expect(batches).toBe(3);
 });

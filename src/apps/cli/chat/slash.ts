@@ -154,7 +154,7 @@ async function compact(session: Session, _rest: string, signal: AbortSignal): Pr
 }
 
 async function undo(session: Session): Promise<void> {
-  const { reverted, skipped } = await session.host.builtins.undo(session.conversation.id);
+  const { reverted, skipped } = await session.host.tools.undo(session.conversation.id);
   const lines = [
     ...reverted.map((path) => `Reverted ${path}`),
     ...skipped.map(({ path, reason }) => `Kept ${path}: ${reason}`),
