@@ -12,7 +12,7 @@ const store = await openStore(join(folder, 'state.db'));
 const textOf = (seed) =>
   Array.from({ length: WORDS }, (_, at) => `w${(seed * 7919 + at * 104_729) % 50_000}`).join(' ');
 for (let first = 0; first < MESSAGES; first += PER_CONVERSATION) {
-  await store.adoption.add({
+  await store.imports.add({
     id: `c${first}`,
     principal: 'owner',
     workspace: folder,

@@ -11,7 +11,7 @@ import { summarise } from './summary.js';
 const SHORTEST_RESULT_CHARS = 400;
 const MAX_REQUEST_CHARS = 4_000;
 
-export type HistoryStore = Pick<Conversations, 'claim' | 'messages'>;
+export type HistoryStore = Pick<Conversations, 'acquire' | 'messages'>;
 
 /** The part of a conversation that a model is sent, held for one turn. Every change is stored before it counts. */
 export class History {
@@ -38,7 +38,7 @@ export class History {
     which: NewConversation,
     work: (history: History) => Promise<T>,
   ): Promise<T> {
-    const lease = await store.claim(which);
+    const lease = await store.acquire(which);
     try {
       const history = new History(lease, await store.messages(which.id, lease.summarised));
       for (const result of missingResults(history.#messages)) await history.append(result);

@@ -13,7 +13,7 @@ const nothing = async (): Promise<void> => {};
 /** Only a sub-agent's answer joins the conversation. Its calls are in the audit record. */
 const UNSTORED: HistoryStore = {
   messages: async () => [],
-  claim: async () => ({ summary: null, summarised: 0, append: nothing, compact: nothing, release: nothing }),
+  acquire: async () => ({ summary: null, summarised: 0, append: nothing, compact: nothing, release: nothing }),
 };
 
 /** Never rejects, so that one failure leaves the others' work standing. */

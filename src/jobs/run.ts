@@ -1,7 +1,7 @@
 import { timeLimit } from '../lib/deadline.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import { clip } from '../lib/text.js';
-import { isAway, outlast } from '../store/away.js';
+import { isAway, retryWhileAway } from '../store/away.js';
 import { EMPTY_REPORT, type JobRun, type RunEnding, type RunLease } from '../store/job-runs.js';
 import type { Job } from '../store/jobs.js';
 import { takeMedia } from '../types/sending.js';
@@ -29,7 +29,7 @@ export type EndedRun = RunEnding & { id: string };
 export async function runNow(kit: JobKit, job: Job, signal: AbortSignal): Promise<EndedRun> {
   checkedPrompt(job.definition.prompt);
   await endAbandonedRuns(kit, (run) => run.jobId !== job.id, signal);
-  const lease = await kit.store.jobRuns.claim(job);
+  const lease = await kit.store.jobRuns.acquire(job);
   if (lease) return carryOut(kit, job, lease, signal);
   throw new PosternError('job_running', `"${job.definition.name}" is running now. See: postern cron runs ${job.id}`);
 }
@@ -43,7 +43,7 @@ export async function carryOut(kit: JobKit, job: Job, lease: RunLease, signal: A
     const record = (): Promise<boolean> => lease.end({ ...ending, output: clip(ending.output, MAX_RECORDED_CHARS) });
     run = { ...ending, id: lease.runId };
     // Whoever took the run away has recorded it and told the owner.
-    if (!(await outlast(record, signal, kit.clock))) return { ...run, ...INTERRUPTED };
+    if (!(await retryWhileAway(record, signal, kit.clock))) return { ...run, ...INTERRUPTED };
   } finally {
     lease.release();
   }
@@ -73,7 +73,7 @@ async function work(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal)
     AbortSignal.any([signal, overdue.signal]),
   ).finally(kit.clock.after(TIME_LIMIT_MINUTES * 60_000, () => overdue.abort()));
   // The lease is checked once more, so that a run that has been given up on sends nothing.
-  if (signal.aborted || !(await outlast(lease.isHeld, signal, kit.clock)))
+  if (signal.aborted || !(await retryWhileAway(lease.isHeld, signal, kit.clock)))
     return { ...INTERRUPTED, output: report.output };
   if (overdue.signal.aborted) {
     const problems = [

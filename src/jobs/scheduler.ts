@@ -91,7 +91,7 @@ function claimer(kit: JobKit): (job: Job) => Promise<RunLease | undefined> {
       named.add(job.id);
       return undefined;
     }
-    return kit.store.jobRuns.claim(job, progress);
+    return kit.store.jobRuns.acquire(job, progress);
   };
 }
 

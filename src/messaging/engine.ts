@@ -5,13 +5,13 @@ import type { Home } from '../lib/home.js';
 import { newId } from '../lib/ids.js';
 import type { Log, Redactor } from '../lib/runtime.js';
 import type { Store } from '../store/index.js';
-import type { Parcel, ParcelState } from '../store/messaging/outbox.js';
+import type { ItemState, OutboxItem } from '../store/messaging/outbox.js';
 import { type Button, type OutgoingFile, PlatformError, type Platforms } from '../types/platform.js';
 import { type Delivery, type Destination, type Sender, type SendRequest, targetOf } from '../types/sending.js';
 import type { AccessRules } from './access.js';
 import { keepFile, loadFile } from './attachments.js';
 import { recordSent } from './chats.js';
-import { Courier } from './courier.js';
+import { OutboxSender } from './outbox-sender.js';
 import { findHomes, resolveTarget, type TargetOptions } from './targets.js';
 
 export interface EngineOptions {
@@ -26,7 +26,7 @@ export interface EngineOptions {
   readonly log: Log;
 }
 
-export interface Letter {
+export interface OutgoingMessage {
   readonly to: Destination;
   /** Markdown. */
   readonly text: string;
@@ -50,20 +50,20 @@ const MAX_TEXT_CHARS = 100_000;
 const MAX_FILES = 10;
 const WAIT_MS = 30_000;
 const LOOK_AGAIN_MS = 250;
-const GLIMPSE_LIMIT_MS = 10_000;
+const BEST_EFFORT_LIMIT_MS = 10_000;
 
 /** The one way out: replies, `postern send`, the tool, jobs and the bridge all go through `post`. */
 export class Engine implements Sender {
   readonly platforms: Platforms;
   readonly #options: EngineOptions;
-  readonly #courier: Courier;
+  readonly #sender: OutboxSender;
 
   constructor(options: EngineOptions, platforms: Platforms) {
     const { store, workspace, clock, redactor, log } = options;
     const record = (to: Destination, text: string): Promise<void> => recordSent(store, workspace, to, text);
     this.platforms = platforms;
     this.#options = options;
-    this.#courier = new Courier({ outbox: store.outbox, platforms, clock, redactor, log, record });
+    this.#sender = new OutboxSender({ outbox: store.outbox, platforms, clock, redactor, log, record });
   }
 
   get targets(): TargetOptions {
@@ -124,12 +124,12 @@ export class Engine implements Sender {
     isDraft,
     awaitedUntil,
     record,
-  }: Letter): Promise<string> {
+  }: OutgoingMessage): Promise<string> {
     const { store, home, exactRedactor } = this.#options;
     const text = exactRedactor.redact(given);
     const parts = (await this.platforms.open(to.platform)).render(text).slice(0, isDraft ? 1 : undefined);
-    const parcels = parts.map(
-      (part, at): Parcel => ({
+    const items = parts.map(
+      (part, at): OutboxItem => ({
         kind: 'text',
         part,
         awaitedUntil,
@@ -141,10 +141,10 @@ export class Engine implements Sender {
     for (const { name, data } of files) {
       const path = await keepFile(home, name, data);
       const carried = store.isShared ? Buffer.from(data).toString('base64') : undefined;
-      parcels.push({ kind: 'file', path, data: carried, awaitedUntil, record: record ? `MEDIA:${path}` : undefined });
+      items.push({ kind: 'file', path, data: carried, awaitedUntil, record: record ? `MEDIA:${path}` : undefined });
     }
-    await store.outbox.add(key, to, parcels);
-    void this.#courier.wake(to);
+    await store.outbox.add(key, to, items);
+    void this.#sender.wake(to);
     return key;
   }
 
@@ -152,7 +152,7 @@ export class Engine implements Sender {
   async isOut(key: string): Promise<boolean> {
     const states = await this.#options.store.outbox.states(key);
     return (
-      states.length > 0 && states.every(({ status, holder }) => holder || status === 'sent' || status === 'in_doubt')
+      states.length > 0 && states.every(({ status, owner }) => owner || status === 'sent' || status === 'in_doubt')
     );
   }
 
@@ -160,35 +160,35 @@ export class Engine implements Sender {
   async revise(to: Destination, key: string, markdown: string): Promise<boolean> {
     const platform = await this.platforms.open(to.platform);
     const [part] = platform.render(this.#options.exactRedactor.redact(markdown));
-    const messageId = await this.#courier.messageOf(key);
+    const messageId = await this.#sender.messageOf(key);
     if (!part || !messageId) return false;
-    return this.#glimpse(to, (signal) =>
+    return this.#bestEffort(to, (signal) =>
       platform.edit(to, messageId, { kind: 'text', text: part.markup, plain: false }, signal),
     );
   }
 
   async typing(to: Destination): Promise<void> {
     const platform = await this.platforms.open(to.platform);
-    await this.#glimpse(to, (signal) => platform.typing(to, signal));
+    await this.#bestEffort(to, (signal) => platform.typing(to, signal));
   }
 
   /** Starts on whatever other processes, or earlier ones, have left in the outbox. */
   async resume(): Promise<void> {
-    for (const lane of await this.#options.store.outbox.lanes()) {
-      if (this.platforms.configured.includes(lane.platform)) void this.#courier.wake(lane);
+    for (const chat of await this.#options.store.outbox.waitingChats()) {
+      if (this.platforms.configured.includes(chat.platform)) void this.#sender.wake(chat);
     }
   }
 
   close(): Promise<void> {
-    return this.#courier.close();
+    return this.#sender.close();
   }
 
   /** A request whose failure does not matter, but which obeys a chat's pause and can start one. Says if it worked. */
-  async #glimpse(to: Destination, request: (signal: AbortSignal) => Promise<void>): Promise<boolean> {
+  async #bestEffort(to: Destination, request: (signal: AbortSignal) => Promise<void>): Promise<boolean> {
     const { store, clock } = this.#options;
     if ((await store.outbox.pausedUntil(to)) > clock.now()) return false;
     try {
-      await this.#courier.within(GLIMPSE_LIMIT_MS, request);
+      await this.#sender.within(BEST_EFFORT_LIMIT_MS, request);
       return true;
     } catch (error) {
       if (error instanceof PlatformError && error.waitMs > 0) await store.outbox.pause(to, clock.now() + error.waitMs);
@@ -196,9 +196,9 @@ export class Engine implements Sender {
     }
   }
 
-  async #await(key: string, to: Destination, deadline: number, signal: AbortSignal): Promise<ParcelState[]> {
+  async #await(key: string, to: Destination, deadline: number, signal: AbortSignal): Promise<ItemState[]> {
     const { store, clock } = this.#options;
-    let emptied = [this.#courier.wake(to)];
+    let emptied = [this.#sender.wake(to)];
     for (;;) {
       // The chat's queue may never empty, and another process may be the one that sends.
       await within(Promise.race(emptied), LOOK_AGAIN_MS, signal);

@@ -1,6 +1,6 @@
 // What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
 import { basename } from 'node:path';
-import type { Claimed, Parcel, Settlement } from '../store/messaging/outbox.js';
+import type { LeasedItem, OutboxItem, Settlement } from '../store/messaging/outbox.js';
 import type { OutgoingText, Platform, PlatformFailure } from '../types/platform.js';
 
 export type Failure = { readonly failure: PlatformFailure; readonly message: string; readonly waitMs: number };
@@ -20,28 +20,27 @@ const LONGEST_PAUSE_MS = 60_000;
 const MAX_EDIT_ATTEMPTS = 3;
 
 export function afterFailure(
-  { parcel: tried, attempts }: Pick<Claimed, 'parcel' | 'attempts'>,
+  { item: tried, attempts }: Pick<LeasedItem, 'item' | 'attempts'>,
   wasEdit: boolean,
   { failure, message: error, waitMs }: Failure,
 ): NextStep {
-  const parcel = failure === 'in_doubt' ? { ...tried, doubts: (tried.doubts ?? 0) + 1 } : tried;
-  const again = (next: Parcel, pauseMs: number, counted: number): NextStep => ({
-    settlement: { status: 'queued', error, parcel: next, attempts: counted },
+  const item = failure === 'in_doubt' ? { ...tried, doubts: (tried.doubts ?? 0) + 1 } : tried;
+  const again = (next: OutboxItem, pauseMs: number, counted: number): NextStep => ({
+    settlement: { status: 'queued', error, item: next, attempts: counted },
     pauseMs,
   });
   const backoffMs = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** attempts);
-  if (failure === 'rate_limited') return again(parcel, Math.max(waitMs, FIRST_PAUSE_MS), attempts);
-  if (failure === 'markup' && parcel.kind === 'text' && !parcel.plain) {
-    return again({ ...parcel, plain: true }, 0, attempts);
+  if (failure === 'rate_limited') return again(item, Math.max(waitMs, FIRST_PAUSE_MS), attempts);
+  if (failure === 'markup' && item.kind === 'text' && !item.plain) {
+    return again({ ...item, plain: true }, 0, attempts);
   }
   // A notice outlasts a bad token, so that the chat hears of its gap once the token is mended.
-  const isPassing =
-    failure === 'not_sent' || failure === 'in_doubt' || (failure === 'fatal' && parcel.role === 'notice');
-  if (wasEdit && parcel.kind === 'text' && failure !== 'fatal') {
-    if (isPassing && attempts + 1 < MAX_EDIT_ATTEMPTS) return again(parcel, backoffMs, attempts + 1);
-    const { replaces, ...fresh } = parcel;
-    if (!parcel.editOnly) return again({ ...fresh, discards: replaces }, 0, 0);
-  } else if (isPassing) return again(parcel, backoffMs, attempts + 1);
+  const isPassing = failure === 'not_sent' || failure === 'in_doubt' || (failure === 'fatal' && item.role === 'notice');
+  if (wasEdit && item.kind === 'text' && failure !== 'fatal') {
+    if (isPassing && attempts + 1 < MAX_EDIT_ATTEMPTS) return again(item, backoffMs, attempts + 1);
+    const { replaces, ...fresh } = item;
+    if (!item.editOnly) return again({ ...fresh, discards: replaces }, 0, 0);
+  } else if (isPassing) return again(item, backoffMs, attempts + 1);
   return { settlement: { status: 'failed', error }, pauseMs: 0 };
 }
 
@@ -54,9 +53,9 @@ export function markedAsRepeat(message: OutgoingText, { limits }: Platform): Out
 }
 
 /** It quotes nothing of a text, whose words may be what was refused. */
-export function gapNotice(parcel: Parcel, error: string): string {
-  const outcome = `${parcel.doubts ? 'may not have arrived' : 'could not be delivered'}. ${error}`;
-  if (parcel.kind === 'file') return `The file \`${basename(parcel.path)}\` ${outcome}`;
-  if (parcel.buttons) return `A request for approval ${outcome}\nTo see it, run: \`postern approvals list\``;
+export function gapNotice(item: OutboxItem, error: string): string {
+  const outcome = `${item.doubts ? 'may not have arrived' : 'could not be delivered'}. ${error}`;
+  if (item.kind === 'file') return `The file \`${basename(item.path)}\` ${outcome}`;
+  if (item.buttons) return `A request for approval ${outcome}\nTo see it, run: \`postern approvals list\``;
   return `A message of mine, or a part of it, ${outcome}\n/again sends the last answer again.`;
 }

@@ -2,7 +2,7 @@ import { newId } from '../lib/ids.js';
 import { stringifyJson } from '../lib/json.js';
 import type { Message } from '../types/model.js';
 import { type Compaction, type ConversationInfo, conversationLock } from './conversations.js';
-import type { SealedDatabase } from './seals.js';
+import type { SignedDatabase } from './signatures.js';
 import { spokenText } from './transcripts.js';
 
 /** A conversation that took place in another program. */
@@ -10,13 +10,13 @@ export interface PastConversation extends Omit<ConversationInfo, 'messages'>, Co
   readonly messages: readonly { message: Message; createdAt: number }[];
 }
 
-export interface Adoption {
+export interface ConversationImports {
   has(conversationId: string): Promise<boolean>;
   /** All of it or none, and nothing where the id is taken. It logs no events, since nothing new has been said. */
   add(conversation: PastConversation): Promise<void>;
 }
 
-export function adoptionOf(database: SealedDatabase): Adoption {
+export function conversationImports(database: SignedDatabase): ConversationImports {
   return {
     has: async (id) => (await database.all('SELECT 1 FROM conversations WHERE id = ?', id)).length > 0,
     add: (past) =>
@@ -31,17 +31,17 @@ export function adoptionOf(database: SealedDatabase): Adoption {
         );
         if (!isNew) return;
         let spokenSoFar = 0;
-        for (const [place, { message, createdAt }] of past.messages.entries()) {
+        for (const [position, { message, createdAt }] of past.messages.entries()) {
           const spoken = spokenText(message) || null;
           await sql.insert('messages', {
             conversationId: id,
-            place,
+            position,
             id: newId(),
             role: message.role,
             body: stringifyJson(message),
             createdAt,
             spoken,
-            spokenPlace: spoken && spokenSoFar++,
+            spokenPosition: spoken && spokenSoFar++,
           });
         }
       }),

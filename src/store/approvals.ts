@@ -2,8 +2,8 @@ import type { Clock } from '../lib/clock.js';
 import { parseStored, stringifyJson } from '../lib/json.js';
 import type { Approval, ApprovalRequest } from '../types/prompter.js';
 import { logEvent } from './events.js';
-import { claimWith, type Hold, type Holds } from './holds.js';
-import type { Sealed, SealedDatabase, SealedSql } from './seals.js';
+import { acquireWith, type Heartbeat, type Lease } from './leases.js';
+import type { Signed, SignedDatabase, SignedSql } from './signatures.js';
 
 /** `withdrawn`: the call was cancelled, or its process is gone. */
 export type ApprovalStatus = 'pending' | 'allowed' | 'denied' | 'expired' | 'withdrawn';
@@ -25,7 +25,7 @@ export interface Approvals {
   open(
     request: ApprovalRequest,
     asker: Pick<ApprovalRecord, 'principal' | 'conversationId' | 'expiresAt'> & { throughClient?: boolean },
-  ): Promise<Hold>;
+  ): Promise<Lease>;
   /** Undefined too for one that was changed without the store's key. */
   get(id: string): Promise<ApprovalRecord | undefined>;
   /** Oldest first. */
@@ -42,16 +42,16 @@ type Row = Omit<ApprovalRecord, keyof ApprovalRequest | 'answer' | 'throughClien
   throughClient: number;
   request: string;
   answer: string | null;
-  holder: string;
+  owner: string;
 };
 
-const SELECT = `SELECT id, seal, request, principal, conversation_id AS "conversationId", status, answer, holder,
+const SELECT = `SELECT id, seal AS signature, request, principal, conversation_id AS "conversationId", status, answer, holder AS owner,
   through_client AS "throughClient", answered_by AS "answeredBy", created_at AS "createdAt", expires_at AS "expiresAt" FROM approvals`;
 
-export function approvalTable(database: SealedDatabase, clock: Clock, holds: Holds): Approvals {
-  const read = async (sql: SealedSql, row: Row): Promise<ApprovalRecord> => {
+export function approvalTable(database: SignedDatabase, clock: Clock, heartbeat: Heartbeat): Approvals {
+  const read = async (sql: SignedSql, row: Row): Promise<ApprovalRecord> => {
     const record = toRecord(row, clock.now());
-    const isAbandoned = record.status === 'pending' && !(await holds.isAlive(sql, row.holder));
+    const isAbandoned = record.status === 'pending' && !(await heartbeat.isAlive(sql, row.owner));
     return isAbandoned ? { ...record, status: 'withdrawn' } : record;
   };
 
@@ -73,13 +73,13 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
   };
 
   const unresolved = async (): Promise<ApprovalRecord[]> => {
-    const rows = await database.all<Sealed<Row>>(`${SELECT} WHERE status = 'pending' ORDER BY created_at`);
+    const rows = await database.all<Signed<Row>>(`${SELECT} WHERE status = 'pending' ORDER BY created_at`);
     return Promise.all(database.genuine('approvals', { status: 'pending' }, rows).map((row) => read(database, row)));
   };
 
   return {
     open: (request, asker) =>
-      claimWith(holds, async (hold) => {
+      acquireWith(heartbeat, async (lease) => {
         await database.transaction(`approval ${request.id}`, async (sql) => {
           const { principal, conversationId, expiresAt } = asker;
           await sql.insert('approvals', {
@@ -89,7 +89,7 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
             conversationId,
             expiresAt,
             throughClient: asker.throughClient ? 1 : 0,
-            holder: hold.holder,
+            owner: lease.owner,
             createdAt: clock.now(),
             status: 'pending',
             answer: null,
@@ -98,7 +98,7 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
           await logEvent(sql, { ...asker, type: 'approval_requested', subject: request.id }, clock.now());
         });
         database.announce();
-        return hold;
+        return lease;
       }),
     async get(id) {
       const row = await find(database, id);
@@ -113,12 +113,12 @@ export function approvalTable(database: SealedDatabase, clock: Clock, holds: Hol
   };
 }
 
-async function find(sql: SealedSql, id: string): Promise<Row | undefined> {
-  return sql.genuine('approvals', { id }, await sql.all<Sealed<Row>>(`${SELECT} WHERE id = ?`, id))[0];
+async function find(sql: SignedSql, id: string): Promise<Row | undefined> {
+  return sql.genuine('approvals', { id }, await sql.all<Signed<Row>>(`${SELECT} WHERE id = ?`, id))[0];
 }
 
 /** A row still says `pending` when its process slept through the deadline. */
-function toRecord({ request, answer, holder, ...row }: Row, now: number): ApprovalRecord {
+function toRecord({ request, answer, owner, ...row }: Row, now: number): ApprovalRecord {
   let { status } = row;
   if (status === 'pending' && row.expiresAt !== null && row.expiresAt <= now) status = 'expired';
   return {

@@ -8,7 +8,7 @@ export function isAway(error: unknown): boolean {
 }
 
 /** Repeats `work` while the database is away, until the signal fires. A try that failed may have been committed. */
-export async function outlast<T>(
+export async function retryWhileAway<T>(
   work: (isRepeat: boolean) => Promise<T>,
   signal: AbortSignal,
   clock: Clock,

@@ -5,9 +5,9 @@ import { parseStored, stringifyJson } from '../lib/json.js';
 import type { Message, Usage } from '../types/model.js';
 import { NO_USAGE } from '../types/model.js';
 import { logEvent } from './events.js';
-import { claimWith, type Hold, type Holds } from './holds.js';
-import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction, Values } from './seals.js';
-import { selection } from './seals.js';
+import { acquireWith, type Heartbeat, type Lease } from './leases.js';
+import type { Fields, Signed, SignedDatabase, SignedSql, SignedTransaction, Values } from './signatures.js';
+import { selection } from './signatures.js';
 import type { Sql } from './sql.js';
 import { countMessages, countSpoken, spokenText } from './transcripts.js';
 
@@ -46,7 +46,7 @@ export interface Conversations {
   }): Promise<ConversationInfo[]>;
   messages(id: string, from?: number): Promise<Message[]>;
   /** Makes the conversation if it is new. Rejects with `conversation_busy` while a turn runs elsewhere. */
-  claim(conversation: NewConversation): Promise<ConversationLease>;
+  acquire(conversation: NewConversation): Promise<ConversationLease>;
   /** Whether `claim` would be refused now. */
   isBusy(id: string): Promise<boolean>;
   /** Adds a message from outside any turn: at once, or else when the turn that holds the conversation ends. */
@@ -54,10 +54,10 @@ export interface Conversations {
   delete(id: string): Promise<void>;
 }
 
-export function conversationTable(database: SealedDatabase, clock: Clock, holds: Holds): Conversations {
+export function conversationTable(database: SignedDatabase, clock: Clock, heartbeat: Heartbeat): Conversations {
   return {
     async list({ workspace = '', principal = '', idOrTitle = '', limit = 50 } = {}) {
-      const rows = await database.all<Sealed<ConversationInfo & Compaction>>(
+      const rows = await database.all<Signed<ConversationInfo & Compaction>>(
         `SELECT ${selection('conversations')}, created_at AS "createdAt", updated_at AS "updatedAt",
            input_tokens AS "inputTokens", output_tokens AS "outputTokens", cached_tokens AS "cachedTokens",
            (SELECT COALESCE(MAX(place) + 1, 0) FROM messages WHERE conversation_id = conversations.id) AS messages
@@ -76,25 +76,25 @@ export function conversationTable(database: SealedDatabase, clock: Clock, holds:
         .map(({ summary: _summary, summarised: _summarised, ...info }) => info);
     },
     async messages(conversationId, from = 0) {
-      const rows = await database.all<Sealed<{ place: number; id: string; body: string }>>(
-        'SELECT place, id, body, seal FROM messages WHERE conversation_id = ? AND place >= ? ORDER BY place',
+      const rows = await database.all<Signed<{ position: number; id: string; body: string }>>(
+        'SELECT place AS position, id, body, seal AS signature FROM messages WHERE conversation_id = ? AND place >= ? ORDER BY place',
         conversationId,
         from,
       );
       const genuine = database.genuine('messages', { conversationId }, rows);
       // What is left out can change the meaning of the rest.
-      const isWhole = genuine.every(({ place }, index) => place === Math.max(from, 0) + index);
+      const isWhole = genuine.every(({ position }, index) => position === Math.max(from, 0) + index);
       if (!isWhole || genuine.length < rows.length) throw tampered(conversationId);
       return genuine.map((row) => parseStored<Message>(row.body));
     },
-    claim: (conversation) =>
-      claimWith(holds, async (hold) => {
+    acquire: (conversation) =>
+      acquireWith(heartbeat, async (lease) => {
         const compaction = await database.transaction(conversationLock(conversation.id), (sql) =>
-          take(sql, holds, conversation, hold.holder, clock.now()),
+          take(sql, heartbeat, conversation, lease.owner, clock.now()),
         );
-        return { ...compaction, ...lease(database, clock, conversation, hold) };
+        return { ...compaction, ...leaseOn(database, clock, conversation, lease) };
       }),
-    isBusy: async (id) => isHeld(database, holds, await standing(database, id)),
+    isBusy: async (id) => isLeased(database, heartbeat, await findRow(database, id)),
     async post(conversation, message) {
       await database.transaction(conversationLock(conversation.id), (sql) =>
         post(sql, conversation, message, clock.now()),
@@ -123,15 +123,15 @@ function tampered(id: string): PosternError {
   );
 }
 
-type Standing = Sealed<NewConversation & Compaction & { holder: string | null }>;
+type Row = Signed<NewConversation & Compaction & { owner: string | null }>;
 
-async function standing(sql: Sql, id: string): Promise<Standing | undefined> {
-  const select = `SELECT ${selection('conversations')}, holder FROM conversations WHERE id = ?`;
-  return (await sql.all<Standing>(select, id))[0];
+async function findRow(sql: Sql, id: string): Promise<Row | undefined> {
+  const select = `SELECT ${selection('conversations')}, holder AS owner FROM conversations WHERE id = ?`;
+  return (await sql.all<Row>(select, id))[0];
 }
 
-async function isHeld(sql: Sql, holds: Holds, row: Standing | undefined): Promise<boolean> {
-  return !!row?.holder && holds.isAlive(sql, row.holder);
+async function isLeased(sql: Sql, heartbeat: Heartbeat, row: Row | undefined): Promise<boolean> {
+  return !!row?.owner && heartbeat.isAlive(sql, row.owner);
 }
 
 function newRow({ id, principal, workspace, title }: NewConversation, now: number): Fields<'conversations'> & Values {
@@ -139,7 +139,7 @@ function newRow({ id, principal, workspace, title }: NewConversation, now: numbe
 }
 
 async function post(
-  sql: SealedTransaction,
+  sql: SignedTransaction,
   conversation: NewConversation,
   message: Message,
   now: number,
@@ -151,12 +151,12 @@ async function post(
     'ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at',
   );
   // A holder that has died may have left a call without its result, and nothing may come between the two.
-  if (!(await standing(sql, id))?.holder) return insert(sql, conversation, message, now);
+  if (!(await findRow(sql, id))?.owner) return insert(sql, conversation, message, now);
   await sql.insert('held_messages', { conversationId: id, principal, body: stringifyJson(message) });
 }
 
 async function insert(
-  sql: SealedTransaction,
+  sql: SignedTransaction,
   { id, principal }: NewConversation,
   message: Message,
   now: number,
@@ -165,11 +165,11 @@ async function insert(
   const spoken = spokenText(message) || null;
   await sql.insert('messages', {
     conversationId: id,
-    place: await countMessages(sql, id),
+    position: await countMessages(sql, id),
     id: subject,
     role: message.role,
     createdAt: now,
-    spokenPlace: spoken && (await countSpoken(sql, id)),
+    spokenPosition: spoken && (await countSpoken(sql, id)),
     spoken,
     body: stringifyJson(message),
   });
@@ -177,16 +177,16 @@ async function insert(
 }
 
 /** Whether any message had been held back. */
-async function letGo(
-  sql: SealedTransaction,
+async function releaseAndFlush(
+  sql: SignedTransaction,
   conversation: NewConversation,
-  holder: string,
+  owner: string,
   now: number,
 ): Promise<boolean> {
   const { id } = conversation;
-  if (!(await sql.run('UPDATE conversations SET holder = NULL WHERE id = ? AND holder = ?', id, holder))) return false;
-  const held = await sql.all<Sealed<{ principal: string; body: string }>>(
-    'SELECT principal, body, seal FROM held_messages WHERE conversation_id = ? ORDER BY seq',
+  if (!(await sql.run('UPDATE conversations SET holder = NULL WHERE id = ? AND holder = ?', id, owner))) return false;
+  const held = await sql.all<Signed<{ principal: string; body: string }>>(
+    'SELECT principal, body, seal AS signature FROM held_messages WHERE conversation_id = ? ORDER BY seq',
     id,
   );
   for (const { principal, body } of sql.genuine('held_messages', { conversationId: id }, held))
@@ -195,16 +195,16 @@ async function letGo(
 }
 
 async function take(
-  sql: SealedSql,
-  holds: Holds,
+  sql: SignedSql,
+  heartbeat: Heartbeat,
   conversation: NewConversation,
-  holder: string,
+  owner: string,
   now: number,
 ): Promise<Compaction> {
   const { id } = conversation;
-  const row = await standing(sql, id);
+  const row = await findRow(sql, id);
   if (row && sql.genuine('conversations', { id }, [row]).length === 0) throw tampered(id);
-  if (await isHeld(sql, holds, row)) {
+  if (await isLeased(sql, heartbeat, row)) {
     throw new PosternError(
       'conversation_busy',
       `A turn of conversation ${id} is still running. Wait for it to end, or start a new conversation.`,
@@ -212,20 +212,20 @@ async function take(
   }
   await sql.insert(
     'conversations',
-    { ...newRow(conversation, now), holder },
+    { ...newRow(conversation, now), owner },
     'ON CONFLICT (id) DO UPDATE SET holder = excluded.holder',
   );
   return { summary: row?.summary ?? null, summarised: row?.summarised ?? 0 };
 }
 
-function lease(
-  database: SealedDatabase,
+function leaseOn(
+  database: SignedDatabase,
   clock: Clock,
   conversation: NewConversation,
-  { holder, end }: Hold,
+  { owner, end }: Lease,
 ): Omit<ConversationLease, keyof Compaction> {
   const { id } = conversation;
-  const fenced = (usage: Usage, write: (sql: SealedTransaction) => Promise<unknown>): Promise<void> =>
+  const fenced = (usage: Usage, write: (sql: SignedTransaction) => Promise<unknown>): Promise<void> =>
     database.transaction(conversationLock(id), async (sql) => {
       const held = await sql.run(
         `UPDATE conversations SET updated_at = ?, input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
@@ -235,7 +235,7 @@ function lease(
         usage.outputTokens,
         usage.cachedTokens,
         id,
-        holder,
+        owner,
       );
       if (!held)
         throw new PosternError(
@@ -255,10 +255,10 @@ function lease(
         if (!(await sql.update('conversations', { id }, { summary, summarised }))) throw tampered(id);
       }),
     async release() {
-      const letting = database.transaction(conversationLock(id), (sql) =>
-        letGo(sql, conversation, holder, clock.now()),
+      const releasing = database.transaction(conversationLock(id), (sql) =>
+        releaseAndFlush(sql, conversation, owner, clock.now()),
       );
-      if (await letting.finally(end)) database.announce();
+      if (await releasing.finally(end)) database.announce();
     },
   };
 }

@@ -2,7 +2,7 @@ import { PosternError } from '../lib/errors.js';
 import { sha256 } from '../lib/ids.js';
 import type { StoreKey } from './key.js';
 import type { OpenDatabase } from './open.js';
-import { sealsFor } from './seals.js';
+import { signaturesFor } from './signatures.js';
 import { type Sql, type SqlValue, storable } from './sql.js';
 
 type Row = Record<string, SqlValue>;
@@ -63,7 +63,7 @@ function inUse(name: string, table: string): PosternError {
 async function* copyTable(source: Sql, target: Sql | undefined, table: string, key?: StoreKey): AsyncGenerator<Row> {
   const select = `SELECT rowid AS "#", * FROM ${table} WHERE rowid > ? ORDER BY rowid LIMIT ${BATCH_ROWS}`;
   for (let batch = await source.all<Row>(select, 0); batch.length > 0; ) {
-    const rows = batch.map(({ '#': _, ...row }) => ({ ...row, ...(key && sealsFor(key, table, row)) }));
+    const rows = batch.map(({ '#': _, ...row }) => ({ ...row, ...(key && signaturesFor(key, table, row)) }));
     const columns = Object.keys(rows[0] ?? {}).map((column) => `"${column}"`);
     const tuples = rows.map(() => `(${columns.map(() => '?').join(', ')})`);
     const insert = `INSERT INTO ${table} (${columns.join(', ')}) VALUES ${tuples.join(', ')}`;

@@ -1,8 +1,8 @@
 import { abortable, type Clock } from '../lib/clock.js';
 import type { Destination } from '../types/sending.js';
 import { sessionKeyOf } from './messaging/chats.js';
-import type { Fields, Sealed, SealedDatabase, SealedSql, SealedTransaction } from './seals.js';
-import { selection } from './seals.js';
+import type { Fields, Signed, SignedDatabase, SignedSql, SignedTransaction } from './signatures.js';
+import { selection } from './signatures.js';
 import type { Sql } from './sql.js';
 
 /** `subject` is the id of the message or approval. The log holds no text. */
@@ -42,23 +42,23 @@ export interface Events {
 
 const SAFETY_POLL_MS = 2_000;
 
-type Row = Sealed<StoredEvent>;
+type Row = Signed<StoredEvent>;
 
-const SELECT = `SELECT seq AS cursor, seal, type, principal, conversation_id AS "conversationId",
+const SELECT = `SELECT seq AS cursor, seal AS signature, type, principal, conversation_id AS "conversationId",
   session_key AS "sessionKey", subject, created_at AS "createdAt" FROM events`;
 
 /**
  * Call late in the transaction that makes the change, and `announce` after it. The lock lasts until the commit, so no
  * event can become visible after one with a greater cursor.
  */
-export async function logEvent(sql: SealedTransaction, event: LoggedEvent, now: number): Promise<void> {
+export async function logEvent(sql: SignedTransaction, event: LoggedEvent, now: number): Promise<void> {
   const { type, principal, conversationId, subject } = event;
   const sessionKey = (await sessionKeyOf(sql, conversationId)) ?? (type === 'message' ? null : '');
   await sql.lock('events');
   await sql.insert('events', { type, principal, conversationId, sessionKey, subject, createdAt: now });
 }
 
-export function eventLog(database: SealedDatabase, clock: Clock): Events {
+export function eventLog(database: SignedDatabase, clock: Clock): Events {
   return {
     head: () => head(database),
     async after(cursor, limit, filter = {}) {
@@ -111,12 +111,12 @@ function readable({ messagesOnly }: EventFilter): string {
 
 /** The first or last event past a cursor of each chat that has one, oldest first. */
 async function chatEnds(
-  sql: SealedSql,
+  sql: SignedSql,
   after: number,
   order: 'ASC' | 'DESC',
   filter: EventFilter,
 ): Promise<(ChatAddress & { cursor: number })[]> {
-  const ends = await sql.all<Sealed<Fields<'chats'> & ChatAddress & { cursor: number }>>(
+  const ends = await sql.all<Signed<Fields<'chats'> & ChatAddress & { cursor: number }>>(
     `SELECT * FROM (
        SELECT ${selection('chats')},
          (SELECT seq FROM events WHERE session_key = chats.session_key AND ${readable(filter)} AND seq > ?
@@ -129,7 +129,7 @@ async function chatEnds(
 }
 
 /** All its queries stop at one cursor, or an event logged between two of them could be passed over. */
-async function mergeChats(sql: SealedSql, after: number, limit: number, filter: EventFilter): Promise<Row[]> {
+async function mergeChats(sql: SignedSql, after: number, limit: number, filter: EventFilter): Promise<Row[]> {
   let through = await head(sql);
   let events: Row[] = [];
   if (through <= after) return events;

@@ -1,7 +1,7 @@
 import type { StoreKey } from './key.js';
 import { BLANK_PIN } from './pins.js';
-import { columnOf, KINDS, type Kind, SEALED, tableOf } from './sealed.js';
-import { equations, isGenuine, nameOf, sealsFor, selection, type Values } from './seals.js';
+import { columnOf, KINDS, type Kind, SIGNED, tableOf } from './sealed.js';
+import { equations, isGenuine, nameOf, selection, signaturesFor, type Values } from './signatures.js';
 import type { Sql } from './sql.js';
 
 /** A row that was written without the store's key. */
@@ -29,7 +29,7 @@ export function forgeries(sql: Sql, key: StoreKey): Forgeries {
       await sql.run('DELETE FROM card_events WHERE card_id = ?', address.id ?? null);
       await sql.run('DELETE FROM card_links WHERE ? IN (child_id, parent_id)', address.id ?? null);
     }
-    const blank = kind === 'pins' && { ...BLANK_PIN, ...sealsFor(key, kind, { ...address, ...BLANK_PIN }) };
+    const blank = kind === 'pins' && { ...BLANK_PIN, ...signaturesFor(key, kind, { ...address, ...BLANK_PIN }) };
     const verb = blank ? `UPDATE pins SET ${equations(blank).join(', ')}` : `DELETE FROM ${tableOf(kind)}`;
     const values = [...Object.values(blank || {}), ...Object.values(address)];
     await sql.run(`${verb} WHERE ${equations(address).join(' AND ')}`, ...values);
@@ -51,7 +51,7 @@ export function forgeries(sql: Sql, key: StoreKey): Forgeries {
 }
 
 function addressOf(kind: Kind): readonly string[] {
-  return NUMBERED_KINDS.includes(kind) ? ['seq'] : SEALED[kind].key;
+  return NUMBERED_KINDS.includes(kind) ? ['seq'] : SIGNED[kind].key;
 }
 
 async function* rowsOf(sql: Sql, kind: Kind): AsyncGenerator<Values> {

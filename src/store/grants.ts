@@ -1,7 +1,7 @@
 import type { Clock } from '../lib/clock.js';
 import { newId } from '../lib/ids.js';
-import type { Sealed, SealedDatabase } from './seals.js';
-import { selection } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
+import { selection } from './signatures.js';
 
 export interface Grant {
   readonly id: string;
@@ -24,14 +24,14 @@ export interface Grants {
 
 const SELECT = `SELECT ${selection('grants')}, created_at AS "createdAt" FROM grants`;
 
-export function grantTable(database: SealedDatabase, clock: Clock): Grants {
+export function grantTable(database: SignedDatabase, clock: Clock): Grants {
   return {
     async add({ principal, subject, label, conversationId, server }) {
       const row = { id: newId(), principal, subject, label, conversationId, server, createdAt: clock.now() };
       await database.insert('grants', row);
     },
     async covers(subject, principal, conversationId) {
-      const rows = await database.all<Sealed<Grant>>(
+      const rows = await database.all<Signed<Grant>>(
         `${SELECT} WHERE subject = ? AND principal = ? AND (conversation_id IS NULL OR conversation_id = ?)`,
         subject,
         principal,
@@ -41,7 +41,7 @@ export function grantTable(database: SealedDatabase, clock: Clock): Grants {
       return grants.some((grant) => [null, conversationId].includes(grant.conversationId));
     },
     list: async () =>
-      database.genuine('grants', {}, await database.all<Sealed<Grant>>(`${SELECT} ORDER BY created_at`)),
+      database.genuine('grants', {}, await database.all<Signed<Grant>>(`${SELECT} ORDER BY created_at`)),
     revoke: async (id) => void (await database.run('DELETE FROM grants WHERE id = ?', id)),
   };
 }

@@ -1,24 +1,24 @@
 import { type Clock, systemClock } from '../lib/clock.js';
-import { type Adoption, adoptionOf } from './adoption.js';
+import { type ConversationImports, conversationImports } from './adoption.js';
 import { type Approvals, approvalTable } from './approvals.js';
 import { type Audit, auditTable } from './audit.js';
 import { type Conversations, conversationTable } from './conversations.js';
 import { type Events, eventLog } from './events.js';
 import { type Forgeries, forgeries } from './forgeries.js';
 import { type Grants, grantTable } from './grants.js';
-import { Heartbeat } from './holds.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
+import { type Kanban, kanbanTables } from './kanban.js';
+import { Heartbeat } from './leases.js';
 import { type Logins, loginTable } from './logins.js';
 import { type MessagingStore, messagingTables } from './messaging/index.js';
 import { STORE_VERSION } from './migrations.js';
+import { type Notes, noteTable } from './notes.js';
 import { openDatabase, type StoreLocation } from './open.js';
 import { type Pins, pinTable } from './pins.js';
 import { type Prune, pruning } from './retention.js';
 import { type Sampling, samplingTable } from './sampling.js';
-import { sealing } from './seals.js';
-import { type Kanban, kanbanTables } from './state/kanban.js';
-import { type Notes, noteTable } from './state/notes.js';
+import { signing } from './signatures.js';
 import { type MessageSearch, messageSearch } from './state/search.js';
 import { type Tokens, tokenTable } from './tokens.js';
 import { type Transcripts, transcriptTable } from './transcripts.js';
@@ -32,7 +32,7 @@ export interface Store extends MessagingStore {
   /** Whether processes on other machines may be using it. */
   readonly isShared: boolean;
   readonly conversations: Conversations;
-  readonly adoption: Adoption;
+  readonly imports: ConversationImports;
   readonly transcripts: Transcripts;
   readonly search: MessageSearch;
   readonly notes: Notes;
@@ -63,20 +63,20 @@ export async function openStore(
   warn: (text: string) => void = () => {},
 ): Promise<Store> {
   const { database: plain, name, key } = await openDatabase(location);
-  const database = sealing(plain, key, warn);
-  const holds = new Heartbeat(plain, clock, { version: STORE_VERSION, warn });
-  const messaging = messagingTables(database, clock, holds);
+  const database = signing(plain, key, warn);
+  const heartbeat = new Heartbeat(plain, clock, { version: STORE_VERSION, warn });
+  const messaging = messagingTables(database, clock, heartbeat);
   return {
     name,
     isShared: typeof location !== 'string',
-    conversations: conversationTable(database, clock, holds),
-    adoption: adoptionOf(database),
+    conversations: conversationTable(database, clock, heartbeat),
+    imports: conversationImports(database),
     transcripts: transcriptTable(database),
     search: messageSearch(database),
     notes: noteTable(database),
     kanban: kanbanTables(database, clock),
     events: eventLog(database, clock),
-    approvals: approvalTable(database, clock, holds),
+    approvals: approvalTable(database, clock, heartbeat),
     grants: grantTable(database, clock),
     pins: pinTable(database, clock),
     trusted: trustedTable(database, clock),
@@ -84,14 +84,14 @@ export async function openStore(
     sampling: samplingTable(database),
     tokens: tokenTable(database, clock),
     jobs: jobTable(database, clock),
-    jobRuns: jobRunTable(database, clock, holds, warn),
+    jobRuns: jobRunTable(database, clock, heartbeat, warn),
     ...messaging,
     logins: key && loginTable(plain, messaging.leases, key),
-    prune: pruning(database, clock, holds),
+    prune: pruning(database, clock, heartbeat),
     forgeries: key && forgeries(plain, key),
     async ping() {
       await database.all('SELECT 1');
     },
-    close: () => holds.close().then(() => database.close()),
+    close: () => heartbeat.close().then(() => database.close()),
   };
 }

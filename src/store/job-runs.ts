@@ -1,9 +1,9 @@
 import type { Clock } from '../lib/clock.js';
 import { newId } from '../lib/ids.js';
 import type { Delivery } from '../types/sending.js';
-import { claimWith, type Holds } from './holds.js';
 import { type Job, type JobProgress, jobLock } from './jobs.js';
-import type { SealedDatabase, SealedTransaction } from './seals.js';
+import { acquireWith, type Heartbeat } from './leases.js';
+import type { SignedDatabase, SignedTransaction } from './signatures.js';
 
 export interface RunReport {
   readonly output: string;
@@ -47,7 +47,7 @@ export interface JobRuns {
    * Begins a run and, for a scheduled one, moves the job on to `progress` in the same step.
    * Undefined where the job is running, or has been claimed or changed since it was read.
    */
-  claim(job: Job, progress?: JobProgress): Promise<RunLease | undefined>;
+  acquire(job: Job, progress?: JobProgress): Promise<RunLease | undefined>;
   /** Ends the runs whose holders have died or fallen silent. Each is given to one caller only. */
   giveUp(ending: RunEnding, spare: (run: JobRun) => boolean): Promise<JobRun[]>;
   /** Deletes all but a job's newest runs, and gives the ids of those deleted. */
@@ -62,9 +62,9 @@ const COLUMNS = `id, job_id AS "jobId", status, report, due_at AS "dueAt", start
 type Row = Omit<JobRun, keyof RunReport> & { report: string };
 
 export function jobRunTable(
-  database: SealedDatabase,
+  database: SignedDatabase,
   clock: Clock,
-  holds: Holds,
+  heartbeat: Heartbeat,
   warn: (text: string) => void,
 ): JobRuns {
   /** How this process left each job. A row that was put back is genuine, and only memory can tell that it is old. */
@@ -97,11 +97,11 @@ export function jobRunTable(
       const query = `SELECT ${COLUMNS} FROM job_runs ${where} ORDER BY started_at DESC, place DESC LIMIT ?`;
       return (await database.all<Row>(query, ...values, limit)).map(fromRow);
     },
-    claim: (job, progress) =>
-      claimWith(holds, async ({ holder, end: release }) => {
+    acquire: (job, progress) =>
+      acquireWith(heartbeat, async ({ owner, end: release }) => {
         if (await setRight(job)) return undefined;
         const runId = await database.transaction(jobLock(job.id), (sql) =>
-          begin(sql, job, progress, { holder, now: clock.now() }),
+          begin(sql, job, progress, { owner, now: clock.now() }),
         );
         if (!runId) return undefined;
         const { nextRunAt, completed } = progress ?? job;
@@ -109,19 +109,19 @@ export function jobRunTable(
         const select = 'SELECT id FROM job_runs WHERE id = ? AND holder = ?';
         return {
           runId,
-          isHeld: async () => (await database.all(select, runId, holder)).length > 0,
-          end: (ending: RunEnding) => end(runId, ending, holder),
+          isHeld: async () => (await database.all(select, runId, owner)).length > 0,
+          end: (ending: RunEnding) => end(runId, ending, owner),
           release,
         };
       }),
     async giveUp(ending, spare) {
-      const rows = await database.all<Row & { holder: string }>(
-        `SELECT ${COLUMNS}, holder FROM job_runs WHERE status = 'running'`,
+      const rows = await database.all<Row & { owner: string }>(
+        `SELECT ${COLUMNS}, holder AS owner FROM job_runs WHERE status = 'running'`,
       );
       const ended: JobRun[] = [];
-      for (const { holder, ...row } of rows) {
+      for (const { owner, ...row } of rows) {
         const run = fromRow(row);
-        if (spare(run) || (await holds.isAlive(database, holder))) continue;
+        if (spare(run) || (await heartbeat.isAlive(database, owner))) continue;
         if (await end(run.id, ending, newId())) ended.push({ ...run, ...ending });
       }
       return ended;
@@ -139,10 +139,10 @@ export function jobRunTable(
 }
 
 async function begin(
-  sql: SealedTransaction,
+  sql: SignedTransaction,
   job: Job,
   progress: JobProgress | undefined,
-  { holder, now }: { holder: string; now: number },
+  { owner, now }: { owner: string; now: number },
 ): Promise<string | undefined> {
   const { nextRunAt, completed } = progress ?? job;
   const { revision, claims } = job;
@@ -161,7 +161,7 @@ async function begin(
     JSON.stringify(EMPTY_REPORT),
     progress ? job.nextRunAt : null,
     now,
-    holder,
+    owner,
   );
   return id;
 }

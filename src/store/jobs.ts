@@ -1,5 +1,5 @@
 import type { Clock } from '../lib/clock.js';
-import type { Sealed, SealedDatabase } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
 
 export type Schedule =
   | { kind: 'once'; at: number }
@@ -72,14 +72,14 @@ export function jobPrincipalId(jobId: string): string {
   return `job:${jobId}`;
 }
 
-const SELECT = `SELECT id, seal, definition, made_by AS "madeBy", paused, next_run_at AS "nextRunAt", completed, revision,
+const SELECT = `SELECT id, seal AS signature, definition, made_by AS "madeBy", paused, next_run_at AS "nextRunAt", completed, revision,
   claims, created_at AS "createdAt" FROM jobs`;
 
 type Row = Omit<Job, 'definition' | 'paused'> & { definition: string; paused: number };
 
-export function jobTable(database: SealedDatabase, clock: Clock): Jobs {
+export function jobTable(database: SignedDatabase, clock: Clock): Jobs {
   const select = async (rest: string, ...values: number[]): Promise<Job[]> =>
-    database.genuine('jobs', {}, await database.all<Sealed<Row>>(`${SELECT} ${rest}`, ...values)).map(fromRow);
+    database.genuine('jobs', {}, await database.all<Signed<Row>>(`${SELECT} ${rest}`, ...values)).map(fromRow);
   return {
     list: () => select('ORDER BY created_at, id'),
     async due() {

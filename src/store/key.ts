@@ -11,9 +11,9 @@ export interface StoreKey {
   sign(fields: readonly SqlValue[]): string;
   verify(fields: readonly SqlValue[], signature: string | null): boolean;
   /** What is encrypted for one `place` cannot be decrypted for another. */
-  encrypt(text: string, place: string): string;
+  encrypt(text: string, context: string): string;
   /** Undefined for anything but what `encrypt` gave. */
-  decrypt(box: string, place: string): string | undefined;
+  decrypt(box: string, context: string): string | undefined;
 }
 
 const SHORTEST_KEY = 32;
@@ -44,18 +44,18 @@ export function storeKey(text: string): StoreKey {
       const [expected, given] = [Buffer.from(sign(fields)), Buffer.from(signature ?? '')];
       return expected.length === given.length && timingSafeEqual(expected, given);
     },
-    encrypt(plain, place) {
+    encrypt(plain, context) {
       const nonce = randomBytes(NONCE_BYTES);
-      const cipher = createCipheriv(CIPHER, encrypting, nonce).setAAD(Buffer.from(place));
+      const cipher = createCipheriv(CIPHER, encrypting, nonce).setAAD(Buffer.from(context));
       const body = Buffer.concat([cipher.update(plain), cipher.final()]);
       return Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64url');
     },
-    decrypt(box, place) {
+    decrypt(box, context) {
       const bytes = Buffer.from(box, 'base64url');
       try {
         const nonce = bytes.subarray(0, NONCE_BYTES);
         const decipher = createDecipheriv(CIPHER, encrypting, nonce, { authTagLength: TAG_BYTES });
-        decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+        decipher.setAAD(Buffer.from(context)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
         return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
       } catch {
         return undefined;

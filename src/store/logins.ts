@@ -3,9 +3,9 @@ import { sleep, systemClock } from '../lib/clock.js';
 import { timeLimit } from '../lib/deadline.js';
 import { PosternError } from '../lib/errors.js';
 import { isJsonObject, type JsonObject, parseJson } from '../lib/json.js';
-import { outlast } from './away.js';
+import { retryWhileAway } from './away.js';
 import type { StoreKey } from './key.js';
-import type { Lease, Leases } from './messaging/leases.js';
+import type { Leases, NamedLease } from './messaging/leases.js';
 import type { Database } from './sql.js';
 
 /** The OAuth logins of a fleet, encrypted. */
@@ -25,32 +25,32 @@ const LOOK_AGAIN_MS = 100;
 const WRITE_LIMIT_MS = 600_000;
 
 export function loginTable(database: Database, leases: Leases, key: StoreKey): Logins {
-  const held = new AsyncLocalStorage<string>();
-  const placeOf = (server: string, part: string): string => JSON.stringify(['login', server, part]);
+  const lockedServer = new AsyncLocalStorage<string>();
+  const contextOf = (server: string, part: string): string => JSON.stringify(['login', server, part]);
   return {
     async read(server, part) {
       const select = 'SELECT box FROM logins WHERE server = ? AND part = ?';
       const [row] = await database.all<{ box: string }>(select, server, part);
       if (!row) return undefined;
-      const value = parseJson(key.decrypt(row.box, placeOf(server, part)) ?? '');
+      const value = parseJson(key.decrypt(row.box, contextOf(server, part)) ?? '');
       return isJsonObject(value) ? value : 'undecryptable';
     },
     async write(server, part, value) {
-      const box = key.encrypt(JSON.stringify(value), placeOf(server, part));
+      const box = key.encrypt(JSON.stringify(value), contextOf(server, part));
       const upsert = `INSERT INTO logins (server, part, box) VALUES (?, ?, ?)
         ON CONFLICT (server, part) DO UPDATE SET box = excluded.box`;
-      await outlast(() => database.run(upsert, server, part, box), timeLimit(WRITE_LIMIT_MS), systemClock);
+      await retryWhileAway(() => database.run(upsert, server, part, box), timeLimit(WRITE_LIMIT_MS), systemClock);
     },
     remove: async (server) => (await database.run('DELETE FROM logins WHERE server = ?', server)) > 0,
     async locked(server, work) {
-      if (held.getStore() === server) return work();
+      if (lockedServer.getStore() === server) return work();
       const lease = await waitForLease(leases, server);
-      return held.run(server, work).finally(lease.release);
+      return lockedServer.run(server, work).finally(lease.release);
     },
   };
 }
 
-async function waitForLease(leases: Leases, server: string): Promise<Lease> {
+async function waitForLease(leases: Leases, server: string): Promise<NamedLease> {
   for (const deadline = Date.now() + LOCK_WAIT_MS; Date.now() < deadline; await sleep(LOOK_AGAIN_MS)) {
     const lease = await leases.take(`login:${server}`, {});
     if (lease) return lease;

@@ -1,6 +1,6 @@
 import type { Clock } from '../lib/clock.js';
 import { type JsonObject, parseStored, stringifyJson } from '../lib/json.js';
-import type { Sealed, SealedDatabase } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
 
 /** A tool's definition as it was first seen, or last accepted. */
 export interface Pin {
@@ -26,7 +26,7 @@ export interface Pins {
 /** Stands for a forged pin, and matches no tool. With no pin at all, the tool would be pinned anew as it now is. */
 export const BLANK_PIN = { digest: '', definition: '{}', reviewed: 0 } as const;
 
-export function pinTable(database: SealedDatabase, clock: Clock): Pins {
+export function pinTable(database: SignedDatabase, clock: Clock): Pins {
   const write =
     (onConflict: string): Pins['add'] =>
     (server, identity, pins) =>
@@ -42,8 +42,8 @@ export function pinTable(database: SealedDatabase, clock: Clock): Pins {
       });
   return {
     async list(server, identity) {
-      const rows = await database.all<Sealed<{ tool: string; digest: string; definition: string; reviewed: number }>>(
-        'SELECT tool, digest, definition, reviewed, seal FROM pins WHERE server = ? AND identity = ? ORDER BY tool',
+      const rows = await database.all<Signed<{ tool: string; digest: string; definition: string; reviewed: number }>>(
+        'SELECT tool, digest, definition, reviewed, seal AS signature FROM pins WHERE server = ? AND identity = ? ORDER BY tool',
         server,
         identity,
       );

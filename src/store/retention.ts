@@ -2,7 +2,7 @@ import type { RetentionSettings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
 import type { Log } from '../lib/runtime.js';
-import type { Holds } from './holds.js';
+import type { Heartbeat } from './leases.js';
 import type { Database } from './sql.js';
 
 /** The most rows that one step deletes from a table, so that no other writer waits long. */
@@ -15,13 +15,13 @@ const BETWEEN_BATCHES_MS = 1_000;
 /** Deletes one batch of old rows from each table, and says whether more may be left. With none due it writes nothing. */
 export type Prune = (retention: RetentionSettings) => Promise<boolean>;
 
-export function pruning(database: Database, clock: Clock, holds: Holds): Prune {
+export function pruning(database: Database, clock: Clock, heartbeat: Heartbeat): Prune {
   return async ({ eventDays, auditDays, approvalDays }) => {
     const before = (days: number): number => (days > 0 ? clock.now() - days * DAY_MS : 0);
     const deleted = [
       await pruneLog(database, 'events', before(eventDays)),
       await pruneLog(database, 'audit', before(auditDays)),
-      await pruneApprovals(database, holds, before(approvalDays)),
+      await pruneApprovals(database, heartbeat, before(approvalDays)),
     ];
     return deleted.includes(PRUNE_BATCH);
   };
@@ -36,14 +36,14 @@ async function pruneLog(database: Database, table: 'events' | 'audit', before: n
 }
 
 /** A request still says `pending` when its process was killed. One that somebody waits on stays, however old. */
-async function pruneApprovals(database: Database, holds: Holds, before: number): Promise<number> {
-  const old = await database.all<{ id: string; status: string; holder: string }>(
-    `SELECT id, status, holder FROM approvals WHERE created_at < ? ORDER BY created_at LIMIT ${PRUNE_BATCH}`,
+async function pruneApprovals(database: Database, heartbeat: Heartbeat, before: number): Promise<number> {
+  const old = await database.all<{ id: string; status: string; owner: string }>(
+    `SELECT id, status, holder AS owner FROM approvals WHERE created_at < ? ORDER BY created_at LIMIT ${PRUNE_BATCH}`,
     before,
   );
   const ids: string[] = [];
-  for (const { id, status, holder } of old) {
-    if (status !== 'pending' || !(await holds.isAlive(database, holder))) ids.push(id);
+  for (const { id, status, owner } of old) {
+    if (status !== 'pending' || !(await heartbeat.isAlive(database, owner))) ids.push(id);
   }
   if (ids.length === 0) return 0;
   return database.run(`DELETE FROM approvals WHERE id IN (${ids.map(() => '?').join(', ')})`, ...ids);

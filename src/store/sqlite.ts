@@ -37,7 +37,7 @@ export async function openSqlite(file: string, inspect: (sql: Sql) => Promise<vo
     all: (statement, ...values) => inTurn(() => direct.all(statement, ...values)),
     run: (statement, ...values) => inTurn(() => direct.run(statement, ...values)),
     transaction: (_lock, work) => inTurn(() => transact(direct, work)),
-    ...bell(`${file}-bell`),
+    ...notifier(`${file}-bell`),
     close: () => inTurn(async () => void driver.close()),
   };
 }
@@ -108,7 +108,7 @@ async function transact<T>(sql: Sql, work: (sql: Transaction) => Promise<T>): Pr
 }
 
 /** SQLite cannot wake another process, so writers touch a file that readers watch. Readers also poll slowly. */
-function bell(file: string): Pick<Database, 'announce' | 'watch'> {
+function notifier(file: string): Pick<Database, 'announce' | 'watch'> {
   return {
     announce() {
       try {

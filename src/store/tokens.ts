@@ -1,6 +1,6 @@
 import type { Clock } from '../lib/clock.js';
 import type { ClientScope } from '../types/clients.js';
-import type { Sealed, SealedDatabase } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
 
 /** A bearer token of `mcp serve --http`. Only its digest is kept. */
 export interface TokenRecord {
@@ -24,9 +24,9 @@ export interface Tokens {
 
 type Row = Omit<TokenRecord, 'scope'> & { scope: string };
 
-const SELECT = 'SELECT id, seal, name, digest, scope, created_at AS "createdAt" FROM tokens';
+const SELECT = 'SELECT id, seal AS signature, name, digest, scope, created_at AS "createdAt" FROM tokens';
 
-export function tokenTable(database: SealedDatabase, clock: Clock): Tokens {
+export function tokenTable(database: SignedDatabase, clock: Clock): Tokens {
   const toRecord = (row: Row): TokenRecord => ({ ...row, scope: JSON.parse(row.scope) as ClientScope });
   return {
     async add({ id, name, digest, scope }) {
@@ -34,11 +34,11 @@ export function tokenTable(database: SealedDatabase, clock: Clock): Tokens {
       return (await database.insert('tokens', row, 'ON CONFLICT (name) DO NOTHING')) > 0;
     },
     async find(digest) {
-      const rows = await database.all<Sealed<Row>>(`${SELECT} WHERE digest = ?`, digest);
+      const rows = await database.all<Signed<Row>>(`${SELECT} WHERE digest = ?`, digest);
       return database.genuine('tokens', { digest }, rows).map(toRecord)[0];
     },
     async list() {
-      const rows = await database.all<Sealed<Row>>(`${SELECT} ORDER BY created_at, name`);
+      const rows = await database.all<Signed<Row>>(`${SELECT} ORDER BY created_at, name`);
       return database.genuine('tokens', {}, rows).map(toRecord);
     },
     async remove(name) {

@@ -1,8 +1,8 @@
 import { parseStored } from '../lib/json.js';
 import type { Content } from '../types/content.js';
 import { type Message, replyText } from '../types/model.js';
-import type { Sealed, SealedDatabase } from './seals.js';
-import { selection } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
+import { selection } from './signatures.js';
 import type { Sql } from './sql.js';
 
 /** A message that a person in the conversation would see. */
@@ -21,11 +21,11 @@ export interface Transcripts {
   whole(id: string): Promise<{ conversationId: string; message: Message } | undefined>;
 }
 
-type Row = Sealed<Omit<Spoken, 'text'> & { conversationId: string; spoken: string; spokenPlace: number }>;
+type Row = Signed<Omit<Spoken, 'text'> & { conversationId: string; spoken: string; spokenPosition: number }>;
 
 const SELECT = `SELECT ${selection('spoken')} FROM messages`;
 
-export function transcriptTable(database: SealedDatabase): Transcripts {
+export function transcriptTable(database: SignedDatabase): Transcripts {
   const genuine = (asked: { id: string } | { conversationId: string }, rows: readonly Row[]): Spoken[] =>
     database
       .genuine('spoken', asked, rows)
@@ -43,7 +43,7 @@ export function transcriptTable(database: SealedDatabase): Transcripts {
     },
     get: async (id) => genuine({ id }, await database.all<Row>(`${SELECT} WHERE id = ? AND spoken IS NOT NULL`, id))[0],
     async whole(id) {
-      const rows = await database.all<Sealed<{ conversationId: string; place: number; body: string }>>(
+      const rows = await database.all<Signed<{ conversationId: string; position: number; body: string }>>(
         `SELECT ${selection('messages')} FROM messages WHERE id = ? AND spoken IS NOT NULL`,
         id,
       );

@@ -1,5 +1,5 @@
 import type { Clock } from '../lib/clock.js';
-import type { Sealed, SealedDatabase } from './seals.js';
+import type { Signed, SignedDatabase } from './signatures.js';
 
 /** File contents that the owner has said yes to, by digest. */
 export interface Trusted {
@@ -9,11 +9,11 @@ export interface Trusted {
   revoke(digest: string): Promise<void>;
 }
 
-type Row = Sealed<{ digest: string; path: string }>;
+type Row = Signed<{ digest: string; path: string }>;
 
-const SELECT = 'SELECT digest, path, seal FROM trusted';
+const SELECT = 'SELECT digest, path, seal AS signature FROM trusted';
 
-export function trustedTable(database: SealedDatabase, clock: Clock): Trusted {
+export function trustedTable(database: SignedDatabase, clock: Clock): Trusted {
   const has: Trusted['has'] = async (digest) =>
     database.genuine('trusted', { digest }, await database.all<Row>(`${SELECT} WHERE digest = ?`, digest)).length > 0;
   return {

@@ -102,10 +102,10 @@ test('a claim made on an old reading of the job fails', async () => {
   await kit.add('1m');
   const old = await kit.job();
   await runNow(kit, old, signal);
-  expect(await kit.store.jobRuns.claim(old)).toBeUndefined();
+  expect(await kit.store.jobRuns.acquire(old)).toBeUndefined();
   const beforePause = await kit.job();
   await saveChange(kit, beforePause, { ...beforePause, paused: true });
-  expect(await kit.store.jobRuns.claim(beforePause)).toBeUndefined();
+  expect(await kit.store.jobRuns.acquire(beforePause)).toBeUndefined();
   await expect(saveChange(kit, beforePause, beforePause)).rejects.toMatchObject({ code: 'stale_plan' });
 });
 

@@ -196,14 +196,14 @@ test.each([
   const rig = await setUp('telegram');
   const { engine, store, clock, to, texts } = rig;
   await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);
-  const silent = await store.outbox.claim(to, signal);
-  expect(await store.outbox.claim(to, signal)).toHaveProperty('notBefore');
-  silent.hold.end();
+  const silent = await store.outbox.acquire(to, signal);
+  expect(await store.outbox.acquire(to, signal)).toHaveProperty('notBefore');
+  silent.lease.end();
   const { now } = clock;
   clock.now = () => now() + agoMs;
   await engine.resume();
   await drained(rig);
-  await store.outbox.settle(silent, { status: 'queued', error: 'late', parcel: silent.parcel, attempts: 1 });
+  await store.outbox.settle(silent, { status: 'queued', error: 'late', item: silent.item, attempts: 1 });
   expect((await store.outbox.counts()).queued).toBe(0);
   expect(texts()).toEqual(shown);
 });
@@ -211,7 +211,7 @@ test.each([
 test('what was settled as in doubt stays so', async () => {
   const { engine, store, to, texts } = await setUp('telegram');
   await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);
-  await store.outbox.settle(await store.outbox.claim(to, signal), { status: 'in_doubt', error: '502' });
+  await store.outbox.settle(await store.outbox.acquire(to, signal), { status: 'in_doubt', error: '502' });
   await engine.send({ to, text: 'new' }, signal);
   expect(texts()).toEqual(['new']);
 });
@@ -220,16 +220,16 @@ test('only a refusal ends a new message, one that may have arrived stays marked,
   const failures = fc.constantFrom('markup', 'not_sent', 'refused', 'in_doubt', 'fatal', 'rate_limited');
   fc.assert(
     fc.property(fc.array(failures, { maxLength: 30 }), fc.boolean(), (sequence, editOnly) => {
-      let state = { parcel: { kind: 'text', replaces: 'draft', editOnly }, attempts: 0 };
+      let state = { item: { kind: 'text', replaces: 'draft', editOnly }, attempts: 0 };
       let [edits, doubts] = [0, 0];
       for (const failure of sequence) {
-        const wasEdit = state.parcel.replaces !== undefined;
+        const wasEdit = state.item.replaces !== undefined;
         if (wasEdit && failure !== 'rate_limited') expect(++edits).toBeLessThanOrEqual(4);
         expect(editOnly && !wasEdit).toBe(false);
         state = afterFailure(state, wasEdit, { failure, message: '', waitMs: 0 }).settlement;
         if (failure === 'in_doubt') doubts++;
         if (state.status !== 'queued') return void (editOnly || expect(failure).toMatch(/markup|refused|fatal/));
-        expect(state.parcel.doubts ?? 0).toBe(doubts);
+        expect(state.item.doubts ?? 0).toBe(doubts);
       }
     }),
   );

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { logEvent } from '../../src/store/events.js';
 import { openStore } from '../../src/store/index.js';
 import { openDatabase } from '../../src/store/open.js';
-import { sealing } from '../../src/store/seals.js';
+import { signing } from '../../src/store/signatures.js';
 import { fakeClock } from '../support/clock.js';
 import { until } from '../support/postern.js';
 import { needsPostgres, query, startPostgres } from '../support/postgres.js';
@@ -26,7 +26,7 @@ describe.skipIf(!needsPostgres('The store on PostgreSQL'))('on PostgreSQL', () =
       openDatabase(shared(url)),
     ]);
     onTestFinished(() => Promise.all([store.close(), database.close()]));
-    return { store, database: sealing(database, key, () => {}) };
+    return { store, database: signing(database, key, () => {}) };
   }
 
   test('an event that commits late is not overtaken by a greater cursor', async () => {

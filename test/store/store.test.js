@@ -17,7 +17,7 @@ async function open(file = join(scratch(), 'state.db'), clock = fakeClock()) {
 test('messages come back as they were stored, whatever they hold', async () => {
   const { store } = await open();
   const messages = [said("'; DROP TABLE messages; --"), said('nul \0 and half an emoji \ud83d')];
-  const lease = await store.conversations.claim(conversation);
+  const lease = await store.conversations.acquire(conversation);
   for (const message of messages) await lease.append(message, { inputTokens: 3, outputTokens: 2, cachedTokens: 1 });
   expect(await store.conversations.messages('c1')).toEqual(messages);
   expect(await store.conversations.list()).toMatchObject([{ id: 'c1', messages: 2, inputTokens: 6, cachedTokens: 2 }]);
@@ -26,19 +26,19 @@ test('messages come back as they were stored, whatever they hold', async () => {
 test('a conversation has one writer, and one that lost its lease cannot write', async () => {
   const first = await open();
   const second = await open(first.file);
-  const stalled = await first.store.conversations.claim(conversation);
-  await expect(second.store.conversations.claim(conversation)).rejects.toMatchObject({ code: 'conversation_busy' });
+  const stalled = await first.store.conversations.acquire(conversation);
+  await expect(second.store.conversations.acquire(conversation)).rejects.toMatchObject({ code: 'conversation_busy' });
   await second.clock.advance(61_000);
-  await (await second.store.conversations.claim(conversation)).append(said('new'));
+  await (await second.store.conversations.acquire(conversation)).append(said('new'));
   await expect(stalled.append(said('late'))).rejects.toMatchObject({ code: 'conversation_lost' });
   expect(await first.store.conversations.messages('c1')).toEqual([said('new')]);
 });
 
 test('a long turn keeps its lease', async () => {
   const { store, clock } = await open();
-  await store.conversations.claim(conversation);
+  await store.conversations.acquire(conversation);
   await clock.advance(600_000);
-  await expect(store.conversations.claim(conversation)).rejects.toMatchObject({ code: 'conversation_busy' });
+  await expect(store.conversations.acquire(conversation)).rejects.toMatchObject({ code: 'conversation_busy' });
 });
 
 test('the first answer to an approval wins, and wakes a waiter without a poll', async () => {
@@ -67,7 +67,7 @@ test('two stores on one file in one process write at the same time', async () =>
   const file = join(scratch(), 'state.db');
   const both = await Promise.all([open(file), open(file)]);
   const talk = async ({ store }, at) => {
-    const lease = await store.conversations.claim({ ...conversation, id: `c${at}` });
+    const lease = await store.conversations.acquire({ ...conversation, id: `c${at}` });
     for (let round = 0; round < 20; round++) await lease.append(said('hello'));
   };
   await Promise.all(both.map(talk));

@@ -6,7 +6,7 @@ import { errorMessage } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import { ownersOf, variable } from '../../messaging/access.js';
 import { pruneAttachments } from '../../messaging/attachments.js';
-import { isAway, outlast } from '../../store/away.js';
+import { isAway, retryWhileAway } from '../../store/away.js';
 import { ApprovalBoard } from './ask/approvals.js';
 import { servePlatform } from './station.js';
 import { gatewayLease } from './status.js';
@@ -23,7 +23,7 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
   const { store, clock, home } = host;
   const engine = await host.engine();
   const [name, detail] = [gatewayLease(newId()), { startedAt: clock.now(), machine: hostname() }];
-  const presence = await outlast(() => store.leases.take(name, detail), stopping, clock);
+  const presence = await retryWhileAway(() => store.leases.take(name, detail), stopping, clock);
   const signal = AbortSignal.any([stopping, ...(presence ? [presence.dismissed] : [])]);
   const repeat = async (what: string, pauseMs: number, work: () => Promise<unknown>): Promise<void> => {
     while (!signal.aborted) {

@@ -2,7 +2,7 @@ import { errorCode, errorMessage } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import { oneLine, visible } from '../../lib/text.js';
 import { chatOf } from '../../messaging/chats.js';
-import { outlast } from '../../store/away.js';
+import { retryWhileAway } from '../../store/away.js';
 import type { Arrival, Received } from '../../store/messaging/inbox.js';
 import type { ButtonPress, Inbound, InboundMessage } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
@@ -20,7 +20,7 @@ const MAX_AGE_MS = 24 * 3_600_000;
 /** Decides what an event is, and stores it. The platform acknowledges it once this resolves. */
 export function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
   const arrival = { id: newId(), lease: station.lease };
-  return outlast(() => sort(station, inbound, arrival), station.signal, station.host.clock);
+  return retryWhileAway(() => sort(station, inbound, arrival), station.signal, station.host.clock);
 }
 
 async function sort(station: Station, inbound: Inbound, arrival: Arrival): Promise<string | undefined> {
@@ -100,7 +100,7 @@ function dispatch(station: Station, visit: Visit): void {
   };
   // After an outage a message is taken up as after a crash, and keeps its place in the queue.
   const handle = (stop?: AbortSignal): Promise<void> =>
-    outlast(
+    retryWhileAway(
       async (isRepeat) => {
         const received = isRepeat ? await host.store.inbox.get(visit.id) : visit;
         if (received) await attempt(received, stop);

@@ -6,7 +6,7 @@ import { createQueue } from '../../lib/queue.js';
 import { variable } from '../../messaging/access.js';
 import { refreshDirectory } from '../../messaging/targets.js';
 import { isAway } from '../../store/away.js';
-import type { Lease } from '../../store/messaging/leases.js';
+import type { NamedLease } from '../../store/messaging/leases.js';
 import type { Listener, PlatformName, PlatformStatus } from '../../types/platform.js';
 import { Questions } from './ask/questions.js';
 import { COMMANDS } from './commands.js';
@@ -43,7 +43,7 @@ export async function servePlatform(gateway: Gateway, name: PlatformName, signal
   }
 }
 
-async function hold(gateway: Gateway, name: PlatformName, lease: Lease, stopping: AbortSignal): Promise<void> {
+async function hold(gateway: Gateway, name: PlatformName, lease: NamedLease, stopping: AbortSignal): Promise<void> {
   const { host, engine } = gateway;
   const ended = new AbortController();
   const signal = AbortSignal.any([stopping, lease.lost, ended.signal]);
@@ -89,7 +89,7 @@ async function listenerFor(station: Station, report: Listener['status']): Promis
   };
 }
 
-function reporter({ host }: Gateway, name: PlatformName, lease: Lease): Listener['status'] {
+function reporter({ host }: Gateway, name: PlatformName, lease: NamedLease): Listener['status'] {
   let last = '';
   return (given) => {
     const status = 'reason' in given ? { ...given, reason: host.redactor.redact(given.reason) } : given;

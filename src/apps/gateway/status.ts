@@ -49,11 +49,11 @@ export async function reportOnGateway({ store, config }: Host): Promise<GatewayR
   const leases = await store.leases.held();
   const processes = leases
     .filter(({ name }) => name.startsWith(gatewayLease('')))
-    .map(({ holder, detail }) => ({
-      pid: processOf(holder),
+    .map(({ owner, detail }) => ({
+      pid: processOf(owner),
       machine: asText(detail.machine) ?? '',
       serves: PLATFORM_NAMES.filter((platform) =>
-        leases.some((lease) => lease.name === platformLease(platform) && areOneProcess(lease.holder, holder)),
+        leases.some((lease) => lease.name === platformLease(platform) && areOneProcess(lease.owner, owner)),
       ),
       startedAt: new Date(Number(detail.startedAt)).toISOString(),
     }));
@@ -75,16 +75,16 @@ export async function reportOnGateway({ store, config }: Host): Promise<GatewayR
 /** Asks this machine's gateways to stop, through the store, and waits until they have. Gives their process ids. */
 export async function stopGateways({ store, clock }: Host, signal: AbortSignal): Promise<number[]> {
   const local = (await store.leases.held()).filter(
-    ({ name, holder }) => name.startsWith(gatewayLease('')) && isOnThisMachine(holder),
+    ({ name, owner }) => name.startsWith(gatewayLease('')) && isOnThisMachine(owner),
   );
   for (const { name } of local) await store.leases.dismiss(name);
   for (const deadline = clock.now() + STOP_LIMIT_MS; ; await sleep(100, signal, clock)) {
     const left = (await store.leases.held()).find(({ name }) => local.some((lease) => lease.name === name));
-    if (!left) return local.map(({ holder }) => processOf(holder));
+    if (!left) return local.map(({ owner }) => processOf(owner));
     if (clock.now() > deadline)
       throw new PosternError(
         'gateway_stuck',
-        `The gateway has not stopped. End process ${processOf(left.holder)} yourself.`,
+        `The gateway has not stopped. End process ${processOf(left.owner)} yourself.`,
       );
   }
 }

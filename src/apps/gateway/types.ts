@@ -3,7 +3,7 @@ import type { Host } from '../../host.js';
 import type { Engine } from '../../messaging/engine.js';
 import type { NewChat } from '../../store/messaging/chats.js';
 import type { Received } from '../../store/messaging/inbox.js';
-import type { Lease } from '../../store/messaging/leases.js';
+import type { NamedLease } from '../../store/messaging/leases.js';
 import type { Platform } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
 import type { Principal } from '../../types/tools.js';
@@ -28,7 +28,7 @@ export interface Station extends Gateway {
   readonly platform: Platform;
   /** Tells this bot's message ids and cursor from another's. */
   readonly bot: string;
-  readonly lease: Lease;
+  readonly lease: NamedLease;
   /** When the present connection was made. Infinity while there is none. */
   readonly connection: { since: number };
   readonly queues: Queues;

@@ -2,8 +2,8 @@ import type { Clock } from '../../lib/clock.js';
 import { newId } from '../../lib/ids.js';
 import type { ChatType, PlatformName } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
-import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
-import { equations } from '../seals.js';
+import type { Fields, Signed, SignedDatabase, SignedSql } from '../signatures.js';
+import { equations } from '../signatures.js';
 
 /** A text that is not known, or does not apply, is empty. */
 export interface NewChat {
@@ -44,13 +44,13 @@ export interface Chats {
 
 const SELECT = `SELECT session_key AS "sessionKey", conversation_id AS "conversationId", platform,
   chat_type AS "chatType", chat_id AS "chatId", thread_id AS "threadId", chat_name AS "chatName", user_id AS "userId",
-  user_name AS "userName", chats.seal, chats.created_at AS "createdAt",
+  user_name AS "userName", chats.seal AS signature, chats.created_at AS "createdAt",
   CASE WHEN c.updated_at > chats.updated_at THEN c.updated_at ELSE chats.updated_at END AS "updatedAt",
   COALESCE(input_tokens, 0) AS "inputTokens", COALESCE(output_tokens, 0) AS "outputTokens"
   FROM chats LEFT JOIN conversations c ON c.id = conversation_id`;
 const NEWEST_FIRST = 'ORDER BY "updatedAt" DESC, session_key';
 
-export function chatTable(database: SealedDatabase, clock: Clock): Chats {
+export function chatTable(database: SignedDatabase, clock: Clock): Chats {
   const get: Chats['get'] = async (sessionKey) => (await find(database, { sessionKey }))[0];
   return {
     list: (platform) => find(database, platform ? { platform } : {}),
@@ -76,8 +76,8 @@ export function chatTable(database: SealedDatabase, clock: Clock): Chats {
         // A forged row gives way, and the chat starts a new conversation.
         await sql.run('DELETE FROM chats WHERE session_key = ?', sessionKey);
         const { conversationId = newId(), createdAt = clock.now(), updatedAt = clock.now() } = imported ?? {};
-        const place = { sessionKey, conversationId, platform, chatType, chatId, threadId };
-        await sql.insert('chats', { ...place, chatName, userId, userName, createdAt, updatedAt });
+        const address = { sessionKey, conversationId, platform, chatType, chatId, threadId };
+        await sql.insert('chats', { ...address, chatName, userId, userName, createdAt, updatedAt });
         await sql.insert('chat_conversations', { conversationId, sessionKey }, 'ON CONFLICT DO NOTHING');
         const [made] = await find(sql, { sessionKey });
         if (!made) throw new Error(`The chat ${sessionKey} was not stored.`);
@@ -93,14 +93,15 @@ export function chatTable(database: SealedDatabase, clock: Clock): Chats {
 }
 
 /** The chat in which a conversation takes or took place. */
-export async function sessionKeyOf(sql: SealedSql, conversationId: string): Promise<string | undefined> {
-  const select = 'SELECT session_key AS "sessionKey", seal FROM chat_conversations WHERE conversation_id = ?';
-  const rows = await sql.all<Sealed<{ sessionKey: string }>>(select, conversationId);
+export async function sessionKeyOf(sql: SignedSql, conversationId: string): Promise<string | undefined> {
+  const select =
+    'SELECT session_key AS "sessionKey", seal AS signature FROM chat_conversations WHERE conversation_id = ?';
+  const rows = await sql.all<Signed<{ sessionKey: string }>>(select, conversationId);
   return sql.genuine('chat_conversations', { conversationId }, rows)[0]?.sessionKey;
 }
 
-async function find(sql: SealedSql, asked: Partial<Fields<'chats'>>): Promise<Chat[]> {
+async function find(sql: SignedSql, asked: Partial<Fields<'chats'>>): Promise<Chat[]> {
   const where = ['1 = 1', ...equations(asked)].join(' AND ');
-  const rows = await sql.all<Sealed<Chat>>(`${SELECT} WHERE ${where} ${NEWEST_FIRST}`, ...Object.values(asked));
+  const rows = await sql.all<Signed<Chat>>(`${SELECT} WHERE ${where} ${NEWEST_FIRST}`, ...Object.values(asked));
   return sql.genuine('chats', asked, rows);
 }

@@ -1,8 +1,8 @@
 import { canonicalJson } from '../../lib/json.js';
 import type { ChatType, PlatformName, Room } from '../../types/platform.js';
 import { targetOf } from '../../types/sending.js';
-import type { Sealed, SealedDatabase } from '../seals.js';
-import { selection } from '../seals.js';
+import type { Signed, SignedDatabase } from '../signatures.js';
+import { selection } from '../signatures.js';
 
 /** Somewhere that can be sent to. A `dm` is a contact, under the person's name. Unknown texts are empty. */
 export interface DirectoryEntry extends Required<Room> {
@@ -17,13 +17,13 @@ export interface Directory {
   add(platform: PlatformName, rooms: readonly Room[]): Promise<void>;
 }
 
-type Row = Sealed<Omit<DirectoryEntry, 'target' | 'type'> & { chatType: ChatType }>;
+type Row = Signed<Omit<DirectoryEntry, 'target' | 'type'> & { chatType: ChatType }>;
 
 const SELECT = `SELECT ${selection('directory')} FROM directory`;
 const REPLACE = `ON CONFLICT (platform, chat_id, thread_id) DO UPDATE SET chat_type = excluded.chat_type,
   name = excluded.name, workspace = excluded.workspace, server = excluded.server, seal = excluded.seal`;
 
-export function directoryTable(database: SealedDatabase): Directory {
+export function directoryTable(database: SignedDatabase): Directory {
   return {
     async list(platform) {
       const rows = await database.all<Row>(

@@ -1,6 +1,6 @@
 import type { Clock } from '../../lib/clock.js';
-import type { Holds } from '../holds.js';
-import type { SealedDatabase } from '../seals.js';
+import type { Heartbeat } from '../leases.js';
+import type { SignedDatabase } from '../signatures.js';
 import { type Chats, chatTable } from './chats.js';
 import { type Directory, directoryTable } from './directory.js';
 import { type Inbox, inboxTable } from './inbox.js';
@@ -17,13 +17,13 @@ export interface MessagingStore {
   readonly leases: Leases;
 }
 
-export function messagingTables(database: SealedDatabase, clock: Clock, holds: Holds): MessagingStore {
+export function messagingTables(database: SignedDatabase, clock: Clock, heartbeat: Heartbeat): MessagingStore {
   return {
     chats: chatTable(database, clock),
     directory: directoryTable(database),
     pairings: pairingTable(database, clock),
     inbox: inboxTable(database, clock),
-    outbox: outboxTable(database, clock, holds),
-    leases: leaseTable(database, clock, holds),
+    outbox: outboxTable(database, clock, heartbeat),
+    leases: leaseTable(database, clock, heartbeat),
   };
 }

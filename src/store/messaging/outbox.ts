@@ -2,13 +2,13 @@ import type { Clock } from '../../lib/clock.js';
 import { newId } from '../../lib/ids.js';
 import type { Button, Part } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
-import { outlast } from '../away.js';
-import type { Hold, Holds } from '../holds.js';
-import type { Fields, Sealed, SealedDatabase, SealedSql } from '../seals.js';
-import { selection } from '../seals.js';
+import { retryWhileAway } from '../away.js';
+import type { Heartbeat, Lease } from '../leases.js';
+import type { Fields, Signed, SignedDatabase, SignedSql } from '../signatures.js';
+import { selection } from '../signatures.js';
 import type { Sql } from '../sql.js';
 
-export interface TextParcel {
+export interface TextItem {
   readonly kind: 'text';
   readonly part: Part;
   /** Set once the markup was refused. */
@@ -22,7 +22,7 @@ export interface TextParcel {
   readonly discards?: string;
 }
 
-export interface FileParcel {
+export interface FileItem {
   readonly kind: 'file';
   readonly path: string;
   /** The file in base64, where the process that sends it may be on another machine. */
@@ -30,7 +30,7 @@ export interface FileParcel {
 }
 
 /** One message on a platform. */
-export type Parcel = (TextParcel | FileParcel) & {
+export type OutboxItem = (TextItem | FileItem) & {
   /** Added to the chat's conversation once it is sent. */
   readonly record?: string;
   /** Attempts that may have arrived. After one, it is marked as a possible repeat. */
@@ -41,13 +41,13 @@ export type Parcel = (TextParcel | FileParcel) & {
   readonly awaitedUntil?: number;
 };
 
-export interface Claimed {
+export interface LeasedItem {
   readonly id: string;
   readonly batch: string;
   /** To be ended once the attempt is settled, or cannot be. */
-  readonly hold: Hold;
+  readonly lease: Lease;
   readonly to: Destination;
-  readonly parcel: Parcel;
+  readonly item: OutboxItem;
   /** Earlier attempts that failed. */
   readonly attempts: number;
   readonly createdAt: number;
@@ -58,55 +58,55 @@ export interface Claimed {
 export type Settlement =
   | { readonly status: 'sent'; readonly messageId: string }
   | { readonly status: 'in_doubt' | 'failed'; readonly error: string }
-  | { readonly status: 'queued'; readonly error: string; readonly parcel: Parcel; readonly attempts: number };
+  | { readonly status: 'queued'; readonly error: string; readonly item: OutboxItem; readonly attempts: number };
 
-export interface ParcelState {
+export interface ItemState {
   readonly status: Settlement['status'];
   /** Set while an attempt is under way. */
-  readonly holder: string | null;
+  readonly owner: string | null;
   readonly messageId: string | null;
   readonly error: string | null;
 }
 
-export type Lane = Pick<Destination, 'platform' | 'chatId'>;
+export type OutboxChat = Pick<Destination, 'platform' | 'chatId'>;
 
 /** What is to be sent, in order within each chat. A parcel's text is dropped once it is settled. */
 export interface Outbox {
   /** Does nothing for a batch that is known. */
-  add(batch: string, to: Destination, parcels: readonly Parcel[]): Promise<void>;
+  add(batch: string, to: Destination, items: readonly OutboxItem[]): Promise<void>;
   /** The chat's oldest parcel; else when to look again; undefined where there is none. It waits out an outage. */
-  claim(lane: Lane, signal: AbortSignal): Promise<Claimed | { notBefore: number } | undefined>;
+  acquire(chat: OutboxChat, signal: AbortSignal): Promise<LeasedItem | { notBefore: number } | undefined>;
   /** Counts only while the claim is still the newest. */
-  settle(claimed: Claimed, settlement: Settlement): Promise<void>;
-  pause(lane: Lane, until: number): Promise<void>;
-  pausedUntil(lane: Lane): Promise<number>;
-  states(batch: string): Promise<ParcelState[]>;
-  lanes(): Promise<Lane[]>;
+  settle(leased: LeasedItem, settlement: Settlement): Promise<void>;
+  pause(chat: OutboxChat, until: number): Promise<void>;
+  pausedUntil(chat: OutboxChat): Promise<number>;
+  states(batch: string): Promise<ItemState[]>;
+  waitingChats(): Promise<OutboxChat[]>;
   counts(): Promise<Record<Settlement['status'], number>>;
   prune(before: number): Promise<void>;
 }
 
 const LOOK_AGAIN_MS = 200;
-const FORGED: ParcelState = {
+const FORGED: ItemState = {
   status: 'failed',
-  holder: null,
+  owner: null,
   messageId: null,
   error: "It was written to the database without the store's key.",
 };
 
-export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds): Outbox {
+export function outboxTable(database: SignedDatabase, clock: Clock, heartbeat: Heartbeat): Outbox {
   return {
-    add: (batch, { platform, chatId, threadId = '' }, parcels) =>
+    add: (batch, { platform, chatId, threadId = '' }, items) =>
       database.transaction(lockOf({ platform, chatId }), async (sql) => {
-        for (const [place, parcel] of parcels.entries()) {
-          const row = { id: newId(), batch, place, platform, chatId, threadId, body: JSON.stringify(parcel) };
+        for (const [position, item] of items.entries()) {
+          const row = { id: newId(), batch, position, platform, chatId, threadId, body: JSON.stringify(item) };
           const unsent = { status: 'queued', messageId: null, createdAt: clock.now() };
           const added = await sql.insert('outbox', { ...row, ...unsent }, 'ON CONFLICT DO NOTHING');
           if (!added) return;
         }
       }),
-    claim: (lane, signal) => claimNext({ database, clock, holds }, lane, signal),
-    settle: (claimed, settlement) => settle(database, claimed, settlement),
+    acquire: (chat, signal) => acquireNext({ database, clock, heartbeat }, chat, signal),
+    settle: (leased, settlement) => settle(database, leased, settlement),
     async pause({ platform, chatId }, until) {
       await database.run(
         `INSERT INTO outbox_pauses (platform, chat_id, paused_until) VALUES (?, ?, ?)
@@ -117,15 +117,16 @@ export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds
         Math.ceil(until),
       );
     },
-    pausedUntil: (lane) => pausedUntil(database, lane),
+    pausedUntil: (chat) => pausedUntil(database, chat),
     async states(batch) {
-      const select = `SELECT ${selection('outbox')}, holder, error FROM outbox WHERE batch = ? ORDER BY place`;
-      return (await database.all<Sealed<Fields<'outbox'> & ParcelState>>(select, batch)).map((row) => {
-        const { status, holder, messageId, error } = database.genuine('outbox', { batch }, [row])[0] ?? FORGED;
-        return { status, holder, messageId, error };
+      const select = `SELECT ${selection('outbox')}, holder AS owner, error FROM outbox WHERE batch = ? ORDER BY place`;
+      return (await database.all<Signed<Fields<'outbox'> & ItemState>>(select, batch)).map((row) => {
+        const { status, owner, messageId, error } = database.genuine('outbox', { batch }, [row])[0] ?? FORGED;
+        return { status, owner, messageId, error };
       });
     },
-    lanes: () => database.all(`SELECT DISTINCT platform, chat_id AS "chatId" FROM outbox WHERE status = 'queued'`),
+    waitingChats: () =>
+      database.all(`SELECT DISTINCT platform, chat_id AS "chatId" FROM outbox WHERE status = 'queued'`),
     async counts() {
       const rows = await database.all<{ status: string; count: number }>(
         'SELECT status, COUNT(*) AS count FROM outbox GROUP BY status',
@@ -145,93 +146,94 @@ export function outboxTable(database: SealedDatabase, clock: Clock, holds: Holds
   };
 }
 
-type Parts = { database: SealedDatabase; clock: Clock; holds: Holds };
+type Parts = { database: SignedDatabase; clock: Clock; heartbeat: Heartbeat };
 
-async function claimNext(
-  { database, clock, holds }: Parts,
-  lane: Lane,
+async function acquireNext(
+  { database, clock, heartbeat }: Parts,
+  chat: OutboxChat,
   signal: AbortSignal,
-): ReturnType<Outbox['claim']> {
-  const hold = await outlast(() => holds.begin(), signal, clock);
-  let next: Awaited<ReturnType<Outbox['claim']>>;
-  const attempt = async (sql: SealedSql): Promise<void> => {
-    const first = await firstInLine(sql, lane);
+): ReturnType<Outbox['acquire']> {
+  const lease = await retryWhileAway(() => heartbeat.newLease(), signal, clock);
+  let next: Awaited<ReturnType<Outbox['acquire']>>;
+  const attempt = async (sql: SignedSql): Promise<void> => {
+    const first = await firstInLine(sql, chat);
     // A claim whose reply was lost is taken up again, or its parcel would count as a repeat without any attempt.
-    if (first?.holder === hold.holder) return;
+    if (first?.owner === lease.owner) return;
     next =
-      first && ((await waitFor(sql, holds, lane, first.holder, clock.now())) ?? (await claim(sql, lane, first, hold)));
+      first &&
+      ((await waitFor(sql, heartbeat, chat, first.owner, clock.now())) ?? (await acquire(sql, chat, first, lease)));
   };
   try {
-    await outlast(() => database.transaction(lockOf(lane), attempt), signal, clock);
+    await retryWhileAway(() => database.transaction(lockOf(chat), attempt), signal, clock);
   } catch (error) {
-    hold.end();
+    lease.end();
     throw error;
   }
-  if (!next || 'notBefore' in next) hold.end();
+  if (!next || 'notBefore' in next) lease.end();
   return next;
 }
 
 async function settle(
-  database: SealedDatabase,
-  { id, hold: { holder }, to, attempts }: Claimed,
+  database: SignedDatabase,
+  { id, lease: { owner }, to, attempts }: LeasedItem,
   settlement: Settlement,
 ): Promise<void> {
   const again = settlement.status === 'queued' ? settlement : undefined;
   const change = {
     status: settlement.status,
-    holder: null,
+    owner: null,
     attempts: again?.attempts ?? attempts,
-    body: again ? JSON.stringify(again.parcel) : null,
+    body: again ? JSON.stringify(again.item) : null,
     messageId: settlement.status === 'sent' ? settlement.messageId : null,
     error: settlement.status === 'sent' ? null : settlement.error,
   };
-  await database.transaction(lockOf(to), (sql) => sql.update('outbox', { id, holder }, change));
+  await database.transaction(lockOf(to), (sql) => sql.update('outbox', { id, owner }, change));
 }
 
-function lockOf({ platform, chatId }: Lane): string {
+function lockOf({ platform, chatId }: OutboxChat): string {
   return `outbox ${platform} ${chatId}`;
 }
 
-async function pausedUntil(sql: Sql, { platform, chatId }: Lane): Promise<number> {
+async function pausedUntil(sql: Sql, { platform, chatId }: OutboxChat): Promise<number> {
   const select = 'SELECT paused_until AS until FROM outbox_pauses WHERE platform = ? AND chat_id = ?';
   return (await sql.all<{ until: number }>(select, platform, chatId))[0]?.until ?? 0;
 }
 
-type First = { id: string; holder: string | null };
+type First = { id: string; owner: string | null };
 
 /** Without the body, which may hold a file. */
-async function firstInLine(sql: Sql, lane: Lane): Promise<First | undefined> {
+async function firstInLine(sql: Sql, chat: OutboxChat): Promise<First | undefined> {
   const select =
-    "SELECT id, holder FROM outbox WHERE status = 'queued' AND platform = ? AND chat_id = ? ORDER BY seq LIMIT 1";
-  return (await sql.all<First>(select, lane.platform, lane.chatId))[0];
+    "SELECT id, holder AS owner FROM outbox WHERE status = 'queued' AND platform = ? AND chat_id = ? ORDER BY seq LIMIT 1";
+  return (await sql.all<First>(select, chat.platform, chat.chatId))[0];
 }
 
 async function waitFor(
   sql: Sql,
-  holds: Holds,
-  lane: Lane,
-  holder: string | null,
+  heartbeat: Heartbeat,
+  chat: OutboxChat,
+  owner: string | null,
   now: number,
 ): Promise<{ notBefore: number } | undefined> {
-  if (holder && (await holds.isAlive(sql, holder))) return { notBefore: now + LOOK_AGAIN_MS };
-  const notBefore = await pausedUntil(sql, lane);
+  if (owner && (await heartbeat.isAlive(sql, owner))) return { notBefore: now + LOOK_AGAIN_MS };
+  const notBefore = await pausedUntil(sql, chat);
   return notBefore > now ? { notBefore } : undefined;
 }
 
-type Row = Sealed<Fields<'outbox'>> &
-  Pick<Claimed, 'attempts' | 'createdAt'> & { batch: string; threadId: string; body: string };
+type Row = Signed<Fields<'outbox'>> &
+  Pick<LeasedItem, 'attempts' | 'createdAt'> & { batch: string; threadId: string; body: string };
 
 /** Call under the lane's lock. */
-async function claim(
-  sql: SealedSql,
-  { platform, chatId }: Lane,
+async function acquire(
+  sql: SignedSql,
+  { platform, chatId }: OutboxChat,
   first: First,
-  hold: Hold,
-): ReturnType<Outbox['claim']> {
+  lease: Lease,
+): ReturnType<Outbox['acquire']> {
   const { id } = first;
   const rows = await sql.all<Row>(
     `UPDATE outbox SET holder = ? WHERE id = ? RETURNING ${selection('outbox')}, attempts`,
-    hold.holder,
+    lease.owner,
     id,
   );
   const [row] = sql.genuine('outbox', { id, platform, chatId, status: 'queued' }, rows);
@@ -244,11 +246,11 @@ async function claim(
   return {
     id,
     batch,
-    hold,
+    lease,
     to,
-    parcel: JSON.parse(body) as Parcel,
+    item: JSON.parse(body) as OutboxItem,
     attempts,
     createdAt,
-    abandoned: first.holder !== null,
+    abandoned: first.owner !== null,
   };
 }

@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import type { Clock } from '../../lib/clock.js';
 import { newId, sha256 } from '../../lib/ids.js';
 import type { PlatformName } from '../../types/platform.js';
-import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
-import { selection } from '../seals.js';
+import type { Signed, SignedDatabase, SignedSql } from '../signatures.js';
+import { selection } from '../signatures.js';
 
 export interface Pairing {
   readonly platform: PlatformName;
@@ -42,12 +42,12 @@ const REQUESTS = `SELECT ${selection('pairing_requests')} FROM pairing_requests`
 
 type Stored = PairingRequest & { salt: string; hash: string };
 
-export function pairingTable(database: SealedDatabase, clock: Clock): Pairings {
+export function pairingTable(database: SignedDatabase, clock: Clock): Pairings {
   return {
     list: async () =>
-      database.genuine('pairings', {}, await database.all<Sealed<Pairing>>(`${PAIRINGS} ORDER BY approved_at`)),
+      database.genuine('pairings', {}, await database.all<Signed<Pairing>>(`${PAIRINGS} ORDER BY approved_at`)),
     async has(platform, userId) {
-      const rows = await database.all<Sealed<Pairing>>(
+      const rows = await database.all<Signed<Pairing>>(
         `${PAIRINGS} WHERE platform = ? AND user_id = ?`,
         platform,
         userId,
@@ -59,7 +59,7 @@ export function pairingTable(database: SealedDatabase, clock: Clock): Pairings {
       (await database.run('DELETE FROM pairings WHERE platform = ? AND user_id = ?', platform, userId)) > 0,
     async pending() {
       const select = `${REQUESTS} WHERE created_at > ? ORDER BY created_at`;
-      const rows = await database.all<Sealed<Stored>>(select, clock.now() - HOUR_MS);
+      const rows = await database.all<Signed<Stored>>(select, clock.now() - HOUR_MS);
       return database.genuine('pairing_requests', {}, rows).map(({ salt: _salt, hash: _hash, ...request }) => request);
     },
     request: (request) =>
@@ -69,23 +69,23 @@ export function pairingTable(database: SealedDatabase, clock: Clock): Pairings {
   };
 }
 
-async function pair(sql: SealedSql, { platform, userId, userName, approvedAt }: Pairing): Promise<boolean> {
+async function pair(sql: SignedSql, { platform, userId, userName, approvedAt }: Pairing): Promise<boolean> {
   const overForgery = `ON CONFLICT (platform, user_id) DO UPDATE SET user_name = excluded.user_name,
     approved_at = excluded.approved_at, seal = excluded.seal WHERE COALESCE(pairings.seal, '') <> excluded.seal`;
   return (await sql.insert('pairings', { platform, userId, userName, approvedAt }, overForgery)) > 0;
 }
 
 /** The requests that still count, or undefined while wrong codes have the platform locked. */
-async function live(sql: SealedSql, platform: PlatformName, now: number): Promise<Stored[] | undefined> {
+async function live(sql: SignedSql, platform: PlatformName, now: number): Promise<Stored[] | undefined> {
   await sql.run('DELETE FROM pairing_requests WHERE created_at <= ?', now - HOUR_MS);
   await sql.run('DELETE FROM pairing_misses WHERE created_at <= ?', now - HOUR_MS);
   if ((await sql.all('SELECT 1 FROM pairing_misses WHERE platform = ?', platform)).length >= MAX_MISSES)
     return undefined;
-  const rows = await sql.all<Sealed<Stored>>(`${REQUESTS} WHERE platform = ?`, platform);
+  const rows = await sql.all<Signed<Stored>>(`${REQUESTS} WHERE platform = ?`, platform);
   return sql.genuine('pairing_requests', { platform }, rows).filter(({ createdAt }) => createdAt > now - HOUR_MS);
 }
 
-async function issueCode(sql: SealedSql, request: PairingRequest): Promise<string | undefined> {
+async function issueCode(sql: SignedSql, request: PairingRequest): Promise<string | undefined> {
   const { platform, userId, userName, chatId, createdAt } = request;
   const requests = await live(sql, platform, createdAt);
   const own = requests?.find((other) => other.userId === userId);
@@ -108,7 +108,7 @@ async function issueCode(sql: SealedSql, request: PairingRequest): Promise<strin
 }
 
 async function redeem(
-  sql: SealedSql,
+  sql: SignedSql,
   platform: PlatformName,
   code: string,
   now: number,

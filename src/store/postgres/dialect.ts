@@ -15,6 +15,6 @@ export function toPostgres(statement: string, values: readonly SqlValue[]): stri
   });
 }
 
-function parameter(value: SqlValue, place: number): string {
-  return value === null ? `$${place}` : `$${place}::${typeof value === 'number' ? 'bigint' : 'text'}`;
+function parameter(value: SqlValue, position: number): string {
+  return value === null ? `$${position}` : `$${position}::${typeof value === 'number' ? 'bigint' : 'text'}`;
 }

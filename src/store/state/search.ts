@@ -1,17 +1,17 @@
-import type { Sealed, SealedDatabase } from '../seals.js';
+import type { Signed, SignedDatabase } from '../signatures.js';
 import type { SqlValue } from '../sql.js';
 
-export type Said = {
+export type SearchHit = {
   conversationId: string;
   title: string;
   /** Its number among the spoken messages of its conversation. */
-  place: number;
+  position: number;
   role: string;
   text: string;
   createdAt: number;
 };
 
-export interface SaidFilter {
+export interface SearchFilter {
   readonly principal: string;
   /** A message must hold every term of one of these lists. */
   readonly anyOf: readonly (readonly string[])[];
@@ -28,40 +28,40 @@ export interface SaidFilter {
  * stored message nothing, needs no word breaks or SQLite extension, and leaves no trace of a deleted conversation.
  */
 export interface MessageSearch {
-  find(filter: SaidFilter): Promise<Said[]>;
+  find(filter: SearchFilter): Promise<SearchHit[]>;
   /** From place `from` up to and including `to`. */
-  range(principal: string, conversationId: string, from: number, to: number): Promise<Said[]>;
+  range(principal: string, conversationId: string, from: number, to: number): Promise<SearchHit[]>;
 }
 
-type Row = Sealed<Said & { id: string; workspace: string; summary: string | null; summarised: number }> & {
-  spokenSeal: string | null;
+type Row = Signed<SearchHit & { id: string; workspace: string; summary: string | null; summarised: number }> & {
+  spokenSignature: string | null;
 };
 
-const SELECT = `SELECT c.id AS "conversationId", c.title, c.workspace, c.summary, c.summarised, c.seal, m.id,
-    m.spoken_place AS place, m.role, m.spoken AS text, m.created_at AS "createdAt", m.spoken_seal AS "spokenSeal"
+const SELECT = `SELECT c.id AS "conversationId", c.title, c.workspace, c.summary, c.summarised, c.seal AS signature, m.id,
+    m.spoken_place AS position, m.role, m.spoken AS text, m.created_at AS "createdAt", m.spoken_seal AS "spokenSignature"
   FROM conversations c JOIN messages m ON m.conversation_id = c.id WHERE c.principal = ? AND m.spoken_place >= 0`;
 
 /** LIKE ignores the case of ASCII letters only. */
-const HOLDS = "m.spoken LIKE ? ESCAPE '!'";
+const CONTAINS = "m.spoken LIKE ? ESCAPE '!'";
 
-export function messageSearch(database: SealedDatabase): MessageSearch {
-  const select = async (rest: string, principal: string, ...values: SqlValue[]): Promise<Said[]> =>
+export function messageSearch(database: SignedDatabase): MessageSearch {
+  const select = async (rest: string, principal: string, ...values: SqlValue[]): Promise<SearchHit[]> =>
     (await database.all<Row>(`${SELECT} ${rest}`, principal, ...values)).flatMap((row) => {
-      const { conversationId, title, place, role, text, createdAt } = row;
-      const spoken = { ...row, spoken: text, spokenPlace: place, seal: row.spokenSeal };
+      const { conversationId, title, position, role, text, createdAt } = row;
+      const spoken = { ...row, spoken: text, spokenPosition: position, signature: row.spokenSignature };
       const isGenuine =
         database.genuine('conversations', { id: conversationId, principal }, [row]).length > 0 &&
         database.genuine('spoken', {}, [spoken]).length > 0;
-      return isGenuine ? { conversationId, title, place, role, text, createdAt } : [];
+      return isGenuine ? { conversationId, title, position, role, text, createdAt } : [];
     });
   return {
     find({ principal, anyOf, without, role = '', within = '', outside = '', oldestFirst, limit }) {
-      const holds = (term: string): string =>
+      const contains = (term: string): string =>
         `(${patternsOf(term)
-          .map(() => HOLDS)
+          .map(() => CONTAINS)
           .join(' OR ')})`;
-      const wanted = anyOf.map((terms) => `(${terms.map(holds).join(' AND ')})`).join(' OR ');
-      const unwanted = without.map((term) => `AND NOT ${holds(term)}`).join(' ');
+      const wanted = anyOf.map((terms) => `(${terms.map(contains).join(' AND ')})`).join(' OR ');
+      const unwanted = without.map((term) => `AND NOT ${contains(term)}`).join(' ');
       return select(
         `AND ? IN ('', c.id) AND c.id <> ? AND ? IN ('', m.role) AND (${wanted}) ${unwanted}
          ORDER BY m.created_at ${oldestFirst ? 'ASC' : 'DESC'} LIMIT ?`,

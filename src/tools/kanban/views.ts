@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../lib/json.js';
-import type { Card, Kanban } from '../../store/state/kanban.js';
+import type { Card, Kanban } from '../../store/kanban.js';
 
 const EVENTS_SHOWN = 30;
 
@@ -11,10 +11,10 @@ export function cardSummary({
   assignee,
   priority,
   principal,
-  holder,
-  heldUntil,
+  owner,
+  leasedUntil,
 }: Card): JsonObject {
-  const claim = status === 'running' && { claimed_by: holder, claimed_until: new Date(heldUntil ?? 0).toISOString() };
+  const claim = status === 'running' && { claimed_by: owner, claimed_until: new Date(leasedUntil ?? 0).toISOString() };
   return { id, board, title, status, assignee, priority, created_by: principal, ...claim };
 }
 

@@ -3,7 +3,7 @@ import { PosternError } from '../../lib/errors.js';
 import { type JsonObject, mapStrings } from '../../lib/json.js';
 import type { Redactor } from '../../lib/runtime.js';
 import { oneLine } from '../../lib/text.js';
-import type { Card, Kanban } from '../../store/state/kanban.js';
+import type { Card, Kanban } from '../../store/kanban.js';
 import type { CallContext } from '../../types/tools.js';
 import { badArguments, boundedText, optionalCount, optionalText } from '../arguments.js';
 import { redactedResult } from '../results.js';
@@ -17,8 +17,8 @@ export interface KanbanOptions {
   readonly redactor: Redactor;
 }
 
-/** One call. `holder` tells apart two agents of one principal. */
-type Call = KanbanOptions & { args: JsonObject; board: string; principal: string; holder: string };
+/** One call. `owner` tells apart two agents of one principal. */
+type Call = KanbanOptions & { args: JsonObject; board: string; principal: string; owner: string };
 
 const MAX_NAME_CHARS = 200;
 const MAX_TEXT_CHARS = 20_000;
@@ -52,7 +52,7 @@ function callOf(
     args,
     board,
     principal: principal.id,
-    holder: `${principal.id} in ${subAgentId ?? conversationId}`,
+    owner: `${principal.id} in ${subAgentId ?? conversationId}`,
   };
 }
 
@@ -95,7 +95,7 @@ async function create(call: Call): Promise<string> {
 
 /** Decides on the card as it was read, and starts over if another agent changed it meanwhile. */
 async function makeMove(kind: string, move: Move, call: Call): Promise<JsonObject> {
-  const { kanban, args, principal, holder, clock } = call;
+  const { kanban, args, principal, owner, clock } = call;
   const said = move.says.flatMap((name) => args[name] || []);
   const text = said.map((part) => (typeof part === 'string' ? part : JSON.stringify(part))).join('\n');
   if (text.length > MAX_TEXT_CHARS)
@@ -103,7 +103,7 @@ async function makeMove(kind: string, move: Move, call: Call): Promise<JsonObjec
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     const card = move === CLAIM && !optionalText(args, 'task_id') ? await nextReady(call) : await named(call);
     if (
-      !(await kanban.change(card, changeFor(move, card, { holder, text, now: clock.now() }), { principal, kind, text }))
+      !(await kanban.change(card, changeFor(move, card, { owner, text, now: clock.now() }), { principal, kind, text }))
     )
       continue;
     const moved = await find(call, card.id);
@@ -121,7 +121,7 @@ async function nextReady({ kanban, board, args }: Call): Promise<Card> {
 async function named(call: Call): Promise<Card> {
   const id = optionalText(call.args, 'task_id');
   if (id) return find(call, id);
-  const [card, other] = await call.kanban.list({ holder: call.holder, status: 'running' });
+  const [card, other] = await call.kanban.list({ owner: call.owner, status: 'running' });
   if (card && !other) return card;
   throw badArguments(`Give task_id: you hold ${card ? 'several cards' : 'no card'}.`);
 }

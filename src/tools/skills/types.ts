@@ -1,7 +1,7 @@
 import type { Settings } from '../../config/settings.js';
 import type { Home } from '../../lib/home.js';
 import type { Environment, Redactor } from '../../lib/runtime.js';
-import type { Notes } from '../../store/state/notes.js';
+import type { Notes } from '../../store/notes.js';
 import type { KnownPaths } from '../../types/findings.js';
 
 export interface SkillOptions {

@@ -1,5 +1,5 @@
 import type { Settings } from '../../config/settings.js';
-import type { Notes } from '../../store/state/notes.js';
+import type { Notes } from '../../store/notes.js';
 import type { Principal } from '../../types/tools.js';
 
 const HEADINGS = [

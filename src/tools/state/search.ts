@@ -1,6 +1,6 @@
 import { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
-import type { Said } from '../../store/state/search.js';
+import type { SearchHit } from '../../store/state/search.js';
 import type { CallContext } from '../../types/tools.js';
 import { boundedText, optionalCount, optionalText } from '../arguments.js';
 import { clipped, redactedResult } from '../results.js';
@@ -54,7 +54,7 @@ async function search(args: JsonObject, context: CallContext, { store, redactor 
 }
 
 /** A rare term counts for more, and a whole word for more than a part of one. Ties stay newest first. */
-function byRelevance(found: readonly Said[], terms: readonly string[]): Said[] {
+function byRelevance(found: readonly SearchHit[], terms: readonly string[]): SearchHit[] {
   const scored = found.map((said) => ({ said, text: said.text.toLowerCase(), score: 0 }));
   for (const term of terms) {
     const holders = scored.filter(({ text }) => text.includes(term));
@@ -103,6 +103,6 @@ function limitOf(args: JsonObject, fallback: number): number {
   return optionalCount(args, 'limit', 1, 20) ?? fallback;
 }
 
-function describe({ place, role, createdAt }: Said, text: string): JsonObject {
-  return { message_id: place, role, when: new Date(createdAt).toISOString(), text };
+function describe({ position, role, createdAt }: SearchHit, text: string): JsonObject {
+  return { message_id: position, role, when: new Date(createdAt).toISOString(), text };
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../lib/json.js';
-import type { Todo } from '../../store/state/notes.js';
+import type { Todo } from '../../store/notes.js';
 import { badArguments, boundedText, objectsIn, optionalText } from '../arguments.js';
 import { redactedResult } from '../results.js';
 import type { StatePlanner } from './types.js';

@@ -50,7 +50,7 @@ test('a principal finds, lists and reads only their own, and a deleted conversat
 
 test('an imported conversation is found', async () => {
   const { find, host } = await withPast({});
-  await host.store.adoption.add({
+  await host.store.imports.add({
     id: 'old',
     principal: 'owner',
     workspace: '/',

@@ -1,6 +1,6 @@
 import { PosternError } from '../../../lib/errors.js';
 import { oneLine, visible } from '../../../lib/text.js';
-import type { Card, CardStatus, Kanban } from '../../../store/state/kanban.js';
+import type { Card, CardStatus, Kanban } from '../../../store/kanban.js';
 import { cardDetails, cardSummary } from '../../../tools/kanban/views.js';
 import type { Invocation } from '../command.js';
 import { localTime, table } from '../format.js';

@@ -39,7 +39,7 @@ export async function answerMessage(station: Station, visit: Visit, stop: AbortS
     if (plan.hadFiles) await station.engine.post({ to: visit.to, key: `unattached:${visit.id}`, text });
     return;
   }
-  await begin(station, visit, conversationId, plan.next === 'resume' ? visit.begun?.place : undefined);
+  await begin(station, visit, conversationId, plan.next === 'resume' ? visit.begun?.position : undefined);
 
   const turn: Turn = {
     conversationId,
@@ -84,7 +84,7 @@ async function arrive(
   await directory.add(platform.name, [message.room]);
   while (!stop.aborted && (await conversations.isBusy(conversationId))) await sleep(BUSY_POLL_MS, signal, host.clock);
   signal.throwIfAborted();
-  return { conversationId, stored: begun ? await conversations.messages(conversationId, begun.place) : [] };
+  return { conversationId, stored: begun ? await conversations.messages(conversationId, begun.position) : [] };
 }
 
 async function begin({ host, lease }: Station, { id }: Visit, conversationId: string, place?: number): Promise<void> {

@@ -1,6 +1,6 @@
 import { errorMessage } from '../../../lib/errors.js';
 import { createQueue } from '../../../lib/queue.js';
-import type { Letter } from '../../../messaging/engine.js';
+import type { OutgoingMessage } from '../../../messaging/engine.js';
 import type { HostEvent } from '../../../types/events.js';
 import { takeMedia } from '../../../types/sending.js';
 import type { Station, Visit } from '../types.js';
@@ -144,7 +144,7 @@ export class Reply {
     }
   }
 
-  #post(letter: Omit<Letter, 'to'>): void {
+  #post(letter: Omit<OutgoingMessage, 'to'>): void {
     this.#later(() => this.#station.engine.post({ ...letter, to: this.#visit.to }));
   }
 

@@ -33,10 +33,10 @@ export async function conversationParts(hermes: Home, store: Store | undefined, 
     );
     const lacking: JsonObject[] = [];
     for (const session of sessions)
-      if (!(await store?.adoption.has(conversationIdOf(session.id)))) lacking.push(session);
+      if (!(await store?.imports.has(conversationIdOf(session.id)))) lacking.push(session);
     const save = (into: Store): Promise<void> =>
       readForeignDatabase(hermes.storeFile, async (again) => {
-        for (const session of lacking) await into.adoption.add(readConversation(again, session, redactor));
+        for (const session of lacking) await into.imports.add(readConversation(again, session, redactor));
       });
     const parts = lacking.length > 0 ? [{ text: counted(lacking.length, 'conversation'), save }] : [];
     return [...parts, ...(await chatParts(hermes, query, store))];

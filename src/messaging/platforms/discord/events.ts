@@ -11,12 +11,12 @@ import {
 import type { Inbound, Person, Room } from '../../../types/platform.js';
 import { UNKNOWN_TYPE } from '../files.js';
 import { asForwarded } from '../forwarded.js';
-import type { KnownPaths } from './rooms.js';
+import type { KnownRooms } from './rooms.js';
 
 export async function readMessage(
   message: GatewayMessageCreateDispatchData,
   botId: string,
-  places: KnownPaths,
+  knownRooms: KnownRooms,
 ): Promise<Inbound | undefined> {
   const { id, author, guild_id: guildId, content, type = MessageType.Default } = message;
   if (author.id === botId || (type !== MessageType.Default && type !== MessageType.Reply)) return undefined;
@@ -31,9 +31,9 @@ export async function readMessage(
 
   const from = personOf(author, message.member?.roles, message.webhook_id !== undefined);
   const room = guildId
-    ? await places.room(message.channel_id, guildId, message.channel_type)
+    ? await knownRooms.room(message.channel_id, guildId, message.channel_type)
     : directRoom(message.channel_id, from);
-  const botRole = guildId && (await places.guild(guildId))?.botRole;
+  const botRole = guildId && (await knownRooms.guild(guildId))?.botRole;
   const text = content.replace(/<@[!&]?(\d+)>[,:]? ?/g, (mention, who) =>
     who === botId || who === botRole ? '' : mention,
   );
@@ -43,13 +43,16 @@ export async function readMessage(
   return { kind: 'message', id, messageId: id, room, from, text: said, files, mentioned };
 }
 
-export async function readInteraction(interaction: APIInteraction, places: KnownPaths): Promise<Inbound | undefined> {
+export async function readInteraction(
+  interaction: APIInteraction,
+  knownRooms: KnownRooms,
+): Promise<Inbound | undefined> {
   const { id, channel, member, guild_id: guildId } = interaction;
   const user = member?.user ?? interaction.user;
   const chatId = channel?.id ?? interaction.channel_id;
   if (user === undefined || chatId === undefined || channel?.type === ChannelType.GroupDM) return undefined;
   const from = personOf(user, member?.roles, false);
-  const room = guildId ? await places.room(chatId, guildId, channel?.type) : directRoom(chatId, from);
+  const room = guildId ? await knownRooms.room(chatId, guildId, channel?.type) : directRoom(chatId, from);
   if (interaction.type === InteractionType.MessageComponent) {
     return { kind: 'press', id, messageId: interaction.message.id, room, from, data: interaction.data.custom_id };
   }

@@ -16,7 +16,7 @@ import { optional } from '../requests.js';
 import type { DiscordClient } from './client.js';
 import { readInteraction, readMessage } from './events.js';
 import { DISCORD_MARKDOWN } from './markup.js';
-import { type KnownPaths, openPlaces } from './rooms.js';
+import { type KnownRooms, openRooms } from './rooms.js';
 import { readSession, type Session, writeSession } from './session.js';
 import { holdSocket } from './socket.js';
 
@@ -25,7 +25,7 @@ const LONGEST_DESCRIPTION = 100;
 interface Listening {
   readonly client: DiscordClient;
   readonly listener: Listener;
-  readonly places: KnownPaths;
+  readonly knownRooms: KnownRooms;
   readonly log: Log;
   readonly connect: Connect;
   readonly signal: AbortSignal;
@@ -39,9 +39,9 @@ export function listen(
   signal: AbortSignal,
 ): Promise<void> {
   const { log, connect } = options;
-  const places = openPlaces(client, log, signal);
+  const knownRooms = openRooms(client, log, signal);
   const session = readSession(listener.cursor);
-  const listening: Listening = { client, listener, places, log, connect, signal, session };
+  const listening: Listening = { client, listener, knownRooms, log, connect, signal, session };
   return stayConnected((connected) => hold(listening, connected), listener, options, signal);
 }
 
@@ -91,7 +91,7 @@ function begin(listening: Listening, ready: GatewayReadyDispatchData, gateway: s
 async function store(listening: Listening, payload: GatewayDispatchPayload): Promise<void> {
   const { listener, log, session } = listening;
   if (session === undefined) return;
-  const inbound = await optional(log, 'discord: reading an event', read(payload, session.botId, listening.places));
+  const inbound = await optional(log, 'discord: reading an event', read(payload, session.botId, listening.knownRooms));
   const answer = inbound && (await listener.receive(inbound));
   if (inbound && payload.t === GatewayDispatchEvents.InteractionCreate) {
     void optional(log, 'discord: answering an interaction', respond(listening, payload.d, inbound, answer));
@@ -100,10 +100,14 @@ async function store(listening: Listening, payload: GatewayDispatchPayload): Pro
   if (inbound || payload.t === GatewayDispatchEvents.Ready) await listener.saveCursor(writeSession(listening.session));
 }
 
-async function read(payload: GatewayDispatchPayload, botId: string, places: KnownPaths): Promise<Inbound | undefined> {
-  places.learn(payload, botId);
-  if (payload.t === GatewayDispatchEvents.MessageCreate) return readMessage(payload.d, botId, places);
-  return payload.t === GatewayDispatchEvents.InteractionCreate ? readInteraction(payload.d, places) : undefined;
+async function read(
+  payload: GatewayDispatchPayload,
+  botId: string,
+  knownRooms: KnownRooms,
+): Promise<Inbound | undefined> {
+  knownRooms.learn(payload, botId);
+  if (payload.t === GatewayDispatchEvents.MessageCreate) return readMessage(payload.d, botId, knownRooms);
+  return payload.t === GatewayDispatchEvents.InteractionCreate ? readInteraction(payload.d, knownRooms) : undefined;
 }
 
 /** A command must be answered with a message. It is shown to the sender alone, and the real reply follows. */

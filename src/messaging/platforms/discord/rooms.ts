@@ -24,14 +24,14 @@ export interface Guild {
 }
 
 /** What a message does not say about its place. Events supply most of it, but a resumed session has to ask. */
-export interface KnownPaths {
+export interface KnownRooms {
   learn(payload: GatewayDispatchPayload, botId: string): void;
   guild(id: string): Promise<Guild | undefined>;
   /** `type` is the channel's, where the event names it. */
   room(id: string, guildId: string, type: ChannelType | undefined): Promise<Room>;
 }
 
-export function openPlaces({ call }: DiscordClient, log: Log, signal: AbortSignal): KnownPaths {
+export function openRooms({ call }: DiscordClient, log: Log, signal: AbortSignal): KnownRooms {
   const channels = createLookups<Channel>((id) =>
     optional(
       log,

@@ -5,10 +5,10 @@ import type { Database } from '../sql.js';
 const CHANNEL = 'postern';
 const RECONNECT_MS = 500;
 
-export type Bell = Pick<Database, 'announce' | 'watch' | 'close'>;
+export type Notifier = Pick<Database, 'announce' | 'watch' | 'close'>;
 
 /** Wakes readers through LISTEN and NOTIFY. A lost notice costs only time, since readers also poll slowly. */
-export function openBell(config: ClientConfig, send: (statement: string) => Promise<unknown>): Bell {
+export function openNotifier(config: ClientConfig, send: (statement: string) => Promise<unknown>): Notifier {
   const watchers = new Set<() => void>();
   const closing = new AbortController();
   const wake = (): void => {

@@ -1,8 +1,8 @@
-import type { Clock } from '../../lib/clock.js';
-import { PosternError } from '../../lib/errors.js';
-import { newId } from '../../lib/ids.js';
-import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
-import type { Sql } from '../sql.js';
+import type { Clock } from '../lib/clock.js';
+import { PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import type { Signed, SignedDatabase, SignedSql } from './signatures.js';
+import type { Sql } from './sql.js';
 
 /** An `open` card is `running` while it is held, else `todo` while a parent is not done, else `ready`. */
 export type Stage = 'open' | 'blocked' | 'review' | 'done';
@@ -19,8 +19,8 @@ export type Card = {
   status: CardStatus;
   stage: Stage;
   /** Counts only while the card is `running`. */
-  holder: string | null;
-  heldUntil: number | null;
+  owner: string | null;
+  leasedUntil: number | null;
   result: string | null;
   revision: number;
   createdAt: number;
@@ -30,14 +30,14 @@ export type NewCard = Pick<Card, 'board' | 'principal' | 'title' | 'body' | 'ass
   parents: readonly string[];
   idempotencyKey?: string;
 };
-export type CardChange = Partial<Pick<Card, 'stage' | 'holder' | 'heldUntil' | 'result'>>;
+export type CardChange = Partial<Pick<Card, 'stage' | 'owner' | 'leasedUntil' | 'result'>>;
 export type CardEvent = { principal: string; kind: string; text: string };
 export type CardFilter = {
   board?: string;
   id?: string;
   status?: string;
   assignee?: string;
-  holder?: string;
+  owner?: string;
   limit?: number;
 };
 
@@ -56,29 +56,29 @@ export interface Kanban {
 }
 
 const LIST = `SELECT * FROM (
-    SELECT id, board, principal, title, body, assignee, priority, stage, holder, held_until AS "heldUntil", result,
-      revision, seal, created_at AS "createdAt",
+    SELECT id, board, principal, title, body, assignee, priority, stage, holder AS owner, held_until AS "leasedUntil", result,
+      revision, seal AS signature, created_at AS "createdAt",
       CASE WHEN stage <> 'open' THEN stage WHEN held_until > ? THEN 'running'
         WHEN EXISTS (SELECT 1 FROM card_links JOIN cards parent ON parent.id = parent_id
           WHERE child_id = cards.id AND parent.stage <> 'done') THEN 'todo'
         ELSE 'ready' END AS status
     FROM cards) AS shown
-  WHERE ? IN ('', board) AND ? IN ('', id) AND ? IN ('', status) AND ? IN ('', assignee) AND ? IN ('', holder)
+  WHERE ? IN ('', board) AND ? IN ('', id) AND ? IN ('', status) AND ? IN ('', assignee) AND ? IN ('', owner)
   ORDER BY stage = 'done', priority DESC, "createdAt", id LIMIT ?`;
 
-export function kanbanTables(database: SealedDatabase, clock: Clock): Kanban {
+export function kanbanTables(database: SignedDatabase, clock: Clock): Kanban {
   const ids = async (select: string, id: string): Promise<string[]> =>
     (await database.all<{ id: string }>(`${select} ORDER BY 1`, id)).map((row) => row.id);
   return {
-    async list({ board = '', id = '', status = '', assignee = '', holder = '', limit = 50 }) {
-      const rows = await database.all<Sealed<Card>>(LIST, clock.now(), board, id, status, assignee, holder, limit);
+    async list({ board = '', id = '', status = '', assignee = '', owner = '', limit = 50 }) {
+      const rows = await database.all<Signed<Card>>(LIST, clock.now(), board, id, status, assignee, owner, limit);
       return database.genuine('cards', { ...(board && { board }), ...(id && { id }) }, rows);
     },
     create: (card) => database.transaction('cards', (sql) => create(sql, card, clock.now())),
     change: (card, change, { principal, kind, text }) =>
       database.transaction('cards', async (sql) => {
-        const { id, stage, holder, heldUntil, result, revision } = { ...card, ...change };
-        const changed = { stage, holder, heldUntil, result, revision: revision + 1 };
+        const { id, stage, owner, leasedUntil, result, revision } = { ...card, ...change };
+        const changed = { stage, owner, leasedUntil, result, revision: revision + 1 };
         if (!(await sql.update('cards', { id, revision }, changed))) return false;
         await sql.insert('card_events', { cardId: id, revision, principal, kind, text, createdAt: clock.now() });
         return true;
@@ -90,8 +90,8 @@ export function kanbanTables(database: SealedDatabase, clock: Clock): Kanban {
       children: await ids('SELECT child_id AS id FROM card_links WHERE parent_id = ?', id),
     }),
     async events(id, limit) {
-      const rows = await database.all<Sealed<CardEvent & { revision: number; createdAt: number }>>(
-        `SELECT revision, principal, kind, text, created_at AS "createdAt", seal FROM card_events WHERE card_id = ?
+      const rows = await database.all<Signed<CardEvent & { revision: number; createdAt: number }>>(
+        `SELECT revision, principal, kind, text, created_at AS "createdAt", seal AS signature FROM card_events WHERE card_id = ?
          ORDER BY revision DESC LIMIT ?`,
         id,
         limit,
@@ -102,7 +102,7 @@ export function kanbanTables(database: SealedDatabase, clock: Clock): Kanban {
   };
 }
 
-async function create(sql: SealedSql, card: NewCard, now: number): Promise<string> {
+async function create(sql: SignedSql, card: NewCard, now: number): Promise<string> {
   const { board, principal, title, body, assignee, priority, idempotencyKey = null } = card;
   const id = `t_${newId().slice(0, 12)}`;
   await sql.insert(

@@ -3,8 +3,16 @@ import { type Clock, sleep } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
 import { sha256 } from '../lib/ids.js';
 import type { Log, Redactor } from '../lib/runtime.js';
-import { outlast } from '../store/away.js';
-import type { Claimed, FileParcel, Lane, Outbox, Parcel, Settlement, TextParcel } from '../store/messaging/outbox.js';
+import { retryWhileAway } from '../store/away.js';
+import type {
+  FileItem,
+  LeasedItem,
+  Outbox,
+  OutboxChat,
+  OutboxItem,
+  Settlement,
+  TextItem,
+} from '../store/messaging/outbox.js';
 import {
   type OutgoingFile,
   type OutgoingText,
@@ -16,7 +24,7 @@ import { type Destination, targetOf } from '../types/sending.js';
 import { asFile, loadFile } from './attachments.js';
 import { afterFailure, type Failure, gapNotice, MAX_DOUBTS, markedAsRepeat, REPEAT_AHEAD } from './retry.js';
 
-export interface CourierOptions {
+export interface OutboxSenderOptions {
   readonly outbox: Outbox;
   readonly platforms: Platforms;
   readonly clock: Clock;
@@ -33,20 +41,20 @@ const CLOSE_GRACE_MS = 3_000;
 const ABANDONED: Failure = { failure: 'in_doubt', message: 'postern was stopped while it was sending.', waitMs: 0 };
 
 /** Empties the outbox: chats side by side, and within a chat one parcel at a time. Several processes can. */
-export class Courier {
-  readonly #options: CourierOptions;
+export class OutboxSender {
+  readonly #options: OutboxSenderOptions;
   readonly #rounds = new Map<string, { again: boolean; done: Promise<void> }>();
   readonly #closing = new AbortController();
   readonly #requests = new Set<AbortController>();
 
-  constructor(options: CourierOptions) {
+  constructor(options: OutboxSenderOptions) {
     this.#options = options;
     setMaxListeners(0, this.#closing.signal);
   }
 
   /** Starts on a chat's parcels, unless that is under way. Resolves when none is left, and never rejects. */
-  wake(lane: Lane): Promise<void> {
-    const key = `${lane.platform}:${lane.chatId}`;
+  wake(chat: OutboxChat): Promise<void> {
+    const key = `${chat.platform}:${chat.chatId}`;
     const running = this.#rounds.get(key);
     if (running) running.again = true;
     if (running) return running.done;
@@ -54,7 +62,7 @@ export class Courier {
     const work = async (): Promise<void> => {
       while (round.again) {
         round.again = false;
-        await this.#drain(lane).catch((error) => this.#report(key, error));
+        await this.#drain(chat).catch((error) => this.#report(key, error));
       }
       this.#rounds.delete(key);
     };
@@ -78,21 +86,21 @@ export class Courier {
     return (batch && (await this.#options.outbox.states(batch)).at(-1)?.messageId) || undefined;
   }
 
-  #report(lane: string, error: unknown): void {
-    if (!this.#closing.signal.aborted) this.#options.log('error', `${lane}: sending stopped: ${errorMessage(error)}`);
+  #report(chat: string, error: unknown): void {
+    if (!this.#closing.signal.aborted) this.#options.log('error', `${chat}: sending stopped: ${errorMessage(error)}`);
   }
 
-  async #drain(lane: Lane): Promise<void> {
+  async #drain(chat: OutboxChat): Promise<void> {
     const { outbox, platforms, clock, log } = this.#options;
-    const platform = await platforms.open(lane.platform);
+    const platform = await platforms.open(chat.platform);
     while (!this.#closing.signal.aborted) {
-      const next = await outbox.claim(lane, this.#closing.signal);
+      const next = await outbox.acquire(chat, this.#closing.signal);
       if (!next) return;
       if ('notBefore' in next) {
         await sleep(next.notBefore - clock.now(), this.#closing.signal, clock);
         continue;
       }
-      const settlement = await this.#deliver(platform, next).finally(next.hold.end);
+      const settlement = await this.#deliver(platform, next).finally(next.lease.end);
       if (settlement.status !== 'sent')
         log('warning', `${targetOf(next.to)}: ${settlement.status}: ${settlement.error}`);
       if (settlement.status === 'sent' || settlement.status === 'in_doubt')
@@ -101,26 +109,26 @@ export class Courier {
   }
 
   /** Between the claim and its settlement a failure would have the parcel sent twice, so an outage is waited out. */
-  #surely<T>(work: () => Promise<T>): Promise<T> {
-    return outlast(work, this.#closing.signal, this.#options.clock);
+  #despiteOutage<T>(work: () => Promise<T>): Promise<T> {
+    return retryWhileAway(work, this.#closing.signal, this.#options.clock);
   }
 
-  async #deliver(platform: Platform, claimed: Claimed): Promise<Settlement> {
-    let settlement = await this.#attempt(platform, claimed);
+  async #deliver(platform: Platform, leased: LeasedItem): Promise<Settlement> {
+    let settlement = await this.#attempt(platform, leased);
     // Before the settlement, so that no kill comes between a gap and its notice.
-    if (settlement.status === 'failed') await this.#queueNotice(platform, claimed, settlement.error);
-    else if (settlement.status === 'queued' && (await this.#gaveUp(platform, claimed, settlement)))
+    if (settlement.status === 'failed') await this.#queueNotice(platform, leased, settlement.error);
+    else if (settlement.status === 'queued' && (await this.#gaveUp(platform, leased, settlement)))
       settlement = { status: 'in_doubt', error: settlement.error };
-    await this.#surely(() => this.#options.outbox.settle(claimed, settlement));
+    await this.#despiteOutage(() => this.#options.outbox.settle(leased, settlement));
     return settlement;
   }
 
-  async #queueNotice(platform: Platform, { batch, to, parcel }: Claimed, error: string): Promise<void> {
+  async #queueNotice(platform: Platform, { batch, to, item }: LeasedItem, error: string): Promise<void> {
     const { outbox, clock } = this.#options;
-    if (parcel.role || (parcel.kind === 'text' && parcel.editOnly) || clock.now() < (parcel.awaitedUntil ?? 0)) return;
-    const parts = platform.render(gapNotice(parcel, error));
-    const notice = parts.map((part): Parcel => ({ kind: 'text', part, role: 'notice' }));
-    await this.#surely(() => outbox.add(`undelivered:${batch}`, to, notice));
+    if (item.role || (item.kind === 'text' && item.editOnly) || clock.now() < (item.awaitedUntil ?? 0)) return;
+    const parts = platform.render(gapNotice(item, error));
+    const notice = parts.map((part): OutboxItem => ({ kind: 'text', part, role: 'notice' }));
+    await this.#despiteOutage(() => outbox.add(`undelivered:${batch}`, to, notice));
   }
 
   /**
@@ -129,15 +137,15 @@ export class Courier {
    */
   async #gaveUp(
     platform: Platform,
-    claimed: Claimed,
-    { parcel, error }: { parcel: Parcel; error: string },
+    leased: LeasedItem,
+    { item, error }: { item: OutboxItem; error: string },
   ): Promise<boolean> {
-    const { id, to, abandoned } = claimed;
-    const { doubts = 0 } = parcel;
-    if (doubts < MAX_DOUBTS || doubts === claimed.parcel.doubts || parcel.role === 'notice') return false;
+    const { id, to, abandoned } = leased;
+    const { doubts = 0 } = item;
+    if (doubts < MAX_DOUBTS || doubts === leased.item.doubts || item.role === 'notice') return false;
     if (abandoned || this.#closing.signal.aborted) return false;
-    if (parcel.role === 'draft') return true;
-    const text = platform.render(gapNotice(parcel, error))[0]?.plain ?? '';
+    if (item.role === 'draft') return true;
+    const text = platform.render(gapNotice(item, error))[0]?.plain ?? '';
     return this.#say(platform, to, text, `gap ${id}`).then(
       () => true,
       () => false,
@@ -151,45 +159,45 @@ export class Courier {
     );
   }
 
-  async #attempt(platform: Platform, claimed: Claimed): Promise<Settlement> {
+  async #attempt(platform: Platform, leased: LeasedItem): Promise<Settlement> {
     const { outbox, clock, redactor } = this.#options;
-    const { parcel, to } = claimed;
-    const edited = await this.#surely(() => this.messageOf(parcel.kind === 'text' ? parcel.replaces : undefined));
-    if (parcel.kind === 'text' && parcel.editOnly && !edited)
+    const { item, to } = leased;
+    const edited = await this.#despiteOutage(() => this.messageOf(item.kind === 'text' ? item.replaces : undefined));
+    if (item.kind === 'text' && item.editOnly && !edited)
       return { status: 'failed', error: 'There is nothing to edit.' };
-    if (clock.now() - claimed.createdAt > GIVE_UP_MS)
+    if (clock.now() - leased.createdAt > GIVE_UP_MS)
       return { status: 'failed', error: 'It was not sent within 24 hours.' };
     let failure = ABANDONED;
-    if (!claimed.abandoned) {
+    if (!leased.abandoned) {
       try {
-        return { status: 'sent', messageId: await this.#transmit(platform, claimed, edited) };
+        return { status: 'sent', messageId: await this.#transmit(platform, leased, edited) };
       } catch (error) {
         const { failure: kind = 'in_doubt', waitMs = 0 } = error instanceof PlatformError ? error : {};
         failure = { failure: kind, waitMs, message: redactor.redact(errorMessage(error)) };
       }
     }
-    const { settlement, pauseMs } = afterFailure(claimed, edited !== undefined, failure);
-    if (pauseMs > 0) await this.#surely(() => outbox.pause(to, clock.now() + pauseMs));
+    const { settlement, pauseMs } = afterFailure(leased, edited !== undefined, failure);
+    if (pauseMs > 0) await this.#despiteOutage(() => outbox.pause(to, clock.now() + pauseMs));
     return settlement;
   }
 
-  async #transmit(platform: Platform, { id, to, parcel }: Claimed, edited: string | undefined): Promise<string> {
-    if (parcel.kind === 'text' && edited) {
-      await this.within(TEXT_LIMIT_MS, (signal) => platform.edit(to, edited, textOf(parcel), signal));
+  async #transmit(platform: Platform, { id, to, item }: LeasedItem, edited: string | undefined): Promise<string> {
+    if (item.kind === 'text' && edited) {
+      await this.within(TEXT_LIMIT_MS, (signal) => platform.edit(to, edited, textOf(item), signal));
       return edited;
     }
-    const message = parcel.kind === 'text' ? textOf(parcel) : await fileOf(parcel, platform);
-    const marked = parcel.doubts && message.kind === 'text' ? markedAsRepeat(message, platform) : undefined;
-    if (parcel.doubts && !marked) await this.#say(platform, to, REPEAT_AHEAD, `repeat ${id}`);
+    const message = item.kind === 'text' ? textOf(item) : await fileOf(item, platform);
+    const marked = item.doubts && message.kind === 'text' ? markedAsRepeat(message, platform) : undefined;
+    if (item.doubts && !marked) await this.#say(platform, to, REPEAT_AHEAD, `repeat ${id}`);
     const limitMs = message.kind === 'file' ? FILE_LIMIT_MS : TEXT_LIMIT_MS;
     return this.within(limitMs, (signal) => platform.send(to, marked ?? message, id, signal));
   }
 
-  async #followUp(platform: Platform, { to, parcel }: Claimed, { status }: Settlement): Promise<void> {
+  async #followUp(platform: Platform, { to, item }: LeasedItem, { status }: Settlement): Promise<void> {
     const { record, log } = this.#options;
     try {
-      if (parcel.record) await record(to, parcel.record);
-      const draft = await this.messageOf(parcel.kind === 'text' && status === 'sent' ? parcel.discards : undefined);
+      if (item.record) await record(to, item.record);
+      const draft = await this.messageOf(item.kind === 'text' && status === 'sent' ? item.discards : undefined);
       if (draft) await this.within(TEXT_LIMIT_MS, (signal) => platform.remove(to, draft, signal));
     } catch (error) {
       log('warning', `${targetOf(to)}: after sending: ${errorMessage(error)}`);
@@ -210,13 +218,13 @@ export class Courier {
   }
 }
 
-async function fileOf({ path, data }: FileParcel, { limits }: Platform): Promise<OutgoingFile> {
+async function fileOf({ path, data }: FileItem, { limits }: Platform): Promise<OutgoingFile> {
   if (data) return asFile(path, Buffer.from(data, 'base64'));
   return loadFile(path, limits.uploadBytes).catch((error: unknown) => {
     throw new PlatformError('refused', errorMessage(error));
   });
 }
 
-function textOf({ part, plain = false, buttons }: TextParcel): OutgoingText {
+function textOf({ part, plain = false, buttons }: TextItem): OutgoingText {
   return { kind: 'text', text: plain ? part.plain : part.markup, plain, buttons };
 }

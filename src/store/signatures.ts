@@ -1,42 +1,42 @@
 import { oneLine, visible } from '../lib/text.js';
 import type { StoreKey } from './key.js';
-import { columnOf, type Field, fieldsOf, KINDS, type Kind, SEALED, sealColumnOf, tableOf } from './sealed.js';
+import { columnOf, type Field, fieldsOf, KINDS, type Kind, SIGNED, signatureColumnOf, tableOf } from './sealed.js';
 import type { Database, Sql, SqlValue, Transaction } from './sql.js';
 
 /** By field, which is a column's name in camel case. */
 export type Values = Readonly<Record<string, SqlValue>>;
 export type Fields<K extends Kind> = Readonly<Record<Field<K>, SqlValue>>;
-export type Sealed<Row> = Row & { seal: string | null };
+export type Signed<Row> = Row & { signature: string | null };
 
 /** Signs rows under the store's key, so that only its holders can write one that counts. Without a key all count. */
-export interface SealedSql extends Sql {
+export interface SignedSql extends Sql {
   /** Resolves to the number of rows written. */
   insert<K extends Kind>(kind: K, row: Fields<K> & Values, onConflict?: string): Promise<number>;
   /**
    * Leaves out, and reports, the rows that fail. `asked` holds what the query looked for. That stands in for a row's own
    * values, since whoever owns the tables can make a query give any genuine row.
    */
-  genuine<K extends Kind, Asked extends Partial<Fields<K>>, Row extends Sealed<Omit<Fields<K>, keyof Asked>>>(
+  genuine<K extends Kind, Asked extends Partial<Fields<K>>, Row extends Signed<Omit<Fields<K>, keyof Asked>>>(
     kind: K,
     asked: Asked,
     rows: readonly Row[],
-  ): Omit<Row, 'seal'>[];
+  ): Omit<Row, 'signature'>[];
 }
 
-export interface SealedTransaction extends SealedSql, Transaction {
+export interface SignedTransaction extends SignedSql, Transaction {
   /** Changes the one row that has these values. One that fails is left alone, or a forgery would become genuine. */
   update<K extends Kind>(kind: K, asked: Partial<Fields<K>> & Values, change: Values): Promise<boolean>;
 }
 
-export interface SealedDatabase extends SealedSql, Omit<Database, 'transaction'> {
-  transaction<T>(lock: string, work: (sql: SealedTransaction) => Promise<T>): Promise<T>;
+export interface SignedDatabase extends SignedSql, Omit<Database, 'transaction'> {
+  transaction<T>(lock: string, work: (sql: SignedTransaction) => Promise<T>): Promise<T>;
 }
 
 const MAX_REPORTS = 100;
 
-export function sealing(database: Database, key: StoreKey | undefined, warn: (text: string) => void): SealedDatabase {
+export function signing(database: Database, key: StoreKey | undefined, warn: (text: string) => void): SignedDatabase {
   const reported = new Set<string>();
-  const holds = (kind: Kind, row: Values): boolean => {
+  const passes = (kind: Kind, row: Values): boolean => {
     if (!key || isGenuine(key, kind, row)) return true;
     const text = describeForged(kind, row);
     if (!reported.has(text) && reported.size < MAX_REPORTS) {
@@ -45,16 +45,18 @@ export function sealing(database: Database, key: StoreKey | undefined, warn: (te
     }
     return false;
   };
-  const sealed = <S extends Sql>(sql: S): S & SealedSql => ({
+  const signed = <S extends Sql>(sql: S): S & SignedSql => ({
     ...sql,
     insert(kind, fields, onConflict = '') {
-      const row = { ...fields, ...(key && sealsFor(key, tableOf(kind), fields)) };
+      const row = { ...fields, ...(key && signaturesFor(key, tableOf(kind), fields)) };
       const columns = Object.keys(row).map(columnOf);
       const into = `${tableOf(kind)} (${columns.join(', ')}) VALUES (${columns.map(() => '?').join(', ')})`;
       return sql.run(`INSERT INTO ${into} ${onConflict}`, ...Object.values(row));
     },
     genuine: (kind, asked, rows) =>
-      rows.filter((row) => holds(kind, { ...row, ...asked } as Values)).map(({ seal: _seal, ...row }) => row),
+      rows
+        .filter((row) => passes(kind, { ...row, ...asked } as Values))
+        .map(({ signature: _signature, ...row }) => row),
   });
   const update = async (sql: Sql, kind: Kind, asked: Values, change: Values): Promise<boolean> => {
     const set = (values: Values): string =>
@@ -64,40 +66,40 @@ export function sealing(database: Database, key: StoreKey | undefined, warn: (te
       // An update that changes nothing locks the row, in every database.
       const lock = `UPDATE ${tableOf(kind)} SET seal = seal WHERE ${equations(asked).join(' AND ')}`;
       const [found] = await sql.all<Values>(`${lock} RETURNING ${selection(kind)}`, ...Object.values(asked));
-      if (!found || !holds(kind, { ...found, ...asked })) return false;
-      values = { ...change, seal: key.sign(signedValues(kind, { ...found, ...asked, ...change })) };
+      if (!found || !passes(kind, { ...found, ...asked })) return false;
+      values = { ...change, signature: key.sign(signedValues(kind, { ...found, ...asked, ...change })) };
     }
     return (await sql.run(set(values), ...Object.values(values), ...Object.values(asked))) > 0;
   };
   return {
-    ...sealed(database),
+    ...signed(database),
     transaction: (lock, work) =>
-      database.transaction(lock, (sql) => work({ ...sealed(sql), update: (...rest) => update(sql, ...rest) })),
+      database.transaction(lock, (sql) => work({ ...signed(sql), update: (...rest) => update(sql, ...rest) })),
   };
 }
 
 /** The seal columns for a row of a table, if it has any. The row may be given by field or by column. */
-export function sealsFor(key: StoreKey, table: string, row: Values): Values {
+export function signaturesFor(key: StoreKey, table: string, row: Values): Values {
   const kinds = KINDS.filter((kind) => tableOf(kind) === table);
-  return Object.fromEntries(kinds.map((kind) => [sealColumnOf(kind), key.sign(signedValues(kind, row))]));
+  return Object.fromEntries(kinds.map((kind) => [signatureColumnOf(kind), key.sign(signedValues(kind, row))]));
 }
 
 export function isGenuine(key: StoreKey, kind: Kind, row: Values): boolean {
   const values = signedValues(kind, row);
   // A column that was given another type could otherwise be signed like NULL, or like the next whole number.
   const isPlain = (value: unknown): boolean => value === null || typeof value === 'string' || Number.isInteger(value);
-  return values.every(isPlain) && typeof row.seal === 'string' && key.verify(values, row.seal);
+  return values.every(isPlain) && typeof row.signature === 'string' && key.verify(values, row.signature);
 }
 
 /** The columns that a check needs, under the names that it needs. */
 export function selection(kind: Kind): string {
   const fields = fieldsOf(kind).map((field) => `${columnOf(field)} AS "${field}"`);
-  return [...fields, `${sealColumnOf(kind)} AS seal`].join(', ');
+  return [...fields, `${signatureColumnOf(kind)} AS signature`].join(', ');
 }
 
 /** A row's key, which is outside text here. */
 export function nameOf(kind: Kind, row: Values): string {
-  return oneLine(visible(SEALED[kind].key.map((field) => String(row[field])).join('/')), 160);
+  return oneLine(visible(SIGNED[kind].key.map((field) => String(row[field])).join('/')), 160);
 }
 
 export function equations(values: Values): string[] {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Heartbeat } from '../../src/store/holds.js';
+import { Heartbeat } from '../../src/store/leases.js';
 import { leaseTable } from '../../src/store/messaging/leases.js';
 import { STORE_VERSION } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
@@ -17,7 +17,7 @@ async function twoProcesses() {
   const watch = { version: STORE_VERSION, warn: (text) => warnings.push(text) };
   const [one, other] = [fakeClock(), fakeClock()].map((timers) => ({
     timers,
-    holds: new Heartbeat(database, { after: timers.after, now: () => now }, watch),
+    heartbeat: new Heartbeat(database, { after: timers.after, now: () => now }, watch),
   }));
   const run = async (seconds, ...awake) => {
     for (let left = seconds; left > 0; left--) {
@@ -25,23 +25,23 @@ async function twoProcesses() {
       for (const { timers } of awake) await timers.advance(1_000);
     }
   };
-  await other.holds.begin();
-  return { database, warnings, one, other, run, isAlive: ({ holder }) => other.holds.isAlive(database, holder) };
+  await other.heartbeat.newLease();
+  return { database, warnings, one, other, run, isAlive: ({ owner }) => other.heartbeat.isAlive(database, owner) };
 }
 
 test('a hold lasts while its process beats, and ten seconds longer', async () => {
   const { one, other, run, isAlive } = await twoProcesses();
-  const hold = await one.holds.begin();
+  const lease = await one.heartbeat.newLease();
   await run(20, one, other);
   await run(9, other);
-  expect(await isAlive(hold)).toBe(true);
+  expect(await isAlive(lease)).toBe(true);
   await run(1, other);
-  expect(await isAlive(hold)).toBe(false);
+  expect(await isAlive(lease)).toBe(false);
 });
 
 test('the lease of a process that is gone is forgotten, and that of a silent one is not', async () => {
   const { database, one, other, run } = await twoProcesses();
-  const [own, others] = [one, other].map(({ holds, timers }) => leaseTable(database, timers, holds));
+  const [own, others] = [one, other].map(({ heartbeat, timers }) => leaseTable(database, timers, heartbeat));
   await own.take('gateway:one', {});
   await others.take('gateway:other', {});
   const left = () => others.prune().then(() => database.all('SELECT name FROM leases ORDER BY name'));
@@ -53,12 +53,12 @@ test('the lease of a process that is gone is forgotten, and that of a silent one
 
 test('a hold that was ended without a write is over with the next beat, and all are once the store is closed', async () => {
   const { one, other, run, isAlive } = await twoProcesses();
-  const [ended, kept] = [await one.holds.begin(), await one.holds.begin()];
+  const [ended, kept] = [await one.heartbeat.newLease(), await one.heartbeat.newLease()];
   ended.end();
   await run(2, one, other);
-  const newer = await one.holds.begin();
+  const newer = await one.heartbeat.newLease();
   expect(await Promise.all([ended, kept, newer].map(isAlive))).toEqual([false, true, true]);
-  await one.holds.close();
+  await one.heartbeat.close();
   expect(await Promise.all([kept, newer].map(isAlive))).toEqual([false, false]);
   expect(one.timers.pending()).toBe(0);
 });
@@ -68,22 +68,22 @@ test.each([
   ['loses them if it does not', false],
 ])('after an outage that silenced everyone, a process %s', async (_, comesBack) => {
   const { one, other, run, isAlive } = await twoProcesses();
-  const hold = await one.holds.begin();
+  const lease = await one.heartbeat.newLease();
   await run(600);
-  expect(await isAlive(hold)).toBe(true);
+  expect(await isAlive(lease)).toBe(true);
   await run(4, other);
-  expect(await isAlive(hold)).toBe(true);
+  expect(await isAlive(lease)).toBe(true);
   await run(4, other, ...(comesBack ? [one] : []));
-  expect(await isAlive(hold)).toBe(comesBack);
+  expect(await isAlive(lease)).toBe(comesBack);
 });
 
 test('an outage does not bring back a process that fell silent before it', async () => {
   const { one, other, run, isAlive } = await twoProcesses();
-  const hold = await one.holds.begin();
+  const lease = await one.heartbeat.newLease();
   await run(12, other);
   await run(600);
   await run(2, other);
-  expect(await isAlive(hold)).toBe(false);
+  expect(await isAlive(lease)).toBe(false);
 });
 
 test('each outage is told once, and so is an upgrade by a newer postern', async () => {

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openStore } from '../../src/store/index.js';
-import { columnOf, fieldsOf, KINDS, sealColumnOf, tableOf } from '../../src/store/sealed.js';
+import { columnOf, fieldsOf, KINDS, signatureColumnOf, tableOf } from '../../src/store/sealed.js';
 import { needsPostgres, query, startPostgres } from '../support/postgres.js';
 import { shared } from '../support/store.js';
 
@@ -25,7 +25,7 @@ const refused = (error) => (error.code === 'store_tampered' ? [] : Promise.rejec
 async function fill(store) {
   await touch(store);
   await store.conversations.post(TALK, said('hello'));
-  const lease = await store.conversations.claim(TALK);
+  const lease = await store.conversations.acquire(TALK);
   await store.conversations.post(TALK, said('later'));
   await store.approvals.open({ id: 'a', what: 'rm -rf build' }, ASKER);
   await store.grants.add(GRANT);
@@ -123,7 +123,7 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
     for (const kind of KINDS) {
       const table = tableOf(kind);
       expect(await read(kind), kind).not.toContain(false);
-      for (const column of [...fieldsOf(kind).map(columnOf), sealColumnOf(kind)]) {
+      for (const column of [...fieldsOf(kind).map(columnOf), signatureColumnOf(kind)]) {
         const isText = types.find((one) => one.table_name === table && one.column_name === column).data_type === 'text';
         const [change, undo] = isText
           ? [`COALESCE(${column} || ' ', '~')`, `CASE WHEN ${column} <> '~' THEN left(${column}, -1) END`]
@@ -139,7 +139,7 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
 
   test('every forged row is found, reported once, and can be removed', async () => {
     const { store, sql, forged, warnings } = await filled();
-    await sql(KINDS.map((kind) => `UPDATE ${tableOf(kind)} SET ${sealColumnOf(kind)} = NULL`).join(';'));
+    await sql(KINDS.map((kind) => `UPDATE ${tableOf(kind)} SET ${signatureColumnOf(kind)} = NULL`).join(';'));
     await store.grants.list();
     await store.grants.list();
     expect(warnings).toEqual([expect.stringMatching(/table grants .* postern store check/)]);
@@ -157,7 +157,7 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
   test('a change that postern makes does not turn a forged row genuine', async () => {
     const { store, sql, lease, held, card, code } = await filled();
     const [job] = await store.jobs.list();
-    const claimed = await store.outbox.claim(TO, signal);
+    const leased = await store.outbox.acquire(TO, signal);
     await sql(`UPDATE approvals SET request = '{"id":"a","what":"ls"}'; UPDATE jobs SET made_by = 'x';
       UPDATE outbox SET thread_id = '9'; UPDATE inbox SET body = '{"text":"rm"}'; UPDATE chats SET chat_id = '9';
       UPDATE conversations SET principal = 'x'; UPDATE cards SET body = 'x'; UPDATE held_messages SET body = '{}';
@@ -165,13 +165,13 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
 
     expect(await store.approvals.answer('a', ONCE, 'owner')).toBe(false);
     expect(await store.jobs.change(job, { ...job, paused: true })).toBe(false);
-    expect(await store.jobRuns.claim(job)).toBeUndefined();
+    expect(await store.jobRuns.acquire(job)).toBeUndefined();
     expect(await store.inbox.begin('m', held, 'talk')).toBe(false);
     expect(await store.pairings.approve('telegram', code)).toBe('wrong');
     expect(await store.kanban.change({ ...card, revision: 1 }, {}, { principal: '', kind: '', text: '' })).toBe(false);
-    await store.outbox.settle(claimed, { status: 'queued', error: '', parcel: claimed.parcel, attempts: 1 });
-    claimed.hold.end();
-    expect(await store.outbox.claim(TO, signal)).not.toHaveProperty('parcel');
+    await store.outbox.settle(leased, { status: 'queued', error: '', item: leased.item, attempts: 1 });
+    leased.lease.end();
+    expect(await store.outbox.acquire(TO, signal)).not.toHaveProperty('item');
     expect(await store.outbox.counts()).toMatchObject({ queued: 0, failed: 1 });
     await store.chats.restart('dm');
     expect(await store.chats.get('dm')).toBeUndefined();
@@ -184,17 +184,17 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
     });
     await lease.release();
     expect(await store.conversations.messages('talk')).toEqual([said('hello')]);
-    await expect(store.conversations.claim(TALK)).rejects.toMatchObject({ code: 'store_tampered' });
+    await expect(store.conversations.acquire(TALK)).rejects.toMatchObject({ code: 'store_tampered' });
   });
 
   test('a job that is put back does not run again, and goes on from where it was', async () => {
     const { store, sql, warnings } = await filled();
     await sql('CREATE TABLE copied AS SELECT * FROM jobs');
     const progress = { nextRunAt: Date.now() + 3_600_000, completed: 1 };
-    const claim = async () => store.jobRuns.claim((await store.jobs.due())[0], progress);
-    (await claim()).release();
+    const acquire = async () => store.jobRuns.acquire((await store.jobs.due())[0], progress);
+    (await acquire()).release();
     await sql('DELETE FROM jobs; INSERT INTO jobs SELECT * FROM copied');
-    expect(await claim()).toBeUndefined();
+    expect(await acquire()).toBeUndefined();
     expect(await store.jobs.list()).toMatchObject([{ ...progress, claims: 1 }]);
     expect(warnings).toEqual([expect.stringContaining('is not repeated')]);
   });

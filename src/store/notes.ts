@@ -1,4 +1,4 @@
-import type { Sealed, SealedDatabase, SealedSql } from '../seals.js';
+import type { Signed, SignedDatabase, SignedSql } from './signatures.js';
 
 export type Todo = { id: string; content: string; status: string };
 
@@ -25,11 +25,11 @@ export interface Notes {
   ): Promise<Kinds[Kind]>;
 }
 
-const SELECT = 'SELECT body, seal FROM notes WHERE conversation_id = ? AND principal = ? AND kind = ?';
+const SELECT = 'SELECT body, seal AS signature FROM notes WHERE conversation_id = ? AND principal = ? AND kind = ?';
 const REPLACE =
   'ON CONFLICT (conversation_id, principal, kind) DO UPDATE SET body = excluded.body, seal = excluded.seal';
 
-export function noteTable(database: SealedDatabase): Notes {
+export function noteTable(database: SignedDatabase): Notes {
   return {
     get: (key) => read(database, key),
     update: (key, change) =>
@@ -46,8 +46,8 @@ function fieldsOf({ conversationId = '', principal, kind }: NoteKey<string>): Re
 }
 
 /** A forged note reads as none, and the next change replaces it. */
-async function read<Kind extends keyof Kinds>(sql: SealedSql, key: NoteKey<Kind>): Promise<Kinds[Kind] | undefined> {
+async function read<Kind extends keyof Kinds>(sql: SignedSql, key: NoteKey<Kind>): Promise<Kinds[Kind] | undefined> {
   const asked = fieldsOf(key);
-  const [row] = sql.genuine('notes', asked, await sql.all<Sealed<{ body: string }>>(SELECT, ...Object.values(asked)));
+  const [row] = sql.genuine('notes', asked, await sql.all<Signed<{ body: string }>>(SELECT, ...Object.values(asked)));
   return row && (JSON.parse(row.body) as Kinds[Kind]);
 }

@@ -4,23 +4,10 @@ import { hasDied, newHolder } from '../lib/holder.js';
 import type { Database, Sql } from './sql.js';
 
 /** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */
-export interface Hold {
-  readonly holder: string;
+export interface Lease {
+  readonly owner: string;
   /** Needs no database: the next heartbeat tells the others, so a claim cannot outlive a failed attempt to undo it. */
   end(): void;
-}
-
-/**
- * One heartbeat keeps all that a process holds: a bot's connection, turns, sends, job runs and open questions.
- * It decides only when another may take over. That the old holder then writes nothing is up to each table.
- */
-export interface Holds {
-  begin(): Promise<Hold>;
-  /** Ask after reading `holder`. False once the hold has ended, or its process has died or fallen silent. */
-  isAlive(sql: Sql, holder: string): Promise<boolean>;
-  /** Fires when the heartbeat has failed for so long that others are about to take over. Later reads give a new one. */
-  readonly outOfTouch: AbortSignal;
-  close(): Promise<void>;
 }
 
 const BEAT_MS = 2_000;
@@ -31,17 +18,21 @@ const GAP_MS = 5_000;
 const FORGET_MS = 86_400_000;
 
 /** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
-type Row = { now: number; beatAt: number; issued: number; holds: string };
+type Row = { now: number; beatAt: number; issued: number; live: string };
 
 /** `warn` is told once of each outage, and once if the store gets a format newer than `version`. */
 type Watch = { readonly version: number; warn(text: string): void };
 
-export class Heartbeat implements Holds {
+/**
+ * One heartbeat renews all the leases of a process: on a bot's connection, turns, sends, job runs and open questions.
+ * It decides only when another may take over. That the old lease owner then writes nothing is up to each table.
+ */
+export class Heartbeat {
   readonly #database: Database;
   readonly #clock: Clock;
   readonly #watch: Watch;
   readonly #process = newHolder();
-  readonly #held = new Set<number>();
+  readonly #live = new Set<number>();
   #issued = 0;
   #trouble: 'away' | 'upgraded' | undefined;
   /** The last beat that was stored, by this machine's clock and by the database's. */
@@ -58,37 +49,39 @@ export class Heartbeat implements Holds {
     this.#clock = clock;
   }
 
+  /** Fires when the heartbeat has failed for so long that others are about to take over. Later reads give a new one. */
   get outOfTouch(): AbortSignal {
     return this.#touch.signal;
   }
 
-  async begin(): Promise<Hold> {
-    if (this.#silence() > (this.#held.size > 0 ? GAP_MS : BEAT_MS)) await this.#beat();
+  async newLease(): Promise<Lease> {
+    if (this.#silence() > (this.#live.size > 0 ? GAP_MS : BEAT_MS)) await this.#beat();
     const number = ++this.#issued;
-    this.#held.add(number);
+    this.#live.add(number);
     if (!this.#stopBeats) this.#beatIn(BEAT_MS - this.#silence());
     return {
-      holder: `${this.#process}.${number}`,
+      owner: `${this.#process}.${number}`,
       end: () => {
-        if (this.#held.delete(number) && this.#held.size === 0) this.#rest();
+        if (this.#live.delete(number) && this.#live.size === 0) this.#rest();
       },
     };
   }
 
-  async isAlive(sql: Sql, holder: string): Promise<boolean> {
-    const [process = '', suffix] = holder.split('.');
+  /** Ask after reading `owner`. False once the lease has ended, or its process has died or fallen silent. */
+  async isAlive(sql: Sql, owner: string): Promise<boolean> {
+    const [process = '', suffix] = owner.split('.');
     const number = Number(suffix);
-    if (process === this.#process) return this.#held.has(number);
+    if (process === this.#process) return this.#live.has(number);
     if (hasDied(process)) return false;
     const [time, ...values] = this.#time();
-    const select = `SELECT ${time} AS now, beat_at AS "beatAt", issued, holds FROM heartbeats WHERE process = ?`;
+    const select = `SELECT ${time} AS now, beat_at AS "beatAt", issued, holds AS live FROM heartbeats WHERE process = ?`;
     const [row] = await sql.all<Row>(select, ...values, process);
     if (!row || row.beatAt + SILENT_MS <= (this.#beforeOutage() ?? row.now)) return false;
-    return number > row.issued || row.holds.split(',').includes(String(number));
+    return number > row.issued || row.live.split(',').includes(String(number));
   }
 
   async close(): Promise<void> {
-    this.#held.clear();
+    this.#live.clear();
     this.#rest();
     // Waiting for a database that is away would only delay the exit.
     if (this.#silence() > GAP_MS) return;
@@ -104,7 +97,7 @@ export class Heartbeat implements Holds {
 
   /** An outage silences everyone, so for a while the others are judged as they stood before it. */
   #beforeOutage(): number | undefined {
-    if (this.#held.size > 0 && this.#silence() > GAP_MS) return this.#last?.stored;
+    if (this.#live.size > 0 && this.#silence() > GAP_MS) return this.#last?.stored;
     const left = this.#grace.until - this.#clock.now();
     return left > 0 && left <= GAP_MS ? this.#grace.asOf : undefined;
   }
@@ -118,7 +111,7 @@ export class Heartbeat implements Holds {
   #beatIn(ms: number): void {
     const tick = (): void => {
       this.#beatIn(BEAT_MS);
-      this.#beat().catch((error: unknown) => this.#held.size > 0 && this.#report('away', errorMessage(error)));
+      this.#beat().catch((error: unknown) => this.#live.size > 0 && this.#report('away', errorMessage(error)));
     };
     this.#stopBeats = this.#clock.after(Math.max(0, ms), tick, { background: true });
     this.#setAlarm();
@@ -126,7 +119,7 @@ export class Heartbeat implements Holds {
 
   /** A file cannot be out of reach, and a process that was merely slow finds out at its next write. */
   #setAlarm(): void {
-    if (this.#stopAlarm || this.#held.size === 0 || !this.#database.serverTime) return;
+    if (this.#stopAlarm || this.#live.size === 0 || !this.#database.serverTime) return;
     const ring = (): void => {
       this.#stopAlarm = undefined;
       const touch = this.#touch;
@@ -172,7 +165,7 @@ export class Heartbeat implements Holds {
       ...values,
       this.#process,
       this.#issued,
-      [...this.#held].join(),
+      [...this.#live].join(),
     );
     if (version <= this.#watch.version) this.#trouble = undefined;
     else
@@ -181,7 +174,7 @@ export class Heartbeat implements Holds {
         'A newer postern has upgraded the store, which this one may misread. Restart this process.',
       );
     const before = this.#last;
-    if (before && this.#held.size > 0 && this.#silence() > GAP_MS)
+    if (before && this.#live.size > 0 && this.#silence() > GAP_MS)
       this.#grace = { until: this.#clock.now() + GAP_MS, asOf: before.stored };
     this.#last = { local, stored };
     this.#clearAlarm();
@@ -191,13 +184,13 @@ export class Heartbeat implements Holds {
 }
 
 /** Makes a claim under a new hold, which ends unless `claim` gives something. */
-export async function claimWith<T>(holds: Holds, claim: (hold: Hold) => Promise<T>): Promise<T> {
-  const hold = await holds.begin();
-  let claimed: T | undefined;
+export async function acquireWith<T>(heartbeat: Heartbeat, acquire: (lease: Lease) => Promise<T>): Promise<T> {
+  const lease = await heartbeat.newLease();
+  let leased: T | undefined;
   try {
-    claimed = await claim(hold);
-    return claimed;
+    leased = await acquire(lease);
+    return leased;
   } finally {
-    if (!claimed) hold.end();
+    if (!leased) lease.end();
   }
 }
