@@ -38,3 +38,18 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
+
+export interface Backoff {
+  readonly firstMs: number;
+  readonly longestMs?: number;
+  /** By how much each wait is longer than the last. Twice, unless given. */
+  readonly factor?: number;
+  /** The share of a wait that chance may take off, so that those who failed together do not come back together. */
+  readonly jitter?: number;
+}
+
+/** How long to wait before trying again, after `earlier` such waits. `random` is from 0 to 1. */
+export function backoffMs(earlier: number, backoff: Backoff, random: number = Math.random()): number {
+  const { firstMs, longestMs = LONGEST_TIMER_MS, factor = 2, jitter = 0 } = backoff;
+  return Math.round(Math.min(firstMs * factor ** earlier, longestMs) * (1 - jitter * random));
+}

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { sleep } from './clock.js';
+import { backoffMs, sleep } from './clock.js';
 import { errorCode, errorMessage, PosternError } from './errors.js';
 import { isAbandoned, newHolder } from './holder.js';
 
@@ -14,14 +14,14 @@ export async function makePrivateFolder(path: string): Promise<void> {
 
 /** A rename that waits up to two seconds on Windows, which refuses one while a reader or a virus scanner has either end open. */
 export async function move(from: string, to: string, platform: string = process.platform): Promise<void> {
-  for (let pauseMs = 2; ; pauseMs *= 2) {
+  for (let retries = 0; ; retries++) {
     try {
       return await rename(from, to);
     } catch (error) {
       const mayPass = platform === 'win32' && ['EPERM', 'EACCES', 'EBUSY'].includes(errorCode(error) ?? '');
-      if (!mayPass || pauseMs > 1024) throw error;
+      if (!mayPass || retries === 10) throw error;
     }
-    await sleep(pauseMs);
+    await sleep(backoffMs(retries, { firstMs: 2 }));
   }
 }
 

@@ -1,13 +1,13 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { readdir, rename, rm, rmdir, stat, utimes, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { sleep } from './clock.js';
+import { backoffMs, sleep } from './clock.js';
 import { errorCode, PosternError } from './errors.js';
 import { makePrivateFolder } from './files.js';
 import { hasDied, newHolder } from './holder.js';
 
 const WAIT_LIMIT_MS = 15_000;
-const LONGEST_PAUSE_MS = 150;
+const PAUSES = { firstMs: 7.5, longestMs: 225, factor: 1.5, jitter: 2 / 3 };
 const HEARTBEAT_MS = 2_000;
 /** For a holder that its process id cannot tell us about: another machine's, or one whose id was reused. */
 const SILENT_LIMIT_MS = 10_000;
@@ -43,7 +43,7 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
   const name = newHolder();
   const candidate = `${lock}.${name}`;
   let deadline = Date.now() + limitMs;
-  let pauseMs = 5;
+  let pauses = 0;
   let lastHolder: string | undefined;
   await makePrivateFolder(candidate);
   try {
@@ -64,8 +64,7 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
         lastHolder = other;
         if (await isGone(lock, other)) await evict(lock, join(lock, other));
       }
-      await sleep(pauseMs * (0.5 + Math.random()), signal);
-      pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS);
+      await sleep(backoffMs(pauses++, PAUSES), signal);
     } while (Date.now() < deadline);
     throw new PosternError('locked', `Another postern process has held ${lock} for ${limitMs / 1000} s. Try again.`);
   } finally {

@@ -1,4 +1,5 @@
 // What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
+import { backoffMs } from '../lib/clock.js';
 import { basename } from 'node:path';
 import type { LeasedItem, OutboxItem, Settlement } from '../store/messaging/outbox.js';
 import type { OutgoingText, Platform, PlatformFailure } from '../types/platform.js';
@@ -29,7 +30,7 @@ export function afterFailure(
     settlement: { status: 'queued', error, item: next, attempts: counted },
     pauseMs,
   });
-  const backoffMs = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** attempts);
+  const nextPauseMs = backoffMs(attempts, { firstMs: FIRST_PAUSE_MS, longestMs: LONGEST_PAUSE_MS });
   if (failure === 'rate_limited') return again(item, Math.max(waitMs, FIRST_PAUSE_MS), attempts);
   if (failure === 'markup' && item.kind === 'text' && !item.plain) {
     return again({ ...item, plain: true }, 0, attempts);
@@ -37,10 +38,10 @@ export function afterFailure(
   // A notice outlasts a bad token, so that the chat hears of its gap once the token is mended.
   const isPassing = failure === 'not_sent' || failure === 'in_doubt' || (failure === 'fatal' && item.role === 'notice');
   if (wasEdit && item.kind === 'text' && failure !== 'fatal') {
-    if (isPassing && attempts + 1 < MAX_EDIT_ATTEMPTS) return again(item, backoffMs, attempts + 1);
+    if (isPassing && attempts + 1 < MAX_EDIT_ATTEMPTS) return again(item, nextPauseMs, attempts + 1);
     const { replaces, ...fresh } = item;
     if (!item.editOnly) return again({ ...fresh, discards: replaces }, 0, 0);
-  } else if (isPassing) return again(item, backoffMs, attempts + 1);
+  } else if (isPassing) return again(item, nextPauseMs, attempts + 1);
   return { settlement: { status: 'failed', error }, pauseMs: 0 };
 }
 

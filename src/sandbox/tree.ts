@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { sleep } from '../lib/clock.js';
+import { backoffMs, sleep } from '../lib/clock.js';
 import { serverEnvironment } from './env.js';
 import { systemProgram } from './windows.js';
 
@@ -30,7 +30,7 @@ export function posixTree(leader: number): Tree {
 async function signalAndWait(known: readonly number[], signal: NodeJS.Signals, waitMs: number): Promise<number[]> {
   const deadline = performance.now() + waitMs;
   const told = new Set<number>();
-  for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, 50)) {
+  for (let looks = 0; ; looks++) {
     // A group stays known once it is found, since the parent that it was found by may be the first to go.
     const groups = await liveGroups([...known, ...told]);
     for (const group of groups.filter((id) => !told.has(id))) {
@@ -38,7 +38,7 @@ async function signalAndWait(known: readonly number[], signal: NodeJS.Signals, w
       signalGroup(group, signal);
     }
     if (groups.length === 0 || performance.now() >= deadline) return groups;
-    await sleep(pauseMs);
+    await sleep(backoffMs(looks, { firstMs: 2, longestMs: 50 }));
   }
 }
 

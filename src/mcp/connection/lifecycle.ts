@@ -1,3 +1,5 @@
+import { backoffMs } from '../../lib/clock.js';
+
 /** How many retries have been made since the server was last healthy, and how many it gets before the slow probe. */
 type Count = { readonly retries: number; readonly maxRetries: number };
 type Waiting = Count & { readonly reason: string; readonly waitMs: number };
@@ -72,8 +74,8 @@ function awaitLogin({ retries, maxRetries }: Count, reason: string): State {
 
 function retryLater({ retries, maxRetries }: Count, reason: string, { random }: Moment): State {
   const spent = retries >= maxRetries;
-  const probeMs = retries >= LONG_GONE ? LONG_GONE_WAIT_MS : LONGEST_WAIT_MS;
-  const waitMs = spent ? probeMs : Math.min(FIRST_WAIT_MS * 2 ** retries, LONGEST_WAIT_MS);
+  const longestMs = spent && retries >= LONG_GONE ? LONG_GONE_WAIT_MS : LONGEST_WAIT_MS;
+  const waitMs = backoffMs(retries, { firstMs: spent ? longestMs : FIRST_WAIT_MS, longestMs, jitter: JITTER }, random);
   const status = spent ? 'failed' : 'backoff';
-  return { status, retries, maxRetries, reason, waitMs: Math.round(waitMs * (1 - JITTER * random)) };
+  return { status, retries, maxRetries, reason, waitMs };
 }

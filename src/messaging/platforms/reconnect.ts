@@ -1,4 +1,4 @@
-import { abortable, sleep } from '../../lib/clock.js';
+import { abortable, backoffMs, sleep } from '../../lib/clock.js';
 import { errorMessage } from '../../lib/errors.js';
 import { type Listener, PlatformError } from '../../types/platform.js';
 import type { PlatformOptions } from './options.js';
@@ -30,8 +30,8 @@ export async function stayConnected(
     if (known?.failure === 'fatal') throw known;
     if (since !== undefined && clock.now() - since >= STEADY_MS) failures = 0;
     listener.status({ state: 'retrying', reason: errorMessage(ended ?? 'The connection was closed.') });
-    const backoffMs = Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_WAIT_MS);
-    await sleep(Math.max(backoffMs, known?.waitMs ?? 0), signal, clock).catch(() => {});
+    const waitMs = backoffMs(failures, { firstMs: FIRST_WAIT_MS, longestMs: LONGEST_WAIT_MS });
+    await sleep(Math.max(waitMs, known?.waitMs ?? 0), signal, clock).catch(() => {});
   }
 }
 

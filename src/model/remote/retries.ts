@@ -1,3 +1,4 @@
+import { backoffMs } from '../../lib/clock.js';
 import type { Keys } from '../keys.js';
 import type { Failure, FailureCode } from './failure.js';
 
@@ -32,8 +33,9 @@ export function retryPlan(keys: Keys): (failure: Failure, key: string | undefine
       if (another) return { waitMs: 0, reason: `${reason}, so the next key is used` };
     }
     if (retries >= (MOST_RETRIES[code] ?? 0)) return undefined;
-    const backOffMs = (code === 'rate_limit' ? FIRST_RATE_LIMIT_WAIT_MS : FIRST_WAIT_MS) * 2 ** retries++;
-    const waitMs = retryAfterMs ?? Math.round(backOffMs * (1 - Math.random() / 4));
+    const firstMs = code === 'rate_limit' ? FIRST_RATE_LIMIT_WAIT_MS : FIRST_WAIT_MS;
+    const waitMs = retryAfterMs ?? backoffMs(retries, { firstMs, jitter: 0.25 });
+    retries++;
     return waitMs <= LONGEST_WAIT_MS ? { waitMs, reason } : undefined;
   };
 }

@@ -1,4 +1,4 @@
-import { sleep } from '../../../lib/clock.js';
+import { backoffMs, sleep } from '../../../lib/clock.js';
 import { withinTime } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
 import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../../lib/json.js';
@@ -162,17 +162,17 @@ export class Lists {
     if (declared.length === 0) return;
     const filter = Object.fromEntries(declared.map((kind) => [`${kind}ListChanged`, true]));
     const { clock } = this.#host;
-    for (let waitMs = 0; !this.#closed.aborted; ) {
+    for (let waits = 0; !this.#closed.aborted; waits++) {
       const openedAt = clock.now();
       try {
         const { closed } = await this.#peer.subscribe(filter, this.#closed);
-        if (waitMs > 0) for (const kind of ['tools', 'prompts'] as const) this.changed(kind);
+        if (waits > 0) for (const kind of ['tools', 'prompts'] as const) this.changed(kind);
         await closed;
       } catch (error) {
         if (isUnknownMethod(error)) return;
       }
-      const lasted = clock.now() - openedAt > LONGEST_RESUBSCRIBE_MS;
-      waitMs = lasted || waitMs === 0 ? 1000 : Math.min(waitMs * 2, LONGEST_RESUBSCRIBE_MS);
+      if (clock.now() - openedAt > LONGEST_RESUBSCRIBE_MS) waits = 0;
+      const waitMs = backoffMs(waits, { firstMs: 1000, longestMs: LONGEST_RESUBSCRIBE_MS });
       await sleep(waitMs, this.#closed, clock).catch(() => {});
     }
   }
