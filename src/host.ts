@@ -6,7 +6,7 @@ import { createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
 import { type ExpandScope, expand } from './config/expand.js';
 import { expandSettings } from './config/expand-settings.js';
-import { LiveConfig, modelStamp, perConfig } from './config/live.js';
+import { LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/live.js';
 import { type Config, loadConfig } from './config/load.js';
 import { createSecretCommands } from './credentials/command.js';
 import { openKeyPool, savedProviders } from './credentials/keys.js';
@@ -268,7 +268,7 @@ async function openServices(options: HostOptions): Promise<{ services: Services;
     home,
     () => (config?.current ?? first).settings.security.redactSecrets,
   );
-  for (const secret of first.secrets) redactor.add(secret);
+  maskConfigSecrets(first, redactor);
   const log = openLog(join(home.logs, 'postern.log'), redactor);
   const notify = ({ level, text }: Notice): void => {
     log(level, text);
@@ -285,7 +285,7 @@ async function openServices(options: HostOptions): Promise<{ services: Services;
     home,
     workspace,
     notify,
-    onSecret: redactor.add,
+    redactor,
     read: async () => withholdStoreSecrets(await read(), storeSecrets),
   });
   const [executor, net, clock] = [openLocalExecutor(), createNet(config.current.env), systemClock];

@@ -1,9 +1,11 @@
 // The config in force in a running host: reloads, following the files, and what each folder makes of it.
+
 import { sleep } from '../lib/clock.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import type { Home } from '../lib/home.js';
 import { canonicalJson } from '../lib/json.js';
 import { createQueue } from '../lib/queue.js';
+import type { Redactor } from '../lib/runtime.js';
 import type { Notice } from '../types/events.js';
 import { PLATFORM_NAMES } from '../types/platform.js';
 import { expandSettings } from './expand-settings.js';
@@ -37,7 +39,7 @@ export interface LiveConfigOptions {
   readonly home: Home;
   readonly workspace: string;
   read(): Promise<Config>;
-  onSecret(value: string): void;
+  readonly redactor: Redactor;
   notify(notice: Notice): void;
 }
 
@@ -62,12 +64,12 @@ export class LiveConfig {
 
   /** If the files cannot be read, the config in force stays. Resolves when every listener is done. */
   reload({ automatic = false } = {}): Promise<void> {
-    const { home, workspace, onSecret, notify } = this.#options;
+    const { home, workspace, redactor, notify } = this.#options;
     return this.#inTurn(async () => {
       const [before, next] = [this.current, await this.read()];
       if (before.exists && !next.exists)
         throw new PosternError('config_missing', `${home.configFile} is gone. Restore it, or restart postern.`);
-      for (const secret of next.secrets) onSecret(secret);
+      maskConfigSecrets(next, redactor);
       this.#loaded = next;
       const now = this.#expanded(workspace);
       this.current = now;
@@ -93,22 +95,30 @@ export class LiveConfig {
     const extra: ServerSettings[] = [];
     const inForce = perConfig(
       () => this.#loaded,
-      () => ({ config: withServers(this.#expanded(path), extra) }),
+      () => {
+        const config = withServers(this.#expanded(path), extra);
+        // A reload can give a new value to a variable that one of the folder's own servers declares secret.
+        if (extra.length > 0) maskConfigSecrets(config, this.#options.redactor);
+        return { config };
+      },
     );
     const current = (): Config => inForce().config;
+    const change = (config: Config): void => {
+      maskConfigSecrets(config, this.#options.redactor);
+      inForce().config = config;
+    };
     return {
       current,
       addServers(added) {
-        inForce().config = withServers(current(), added);
+        change(withServers(current(), added));
         extra.push(...added);
       },
-      tryServer: (server, variables) => {
+      tryServer(server, variables) {
         const config = current();
         const others = config.settings.servers.filter(({ name }) => name !== server.name);
         const secrets = [...config.secrets, ...secretsOf(variables)];
-        for (const secret of secrets) this.#options.onSecret(secret);
         const settings = { ...config.settings, servers: [...others, { ...server, enabled: false }] };
-        inForce().config = { ...config, settings, secrets, env: { ...config.env, ...variables } };
+        change({ ...config, settings, secrets, env: { ...config.env, ...variables } });
       },
     };
   }
@@ -151,6 +161,12 @@ export class LiveConfig {
       onOutcome(problem);
     }
   }
+}
+
+/** Has the config's secrets masked, with the variables that its servers declare secret. */
+export function maskConfigSecrets({ secrets, settings, env }: Config, redactor: Redactor): void {
+  for (const secret of secrets) redactor.add(secret);
+  for (const name of settings.servers.flatMap((server) => server.secretVariables)) redactor.add(env[name] ?? '', true);
 }
 
 /** Makes a value when it is first asked for, and again after a reload. */

@@ -1,6 +1,7 @@
 // What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
-import { backoffMs } from '../lib/clock.js';
+
 import { basename } from 'node:path';
+import { backoffMs } from '../lib/clock.js';
 import type { LeasedItem, OutboxItem, Settlement } from '../store/messaging/outbox.js';
 import type { OutgoingText, Platform, PlatformFailure } from '../types/platform.js';
 
