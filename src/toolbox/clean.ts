@@ -1,10 +1,11 @@
 import { isJsonObject, type JsonObject, mapStrings } from '../lib/json.js';
 import type { Redactor } from '../lib/runtime.js';
 import { findInField, redactField, withMasks } from '../policy/redact.js';
-import { stripHidden } from '../policy/text/hidden.js';
-import type { Content, ToolResult } from '../types/content.js';
+import { hasTagText, stripHidden } from '../policy/text/hidden.js';
+import { type Content, contentText, type ToolResult } from '../types/content.js';
 import type { HostEvent } from '../types/events.js';
 import type { Relay } from '../types/relay.js';
+import type { CallContext } from '../types/tools.js';
 import type { Watch } from './masks.js';
 
 /** Hidden characters go first, since one inside a secret would hide it from the redactor. */
@@ -65,4 +66,27 @@ export function cleanEvent(event: HostEvent, redactor: Redactor): HostEvent {
     default:
       return event;
   }
+}
+
+/** Marks the turn if what the model is shown reads like an injection, or if the raw result hid text from a reader. */
+export async function watchForInjection(
+  subject: string,
+  { raw, shown }: { raw: ToolResult; shown: ToolResult },
+  { turn, emit }: Pick<CallContext, 'turn' | 'emit'>,
+): Promise<void> {
+  if (turn.suspicious) return;
+  const { looksLikeInjection } = await import('../policy/text/scan.js');
+  if (!textsOf(raw).some(hasTagText) && !looksLikeInjection(textsOf(shown).join('\n'))) return;
+  turn.suspicious = true;
+  const text = `${subject} looks like a prompt injection. Standing grants are ignored for the rest of this turn.`;
+  emit({ type: 'notice', level: 'warning', text });
+}
+
+function textsOf({ content, structuredContent = {} }: ToolResult): string[] {
+  const texts = [contentText(content)];
+  mapStrings(structuredContent, (text) => {
+    texts.push(text);
+    return text;
+  });
+  return texts;
 }

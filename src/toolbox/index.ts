@@ -22,12 +22,11 @@ import type {
   ToolSource,
 } from '../types/tools.js';
 import { checkArguments } from './arguments.js';
-import { cleanEvent, cleanRelay, cleanResult } from './clean.js';
+import { cleanEvent, cleanRelay, cleanResult, watchForInjection } from './clean.js';
 import { isDisabled, isOptedIn } from './disabled.js';
-import { watchForInjection } from './injection.js';
 import type { LongResults } from './long-results.js';
 import { type MaskOptions, Masks, type Watch } from './masks.js';
-import { createToolSearch, unwrapCall } from './search/index.js';
+import { createToolSearch, unwrapCall } from './search.js';
 
 export interface ToolboxOptions extends MaskOptions {
   /** An earlier source keeps a name that a later one also has. */

@@ -1,8 +1,8 @@
 import type { CallContext, LiveTool, ToolSource } from '../types/tools.js';
+import { keepKits } from './backend.js';
 import { DEFINITIONS, type ToolName } from './definitions.js';
-import type { UndoReport } from './edit/journal.js';
+import type { UndoReport } from './files/edit/journal.js';
 import type { BuiltinsOptions, Kit, Planner } from './kit.js';
-import { keepKits } from './kits.js';
 import { definitionsFor } from './whereabouts.js';
 
 export type { BuiltinsOptions, UndoReport };
@@ -18,9 +18,9 @@ const PLANNERS: Record<ToolName, () => Promise<Planner>> = {
   terminal: async () => (await import('./terminal/terminal.js')).planTerminal,
   process: async () => (await import('./terminal/process.js')).planProcess,
   read_file: async () => (await import('./files/read.js')).planRead,
-  write_file: async () => (await import('./edit/write.js')).planWrite,
-  patch: async () => (await import('./edit/patch.js')).planPatch,
-  search_files: async () => (await import('./search/search.js')).planSearch,
+  write_file: async () => (await import('./files/edit/plan.js')).planWrite,
+  patch: async () => (await import('./files/edit/patch.js')).planPatch,
+  search_files: async () => (await import('./files/search.js')).planSearch,
   execute_code: async () => (await import('./code/execute.js')).planCode,
 };
 

@@ -5,9 +5,9 @@ import type { Notice } from '../types/events.js';
 import type { Backend, Executor } from '../types/executor.js';
 import type { KnownPaths } from '../types/findings.js';
 import type { CallContext, Plan, Toolbox } from '../types/tools.js';
-import type { Journal } from './edit/journal.js';
+import type { Journal } from './files/edit/journal.js';
 import type { Seen } from './files/seen.js';
-import type { Sessions } from './terminal/sessions.js';
+import type { Sessions } from './terminal/job.js';
 
 export interface BuiltinsOptions {
   /** This machine. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseSettings } from '../../src/config/parse.js';
-import { createToolSearch } from '../../src/toolbox/search/index.js';
-import { ToolIndex } from '../../src/toolbox/search/ranking.js';
+import { ToolIndex } from '../../src/toolbox/ranking.js';
+import { createToolSearch } from '../../src/toolbox/search.js';
 
 const tool = (name, description = '', properties = {}) => ({
   name: `mcp__s__${name}`,

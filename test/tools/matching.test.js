@@ -2,12 +2,11 @@ import { applyPatch, structuredPatch } from 'diff';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { PosternError } from '../../src/lib/errors.js';
-import { difference } from '../../src/tools/edit/difference.js';
-import { applyHunks } from '../../src/tools/edit/hunks.js';
-import { findLines } from '../../src/tools/edit/matching.js';
-import { replaceText } from '../../src/tools/edit/replace.js';
-import { openText } from '../../src/tools/edit/stored-text.js';
-import { parsePatch } from '../../src/tools/edit/v4a.js';
+import { findLines } from '../../src/tools/files/edit/matching.js';
+import { replaceText } from '../../src/tools/files/edit/patch.js';
+import { difference } from '../../src/tools/files/edit/plan.js';
+import { openText } from '../../src/tools/files/edit/stored-text.js';
+import { applyHunks, parsePatch } from '../../src/tools/files/edit/v4a.js';
 import { excerpt } from '../../src/tools/results.js';
 
 const patched = (text, body) => applyHunks('f', text, parsePatch(`*** Update File: f\n${body}`)[0].hunks);

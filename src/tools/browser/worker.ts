@@ -4,17 +4,17 @@ import { oneLine, stripEscapes } from '../../lib/text.js';
 import type { ToolResult } from '../../types/content.js';
 import type { CallContext } from '../../types/tools.js';
 import { requiredText } from '../arguments.js';
+import { keepMedia } from '../media/images.js';
+import { analyze } from '../media/vision.js';
 import { refuseSecrets, webAddress } from '../outside/guard.js';
 import type { OutsideKit } from '../outside/kit.js';
-import { keepMedia } from '../outside/media.js';
 import { withDeadline } from '../outside/service.js';
 import { redactedResult } from '../results.js';
 import type { ToolWorker } from '../source.js';
-import { analyze } from '../vision/analyze.js';
-import { COMMANDS, navigate } from './commands.js';
-import { screenshot } from './screenshot.js';
-import type { Session } from './session.js';
+import type { Session } from './sessions.js';
 import { Sessions } from './sessions.js';
+import { screenshot } from './snapshot.js';
+import { COMMANDS, navigate } from './steps.js';
 
 type Call = { context: CallContext; kit: OutsideKit; sessions: Sessions };
 

@@ -8,7 +8,7 @@ import type { Files } from '../../types/executor.js';
 import type { CallContext, Plan } from '../../types/tools.js';
 import { optionalCount, requiredText } from '../arguments.js';
 import type { Kit } from '../kit.js';
-import { plainly, requireFile, revisit, type Target } from '../paths.js';
+import { locateFile, notFound, plainly, requireFile, revisit, type Target } from '../paths.js';
 import { clipped, fitting, jsonResult, resultRoom } from '../results.js';
 import {
   ENCODING_EXAMPLES,
@@ -20,7 +20,6 @@ import {
   UTF8,
 } from './encoding.js';
 import { shownLines } from './masks.js';
-import { locateFile, notFound } from './missing.js';
 import { afterReading, type LineRange } from './seen.js';
 import { firstUnseen } from './view.js';
 

@@ -29,7 +29,7 @@ export function imageSource(kit: OutsideKit): ToolSource {
       return [{ ...GENERATE, needs: serviceNeeds(settings.media.image, 'image_gen.openai', env) }];
     },
     async () => {
-      const { planGenerate } = await import('./generate.js');
+      const { planGenerate } = await import('../media/generate.js');
       return { plan: (_name, args, context) => planGenerate(args, context, kit) };
     },
   );

@@ -8,8 +8,8 @@ import type { CallContext } from '../../types/tools.js';
 import { badArguments, boundedText, optionalCount, optionalText } from '../arguments.js';
 import { redactedResult } from '../results.js';
 import type { ToolWorker } from '../source.js';
+import { cardDetails, cardSummary } from './board.js';
 import { CLAIM, changeFor, MOVES, type Move } from './moves.js';
-import { cardDetails, cardSummary } from './views.js';
 
 export interface KanbanOptions {
   readonly kanban: Kanban;

@@ -4,10 +4,12 @@ import { errorMessage, PosternError } from '../../lib/errors.js';
 import { readTextIfPresent } from '../../lib/files.js';
 import { expandTilde } from '../../lib/home.js';
 import { oneLine } from '../../lib/text.js';
+import { boundedBytes } from '../../net/body.js';
 import { type GuardedNet, openGuardedNet } from '../../net/guard/index.js';
 import { type AddressRules, blocklistOf } from '../../policy/addresses.js';
 import { badArguments } from '../arguments.js';
 import type { OutsideKit } from './kit.js';
+import { withDeadline } from './service.js';
 
 const MAX_URL_CHARS = 8192;
 
@@ -63,4 +65,25 @@ export function refuseSecrets(text: string, { exactRedactor }: OutsideKit): void
   const unescaped = text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
   if ([text, unescaped].every((form) => exactRedactor.redact(form) === form)) return;
   throw new PosternError('secret_refused', "That holds one of the user's secrets, so it was not sent.");
+}
+
+/** `url` is where the redirects ended, and `type` the whole Content-Type. */
+export type Download = { url: string; type: string; bytes: Buffer };
+
+const MAX_BYTES = 20 << 20;
+
+/** Gets what a model asked for, through the address guard. */
+export async function download(url: URL, accept: string, caller: AbortSignal, kit: OutsideKit): Promise<Download> {
+  const net = guardedNet(kit);
+  const limit = { what: url.host, ms: kit.config().settings.web.timeoutMs, setting: 'web.timeout' };
+  try {
+    return await withDeadline(limit, caller, kit.clock, async (signal) => {
+      const response = await net.fetch(url, { headers: { accept }, signal });
+      if (!response.ok) throw new PosternError('http_error', `${url.host} answered HTTP ${response.status}.`);
+      const bytes = await boundedBytes(response, MAX_BYTES, `${url.host} sent more than ${MAX_BYTES >> 20} MiB.`);
+      return { url: response.url, type: response.headers.get('content-type') ?? '', bytes };
+    });
+  } finally {
+    net.close();
+  }
 }

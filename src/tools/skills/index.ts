@@ -25,7 +25,7 @@ const DEFINITIONS: readonly Tool[] = [
 export function createSkillTools(options: SkillOptions): ToolSource {
   return lazySource(
     () => DEFINITIONS,
-    async () => (await import('./worker.js')).skillWorker(options),
+    async () => (await import('./plan.js')).skillWorker(options),
   );
 }
 

@@ -30,7 +30,7 @@ export function speechSource(kit: OutsideKit): ToolSource {
   return lazySource(
     () => tools(kit.config()),
     async () => {
-      const { planSpeech } = await import('./speak.js');
+      const { planSpeech } = await import('../media/speech.js');
       return { plan: (_name, args, context) => planSpeech(args, context, kit) };
     },
   );

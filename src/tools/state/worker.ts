@@ -1,10 +1,10 @@
 import { badArguments } from '../arguments.js';
+import { planClarify } from '../clarify.js';
+import { delegatePlanner } from '../delegate.js';
+import { planMemory } from '../memory/plan.js';
+import { planSearch } from '../session-search/search.js';
 import type { ToolWorker } from '../source.js';
-import { planClarify } from './clarify.js';
-import { delegatePlanner } from './delegate.js';
-import { planMemory } from './memory.js';
-import { planSearch } from './search.js';
-import { planTodo } from './todo.js';
+import { planTodo } from '../todo.js';
 import type { StateOptions, StatePlanner } from './types.js';
 
 export function stateWorker(options: StateOptions): ToolWorker {

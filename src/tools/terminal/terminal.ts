@@ -8,8 +8,7 @@ import type { Kit } from '../kit.js';
 import { locate, revisit } from '../paths.js';
 import { environmentFor } from './environment.js';
 import { type JobRequest, startJob } from './job.js';
-import { shownOutput, timeoutOf, withNews } from './report.js';
-import { inWholeLines, readable } from './transcript.js';
+import { inWholeLines, readable, shownOutput, timeoutOf, withNews } from './output.js';
 
 type Command = Omit<JobRequest, 'takesInput'>;
 

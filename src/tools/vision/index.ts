@@ -21,7 +21,7 @@ export function visionSource(kit: OutsideKit): ToolSource {
   return lazySource(
     () => [ANALYZE],
     async () => {
-      const { planAnalyze } = await import('./analyze.js');
+      const { planAnalyze } = await import('../media/vision.js');
       return { plan: (_name, args, context) => planAnalyze(args, context, kit) };
     },
   );

@@ -9,18 +9,17 @@ import { render } from '../../../src/messaging/platforms/markup/render.js';
 import { SLACK_MRKDWN } from '../../../src/messaging/platforms/slack/markup.js';
 import { TELEGRAM_HTML } from '../../../src/messaging/platforms/telegram/markup.js';
 import { createRedactor } from '../../../src/policy/redact.js';
-import { createLanguage } from '../../../src/toolbox/search/terms.js';
-import { difference } from '../../../src/tools/edit/difference.js';
-import { applyHunks } from '../../../src/tools/edit/hunks.js';
-import { findLines, noMatch } from '../../../src/tools/edit/matching.js';
-import { keepSecrets } from '../../../src/tools/edit/secrets.js';
-import { openText } from '../../../src/tools/edit/stored-text.js';
-import { parsePatch } from '../../../src/tools/edit/v4a.js';
+import { createLanguage } from '../../../src/toolbox/ranking.js';
+import { keepSecrets } from '../../../src/tools/files/edit/draft.js';
+import { findLines, noMatch } from '../../../src/tools/files/edit/matching.js';
+import { difference } from '../../../src/tools/files/edit/plan.js';
+import { openText } from '../../../src/tools/files/edit/stored-text.js';
+import { applyHunks, parsePatch } from '../../../src/tools/files/edit/v4a.js';
 import { shownLines } from '../../../src/tools/files/masks.js';
-import { loosened, parseQuery } from '../../../src/tools/state/query.js';
-import { readable } from '../../../src/tools/terminal/transcript.js';
-import { decodePage } from '../../../src/tools/web/charset.js';
+import { loosened, parseQuery } from '../../../src/tools/session-search/search.js';
+import { readable } from '../../../src/tools/terminal/output.js';
 import { readHtml } from '../../../src/tools/web/convert/html.js';
+import { decodePage } from '../../../src/tools/web/extract.js';
 import { takeMedia } from '../../../src/types/sending.js';
 import { readTelegramHtml } from '../../fixtures/platforms/markup.js';
 
@@ -56,7 +55,7 @@ const FILE = 'function a() {\n  if (b) {\n    return "c";\n  }\n}\n\npassword = 
 const PATCH =
   '*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@ function a() {\n   if (b) {\n-    return "c";\n+    return 1;\n' +
   '   }\n*** End of File\n*** Add File: c\n+d\n*** Delete File: e\n*** Move File: f -> g\n*** End Patch';
-const edits = ['test/tools/edit.test.js', 'test/tools/matching.test.js', 'src/tools/edit'];
+const edits = ['test/tools/edit.test.js', 'test/tools/matching.test.js', 'src/tools/files/edit'];
 
 export const TEXT_TARGETS = {
   telegram: markup(TELEGRAM_HTML, readTelegramHtml),
@@ -117,7 +116,7 @@ export const TEXT_TARGETS = {
   },
   'tool-search': { from: ['test/toolbox/search.test.js'], run: (text) => createLanguage().terms(text) },
   charset: {
-    from: ['src/tools/web/charset.ts'],
+    from: ['src/tools/web/extract.ts'],
     samples: [
       '<meta charset="latin1">é',
       'text/html; charset="utf-16"',

@@ -4,7 +4,7 @@ import { errorMessage, PosternError } from '../../../lib/errors.js';
 import { newId } from '../../../lib/ids.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { callInConversation } from '../../../servers/call.js';
-import { watchForInjection } from '../../../toolbox/injection.js';
+import { watchForInjection } from '../../../toolbox/clean.js';
 import { type Content, contentText, type ToolResult } from '../../../types/content.js';
 import type { HostEvent } from '../../../types/events.js';
 import type { Model, Usage } from '../../../types/model.js';

@@ -1,7 +1,7 @@
 import { PosternError } from '../../../lib/errors.js';
 import { oneLine, visible } from '../../../lib/text.js';
 import type { Card, CardStatus, Kanban } from '../../../store/kanban.js';
-import { cardDetails, cardSummary } from '../../../tools/kanban/views.js';
+import { cardDetails, cardSummary } from '../../../tools/kanban/board.js';
 import type { Invocation } from '../command.js';
 import { localTime, table } from '../format.js';
 

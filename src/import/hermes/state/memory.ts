@@ -4,7 +4,7 @@ import type { Home } from '../../../lib/home.js';
 import type { Redactor } from '../../../lib/runtime.js';
 import { counted } from '../../../lib/text.js';
 import type { Store } from '../../../store/index.js';
-import { whyUnsafe } from '../../../tools/state/memory.js';
+import { whyUnsafe } from '../../../tools/memory/plan.js';
 import type { Part } from './part.js';
 
 const FILES = [

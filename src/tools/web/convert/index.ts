@@ -4,7 +4,6 @@ import { errorMessage, PosternError } from '../../../lib/errors.js';
 import { inPackage } from '../../../lib/package-files.js';
 import { createQueue } from '../../../lib/queue.js';
 import { oneLine } from '../../../lib/text.js';
-import type { Page, Source } from './types.js';
 
 export type Convert = (source: Source, signal: AbortSignal) => Promise<Page>;
 
@@ -61,3 +60,8 @@ function watchLimits(clock: Clock, fail: (why: string) => void): () => void {
     clearInterval(checks);
   };
 }
+
+export type Page = { title: string; content: string };
+
+/** A PDF is read up to the page on which there are `enough` characters. */
+export type Source = { html: string; url: string } | { pdf: Uint8Array; enough: number };

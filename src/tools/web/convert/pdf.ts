@@ -1,5 +1,5 @@
 import { getDocumentProxy } from 'unpdf';
-import type { Page } from './types.js';
+import type { Page } from './index.js';
 
 const MAX_PAGES = 1000;
 

@@ -1,6 +1,6 @@
 // The whole of a worker thread, which the build makes into dist/convert/. Nothing imports this file.
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Source } from './types.js';
+import type { Source } from './index.js';
 
 const source: Source = workerData;
 parentPort?.postMessage(

@@ -1,0 +1,141 @@
+import { PosternError } from '../../lib/errors.js';
+import type { JsonObject } from '../../lib/json.js';
+import type { SearchHit } from '../../store/state/search.js';
+import type { CallContext } from '../../types/tools.js';
+import { badArguments, boundedText, optionalCount, optionalText } from '../arguments.js';
+import { clipped, redactedResult } from '../results.js';
+import { keeperOf } from '../state/recall.js';
+import type { StateOptions, StatePlanner } from '../state/types.js';
+
+/** The most matching messages that are ranked. */
+const MAX_CANDIDATES = 500;
+const MAX_QUERY_CHARS = 500;
+const MATCHES_SHOWN = 3;
+const SNIPPET_CHARS = 400;
+const MESSAGE_CHARS = 2000;
+
+export const planSearch: StatePlanner = (args, context, options) => {
+  const query = boundedText(args, 'query', MAX_QUERY_CHARS, '');
+  const look = query ? search : optionalText(args, 'session_id') ? read : listRecent;
+  return { actions: [], run: async () => redactedResult(await look(args, context, options), options.redactor) };
+};
+
+async function search(args: JsonObject, context: CallContext, { store, redactor }: StateOptions): Promise<JsonObject> {
+  const within = optionalText(args, 'session_id');
+  const filter = {
+    principal: keeperOf(context.principal),
+    role: ['user', 'assistant'].find((role) => role === args.role_filter),
+    within,
+    // The question itself would always be the best match.
+    outside: within ? undefined : context.conversationId,
+    oldestFirst: args.sort === 'oldest',
+    limit: MAX_CANDIDATES,
+  };
+  let query: Query = parseQuery(boundedText(args, 'query', MAX_QUERY_CHARS));
+  let found = await store.search.find({ ...filter, ...query });
+  const isLoose = found.length === 0 && loosened(query).anyOf.length > query.anyOf.length;
+  if (isLoose) {
+    query = loosened(query);
+    found = await store.search.find({ ...filter, ...query });
+  }
+  const terms = query.anyOf.flat().map((term) => term.toLowerCase());
+  const ranked = optionalText(args, 'sort') ? found : byRelevance(found, terms);
+  const ids = [...new Set(ranked.map(({ conversationId }) => conversationId))].slice(0, limitOf(args, 3));
+  const results = ids.map((id) => {
+    const matches = ranked.filter(({ conversationId }) => conversationId === id);
+    // Redacted before it is cut, since half a secret is not recognised.
+    const shown = matches
+      .slice(0, MATCHES_SHOWN)
+      .map((said) => describe(said, snippet(redactor.redact(said.text), terms)));
+    return { session_id: id, title: matches[0]?.title, match_count: matches.length, matches: shown };
+  });
+  return { results, note: isLoose && ids.length > 0 ? 'No message has all of the words. These have some.' : undefined };
+}
+
+/** A rare term counts for more, and a whole word for more than a part of one. Ties stay newest first. */
+function byRelevance(found: readonly SearchHit[], terms: readonly string[]): SearchHit[] {
+  const scored = found.map((said) => ({ said, text: said.text.toLowerCase(), score: 0 }));
+  for (const term of terms) {
+    const holders = scored.filter(({ text }) => text.includes(term));
+    const weight = Math.log(1 + found.length / holders.length);
+    const whole = new RegExp(`(?<![a-z0-9])${term.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-z0-9])`);
+    for (const holder of holders) holder.score += whole.test(holder.text) ? weight : weight / 2;
+  }
+  return scored.sort((a, b) => b.score - a.score).map(({ said }) => said);
+}
+
+function snippet(text: string, terms: readonly string[]): string {
+  const small = text.toLowerCase();
+  const at = terms.map((term) => small.indexOf(term)).find((index) => index >= 0) ?? 0;
+  return clipped(text, SNIPPET_CHARS, Math.max(0, at - SNIPPET_CHARS / 4));
+}
+
+async function read(
+  args: JsonObject,
+  { principal }: CallContext,
+  { store, redactor }: StateOptions,
+): Promise<JsonObject> {
+  const window = optionalCount(args, 'window', 1, 10) ?? 5;
+  const middle = optionalCount(args, 'around_message_id', 0) ?? window;
+  const id = boundedText(args, 'session_id', 200);
+  const messages = await store.search.range(keeperOf(principal), id, middle - window, middle + window);
+  if (messages.length === 0)
+    throw new PosternError('no_conversation', 'No such messages. Use a session_id and message_id from a search.');
+  const shown = messages.map((said) => describe(said, clipped(redactor.redact(said.text), MESSAGE_CHARS)));
+  return { session_id: id, title: messages[0]?.title, messages: shown };
+}
+
+async function listRecent(args: JsonObject, context: CallContext, { store }: StateOptions): Promise<JsonObject> {
+  const limit = limitOf(args, 10);
+  const recent = await store.conversations.list({ principal: keeperOf(context.principal), limit: limit + 1 });
+  const others = recent.filter(({ id }) => id !== context.conversationId).slice(0, limit);
+  return {
+    results: others.map(({ id, title, updatedAt }) => ({
+      session_id: id,
+      title,
+      when: new Date(updatedAt).toISOString(),
+    })),
+  };
+}
+
+function limitOf(args: JsonObject, fallback: number): number {
+  return optionalCount(args, 'limit', 1, 20) ?? fallback;
+}
+
+function describe({ position, role, createdAt }: SearchHit, text: string): JsonObject {
+  return { message_id: position, role, when: new Date(createdAt).toISOString(), text };
+}
+
+export type Query = { anyOf: string[][]; without: string[] };
+
+const MAX_TERMS = 12;
+const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/u;
+
+/** Words and "phrases" must all be there. `OR` starts another choice, and `NOT word` rules a word out. */
+export function parseQuery(text: string): Query {
+  const anyOf: string[][] = [[]];
+  const without: string[] = [];
+  let negated = false;
+  for (const [token, phrase] of text.matchAll(/"([^"]*)"|[^\s"，。、？！]+/g)) {
+    const term = phrase?.trim() ?? token.replace(/^[(*]+|[)*,.?!:;]+$/g, '');
+    if (token === 'OR') anyOf.push([]);
+    else if (token !== 'AND' && token !== 'NOT' && term) (negated ? without : anyOf.at(-1))?.push(term);
+    negated = token === 'NOT';
+  }
+  const count = anyOf.flat().length;
+  if (count === 0 || count + without.length > MAX_TERMS)
+    throw badArguments(`Give 1 to ${MAX_TERMS} words to look for.`);
+  return { anyOf: anyOf.filter((terms) => terms.length > 0), without };
+}
+
+/** The same query with any one word enough. Text that is written without spaces is broken into words for it. */
+export function loosened({ anyOf, without }: Query): Query {
+  const wordsOf = (term: string): string[] => {
+    if (!UNSPACED.test(term)) return [term];
+    const segments = [...new Intl.Segmenter('zh', { granularity: 'word' }).segment(term)];
+    const words = segments.map(({ segment }) => segment).filter((word) => word.length > 1);
+    return words.length > 0 ? words : [term];
+  };
+  const words = [...new Set(anyOf.flat().flatMap(wordsOf))].slice(0, MAX_TERMS);
+  return { anyOf: words.map((word) => [word]), without };
+}
