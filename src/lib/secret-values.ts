@@ -49,7 +49,12 @@ export function isSecretVariable(name: string, value: string): boolean {
   if (PUBLIC_NAME.test(name.toUpperCase()) || PATH_OR_ADDRESS.test(value) || /^[$<{[(%]/.test(value)) return false;
   if (SECRET_ENDING.test(name)) return value.length >= 6 && !isStockValue(value);
   if (/[\s,]/.test(value)) return false;
-  return (
-    looksRandom(value) || (value.length >= 10 && [/[a-z]/, /[A-Z]/, /\d/, /[!#%^&*]/].every((kind) => kind.test(value)))
-  );
+  const isPassword = value.length >= 10 && [/[a-z]/, /[A-Z]/, /\d/, /[!#%^&*]/].every((kind) => kind.test(value));
+  return isPassword || looksRandom(value) || (value.match(/[A-Za-z0-9]{16,}/g) ?? []).some(isGibberish);
+}
+
+/** A long run that no words make up, whatever its alphabet. */
+function isGibberish(run: string): boolean {
+  const words = run.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g) ?? [];
+  return /\D\d+\D/.test(run) || !words.every((word) => canBeSaid(word.toLowerCase()));
 }
