@@ -1,6 +1,23 @@
 import { usesCommand } from '../config/expand.js';
-import { type Kind, optional, preset, type Report, readKey, section, type Values } from '../config/keys/key.js';
-import { choice, count, either, flag, listOf, mapped, text, textByName, textOf, words } from '../config/keys/kinds.js';
+import {
+  choice,
+  count,
+  either,
+  flag,
+  type Kind,
+  listOf,
+  mapped,
+  optional,
+  preset,
+  type Report,
+  readKey,
+  section,
+  text,
+  textByName,
+  textOf,
+  type Values,
+  words,
+} from '../config/keys/key.js';
 import { confinement } from '../config/keys/terminal.js';
 import { isSecretName } from '../config/secrets.js';
 import { type Path, parseYaml, toJson } from '../config/yaml.js';

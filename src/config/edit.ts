@@ -6,9 +6,8 @@ import { withLock } from '../lib/lock.js';
 import { type ConfigDraft, TextDraft } from './draft.js';
 import { readForEditing } from './encoding.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';
-import { layeredSettings } from './layers/index.js';
-import { mergeLayers } from './layers/merge.js';
-import { placedAt, plain, whereIs } from './layers/placed.js';
+import { placedAt, plain, whereIs } from './layers/located.js';
+import { layeredSettings, mergeLayers } from './layers/merge.js';
 import { toJson } from './yaml.js';
 
 export type { ConfigDraft } from './draft.js';

@@ -8,11 +8,10 @@ import { createQueue } from '../lib/queue.js';
 import type { Redactor } from '../lib/runtime.js';
 import type { Notice } from '../types/events.js';
 import { PLATFORM_NAMES } from '../types/platform.js';
-import { expandSettings } from './expand-settings.js';
 import type { Config } from './load.js';
+import { expandSettings, stampOf } from './load.js';
 import { secretsOf } from './secrets.js';
 import type { ServerSettings } from './settings.js';
-import { stampOf } from './stamp.js';
 
 export type Reload = { readonly before: Config; readonly now: Config; readonly automatic: boolean };
 

@@ -5,13 +5,13 @@ import { readTextIfPresent } from '../lib/files.js';
 import { expandTilde, type Home } from '../lib/home.js';
 import type { Environment } from '../lib/runtime.js';
 import { parseEnvFile } from './dotenv.js';
+import { type ExpandScope, expandKnown, unsetVariables } from './expand.js';
+import { unenforcedVariables } from './hermes.js';
 import { UNENFORCED } from './keys/key.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';
-import { layeredSettings } from './layers/index.js';
+import { layeredSettings } from './layers/merge.js';
 import { configuredSecrets } from './secrets.js';
 import type { Settings } from './settings.js';
-import { stampOf } from './stamp.js';
-import { unenforcedVariables } from './unenforced.js';
 
 export interface Config {
   readonly settings: Settings;
@@ -88,4 +88,36 @@ async function loadEnvFile(file: string, env: Environment): Promise<{ values: En
     warnings.push(`${file} holds secrets and is open to other users. Run: chmod 600 ${file}`);
   }
   return { values, warnings };
+}
+
+/** Differs once a file is written, replaced, removed, or reached through a link that leads elsewhere. */
+export async function stampOf(file: string): Promise<string> {
+  const facts = await stat(file).catch(() => undefined);
+  return facts ? [facts.dev, facts.ino, facts.size, facts.mtimeMs, facts.ctimeMs].join() : '';
+}
+
+/** Fills in the references of the settings that no connection or model expands for itself. */
+export function expandSettings(config: Config, where: Pick<ExpandScope, 'userHome' | 'workspace'>): Config {
+  const scope = { ...where, env: config.env };
+  const warnings = [...config.warnings];
+  const fill = (key: string, text: string): string => {
+    for (const name of unsetVariables(text, scope)) warnings.push(`${key} refers to ${name}, which is not set.`);
+    // `~` is left to whoever uses the path, since on a remote back end it is another machine's home.
+    return text.replace(/[^~].*/s, (rest) => expandKnown(rest, scope));
+  };
+  const { terminal, security, approvals } = config.settings;
+  const settings = {
+    ...config.settings,
+    terminal: { ...terminal, cwd: terminal.cwd && fill('terminal.cwd', terminal.cwd) },
+    security: {
+      ...security,
+      osvUrl: security.osvUrl && fill('security.osv_url', security.osvUrl),
+      tirith: { ...security.tirith, path: fill('security.tirith_path', security.tirith.path) },
+    },
+    approvals: {
+      ...approvals,
+      smartModel: approvals.smartModel && fill('approvals.smart_model', approvals.smartModel),
+    },
+  };
+  return { ...config, settings, warnings };
 }

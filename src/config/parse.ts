@@ -1,11 +1,10 @@
 import { PosternError } from '../lib/errors.js';
 import type { Json } from '../lib/json.js';
 import type { Environment } from '../lib/runtime.js';
+import { ROOM_LISTS, terminalFromVariables, terminalVariable, unenforcedKeys } from './hermes.js';
 import { type Report, readKey, UNENFORCED } from './keys/key.js';
 import { root } from './keys/root.js';
 import type { Settings } from './settings.js';
-import { terminalFromVariables, terminalVariable } from './terminal-variables.js';
-import { ROOM_LISTS, unenforcedKeys } from './unenforced.js';
 import { fromJson, type Path, parseYaml, type Value, type YamlFile } from './yaml.js';
 
 const MOST_REMARKS = 20;

@@ -1,8 +1,8 @@
 // Brings servers over from other MCP clients, and a whole home from Hermes.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { terminalFromVariables } from '../config/hermes.js';
 import type { Config } from '../config/load.js';
-import { terminalFromVariables } from '../config/terminal-variables.js';
 import { errorMessage } from '../lib/errors.js';
 import { findHome, type Home } from '../lib/home.js';
 import { asObject } from '../lib/json.js';

@@ -3,8 +3,7 @@ import { existsSync } from 'node:fs';
 import { findStore, type StoreSetting, sharedStore } from '../credentials/store-location.js';
 import { shareLogin } from '../credentials/tokens.js';
 import { PosternError } from '../lib/errors.js';
-import { backUp } from '../store/backup.js';
-import { copyStore } from '../store/copy.js';
+import { backUp, copyStore } from '../store/copy.js';
 import { openStore, type Store } from '../store/index.js';
 import { openDatabase, type StoreLocation } from '../store/open.js';
 

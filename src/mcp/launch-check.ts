@@ -11,8 +11,8 @@ import { canonicalJson, isJsonObject, parseJson } from '../lib/json.js';
 import type { Environment, Fetch, Log } from '../lib/runtime.js';
 import { oneLine, printable } from '../lib/text.js';
 import { boundedText } from '../net/body.js';
-import { type Package, packagesOf } from '../policy/launch/packages.js';
 import { judgeLaunch } from '../policy/launch.js';
+import { type Package, packagesOf } from '../policy/packages.js';
 import type { Notice } from '../types/events.js';
 
 const VERDICT_LIFE_MS = 60 * 60_000;

@@ -2,12 +2,18 @@ import type { Clock } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import { parseStored, stringifyJson } from '../lib/json.js';
-import type { Message, Usage } from '../types/model.js';
-import { NO_USAGE } from '../types/model.js';
+import { type Message, NO_USAGE, type Usage } from '../types/model.js';
 import { logEvent } from './events.js';
 import { acquireWith, type Heartbeat, type Lease } from './leases.js';
-import type { Fields, Signed, SignedDatabase, SignedSql, SignedTransaction, Values } from './signatures.js';
-import { selection } from './signatures.js';
+import {
+  type Fields,
+  type Signed,
+  type SignedDatabase,
+  type SignedSql,
+  type SignedTransaction,
+  selection,
+  type Values,
+} from './signatures.js';
 import type { Sql } from './sql.js';
 import { countMessages, countSpoken, spokenText } from './transcripts.js';
 
@@ -112,7 +118,7 @@ export function conversationTable(database: SignedDatabase, clock: Clock, heartb
   };
 }
 
-export function conversationLock(id: string): string {
+function conversationLock(id: string): string {
   return `conversation ${id}`;
 }
 
@@ -260,5 +266,48 @@ function leaseOn(
       );
       if (await releasing.finally(end)) database.announce();
     },
+  };
+}
+
+/** A conversation that took place in another program. */
+export interface PastConversation extends Omit<ConversationInfo, 'messages'>, Compaction {
+  readonly messages: readonly { message: Message; createdAt: number }[];
+}
+
+export interface ConversationImports {
+  has(conversationId: string): Promise<boolean>;
+  /** All of it or none, and nothing where the id is taken. It logs no events, since nothing new has been said. */
+  add(conversation: PastConversation): Promise<void>;
+}
+
+export function conversationImports(database: SignedDatabase): ConversationImports {
+  return {
+    has: async (id) => (await database.all('SELECT 1 FROM conversations WHERE id = ?', id)).length > 0,
+    add: (past) =>
+      database.transaction(conversationLock(past.id), async (sql) => {
+        const { id, principal, workspace, title, createdAt, updatedAt, summary, summarised } = past;
+        const { inputTokens, outputTokens, cachedTokens } = past;
+        const row = { id, principal, workspace, title, createdAt, updatedAt, summary, summarised };
+        const isNew = await sql.insert(
+          'conversations',
+          { ...row, inputTokens, outputTokens, cachedTokens },
+          'ON CONFLICT DO NOTHING',
+        );
+        if (!isNew) return;
+        let spokenSoFar = 0;
+        for (const [position, { message, createdAt }] of past.messages.entries()) {
+          const spoken = spokenText(message) || null;
+          await sql.insert('messages', {
+            conversationId: id,
+            position,
+            id: newId(),
+            role: message.role,
+            body: stringifyJson(message),
+            createdAt,
+            spoken,
+            spokenPosition: spoken && spokenSoFar++,
+          });
+        }
+      }),
   };
 }

@@ -1,7 +1,18 @@
 import type { StoreKey } from './key.js';
 import { BLANK_PIN } from './pins.js';
-import { columnOf, KINDS, type Kind, SIGNED, tableOf } from './sealed.js';
-import { equations, isGenuine, nameOf, selection, signaturesFor, type Values } from './signatures.js';
+import {
+  columnOf,
+  equations,
+  isGenuine,
+  KINDS,
+  type Kind,
+  nameOf,
+  SIGNED,
+  selection,
+  signaturesFor,
+  tableOf,
+  type Values,
+} from './signatures.js';
 import type { Sql } from './sql.js';
 
 /** A row that was written without the store's key. */

@@ -1,17 +1,24 @@
 import { type Clock, systemClock } from '../lib/clock.js';
-import { type ConversationImports, conversationImports } from './adoption.js';
-import { type Approvals, approvalTable } from './approvals.js';
+import { type Approvals, approvalTable, type Grants, grantTable } from './approvals.js';
 import { type Audit, auditTable } from './audit.js';
-import { type Conversations, conversationTable } from './conversations.js';
+import {
+  type ConversationImports,
+  type Conversations,
+  conversationImports,
+  conversationTable,
+} from './conversations.js';
 import { type Events, eventLog } from './events.js';
 import { type Forgeries, forgeries } from './forgeries.js';
-import { type Grants, grantTable } from './grants.js';
 import { type JobRuns, jobRunTable } from './job-runs.js';
 import { type Jobs, jobTable } from './jobs.js';
 import { type Kanban, kanbanTables } from './kanban.js';
-import { Heartbeat } from './leases.js';
+import { Heartbeat, type Leases, leaseTable } from './leases.js';
 import { type Logins, loginTable } from './logins.js';
-import { type MessagingStore, messagingTables } from './messaging/index.js';
+import { type Chats, chatTable } from './messaging/chats.js';
+import { type Directory, directoryTable } from './messaging/directory.js';
+import { type Inbox, inboxTable } from './messaging/inbox.js';
+import { type Outbox, outboxTable } from './messaging/outbox.js';
+import { type Pairings, pairingTable } from './messaging/pairings.js';
 import { STORE_VERSION } from './migrations.js';
 import { type Notes, noteTable } from './notes.js';
 import { openDatabase, type StoreLocation } from './open.js';
@@ -19,14 +26,13 @@ import { type Pins, pinTable } from './pins.js';
 import { type Prune, pruning } from './retention.js';
 import { type Sampling, samplingTable } from './sampling.js';
 import { signing } from './signatures.js';
-import { type MessageSearch, messageSearch } from './state/search.js';
 import { type Tokens, tokenTable } from './tokens.js';
-import { type Transcripts, transcriptTable } from './transcripts.js';
+import { type MessageSearch, messageSearch, type Transcripts, transcriptTable } from './transcripts.js';
 import { type Trusted, trustedTable } from './trusted.js';
 
 export type { Pin } from './pins.js';
 
-export interface Store extends MessagingStore {
+export interface Store {
   /** The file, or the URL without its secrets. */
   readonly name: string;
   /** Whether processes on other machines may be using it. */
@@ -47,6 +53,12 @@ export interface Store extends MessagingStore {
   readonly jobs: Jobs;
   readonly jobRuns: JobRuns;
   readonly tokens: Tokens;
+  readonly chats: Chats;
+  readonly directory: Directory;
+  readonly pairings: Pairings;
+  readonly inbox: Inbox;
+  readonly outbox: Outbox;
+  readonly leases: Leases;
   readonly prune: Prune;
   /** Only a shared store has logins and seals. */
   readonly logins?: Logins;
@@ -65,7 +77,7 @@ export async function openStore(
   const { database: plain, name, key } = await openDatabase(location);
   const database = signing(plain, key, warn);
   const heartbeat = new Heartbeat(plain, clock, { version: STORE_VERSION, warn });
-  const messaging = messagingTables(database, clock, heartbeat);
+  const leases = leaseTable(database, clock, heartbeat);
   return {
     name,
     isShared: typeof location !== 'string',
@@ -85,8 +97,13 @@ export async function openStore(
     tokens: tokenTable(database, clock),
     jobs: jobTable(database, clock),
     jobRuns: jobRunTable(database, clock, heartbeat, warn),
-    ...messaging,
-    logins: key && loginTable(plain, messaging.leases, key),
+    chats: chatTable(database, clock),
+    directory: directoryTable(database),
+    pairings: pairingTable(database, clock),
+    inbox: inboxTable(database, clock),
+    outbox: outboxTable(database, clock, heartbeat),
+    leases,
+    logins: key && loginTable(plain, leases, key),
     prune: pruning(database, clock, heartbeat),
     forgeries: key && forgeries(plain, key),
     async ping() {

@@ -1,6 +1,7 @@
 import { type Clock, systemClock } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
 import { hasDied, newHolder } from '../lib/holder.js';
+import type { JsonObject } from '../lib/json.js';
 import type { Database, Sql } from './sql.js';
 
 /** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */
@@ -18,7 +19,7 @@ const GAP_MS = 5_000;
 const FORGET_MS = 86_400_000;
 
 /** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
-type Row = { now: number; beatAt: number; issued: number; live: string };
+type HeartbeatRow = { now: number; beatAt: number; issued: number; live: string };
 
 /** `warn` is told once of each outage, and once if the store gets a format newer than `version`. */
 type Watch = { readonly version: number; warn(text: string): void };
@@ -75,7 +76,7 @@ export class Heartbeat {
     if (hasDied(process)) return false;
     const [time, ...values] = this.#time();
     const select = `SELECT ${time} AS now, beat_at AS "beatAt", issued, holds AS live FROM heartbeats WHERE process = ?`;
-    const [row] = await sql.all<Row>(select, ...values, process);
+    const [row] = await sql.all<HeartbeatRow>(select, ...values, process);
     if (!row || row.beatAt + SILENT_MS <= (this.#beforeOutage() ?? row.now)) return false;
     return number > row.issued || row.live.split(',').includes(String(number));
   }
@@ -193,4 +194,111 @@ export async function acquireWith<T>(heartbeat: Heartbeat, acquire: (lease: Leas
   } finally {
     if (!leased) lease.end();
   }
+}
+
+/** The sole right to something, until it is released. */
+export interface NamedLease {
+  readonly name: string;
+  readonly owner: string;
+  /** Fires once it was dismissed, another holder has taken over, or one is about to. */
+  readonly lost: AbortSignal;
+  /** Fires only for the first of those. */
+  readonly dismissed: AbortSignal;
+  /** Says how things stand, for other processes to read. */
+  describe(detail: JsonObject): Promise<void>;
+  /** Never rejects. */
+  release(): Promise<void>;
+}
+
+export type LeaseInfo = { name: string; owner: string; detail: JsonObject };
+
+export interface Leases {
+  /** Undefined while someone else holds it. */
+  take(name: string, detail: JsonObject): Promise<NamedLease | undefined>;
+  held(): Promise<LeaseInfo[]>;
+  /** Asks the holder to let go, which it notices within two seconds. */
+  dismiss(name: string): Promise<void>;
+  /** Forgets those of processes that are long gone. Nobody takes over a lease that is named for its process. */
+  prune(): Promise<void>;
+}
+
+const LOOK_EVERY_MS = 2_000;
+
+type LeaseRow = { name: string; owner: string; dismissed: number; detail: string };
+
+const SELECT = 'SELECT name, holder AS owner, dismissed, detail FROM leases';
+
+/** No lease changes hands during a transaction under its lock. */
+export function leaseLock(name: string): string {
+  return `lease ${name}`;
+}
+
+export function leaseTable(database: Database, clock: Clock, heartbeat: Heartbeat): Leases {
+  const take = async (sql: Sql, name: string, owner: string, detail: JsonObject): Promise<boolean> => {
+    const [row] = await sql.all<LeaseRow>(`${SELECT} WHERE name = ?`, name);
+    if (row && (await heartbeat.isAlive(sql, row.owner))) return false;
+    await sql.run(
+      `INSERT INTO leases (name, holder, dismissed, detail) VALUES (?, ?, 0, ?)
+       ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, dismissed = 0, detail = excluded.detail`,
+      name,
+      owner,
+      JSON.stringify(detail),
+    );
+    return true;
+  };
+  return {
+    take: (name, detail) =>
+      acquireWith(heartbeat, async (lease) => {
+        const taken = await database.transaction(leaseLock(name), (sql) => take(sql, name, lease.owner, detail));
+        return taken ? keep(database, clock, { ...lease, name }, heartbeat.outOfTouch) : undefined;
+      }),
+    async held() {
+      const held: LeaseInfo[] = [];
+      for (const { name, owner, detail } of await database.all<LeaseRow>(`${SELECT} ORDER BY name`)) {
+        if (await heartbeat.isAlive(database, owner))
+          held.push({ name, owner, detail: JSON.parse(detail) as JsonObject });
+      }
+      return held;
+    },
+    dismiss: async (name) => void (await database.run('UPDATE leases SET dismissed = 1 WHERE name = ?', name)),
+    async prune() {
+      const select = `${SELECT} WHERE NOT EXISTS (SELECT 1 FROM heartbeats WHERE holder LIKE process || '.%')`;
+      for (const { owner } of await database.all<LeaseRow>(select))
+        await database.run('DELETE FROM leases WHERE holder = ?', owner);
+    },
+  };
+}
+
+function keep(
+  database: Database,
+  clock: Clock,
+  { name, owner, end }: Lease & { name: string },
+  outOfTouch: AbortSignal,
+): NamedLease {
+  const [taken, dismissed] = [new AbortController(), new AbortController()];
+  const look = (): void => {
+    stopLooking = clock.after(LOOK_EVERY_MS, look);
+    database.all<LeaseRow>(`${SELECT} WHERE name = ?`, name).then(
+      ([row]) => {
+        if (row?.owner !== owner) taken.abort();
+        else if (row.dismissed) dismissed.abort();
+      },
+      () => {},
+    );
+  };
+  let stopLooking = clock.after(LOOK_EVERY_MS, look);
+  return {
+    name,
+    owner,
+    lost: AbortSignal.any([taken.signal, dismissed.signal, outOfTouch]),
+    dismissed: dismissed.signal,
+    async describe(detail) {
+      await database.run('UPDATE leases SET detail = ? WHERE holder = ?', JSON.stringify(detail), owner);
+    },
+    async release() {
+      stopLooking();
+      end();
+      await database.run('DELETE FROM leases WHERE holder = ?', owner).catch(() => {});
+    },
+  };
 }

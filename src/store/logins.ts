@@ -5,7 +5,7 @@ import { PosternError } from '../lib/errors.js';
 import { isJsonObject, type JsonObject, parseJson } from '../lib/json.js';
 import { retryWhileAway } from './away.js';
 import type { StoreKey } from './key.js';
-import type { Leases, NamedLease } from './messaging/leases.js';
+import type { Leases, NamedLease } from './leases.js';
 import type { Database } from './sql.js';
 
 /** The OAuth logins of a fleet, encrypted. */

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { loadCatalog, reportOnEntry } from '../../src/catalog/entries.js';
 import { planInstall } from '../../src/catalog/install.js';
 import { parseManifest } from '../../src/catalog/manifest.js';
-import { packagesOf } from '../../src/policy/launch/packages.js';
+import { packagesOf } from '../../src/policy/packages.js';
 import { newCatalog, newOwner } from '../servers/owner.js';
 import { root } from '../support/needs.js';
 import { writeTree } from '../support/postern.js';

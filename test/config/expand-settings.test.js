@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { expandSettings } from '../../src/config/expand-settings.js';
+import { expandSettings } from '../../src/config/load.js';
 import { parseSettings } from '../../src/config/parse.js';
 
 const expanded = (written, env = {}) =>

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { reportOnConfig } from '../../src/apps/cli/commands/config/report.js';
 import { editConfig } from '../../src/config/edit.js';
 import { parseLayer } from '../../src/config/layers/chain.js';
-import { layeredSettings } from '../../src/config/layers/index.js';
+import { layeredSettings } from '../../src/config/layers/merge.js';
 import { loadConfig } from '../../src/config/load.js';
 import { findHome } from '../../src/lib/home.js';
 import { judgeCommand } from '../../src/policy/command/index.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { packagesOf } from '../../src/policy/launch/packages.js';
 import { judgeLaunch } from '../../src/policy/launch.js';
+import { packagesOf } from '../../src/policy/packages.js';
 
 /** Words, and after ` :: ` one last argument that has spaces. These entries are only ever judged. */
 function argv(line) {

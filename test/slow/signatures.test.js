@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openStore } from '../../src/store/index.js';
-import { columnOf, fieldsOf, KINDS, signatureColumnOf, tableOf } from '../../src/store/sealed.js';
+import { columnOf, fieldsOf, KINDS, signatureColumnOf, tableOf } from '../../src/store/signatures.js';
 import { needsPostgres, query, startPostgres } from '../support/postgres.js';
 import { shared } from '../support/store.js';
 

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Heartbeat } from '../../src/store/leases.js';
-import { leaseTable } from '../../src/store/messaging/leases.js';
+import { Heartbeat, leaseTable } from '../../src/store/leases.js';
 import { STORE_VERSION } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
 import { fakeClock } from '../support/clock.js';

@@ -6,7 +6,7 @@ import { createQueue } from '../../lib/queue.js';
 import { variable } from '../../messaging/access.js';
 import { refreshDirectory } from '../../messaging/targets.js';
 import { isAway } from '../../store/away.js';
-import type { NamedLease } from '../../store/messaging/leases.js';
+import type { NamedLease } from '../../store/leases.js';
 import type { Listener, PlatformName, PlatformStatus } from '../../types/platform.js';
 import { Questions } from './ask/questions.js';
 import { COMMANDS } from './commands.js';

@@ -1,9 +1,9 @@
 import type { KeepServers } from '../../host/idle.js';
 import type { Host } from '../../host.js';
 import type { Engine } from '../../messaging/engine.js';
+import type { NamedLease } from '../../store/leases.js';
 import type { NewChat } from '../../store/messaging/chats.js';
 import type { Received } from '../../store/messaging/inbox.js';
-import type { NamedLease } from '../../store/messaging/leases.js';
 import type { Platform } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
 import type { Principal } from '../../types/tools.js';

@@ -1,7 +1,20 @@
 import type { AllowlistEntry } from '../../types/findings.js';
 import type { ApprovalSettings, SecuritySettings } from '../settings.js';
-import { type Kind, optional, preset, section } from './key.js';
-import { choice, either, flag, listOf, mapped, seconds, secondsOrZero, text, words } from './kinds.js';
+import {
+  choice,
+  either,
+  flag,
+  type Kind,
+  listOf,
+  mapped,
+  optional,
+  preset,
+  seconds,
+  secondsOrZero,
+  section,
+  text,
+  words,
+} from './key.js';
 
 const UNKNOWN = 'is not a setting: postern does not enforce it';
 

@@ -1,6 +1,20 @@
 import type { ModelSettings, ProviderSettings } from '../settings.js';
-import { type Kind, optional, preset, section, type Values } from './key.js';
-import { choice, count, jsonObject, listOf, mapped, namedOf, text, textByName, textOf } from './kinds.js';
+import {
+  choice,
+  count,
+  jsonObject,
+  type Kind,
+  listOf,
+  mapped,
+  namedOf,
+  optional,
+  preset,
+  section,
+  text,
+  textByName,
+  textOf,
+  type Values,
+} from './key.js';
 
 const wires = choice(['chat_completions', 'codex_responses', 'anthropic_messages'], {
   openai_chat: 'chat_completions',

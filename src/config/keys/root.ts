@@ -1,13 +1,84 @@
-import type { Settings } from '../settings.js';
-import { gateway, platformToolsets, strangers } from './gateway.js';
+import type { Settings, StateSettings } from '../settings.js';
 import { allowlist, approvals, security } from './guards.js';
-import { optional, preset, section } from './key.js';
-import { choice, count, either, mapped, namedOf, seconds, text, words } from './kinds.js';
+import {
+  choice,
+  count,
+  either,
+  flag,
+  mapped,
+  namedOf,
+  optional,
+  preset,
+  seconds,
+  section,
+  text,
+  words,
+} from './key.js';
 import { customProviders, model, providers } from './model.js';
 import { server } from './server.js';
-import { delegation, memory, skills } from './state.js';
 import { terminal } from './terminal.js';
 import { auxiliary, browser, imageGen, tts, web } from './web.js';
+
+const gateway = section({
+  owners: optional(
+    words,
+    'Narrows the owners to these allow-listed users, as `telegram:42` or `42`. The rest are guests.',
+  ),
+  guest_toolsets: optional(words, 'The MCP servers that guests may use, or `all`. Without it, they have no tools.'),
+  stream_replies: preset(flag, true, 'Whether a reply is shown as it is written, by editing one message.'),
+  forward_approvals: preset(
+    flag,
+    true,
+    'Whether requests that wait in other processes and jobs go to the home channel.',
+  ),
+});
+
+const toolsets = optional(words, 'Its toolsets and MCP servers. Without it, or with `all`, every one.');
+
+const platformToolsets = section({
+  cli: optional(words, 'The built-in toolsets of `postern chat`. `hermes-cli` stands for the default set.'),
+  telegram: toolsets,
+  discord: toolsets,
+  slack: toolsets,
+});
+
+const strangers = choice(['pair', 'ignore']);
+
+const skillKeys = {
+  external_dirs: preset(words, [], 'Folders of skills besides `skills` in the home.'),
+  disabled: preset(words, [], 'Skills that are not offered, by name.'),
+};
+
+const memoryKeys = {
+  memory_enabled: preset(flag, true, 'Whether the agent keeps notes between conversations.'),
+  user_profile_enabled: preset(flag, true, 'Whether it keeps facts about the user.'),
+  memory_char_limit: preset(count(0, 100_000), 2200, 'Most characters of notes.'),
+  user_char_limit: preset(count(0, 100_000), 1375, 'Most characters about the user.'),
+};
+
+const atLeastOne = mapped(count(0), (limit) => Math.max(limit, 1));
+
+const delegationKeys = {
+  max_concurrent_children: preset(atLeastOne, 3, 'Most sub-agents of one call, which run side by side.'),
+  max_spawn_depth: preset(atLeastOne, 1, 'Levels of sub-agents. With 1, a sub-agent cannot delegate.'),
+  max_iterations: preset(atLeastOne, 50, 'Most model requests of one sub-agent.'),
+};
+
+const skills = mapped(section(skillKeys), (values): StateSettings['skills'] => ({
+  folders: values.external_dirs,
+  disabled: values.disabled,
+}));
+
+const memory = mapped(section(memoryKeys), (values): StateSettings['memory'] => ({
+  memory: values.memory_enabled ? values.memory_char_limit : 0,
+  user: values.user_profile_enabled ? values.user_char_limit : 0,
+}));
+
+const delegation = mapped(section(delegationKeys), (values): StateSettings['delegation'] => ({
+  maxAtOnce: values.max_concurrent_children,
+  maxDepth: values.max_spawn_depth,
+  maxSteps: values.max_iterations,
+}));
 
 /** What Hermes' "no limit" becomes, since every loop here has one. */
 const MOST_STEPS = 10_000;

@@ -1,7 +1,25 @@
 import type { Endpoint, HttpEndpoint, OAuthSettings, ServerSettings } from '../settings.js';
 import type { Path, Value } from '../yaml.js';
-import { type Kind, optional, preset, type Report, readKey, section, UNENFORCED, type Values } from './key.js';
-import { choice, count, either, flag, mapped, seconds, secondsOrZero, text, textByName, words } from './kinds.js';
+import {
+  choice,
+  count,
+  either,
+  flag,
+  type Kind,
+  mapped,
+  optional,
+  preset,
+  type Report,
+  readKey,
+  seconds,
+  secondsOrZero,
+  section,
+  text,
+  textByName,
+  UNENFORCED,
+  type Values,
+  words,
+} from './key.js';
 import { confinement, NOTHING_MORE } from './terminal.js';
 
 const SHORTEST_KEEPALIVE_MS = 5000;

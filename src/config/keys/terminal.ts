@@ -1,7 +1,23 @@
 import type { Confinement } from '../../types/executor.js';
 import type { TerminalSettings } from '../settings.js';
-import { type Kind, optional, preset, section, UNENFORCED, type Values } from './key.js';
-import { count, either, flag, listOf, mapped, seconds, text, textByName, textOf, words } from './kinds.js';
+import {
+  count,
+  either,
+  flag,
+  type Kind,
+  listOf,
+  mapped,
+  optional,
+  preset,
+  seconds,
+  section,
+  text,
+  textByName,
+  textOf,
+  UNENFORCED,
+  type Values,
+  words,
+} from './key.js';
 
 const CONTAINERS = ['docker', 'singularity', 'modal'];
 const BACKENDS = ['local', 'native', 'ssh', ...CONTAINERS];

@@ -1,6 +1,5 @@
-import type { BrowserSettings, MediaSettings, OpenAiService, WebSettings } from '../web-settings.js';
-import { type Kind, optional, preset, section } from './key.js';
-import { flag, mapped, seconds, text } from './kinds.js';
+import type { BrowserSettings, MediaSettings, OpenAiService, WebSettings } from '../settings.js';
+import { flag, type Kind, mapped, optional, preset, seconds, section, text } from './key.js';
 
 // Back ends and providers are free text: a config from Hermes can name others, and must still load.
 const webKeys = {

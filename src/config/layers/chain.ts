@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import { readTextIfPresent } from '../../lib/files.js';
 import { expandTilde } from '../../lib/home.js';
-import { textOf } from '../keys/kinds.js';
+import { textOf } from '../keys/key.js';
 import { parseYaml, type YamlFile } from '../yaml.js';
 
 const MOST_SHARED_FILES = 8;

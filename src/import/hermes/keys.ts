@@ -1,6 +1,6 @@
 import { editEnvFile } from '../../config/env-file.js';
+import { ROOM_LISTS } from '../../config/hermes.js';
 import { isSecretName } from '../../config/secrets.js';
-import { ROOM_LISTS } from '../../config/unenforced.js';
 import { type AuthFile, editAuthFile, readAuthFile } from '../../credentials/auth-file.js';
 import { addKey, keysOf, type PooledKey } from '../../credentials/pool.js';
 import { errorMessage } from '../../lib/errors.js';

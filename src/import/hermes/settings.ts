@@ -4,11 +4,16 @@ import { TextDraft } from '../../config/draft.js';
 import { type ConfigDraft, editConfig } from '../../config/edit.js';
 import { editEnvFile } from '../../config/env-file.js';
 import { usesCommand } from '../../config/expand.js';
+import {
+  ROOM_LISTS,
+  TERMINAL_KEYS,
+  TERMINAL_VARIABLES,
+  unenforcedKeys,
+  unenforcedVariables,
+} from '../../config/hermes.js';
 import { UNENFORCED } from '../../config/keys/key.js';
 import { settingsFromJson } from '../../config/parse.js';
 import { moveSecrets } from '../../config/secrets.js';
-import { TERMINAL_KEYS, TERMINAL_VARIABLES } from '../../config/terminal-variables.js';
-import { ROOM_LISTS, unenforcedKeys, unenforcedVariables } from '../../config/unenforced.js';
 import { fromJson } from '../../config/yaml.js';
 import { errorMessage } from '../../lib/errors.js';
 import { readTextIfPresent } from '../../lib/files.js';

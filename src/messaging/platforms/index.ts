@@ -1,7 +1,7 @@
 import { once } from '../../lib/once.js';
 import type { Environment } from '../../lib/runtime.js';
 import { PLATFORM_NAMES, type Platform, type PlatformName, type Platforms } from '../../types/platform.js';
-import type { PlatformOptions } from './options.js';
+import type { PlatformOptions } from './requests.js';
 
 export type { PlatformOptions };
 

@@ -1,7 +1,7 @@
 import { abortable, backoffMs, sleep } from '../../lib/clock.js';
 import { errorMessage } from '../../lib/errors.js';
 import { type Listener, PlatformError } from '../../types/platform.js';
-import type { PlatformOptions } from './options.js';
+import type { PlatformOptions } from './requests.js';
 
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 120_000;

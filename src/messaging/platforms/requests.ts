@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { abortable } from '../../lib/clock.js';
+import { abortable, type Clock } from '../../lib/clock.js';
 import { errorCode, errorMessage } from '../../lib/errors.js';
-import type { Log } from '../../lib/runtime.js';
+import type { Connect, Environment, Fetch, Log } from '../../lib/runtime.js';
 import { oneLine } from '../../lib/text.js';
-import { PlatformError } from '../../types/platform.js';
+import { PlatformError, type PlatformFailure, type RemoteFile } from '../../types/platform.js';
 
 export const REQUEST_TIMEOUT_MS = 30_000;
 export const TRANSFER_TIMEOUT_MS = 300_000;
@@ -63,4 +63,63 @@ export async function optional<T>(log: Log, what: string, work: Promise<T>): Pro
     log('debug', `${what} failed: ${errorMessage(error)}`);
     return undefined;
   }
+}
+
+export interface PlatformOptions {
+  readonly fetch: Fetch;
+  readonly connect: Connect;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+export function readToken(env: Environment, variable: string, source: string): string {
+  const token = env[variable]?.trim().replace(/^Bot\s+/, '') ?? '';
+  if (/^[\w.:+=/-]+$/.test(token)) return token;
+  const problem = token === '' ? 'is not set' : 'holds a character that no token has';
+  throw new PlatformError('fatal', `${variable} ${problem}. Copy it from ${source}.`);
+}
+
+/** The address in `variable`, or else `usual`, without a trailing slash. A bare host gets the usual path. */
+export function readApiRoot(env: Environment, variable: string, usual: string): string {
+  const given = env[variable]?.trim() || usual;
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  if (url === undefined || !/^https?:$/.test(url.protocol) || url.search || url.hash) {
+    throw new PlatformError('fatal', `${variable} is not an address like ${usual}. Correct it or unset it.`);
+  }
+  if (url.pathname === '/') url.pathname = new URL(usual).pathname;
+  return url.href.replace(/\/+$/, '');
+}
+
+export const UNKNOWN_TYPE = 'application/octet-stream';
+
+export function refuseOversize(name: string, bytes: number | undefined, maxBytes: number): void {
+  if (bytes === undefined || bytes <= maxBytes) return;
+  const limit = maxBytes < MEGABYTE ? `${maxBytes} bytes` : `${Math.floor(maxBytes / MEGABYTE)} MB`;
+  throw new PlatformError('refused', `${name} is larger than ${limit}.`);
+}
+
+/** A name that cannot break out of the header of a multipart upload. */
+export function uploadName(name: string): string {
+  return name.replace(/[\p{Cc}\p{Cs}";/\\]/gu, '_').trim() || 'file';
+}
+
+/** For a transfer that failed. What is `not_sent` is tried for a day, and holds up its chat meanwhile. */
+export function failureOf({ status }: Response): PlatformFailure {
+  return status === 408 || status === 429 || status >= 500 ? 'not_sent' : 'refused';
+}
+
+/** Reads no more than `maxBytes`, whatever size the platform announced. */
+export async function readDownload(response: Response, file: RemoteFile, maxBytes: number): Promise<Uint8Array> {
+  if (!response.ok) {
+    await response.body?.cancel();
+    throw new PlatformError(failureOf(response), `Cannot fetch ${file.name}: HTTP ${response.status}.`);
+  }
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    refuseOversize(file.name, bytes, maxBytes);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

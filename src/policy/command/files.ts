@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
-import { hasAnyForm, hasForm } from './forms.js';
+import { hasAnyForm, hasForm, readOptions } from './arguments.js';
 import { isAbsolute, locate } from './locations.js';
-import { readOptions } from './options.js';
 import { among, type Call, type Run } from './run.js';
 import { readFind } from './shell/find.js';
 

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { matchesGlob } from '../../lib/text.js';
-import { DATA_VOLUME } from '../guarded-paths.js';
+import { DATA_VOLUME } from '../paths.js';
 import { isKnown, UNKNOWN } from './run.js';
 
 const LONGEST_NAME = 255;

@@ -1,10 +1,10 @@
 import type { Clock } from '../../lib/clock.js';
 import { PosternError } from '../../lib/errors.js';
 import type { InboundMessage, PlatformName } from '../../types/platform.js';
+import { leaseLock, type NamedLease } from '../leases.js';
 import type { Signed, SignedDatabase } from '../signatures.js';
 import { equations, selection } from '../signatures.js';
 import { countMessages } from '../transcripts.js';
-import { leaseLock, type NamedLease } from './leases.js';
 
 export interface Received {
   readonly id: string;

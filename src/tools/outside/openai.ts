@@ -1,4 +1,4 @@
-import type { OpenAiService } from '../../config/web-settings.js';
+import type { OpenAiService } from '../../config/settings.js';
 import type { Environment } from '../../lib/runtime.js';
 import type { ServiceRequest } from './service.js';
 

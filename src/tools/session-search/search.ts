@@ -1,6 +1,6 @@
 import { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
-import type { SearchHit } from '../../store/state/search.js';
+import type { SearchHit } from '../../store/transcripts.js';
 import type { CallContext } from '../../types/tools.js';
 import { badArguments, boundedText, optionalCount, optionalText } from '../arguments.js';
 import { clipped, redactedResult } from '../results.js';

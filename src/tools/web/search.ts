@@ -1,4 +1,4 @@
-import type { WebSettings } from '../../config/web-settings.js';
+import type { WebSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';

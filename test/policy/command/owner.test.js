@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { HERMES_ENTRIES } from '../../../src/policy/command/allowlist.js';
+import { HERMES_ENTRIES } from '../../../src/policy/command/index.js';
 import { RULES } from '../../../src/policy/command/rules/index.js';
 import { GUARDED_PATHS } from '../../../src/policy/paths.js';
 import { judge, knownPaths, rules, verdict } from './judge.js';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { addressKind, blocklistOf, refuseHost } from '../../../src/policy/addresses.js';
 import { RULES } from '../../../src/policy/command/rules/index.js';
-import { packagesOf } from '../../../src/policy/launch/packages.js';
 import { judgeLaunch } from '../../../src/policy/launch.js';
 import { judgeMcpCall } from '../../../src/policy/mcp-call.js';
+import { packagesOf } from '../../../src/policy/packages.js';
 import { judgePath } from '../../../src/policy/paths.js';
 import { createRedactor, redactField } from '../../../src/policy/redact.js';
 import { destructiveSql } from '../../../src/policy/sql.js';
@@ -97,7 +97,7 @@ export const GUARD_TARGETS = {
     },
   },
   paths: {
-    from: ['test/policy/paths.test.js', 'src/policy/guarded-paths.ts'],
+    from: ['test/policy/paths.test.js', 'src/policy/paths.ts'],
     // The file tools refuse a longer path.
     length: 4096,
     run: (text) =>

@@ -13,7 +13,7 @@ import {
 } from '../../../lib/json.js';
 import type { Redactor } from '../../../lib/runtime.js';
 import { counted, oneLine, printable } from '../../../lib/text.js';
-import type { PastConversation } from '../../../store/adoption.js';
+import type { PastConversation } from '../../../store/conversations.js';
 import { type Query, readForeignDatabase } from '../../../store/foreign.js';
 import type { Store } from '../../../store/index.js';
 import { type Content, contentText, errorResult } from '../../../types/content.js';

@@ -6,7 +6,7 @@ import { decodeText, makePrivateFolder, readBytesIfPresent } from '../../../lib/
 import { sha256 } from '../../../lib/ids.js';
 import { withLock } from '../../../lib/lock.js';
 import { oneLine, printable } from '../../../lib/text.js';
-import { fetchOnly } from '../../../policy/launch/packages.js';
+import { fetchOnly } from '../../../policy/packages.js';
 import type { Surroundings } from '../../../sandbox/backends/types.js';
 import { namedVariables, serverEnvironment } from '../../../sandbox/env.js';
 import { openNative } from '../../../sandbox/native/index.js';

@@ -2,8 +2,15 @@ import { API } from '@discordjs/core';
 import { DiscordAPIError, RateLimitError, REST, type RESTOptions } from '@discordjs/rest';
 import type { Environment, Fetch } from '../../../lib/runtime.js';
 import { PlatformError } from '../../../types/platform.js';
-import { readApiRoot, readToken } from '../options.js';
-import { type Attempt, createAttempt, DEFAULT_WAIT_MS, TRANSFER_TIMEOUT_MS, transportFailure } from '../requests.js';
+import {
+  type Attempt,
+  createAttempt,
+  DEFAULT_WAIT_MS,
+  readApiRoot,
+  readToken,
+  TRANSFER_TIMEOUT_MS,
+  transportFailure,
+} from '../requests.js';
 
 export interface DiscordClient {
   readonly token: string;

@@ -2,10 +2,9 @@ import { ButtonStyle, ComponentType, MessageFlags, type RESTPostAPIChannelMessag
 import type { Environment } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
 import type { Address, OutgoingText, Platform } from '../../../types/platform.js';
-import { readDownload, refuseOversize, uploadName } from '../files.js';
 import { render } from '../markup/render.js';
-import type { PlatformOptions } from '../options.js';
-import { MEGABYTE, optional, TRANSFER_TIMEOUT_MS } from '../requests.js';
+import type { PlatformOptions } from '../requests.js';
+import { MEGABYTE, optional, readDownload, refuseOversize, TRANSFER_TIMEOUT_MS, uploadName } from '../requests.js';
 import { openClient } from './client.js';
 import { listen } from './listen.js';
 import { DISCORD_MARKDOWN } from './markup.js';

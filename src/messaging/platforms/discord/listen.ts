@@ -1,24 +1,28 @@
 import {
   type APIInteraction,
+  type APIUser,
   ApplicationCommandOptionType,
+  ApplicationCommandType,
+  ChannelType,
   GatewayDispatchEvents,
   type GatewayDispatchPayload,
+  type GatewayMessageCreateDispatchData,
   type GatewayReadyDispatchData,
+  InteractionType,
   MessageFlags,
+  MessageType,
 } from '@discordjs/core';
 import type { Connect, Log } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
-import { type Inbound, type Listener, PlatformError } from '../../../types/platform.js';
+import { type Inbound, type Listener, type Person, PlatformError, type Room } from '../../../types/platform.js';
 import { openIntake } from '../intake.js';
-import type { PlatformOptions } from '../options.js';
+import { asForwarded } from '../markup/blocks.js';
 import { stayConnected } from '../reconnect.js';
-import { optional } from '../requests.js';
+import { optional, type PlatformOptions, UNKNOWN_TYPE } from '../requests.js';
 import type { DiscordClient } from './client.js';
-import { readInteraction, readMessage } from './events.js';
 import { DISCORD_MARKDOWN } from './markup.js';
 import { type KnownRooms, openRooms } from './rooms.js';
-import { readSession, type Session, writeSession } from './session.js';
-import { holdSocket } from './socket.js';
+import { holdSocket, readSession, type Session, writeSession } from './socket.js';
 
 const LONGEST_DESCRIPTION = 100;
 
@@ -122,4 +126,62 @@ function respond(
   const content = oneLine(text, DISCORD_MARKDOWN.maxLength);
   const reply = { content, flags: MessageFlags.Ephemeral, allowed_mentions: { parse: [] } };
   return client.call(signal, (api, own) => api.interactions.reply(id, token, reply, own));
+}
+
+async function readMessage(
+  message: GatewayMessageCreateDispatchData,
+  botId: string,
+  knownRooms: KnownRooms,
+): Promise<Inbound | undefined> {
+  const { id, author, guild_id: guildId, content, type = MessageType.Default } = message;
+  if (author.id === botId || (type !== MessageType.Default && type !== MessageType.Reply)) return undefined;
+  const forwarded = message.message_snapshots?.[0]?.message;
+  const files = ((forwarded ?? message).attachments ?? []).map(({ url, filename, content_type, size }) => ({
+    ref: url,
+    name: filename,
+    mimeType: content_type?.split(';')[0] ?? UNKNOWN_TYPE,
+    bytes: size,
+  }));
+  if (!content && !forwarded?.content && files.length === 0) return undefined;
+
+  const from = personOf(author, message.member?.roles, message.webhook_id !== undefined);
+  const room = guildId
+    ? await knownRooms.room(message.channel_id, guildId, message.channel_type)
+    : directRoom(message.channel_id, from);
+  const botRole = guildId && (await knownRooms.guild(guildId))?.botRole;
+  const text = content.replace(/<@[!&]?(\d+)>[,:]? ?/g, (mention, who) =>
+    who === botId || who === botRole ? '' : mention,
+  );
+  const addressed = [...(message.mentions ?? []), message.referenced_message?.author];
+  const mentioned = text !== content || addressed.some((user) => user?.id === botId);
+  const said = forwarded ? asForwarded(forwarded.content) : text.trim();
+  return { kind: 'message', id, messageId: id, room, from, text: said, files, mentioned };
+}
+
+async function readInteraction(interaction: APIInteraction, knownRooms: KnownRooms): Promise<Inbound | undefined> {
+  const { id, channel, member, guild_id: guildId } = interaction;
+  const user = member?.user ?? interaction.user;
+  const chatId = channel?.id ?? interaction.channel_id;
+  if (user === undefined || chatId === undefined || channel?.type === ChannelType.GroupDM) return undefined;
+  const from = personOf(user, member?.roles, false);
+  const room = guildId ? await knownRooms.room(chatId, guildId, channel?.type) : directRoom(chatId, from);
+  if (interaction.type === InteractionType.MessageComponent) {
+    return { kind: 'press', id, messageId: interaction.message.id, room, from, data: interaction.data.custom_id };
+  }
+  if (interaction.type !== InteractionType.ApplicationCommand) return undefined;
+  const { data } = interaction;
+  if (data.type !== ApplicationCommandType.ChatInput) return undefined;
+  const rest = (data.options ?? []).flatMap((option) =>
+    option.type === ApplicationCommandOptionType.String ? option.value : [],
+  );
+  const text = [`/${data.name}`, ...rest].join(' ');
+  return { kind: 'message', id, messageId: id, room, from, text, files: [], mentioned: true };
+}
+
+function directRoom(chatId: string, { name }: Person): Room {
+  return { chatId, type: 'dm', name };
+}
+
+function personOf(user: APIUser, roles: string[] | undefined, isWebhook: boolean): Person {
+  return { id: user.id, name: user.global_name ?? user.username, isBot: user.bot === true || isWebhook, roles };
 }

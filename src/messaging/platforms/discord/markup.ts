@@ -1,5 +1,4 @@
-import { type Dialect, isBareAddress, type Span, textOf } from '../markup/blocks.js';
-import { fenced, joinSpans, marked, quoted } from '../markup/marks.js';
+import { type Dialect, fenced, isBareAddress, joinSpans, marked, quoted, type Span, textOf } from '../markup/blocks.js';
 
 /** What Discord would take for markup. An underscore inside a word and a star between spaces are not. */
 const SPECIAL =

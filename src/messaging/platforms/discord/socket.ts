@@ -7,12 +7,11 @@ import {
 } from '@discordjs/core';
 import { systemClock } from '../../../lib/clock.js';
 import { errorMessage } from '../../../lib/errors.js';
-import type { JsonObject } from '../../../lib/json.js';
+import { isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
 import type { Connect } from '../../../lib/runtime.js';
 import { holdWebSocket } from '../../../net/websocket.js';
 import { PlatformError } from '../../../types/platform.js';
 import { BAD_TOKEN } from './client.js';
-import type { Session } from './session.js';
 
 const INTENTS =
   GatewayIntentBits.Guilds |
@@ -131,4 +130,30 @@ function introduction({ token, resume }: SocketOptions): JsonObject {
 
 function ended(why: string): PlatformError {
   return new PlatformError('not_sent', `The connection to Discord ended (${why.replace(/\.$/, '')}).`);
+}
+
+const VERSION = 1;
+
+/** Discord takes no acknowledgements. It replays what followed `sequence`, which is the last event that was stored. */
+export interface Session {
+  /** The gateway that gave this session out. The token goes to `resumeURL` only while that is still the one. */
+  readonly gateway: string;
+  readonly sessionId: string;
+  readonly resumeURL: string;
+  readonly sequence: number;
+  readonly botId: string;
+  readonly botName: string;
+}
+
+export function writeSession(session: Session): string {
+  return JSON.stringify({ version: VERSION, ...session });
+}
+
+export function readSession(cursor: string | undefined): Session | undefined {
+  const saved = parseJson(cursor ?? '');
+  if (!isJsonObject(saved) || saved.version !== VERSION) return undefined;
+  const { gateway, sessionId, resumeURL, sequence, botId, botName } = saved;
+  if (typeof gateway !== 'string' || typeof sessionId !== 'string' || typeof resumeURL !== 'string') return undefined;
+  if (typeof sequence !== 'number' || typeof botId !== 'string' || typeof botName !== 'string') return undefined;
+  return { gateway, sessionId, resumeURL, sequence, botId, botName };
 }

@@ -1,9 +1,7 @@
 import markdownIt, { type MarkdownIt, type Token } from 'markdown-it';
 import { once } from '../../../lib/once.js';
 import { printable } from '../../../lib/text.js';
-import type { Block, Span } from './blocks.js';
-import { spansOf } from './spans.js';
-import { layOutTable } from './table.js';
+import { type Block, mergeUnstyled, plainText, type Span, textOf } from './blocks.js';
 
 /** The parser drops whatever lies deeper. */
 const DEEPEST = 40;
@@ -114,4 +112,67 @@ function tableBlocks({ token, children }: Node, { lines }: Surroundings): Block[
   // Markdown drops the cells that a row has too many of, as when code in it holds a bar.
   const losesCells = source.some((row) => cellsIn(row) > header.length);
   return losesCells ? [{ kind: 'code', spans: [{ text: source.join('\n') }] }] : layOutTable(header, rows);
+}
+
+type Style = Pick<Span, 'bold' | 'italic' | 'strike'>;
+
+/** A longer address goes beside its label, where it can be split. Escaped, this one still fits any message. */
+const LONGEST_HIDDEN_ADDRESS = 500;
+
+function spansOf(tokens: readonly Token[], base: Style): Span[] {
+  const spans: Span[] = [];
+  const open: Record<string, number> = {};
+  let link: { href: string; labelAt: number } | undefined;
+  for (const token of tokens) {
+    open[token.tag] = (open[token.tag] ?? 0) + token.nesting;
+    const style = { bold: base.bold || Boolean(open.strong), italic: Boolean(open.em), strike: Boolean(open.s) };
+    if (token.type === 'link_open') link = { href: String(token.attrGet('href')), labelAt: spans.length };
+    else if (token.type === 'link_close' && link) {
+      spans.push(...linkSpans(textOf(spans.splice(link.labelAt)), link.href, style));
+    } else if (token.type === 'image') spans.push(...linkSpans(token.content, String(token.attrGet('src')), style));
+    else if (token.type === 'code_inline') spans.push({ text: token.content, code: true });
+    else if (token.tag === 'br') spans.push({ text: '\n' });
+    else if (token.content !== '') spans.push({ ...style, text: token.content });
+  }
+  // Each line is two tokens, and finding where to cut a long text goes through its spans many times.
+  return mergeUnstyled(spans);
+}
+
+/** Only web addresses become links: `tg://user` would ping, and `file:` means nothing on a phone. */
+function linkSpans(label: string, href: string, style: Style): Span[] {
+  const isWeb = /^https?:\/\/[^\s<>|`]+$/i.test(href);
+  const address: Span = isWeb ? { text: href, href } : { text: href };
+  if (label === href || label.trim() === '') return [address];
+  if (href === '' || href === `mailto:${label}`) return [{ ...style, text: label }];
+  if (isWeb && href.length <= LONGEST_HIDDEN_ADDRESS) return [{ ...style, text: label.replaceAll('\n', ' '), href }];
+  return [{ ...style, text: label }, { text: ' (' }, address, { text: ')' }];
+}
+
+type Row = readonly (readonly Span[])[];
+
+/** About what a phone shows in a fixed-width font before it wraps. */
+const WIDEST_GRID = 56;
+const DOUBLE_WIDTH = /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60]/gu;
+
+/** No chat draws tables. A narrow one becomes an aligned grid, and a wide one a list of records. */
+function layOutTable(header: Row, rows: readonly Row[]): Block[] {
+  const cells = [header, ...rows].map((row) => row.map(plainText));
+  const widths = header.map((_, column) => cells.reduce((most, row) => Math.max(most, widthOf(row[column] ?? '')), 1));
+  const rule = widths.map((width) => '-'.repeat(width));
+  if (rows.length > 0 && rule.join(' | ').length > WIDEST_GRID) return rows.map((row) => record(header, row));
+  const padded = (cell: string, column: number): string => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell));
+  const lines = cells.toSpliced(1, 0, rule).map((row) => row.map(padded).join(' | ').trimEnd());
+  return [{ kind: 'code', spans: [{ text: lines.join('\n') }] }];
+}
+
+function record(header: Row, row: Row): Block {
+  const spans = row.flatMap((cell, column): Span[] => {
+    const title = plainText(header[column] ?? []);
+    return [{ text: column > 0 ? '\n' : '' }, { text: title, bold: true }, { text: title && ': ' }, ...cell];
+  });
+  return { kind: 'text', spans };
+}
+
+function widthOf(text: string): number {
+  return [...text.replace(DOUBLE_WIDTH, '  ').replace(/\p{M}/gu, '')].length;
 }

@@ -9,8 +9,15 @@ import {
 } from '@slack/web-api';
 import type { Environment, Fetch } from '../../../lib/runtime.js';
 import { PlatformError, type PlatformFailure } from '../../../types/platform.js';
-import { readApiRoot, readToken } from '../options.js';
-import { type Attempt, createAttempt, DEFAULT_WAIT_MS, REQUEST_TIMEOUT_MS, transportFailure } from '../requests.js';
+import {
+  type Attempt,
+  createAttempt,
+  DEFAULT_WAIT_MS,
+  REQUEST_TIMEOUT_MS,
+  readApiRoot,
+  readToken,
+  transportFailure,
+} from '../requests.js';
 
 export interface SlackClient {
   readonly token: string;

@@ -2,15 +2,20 @@ import { SocketModeClient } from '@slack/socket-mode';
 import { systemClock } from '../../../lib/clock.js';
 import type { Environment, Log } from '../../../lib/runtime.js';
 import { dispatcherOver } from '../../../net/dispatcher.js';
-import { type Inbound, type Listener, PlatformError } from '../../../types/platform.js';
+import { type Inbound, type Listener, type Person, PlatformError, type Room } from '../../../types/platform.js';
 import { openIntake } from '../intake.js';
-import { createLookups } from '../lookups.js';
-import { escapeHtml } from '../markup/entities.js';
-import { type PlatformOptions, readToken } from '../options.js';
+import { createLookups, type Lookups } from '../lookups.js';
+import { escapeHtml, unescapeHtml } from '../markup/blocks.js';
 import { stayConnected, untilEnded } from '../reconnect.js';
-import { createAttempt, LOOKUP_TIMEOUT_MS, optional } from '../requests.js';
+import {
+  createAttempt,
+  LOOKUP_TIMEOUT_MS,
+  optional,
+  type PlatformOptions,
+  readToken,
+  UNKNOWN_TYPE,
+} from '../requests.js';
 import { classify, SILENT, type SlackClient } from './client.js';
-import { type Envelope, readEnvelope, type Workspace } from './events.js';
 
 const APP_TOKEN_SOURCE = 'Basic Information, App-Level Tokens at api.slack.com/apps, where it starts with xapp-';
 /** The library's five seconds would take a busy machine for a dead connection. */
@@ -90,4 +95,155 @@ function openNames(
 function whisper({ call }: SlackClient, { room, from }: Inbound, text: string, signal: AbortSignal): Promise<unknown> {
   const where = { channel: room.chatId, thread_ts: room.threadId, user: from.id };
   return call(signal, (web) => web.chat.postEphemeral({ ...where, text: escapeHtml(text) }));
+}
+
+/** Subtypes in which somebody says something, as opposed to edits, joins and the like. */
+const SAID = [undefined, 'file_share', 'thread_broadcast', 'me_message', 'bot_message'];
+
+interface MessageEvent {
+  readonly type: string;
+  readonly subtype?: string;
+  readonly channel: string;
+  readonly channel_type?: string;
+  readonly user?: string;
+  readonly bot_id?: string;
+  readonly ts: string;
+  readonly thread_ts?: string;
+  readonly parent_user_id?: string;
+  readonly text?: string;
+  readonly files?: readonly {
+    name?: string;
+    mimetype?: string;
+    size?: number;
+    url_private?: string;
+    url_private_download?: string;
+  }[];
+}
+
+interface Interaction {
+  readonly type: string;
+  readonly trigger_id?: string;
+  readonly user: { id: string };
+  readonly channel?: { id: string };
+  readonly container?: { channel_id?: string; message_ts?: string; thread_ts?: string };
+  readonly message?: { ts: string; thread_ts?: string };
+  readonly actions?: readonly { value?: string; action_ts?: string }[];
+}
+
+interface SlashCommand {
+  readonly command: string;
+  readonly text?: string;
+  readonly trigger_id: string;
+  readonly user_id: string;
+  readonly channel_id: string;
+}
+
+/** A Socket Mode envelope as the library hands it over. It has no types for these. */
+export type Envelope = { readonly envelope_id: string; readonly retry_num?: number; ack(): Promise<void> } & (
+  | { readonly type: 'events_api'; readonly body: { event: MessageEvent } }
+  | { readonly type: 'interactive'; readonly body: Interaction }
+  | { readonly type: 'slash_commands'; readonly body: SlashCommand }
+);
+
+export interface Workspace {
+  readonly id: string | undefined;
+  readonly botUserId: string | undefined;
+  readonly botId: string | undefined;
+  readonly userNames: Lookups<string>;
+  readonly channelNames: Lookups<string>;
+}
+
+async function readEnvelope(envelope: Envelope, workspace: Workspace): Promise<Inbound | undefined> {
+  switch (envelope.type) {
+    case 'events_api':
+      return readMessage(envelope.body.event, Boolean(envelope.retry_num), workspace);
+    case 'interactive':
+      return readPress(envelope.body, envelope.envelope_id, workspace);
+    case 'slash_commands':
+      return readCommand(envelope.body, envelope.envelope_id, workspace);
+  }
+}
+
+async function readMessage(event: MessageEvent, retried: boolean, workspace: Workspace): Promise<Inbound | undefined> {
+  const { channel, ts, text: typed = '' } = event;
+  const sender = event.user ?? event.bot_id;
+  if (!['message', 'app_mention'].includes(event.type) || !SAID.includes(event.subtype)) return undefined;
+  if (sender === undefined || sender === workspace.botUserId || sender === workspace.botId) return undefined;
+  const files = (event.files ?? []).flatMap(({ name = 'file', mimetype, size, ...urls }) => {
+    const ref = urls.url_private_download ?? urls.url_private;
+    return ref ? { ref, name, mimeType: mimetype || UNKNOWN_TYPE, bytes: size } : [];
+  });
+  if (typed === '' && files.length === 0) return undefined;
+
+  const text = typed.replace(/<@(\w+)(?:\|[^<>]*)?>[,:]? ?/g, (mention, who) =>
+    who === workspace.botUserId ? '' : mention,
+  );
+  const { room, from } = await origin(workspace, sender, channel, threadOf(event), event.channel_type);
+  const repliedTo = event.parent_user_id !== undefined && event.parent_user_id === workspace.botUserId;
+  return {
+    kind: 'message',
+    id: `${channel}:${ts}`,
+    messageId: ts,
+    room,
+    from: { ...from, isBot: event.bot_id !== undefined || event.subtype === 'bot_message' },
+    text: asTyped(text),
+    files,
+    mentioned: event.type === 'app_mention' || text !== typed || repliedTo,
+    ...(retried && { retried }),
+  };
+}
+
+async function readPress(body: Interaction, envelopeId: string, workspace: Workspace): Promise<Inbound | undefined> {
+  const data = body.actions?.[0]?.value;
+  const channel = body.channel?.id ?? body.container?.channel_id;
+  const ts = body.message?.ts ?? body.container?.message_ts;
+  if (body.type !== 'block_actions' || data === undefined || channel === undefined || ts === undefined)
+    return undefined;
+  const threadId = threadOf({ ts, thread_ts: body.message?.thread_ts ?? body.container?.thread_ts });
+  const id = `press:${body.actions?.[0]?.action_ts ?? envelopeId}:${body.user.id}:${data}`;
+  return { kind: 'press', id, messageId: ts, data, ...(await origin(workspace, body.user.id, channel, threadId)) };
+}
+
+/** Slack keeps names such as /status for itself, so `/postern status` stands for it. */
+async function readCommand(body: SlashCommand, envelopeId: string, workspace: Workspace): Promise<Inbound> {
+  const rest = asTyped(body.text ?? '');
+  const text = body.command === '/postern' ? `/${rest || 'help'}` : `${body.command} ${rest}`.trim();
+  const id = `command:${body.trigger_id ?? envelopeId}`;
+  const where = await origin(workspace, body.user_id, body.channel_id, undefined);
+  return { kind: 'message', id, messageId: id, text, files: [], mentioned: true, ...where };
+}
+
+/** The first message of a thread names itself as the thread, and still belongs to the channel. */
+function threadOf({ ts, thread_ts }: Pick<MessageEvent, 'ts' | 'thread_ts'>): string | undefined {
+  return thread_ts === ts ? undefined : thread_ts;
+}
+
+async function origin(
+  workspace: Workspace,
+  userId: string,
+  chatId: string,
+  threadId: string | undefined,
+  channelType?: string,
+): Promise<{ room: Room; from: Person }> {
+  const isDirect = channelType === undefined ? chatId.startsWith('D') : channelType === 'im';
+  const [name = userId, channelName = ''] = await Promise.all([
+    workspace.userNames.get(userId),
+    isDirect ? undefined : workspace.channelNames.get(chatId),
+  ]);
+  const room = { chatId, threadId, workspace: workspace.id };
+  return {
+    room: isDirect ? { ...room, type: 'dm', name } : { ...room, type: 'group', name: channelName },
+    from: { id: userId, name, isBot: false },
+  };
+}
+
+/** Undoes the links and escapes that Slack puts into what was typed. */
+function asTyped(text: string): string {
+  const unlinked = text.replace(/<([^<>|]+)(?:\|([^<>]*))?>/g, (_, target: string, label?: string) => {
+    if (target.startsWith('#')) return `#${label || target.slice(1)}`;
+    if (/^[@!]/.test(target)) return `@${(label || target.slice(1)).replace(/^@/, '')}`;
+    if (!label || label === target) return target;
+    return target.replace(/^\w+:(\/\/)?/, '') === label ? label : `${label} (${target})`;
+  });
+  return unescapeHtml(unlinked).trim();
 }

@@ -1,6 +1,14 @@
-import { type Dialect, isBareAddress, type Span, textOf } from '../markup/blocks.js';
-import { escapeHtml } from '../markup/entities.js';
-import { fenced, joinSpans, marked, quoted } from '../markup/marks.js';
+import {
+  type Dialect,
+  escapeHtml,
+  fenced,
+  isBareAddress,
+  joinSpans,
+  marked,
+  quoted,
+  type Span,
+  textOf,
+} from '../markup/blocks.js';
 
 /** Every ping is written between angle brackets, so escaping those, in plain text too, leaves none. */
 export const SLACK_MRKDWN: Dialect = {

@@ -1,8 +1,14 @@
 import { Api, GrammyError, HttpError } from 'grammy';
 import type { Environment, Fetch } from '../../../lib/runtime.js';
 import { PlatformError } from '../../../types/platform.js';
-import { readApiRoot, readToken } from '../options.js';
-import { createAttempt, DEFAULT_WAIT_MS, TRANSFER_TIMEOUT_MS, transportFailure } from '../requests.js';
+import {
+  createAttempt,
+  DEFAULT_WAIT_MS,
+  readApiRoot,
+  readToken,
+  TRANSFER_TIMEOUT_MS,
+  transportFailure,
+} from '../requests.js';
 
 export interface TelegramClient {
   call<T>(signal: AbortSignal, work: (api: Api) => Promise<T>, timeoutMs?: number): Promise<T>;

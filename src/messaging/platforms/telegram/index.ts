@@ -8,13 +8,12 @@ import {
   type Platform,
   PlatformError,
 } from '../../../types/platform.js';
-import { readDownload, refuseOversize, uploadName } from '../files.js';
 import { render } from '../markup/render.js';
-import type { PlatformOptions } from '../options.js';
-import { MEGABYTE, optional, TRANSFER_TIMEOUT_MS } from '../requests.js';
+import type { PlatformOptions } from '../requests.js';
+import { MEGABYTE, optional, readDownload, refuseOversize, TRANSFER_TIMEOUT_MS, uploadName } from '../requests.js';
 import { isRefusal, openClient } from './client.js';
+import { poll } from './listen.js';
 import { TELEGRAM_HTML } from './markup.js';
-import { poll } from './poll.js';
 
 const UPLOAD_BYTES = 50 * MEGABYTE;
 const PHOTO_BYTES = 10 * MEGABYTE;

@@ -1,5 +1,4 @@
-import { type Dialect, isBareAddress, type Span, textOf } from '../markup/blocks.js';
-import { escapeHtml } from '../markup/entities.js';
+import { type Dialect, escapeHtml, isBareAddress, type Span, textOf } from '../markup/blocks.js';
 
 /** Telegram's HTML, which needs three escapes where its MarkdownV2 needs eighteen. */
 export const TELEGRAM_HTML: Dialect = {

@@ -1,6 +1,5 @@
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm, readLeadingOptions } from '../arguments.js';
 import { hasGlob } from '../locations.js';
-import { readLeadingOptions } from '../options.js';
 import { among, FOREIGN, isKnown, UNKNOWN } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 

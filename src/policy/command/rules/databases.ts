@@ -1,5 +1,5 @@
 import { reachesEveryRow, readingsOf, START } from '../../sql.js';
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm } from '../arguments.js';
 import { among } from '../run.js';
 import { tasksOf } from '../shell/tasks.js';
 import type { Rule, Subject } from './rule.js';

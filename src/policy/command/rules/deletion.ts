@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
+import { hasAnyForm, hasForm } from '../arguments.js';
 import { DELETERS, editsInPlace } from '../files.js';
-import { hasAnyForm, hasForm } from '../forms.js';
 import { shellPath } from '../locations.js';
 import { among, isKnown, OWN_TEMPORARY } from '../run.js';
 import { isDisk } from './never.js';

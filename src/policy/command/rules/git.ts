@@ -1,5 +1,4 @@
-import { hasAnyForm } from '../forms.js';
-import { readOptions } from '../options.js';
+import { hasAnyForm, readOptions } from '../arguments.js';
 import type { Rule, Subject } from './rule.js';
 
 function operandsAfter(verb: string, { args }: Subject, valued = ''): readonly string[] {

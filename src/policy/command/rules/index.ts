@@ -1,6 +1,6 @@
 import type { Finding } from '../../../types/findings.js';
 import { guardsOn } from '../../paths.js';
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm } from '../arguments.js';
 import { isWithin } from '../locations.js';
 import { CODE } from './code.js';
 import { DATABASES } from './databases.js';

@@ -1,4 +1,4 @@
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm } from '../arguments.js';
 import { among, ENVIRONMENT } from '../run.js';
 import type { Rule } from './rule.js';
 

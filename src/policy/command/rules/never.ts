@@ -1,4 +1,4 @@
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm } from '../arguments.js';
 import { encloses } from '../locations.js';
 import { among } from '../run.js';
 import type { Rule, Subject } from './rule.js';

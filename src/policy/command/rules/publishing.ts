@@ -1,7 +1,6 @@
 // What others will see or run afterwards: pushes, packages, writes to a forge, and deployments.
 import { posix } from 'node:path';
-import { hasAnyForm, hasForm } from '../forms.js';
-import { readOptions } from '../options.js';
+import { hasAnyForm, hasForm, readOptions } from '../arguments.js';
 import { among } from '../run.js';
 import { tasksOf } from '../shell/tasks.js';
 import type { Rule, Subject } from './rule.js';

@@ -1,5 +1,4 @@
-import { hasAnyForm } from '../forms.js';
-import { readLeadingOptions, readOptions } from '../options.js';
+import { hasAnyForm, readLeadingOptions, readOptions } from '../arguments.js';
 import { among } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 

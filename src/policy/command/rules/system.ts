@@ -1,6 +1,5 @@
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm, readOptions } from '../arguments.js';
 import { isWithin } from '../locations.js';
-import { readOptions } from '../options.js';
 import { among, isKnown } from '../run.js';
 import type { Rule, Subject } from './rule.js';
 

@@ -1,4 +1,4 @@
-import { readLeadingOptions } from '../options.js';
+import { readLeadingOptions } from '../arguments.js';
 import { among, type Call, type Code } from '../run.js';
 
 const SHELLS = 'sh bash zsh dash ksh ash mksh fish csh tcsh';

@@ -1,7 +1,6 @@
 import { shellQuoted } from '../../../lib/quoting.js';
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm, readLeadingOptions, readOptions } from '../arguments.js';
 import { locate } from '../locations.js';
-import { readLeadingOptions, readOptions } from '../options.js';
 import { among, type Call, UNKNOWN } from '../run.js';
 import { readFind } from './find.js';
 import { MANAGER_VALUED, managerWords } from './tasks.js';

@@ -1,9 +1,8 @@
 // Finds the moves and copies of a line that put several files under one name, so that only the last is left.
 import { posix } from 'node:path';
+import { hasForm, readOptions } from '../arguments.js';
 import { transferOf } from '../files.js';
-import { hasForm } from '../forms.js';
 import { hasGlob, locate } from '../locations.js';
-import { readOptions } from '../options.js';
 import { among, type Call, isKnown, UNKNOWN } from '../run.js';
 
 /** Whether a path is a folder now, where the caller can tell. */

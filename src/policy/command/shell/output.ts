@@ -1,6 +1,5 @@
-import { hasAnyForm } from '../forms.js';
+import { hasAnyForm, readOptions } from '../arguments.js';
 import { locate } from '../locations.js';
-import { readOptions } from '../options.js';
 import {
   among,
   type Call,

@@ -1,5 +1,5 @@
 // The names of the package scripts and build targets that a call starts. What they hold is on disk, and is not read.
-import { readLeadingOptions, readOptions } from '../options.js';
+import { readLeadingOptions, readOptions } from '../arguments.js';
 import { among, type Call } from '../run.js';
 
 export const MANAGER_VALUED = '-w -C -F --prefix --filter --workspace --cwd --dir --from --include --exclude';

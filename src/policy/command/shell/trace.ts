@@ -17,13 +17,12 @@ import {
   type Run,
   UNKNOWN,
 } from '../run.js';
-import { ASSIGNMENT, applyBuiltin, assign } from './builtins.js';
 import { DEFAULT_SEPARATORS, type Expansion, expandQuoted, expandText, expandWord } from './expand.js';
 import { codeOf, codeOfScript, shellLinesIn } from './interpreters.js';
 import { launchesOf } from './launchers.js';
 import { type IsFolder, Moves } from './moves.js';
 import { downloadsOf, outputOf } from './output.js';
-import { Scope } from './scope.js';
+import { ASSIGNMENT, applyBuiltin, assign, Scope } from './scope.js';
 
 export interface Trace {
   /** Every program that the line could start, on any of its branches. */

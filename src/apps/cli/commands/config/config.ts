@@ -1,7 +1,7 @@
 // `postern config`: shows, sets and unsets a key.
 import { Document, isCollection, isNode } from 'yaml';
 import { type ConfigDraft, editConfig, sharedRefusal } from '../../../../config/edit.js';
-import { keyAt } from '../../../../config/layers/placed.js';
+import { keyAt } from '../../../../config/layers/located.js';
 import { type Config, loadConfig } from '../../../../config/load.js';
 import { replaceSecrets } from '../../../../config/secrets.js';
 import { fromJson, type Path, parseYaml, toJson, valueAt } from '../../../../config/yaml.js';

@@ -1,10 +1,11 @@
 // The settings in force, with where each comes from and with secrets masked.
+
+import { terminalFromVariables, terminalVariable } from '../../../../config/hermes.js';
+import { isBlank, keyAt, type Placed, place, placedAt, plain, whereIs } from '../../../../config/layers/located.js';
 import { mergeLayers } from '../../../../config/layers/merge.js';
-import { isBlank, keyAt, type Placed, place, placedAt, plain, whereIs } from '../../../../config/layers/placed.js';
 import type { Config } from '../../../../config/load.js';
 import { isSecretName, replaceSecrets } from '../../../../config/secrets.js';
 import { escapeTemplate, parseTemplate, splitWords } from '../../../../config/template.js';
-import { terminalFromVariables, terminalVariable } from '../../../../config/terminal-variables.js';
 import { fromJson, type Literal, type Path, toJson, valueAt } from '../../../../config/yaml.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../../lib/json.js';
 import { isNumeric } from '../../../../lib/numbers.js';

@@ -1,5 +1,5 @@
-import { wordSet } from '../words.js';
-import { isShell, programName, roughCommands } from './programs.js';
+import { isShell, programName, roughCommands } from './launch.js';
+import { wordSet } from './words.js';
 
 export interface Package {
   /** As OSV spells it. */
