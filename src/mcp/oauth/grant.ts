@@ -1,3 +1,6 @@
+// Asking for tokens, and waiting for the owner meanwhile.
+// openid-client is not used for the grants: it rejects a reply with a `null` scope or no `token_type`, by when a
+// single-use refresh token is spent and the login lost. test/mcp/oauth/loose-servers.test.js shows each case.
 import { selectClientAuthMethod } from '@modelcontextprotocol/client';
 import { parseTokens, type Tokens } from '../../credentials/tokens.js';
 import { abortable } from '../../lib/clock.js';
