@@ -1,3 +1,4 @@
+// One call of a server's tool, from checking its live definition to reading the result.
 import { PosternError } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
 import type { ToolResult } from '../types/content.js';

@@ -1,3 +1,5 @@
+// All configured MCP servers as one source of tools. The registry holds a `Server` for each, with its inventory and
+// connections.
 import { rm } from 'node:fs/promises';
 import type { ServerSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';

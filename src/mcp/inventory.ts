@@ -1,3 +1,4 @@
+// What is known of a server's tools, prompts and instructions, and the cache that keeps it between runs.
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { launchKey, serverIdentity } from '../config/identity.js';
@@ -35,10 +36,9 @@ export interface View {
   readonly instructions: ReviewState;
 }
 
-export interface InventoryOptions extends Pick<McpOptions, 'home' | 'store' | 'redactor' | 'log'> {
+export interface InventoryOptions
+  extends Pick<McpOptions, 'home' | 'store' | 'redactor' | 'log' | 'security' | 'expandScope'> {
   settings(): ServerSettings;
-  security: McpOptions['security'];
-  expandScope: McpOptions['expandScope'];
   name(requests: readonly NameRequest[]): string[];
 }
 
@@ -158,6 +158,7 @@ export interface LastKnown {
   readonly status: ConnectionStatus;
   readonly reason?: string;
   readonly remembered?: Remembered;
+  /** The last offer, under the name that the file gives it. */
   readonly survey?: ScannedOffer;
 }
 

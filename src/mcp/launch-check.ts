@@ -1,3 +1,4 @@
+// The check before a local server starts: of its command line, and of its packages against OSV's malware records.
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { StdioEndpoint } from '../config/settings.js';
@@ -36,14 +37,15 @@ export interface LaunchCheckOptions {
 /** Resolves if the server may start, and throws the code `launch_refused` if not. */
 export type LaunchCheck = (server: string, endpoint: StdioEndpoint, signal: AbortSignal) => Promise<void>;
 
-type Lookup = LaunchCheckOptions & { address: string; verdicts: Verdicts };
+type Lookup = Pick<LaunchCheckOptions, 'fetch' | 'clock' | 'log'> & { address: string; verdicts: Verdicts };
 type Answer = { malware: string[] } | { failure: string };
 
 const NO_ANSWER: Answer = { failure: 'no answer in time' };
 
 export function createLaunchCheck(options: LaunchCheckOptions): LaunchCheck {
   const address = options.osvUrl || options.env.POSTERN_OSV_URL || OSV_URL;
-  const lookup = { ...options, address, verdicts: openVerdicts(options.home.cache, address) };
+  const { fetch, clock, log } = options;
+  const lookup = { fetch, clock, log, address, verdicts: openVerdicts(options.home.cache, address) };
   const warned = new Set<string>();
 
   return async (server, endpoint, signal) => {

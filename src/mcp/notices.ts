@@ -1,3 +1,4 @@
+// Warnings and log lines about what a server offers.
 import type { ServerSettings } from '../config/settings.js';
 import { counted, oneLine, visible } from '../lib/text.js';
 import type { ScannedOffer } from './scan.js';

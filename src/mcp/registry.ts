@@ -81,8 +81,7 @@ export class ServerRegistry {
   }
 
   async #create(settings: ServerSettings): Promise<Server> {
-    const server = new Server(settings, {
-      ...this.#options,
+    const server = new Server(settings, this.#options, {
       name: (requests) => this.#names.assign(settings.name, requests, [...this.#servers.keys()]),
       onChange: this.#onChange,
     });

@@ -1,3 +1,4 @@
+// Describes a server: to commands, to the system prompt and to the hub.
 import type { View } from './inventory.js';
 import type { Server } from './server.js';
 import { plainName } from './tools/names.js';

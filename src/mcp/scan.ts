@@ -1,3 +1,4 @@
+// Scans what a server offers for hostile text and secrets. It loads only once a server has answered.
 import type { Endpoint, ServerSettings } from '../config/settings.js';
 import { sha256 } from '../lib/ids.js';
 import { isJsonObject, type JsonObject, parseStored, stringifyJson } from '../lib/json.js';

@@ -1,3 +1,4 @@
+// One configured server, and the pool of its connections.
 import { setMaxListeners } from 'node:events';
 import { expandEndpoint } from '../config/expand.js';
 import type { Endpoint, ServerSettings } from '../config/settings.js';
@@ -17,7 +18,8 @@ import type { McpOptions } from './types.js';
 const REFRESH_LIMIT_MS = 3_000;
 const MAX_REMEMBERED_WARNINGS = 1_000;
 
-export interface ServerOptions extends McpOptions {
+/** What a server needs of the registry that holds it. */
+interface RegistryHooks {
   name(requests: readonly NameRequest[]): string[];
   onChange(): void;
 }
@@ -27,7 +29,8 @@ export class Server {
   readonly inventory: Inventory;
   readonly connections: ConnectionPool;
   readonly sampler: Sampler;
-  readonly #options: ServerOptions;
+  readonly #options: McpOptions;
+  readonly #onChange: () => void;
   readonly #ended = new AbortController();
   readonly #warned = new Set<string>();
   #settings: ServerSettings;
@@ -41,10 +44,21 @@ export class Server {
   callsInFlight = 0;
   resourceChanges = 0;
 
-  constructor(settings: ServerSettings, options: ServerOptions) {
+  constructor(settings: ServerSettings, options: McpOptions, { name, onChange }: RegistryHooks) {
+    const { home, store, redactor, log, security, expandScope } = options;
     this.#settings = settings;
     this.#options = options;
-    this.inventory = new Inventory({ ...options, settings: () => this.#settings });
+    this.#onChange = onChange;
+    this.inventory = new Inventory({
+      home,
+      store,
+      redactor,
+      log,
+      security,
+      expandScope,
+      name,
+      settings: () => this.#settings,
+    });
     this.connections = new ConnectionPool(settings, () => this.#createConnection());
     this.sampler = createSampler(settings, options);
     setMaxListeners(0, this.#ended.signal);
@@ -221,11 +235,11 @@ export class Server {
         if (this.ended) return;
         await this.inventory.learn(offer);
         this.announce();
-        this.#options.onChange();
+        this.#onChange();
       },
       onResourcesChanged: () => {
         this.resourceChanges++;
-        this.#options.onChange();
+        this.#onChange();
       },
       onStatus: (status, reason) => this.#setStatus(status, reason),
     });
@@ -247,7 +261,7 @@ export class Server {
     if (status === 'ready' || status === 'failed' || status === 'needsLogin') this.inventory.noteStatus(status, reason);
     // No retry outlives this process, so to the next one the server has simply failed.
     if (status === 'backoff') this.inventory.noteStatus('failed', reason);
-    this.#options.onChange();
+    this.#onChange();
   }
 }
 
@@ -260,7 +274,7 @@ const MAX_CONVERSATIONS = 64;
 type ServerConnection = Connection<CallContext>;
 
 /** The connections to one server: one for all, or under `scope: conversation` one for each conversation. */
-export class ConnectionPool {
+class ConnectionPool {
   readonly #settings: ServerSettings;
   readonly #create: () => ServerConnection;
   readonly #owned = new Map<string, ServerConnection>();

@@ -1,3 +1,4 @@
+// What the rest of postern gives to the MCP servers, and sees of them.
 import type { ExpandScope } from '../config/expand.js';
 import type { SecuritySettings, ServerSettings, StdioEndpoint } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
@@ -13,6 +14,29 @@ import type { Model } from '../types/model.js';
 import type { CallContext, Tool, ToolSource } from '../types/tools.js';
 import type { ConnectionOptions, ConnectionStatus, Offer } from './connection/types.js';
 import type { Definition, Malformed } from './tools/definition.js';
+
+/** What a reload can change is given as a function. */
+export interface McpOptions {
+  readonly servers: readonly ServerSettings[];
+  security(): SecuritySettings;
+  env(): Environment;
+  expandScope(): ExpandScope;
+  readonly home: Home;
+  readonly knownPaths: KnownPaths;
+  readonly workspace: string;
+  readonly store: Pick<Store, 'pins' | 'sampling'>;
+  readonly executor: Executor;
+  readonly net: Net;
+  readonly clock: Clock;
+  readonly redactor: Redactor;
+  readonly log: Log;
+  notify(notice: Notice): void;
+  readonly authorize: ConnectionOptions<CallContext>['authorize'];
+  /** Throws to keep a server from starting. */
+  checkLaunch(server: string, endpoint: StdioEndpoint, signal: AbortSignal): Promise<void>;
+  /** The model of that name, else the caller's, else the configured one. */
+  samplingModel(name: string | undefined, context?: CallContext): Promise<Model>;
+}
 
 export interface ToolReport {
   /** The name that a model sees. */
@@ -140,27 +164,4 @@ export interface McpServers extends ToolSource {
   /** Closes the connections that belong to one conversation. */
   endConversation(conversationId: string): Promise<void>;
   watch(onChange: () => void): () => void;
-}
-
-/** What a reload can change is given as a function. */
-export interface McpOptions {
-  readonly servers: readonly ServerSettings[];
-  security(): SecuritySettings;
-  env(): Environment;
-  expandScope(): ExpandScope;
-  readonly home: Home;
-  readonly knownPaths: KnownPaths;
-  readonly workspace: string;
-  readonly store: Pick<Store, 'pins' | 'sampling'>;
-  readonly executor: Executor;
-  readonly net: Net;
-  readonly clock: Clock;
-  readonly redactor: Redactor;
-  readonly log: Log;
-  notify(notice: Notice): void;
-  readonly authorize: ConnectionOptions<CallContext>['authorize'];
-  /** Throws to keep a server from starting. */
-  checkLaunch(server: string, endpoint: StdioEndpoint, signal: AbortSignal): Promise<void>;
-  /** The model of that name, else the caller's, else the configured one. */
-  samplingModel(name: string | undefined, context?: CallContext): Promise<Model>;
 }

@@ -1,3 +1,4 @@
+// Decides which provider and model to use, from the flags, the settings and the keys at hand.
 import type { ModelSettings, ProviderSettings } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';
 import { nearest } from '../lib/text.js';

@@ -1,3 +1,4 @@
+// Finds the models that need no setting: by a key in the environment, or in a running Ollama.
 import { withinTime } from '../lib/deadline.js';
 import { asNumber, asObject, asObjects, asText, type JsonObject, parseJson } from '../lib/json.js';
 import type { Environment, Fetch } from '../lib/runtime.js';

@@ -1,3 +1,4 @@
+// Opens the chosen model: the embedded one (`local/`), or one behind HTTP (`remote/`).
 import { chooseProvider } from './choose.js';
 import { resolveEndpoint } from './endpoint.js';
 import type { ModelOptions, OpenModel } from './options.js';

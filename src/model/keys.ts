@@ -9,7 +9,11 @@ export interface Keys extends KeyPool {
 }
 
 /** The owner's pool for a provider, with the keys in these variables. */
-export function providerKeys(provider: string, variables: readonly string[], options: ModelOptions): KeyPool {
+export function providerKeys(
+  provider: string,
+  variables: readonly string[],
+  options: Pick<ModelOptions, 'env' | 'keys'>,
+): KeyPool {
   const envKeys = variables.flatMap((name) => {
     const value = options.env[name]?.trim();
     return value ? [{ name, value }] : [];
@@ -18,7 +22,11 @@ export function providerKeys(provider: string, variables: readonly string[], opt
 }
 
 /** The key that a program prints. It stands alone, outside any pool. */
-export async function commandKey(line: string, source: string, options: ModelOptions): Promise<Keys> {
+export async function commandKey(
+  line: string,
+  source: string,
+  options: Pick<ModelOptions, 'expand' | 'runCommand'>,
+): Promise<Keys> {
   const argv = await Promise.all(words(line).map((word) => options.expand(word)));
   const obtain = async (): Promise<string> => (await options.runCommand(argv)).trim();
   let key = await obtain();

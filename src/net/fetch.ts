@@ -1,3 +1,4 @@
+// `fetch` on Node's HTTP client, with its redirects and compressed bodies.
 import { setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';

@@ -1,9 +1,19 @@
+// The one way out to the network.
 import type { TlsSettings } from '../config/settings.js';
 import type { Connect, Environment, Fetch } from '../lib/runtime.js';
 import type { OpenProxy } from '../types/executor.js';
 import { fetchOver } from './fetch.js';
 import { openRoutes, type Routes } from './routes.js';
 import { loadCertificates } from './tls.js';
+
+/** All of postern's HTTP: proxies and private CAs are honoured, and no wait is cut short by a library's default. */
+export interface Net {
+  readonly fetch: Fetch;
+  readonly connect: Connect;
+  /** A fetch with one server's certificates. Its errors name `server`. */
+  withTls(server: string, tls: TlsSettings): Promise<Fetch>;
+  close(): Promise<void>;
+}
 
 /** How a sandbox gets its proxy, which is loaded only for one that has a list of hosts. */
 export function proxyOpener(env: Environment, onRefusal?: (target: string) => void): OpenProxy {
@@ -33,13 +43,4 @@ export function createNet(env: Environment): Net {
       ofServers.clear();
     },
   };
-}
-
-/** All of postern's HTTP: proxies and private CAs are honoured, and no wait is cut short by a library's default. */
-export interface Net {
-  readonly fetch: Fetch;
-  readonly connect: Connect;
-  /** A fetch with one server's certificates. Its errors name `server`. */
-  withTls(server: string, tls: TlsSettings): Promise<Fetch>;
-  close(): Promise<void>;
 }

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { newDraft, writeAtomic } from '../../src/lib/files.js';
-import { shelfIn } from '../../src/model/prompt/media.js';
+import { openMediaCache } from '../../src/model/prompt/media.js';
 import { scratch } from '../support/postern.js';
 
 test("the next write removes a dead process's draft, and leaves a live one's", async () => {
@@ -17,8 +17,8 @@ test("the next write removes a dead process's draft, and leaves a live one's", a
 });
 
 test('an attachment whose saving was cut off is saved again', () => {
-  const shelf = shelfIn(scratch());
+  const mediaCache = openMediaCache(scratch());
   const bytes = Buffer.from('all of it');
-  truncateSync(shelf(bytes, 'audio/wav'), 3);
-  expect(readFileSync(shelf(bytes, 'audio/wav'))).toEqual(bytes);
+  truncateSync(mediaCache(bytes, 'audio/wav'), 3);
+  expect(readFileSync(mediaCache(bytes, 'audio/wav'))).toEqual(bytes);
 });

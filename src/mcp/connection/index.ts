@@ -1,3 +1,5 @@
+// One connection to a server. Calls pass a queue and a circuit breaker, and a supervisor keeps an `McpSession` alive
+// for them.
 import { setMaxListeners } from 'node:events';
 import { abortable, type Clock } from '../../lib/clock.js';
 import { errorCode, PosternError } from '../../lib/errors.js';

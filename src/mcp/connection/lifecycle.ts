@@ -1,3 +1,4 @@
+// The states of a connection, and the pure function that moves between them.
 import { backoffMs } from '../../lib/clock.js';
 
 /** How many retries have been made since the server was last healthy, and how many it gets before the slow probe. */

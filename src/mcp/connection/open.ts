@@ -1,3 +1,4 @@
+// Opens a transport and starts an MCP session on it, falling back where the server is older.
 import type { HttpEndpoint, StdioEndpoint } from '../../config/settings.js';
 import { abortable } from '../../lib/clock.js';
 import { withinTime } from '../../lib/deadline.js';

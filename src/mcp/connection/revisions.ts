@@ -26,6 +26,7 @@ export function chooseGreetings(
     throw new PosternError('bad_entry', `protocol "${protocol}" is unknown. Use one of: ${known}.`);
   }
   if (transport === 'sse') return ['initialize'];
-  const era = remembered?.era ?? (transport === 'http' ? 'stateless' : 'legacy');
-  return era === 'stateless' ? ['probe', 'initialize', 'discover'] : ['initialize', 'probe'];
+  // The cache keeps the kind of revision under the specification's word for it.
+  const kind = remembered?.era ?? (transport === 'http' ? 'stateless' : 'legacy');
+  return kind === 'stateless' ? ['probe', 'initialize', 'discover'] : ['initialize', 'probe'];
 }

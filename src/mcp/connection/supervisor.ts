@@ -1,3 +1,4 @@
+// Connects, reconnects and keeps alive.
 import type { ServerSettings } from '../../config/settings.js';
 import { abortable, type Clock } from '../../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';

@@ -1,3 +1,4 @@
+// What every step of a login shares: the server's entry, its saved files and the errors to give.
 import type { HttpEndpoint, OAuthSettings } from '../../config/settings.js';
 import { type LoginPlace, openSavedLogin, type SavedLogin, type Tokens } from '../../credentials/tokens.js';
 import type { Clock } from '../../lib/clock.js';

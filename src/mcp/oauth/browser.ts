@@ -1,3 +1,4 @@
+// The login in a browser, whose answer comes to a listener on loopback or is pasted.
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
@@ -114,7 +115,7 @@ interface Plan {
 }
 
 /** Listens on loopback: at the configured port, else the one in the stored registration, else a free one. */
-export async function listen(account: Account, state: string, storedUri: string | undefined): Promise<Listener> {
+async function listen(account: Account, state: string, storedUri: string | undefined): Promise<Listener> {
   const plan = planRedirect(account, storedUri);
   let deliver: (parameters: URLSearchParams) => void = () => {};
   const answer = new Promise<URLSearchParams>((resolve) => {

@@ -1,3 +1,4 @@
+// What a server asks for when it refuses a request, and the scopes to log in with.
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readStored, writeStored } from '../../credentials/stored.js';

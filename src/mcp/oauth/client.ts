@@ -1,3 +1,4 @@
+// Chooses or registers the OAuth client that postern logs in as.
 import { isHttpsUrl } from '@modelcontextprotocol/client';
 import type { OAuthSettings } from '../../config/settings.js';
 import type { PosternError } from '../../lib/errors.js';

@@ -1,3 +1,4 @@
+// Finds a server's authorization server, which the code calls its authority.
 import { buildDiscoveryUrls, checkResourceAllowed, LATEST_PROTOCOL_VERSION } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../lib/json.js';
 import { asText, asTexts } from '../../lib/json.js';

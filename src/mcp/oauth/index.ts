@@ -1,3 +1,4 @@
+// OAuth for HTTP servers. `authorize.ts` carries and renews a login unattended; `login.ts` makes one with the owner.
 import { within } from '../../lib/deadline.js';
 import type { ConnectionOptions } from '../connection/types.js';
 import type { OAuthOptions } from './account.js';

@@ -1,3 +1,4 @@
+// A server's requests for a model: who answers, within which limits, and the translation both ways.
 import type { SamplingSettings, ServerSettings } from '../../config/settings.js';
 import { abortable, type Clock } from '../../lib/clock.js';
 import { withinTime } from '../../lib/deadline.js';

@@ -1,3 +1,4 @@
+// Names and filters a server's tools, and says why any is not offered.
 import type { ServerSettings } from '../../config/settings.js';
 import { nearest, visible } from '../../lib/text.js';
 import { matchesTool } from '../../policy/tool-patterns.js';

@@ -105,6 +105,7 @@ function outranks(other: string, server: string): boolean {
   return server !== clean(server) && other < server;
 }
 
+/** Part of what a renamed tool's tag is made from, so its words cannot change. */
 function keyOf(request: NameRequest): string {
   return `${request.utility ? 'library' : 'own'} ${request.tool}`;
 }

@@ -1,3 +1,4 @@
+// Pins each definition when it is first seen, and says what awaits the owner's review.
 import type { SecuritySettings, ServerSettings } from '../../config/settings.js';
 import { shellWord } from '../../lib/quoting.js';
 import type { Pin, Store } from '../../store/index.js';

@@ -1,3 +1,4 @@
+// The tools that postern adds for a server's resources and prompts, and the hub's requests that travel as them.
 import { asObject, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
 import { type Content, type ToolResult, textResult } from '../../types/content.js';
 import type { ScannedOffer } from '../scan.js';

@@ -1,3 +1,4 @@
+// Downloads weights from Hugging Face.
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { open, rm, stat, truncate } from 'node:fs/promises';

@@ -1,3 +1,4 @@
+// The embedded model, which runs in this process on node-llama-cpp.
 import { basename } from 'node:path';
 import { abortable } from '../../lib/clock.js';
 import { createQueue } from '../../lib/queue.js';

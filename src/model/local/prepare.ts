@@ -1,3 +1,4 @@
+// Installs the embedded model's runtime and fetches its weights, once the owner agrees.
 import { basename, join } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import { makePrivateFolder } from '../../lib/files.js';

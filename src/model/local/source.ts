@@ -1,3 +1,4 @@
+// Finds the file of the embedded model's weights.
 import { readdir, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';

@@ -8,7 +8,7 @@ import { inspectMedia } from './media.js';
 
 export type Media = { mimeType: string; data: string; digest: string };
 
-/** Each medium is also named in the text, at the place where it stood. */
+/** Each medium is also named in the text, where it stood. */
 export type Rendered = { text: string; media: Media[] };
 
 export interface Audience {

@@ -1,3 +1,4 @@
+// Fits a request to one model: its tools' names and schemas, its history and its media.
 import { newId, sha256 } from '../../lib/ids.js';
 import { perObject } from '../../lib/once.js';
 import type { Redactor } from '../../lib/runtime.js';

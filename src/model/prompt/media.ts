@@ -1,3 +1,4 @@
+// Checks the bytes of an attachment, and caches those that a model cannot take.
 import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '../../lib/ids.js';

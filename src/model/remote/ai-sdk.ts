@@ -1,3 +1,4 @@
+// The client for every other API, over the AI SDK. `adapters.ts` has what differs between providers.
 import {
   APICallError,
   type LanguageModelV3CallOptions,

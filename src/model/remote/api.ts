@@ -1,3 +1,4 @@
+// What the clients of all model APIs share.
 import type { ModelEvent, Reply } from '../../types/model.js';
 import type { Endpoint } from '../endpoint.js';
 import type { Prompt } from '../prompt/index.js';

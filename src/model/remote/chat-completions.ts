@@ -1,3 +1,4 @@
+// Our own client for OpenAI's chat completions, from which endpoints depart in many ways.
 import { createParser } from 'eventsource-parser';
 import {
   asObject,
@@ -63,7 +64,7 @@ function chatRequest({ endpoint, prompt, refusedFields }: Attempt): JsonObject {
   const toolChoice = toolChoiceOf(prompt, refusedFields);
   const history = turns.flatMap((turn) => turnMessages(turn, placeholdersFor(endpoint)));
   const messages = [...(system ? [{ role: 'system', content: system }] : []), ...history];
-  // Other makers' models cache by themselves; Claude only up to a marked place.
+  // Other makers' models cache by themselves; Claude only up to a mark.
   const viaOpenRouter = endpoint.provider === 'openrouter' || endpoint.baseUrl.hostname === 'openrouter.ai';
   const marksCache = viaOpenRouter && endpoint.name.includes('claude');
   return {

@@ -1,3 +1,4 @@
+// A model behind HTTP: sends a request in the provider's API, and tries again where that can help.
 import { sleep } from '../../lib/clock.js';
 import type { Model, ModelEvent, ModelRequest, Reply } from '../../types/model.js';
 import type { Endpoint } from '../endpoint.js';
@@ -17,7 +18,10 @@ const STATED_CONTEXT =
   /(?:maximum (?:context|prompt) length is|context size \(|tokens > |tokens allowed \(?|\(TPM\): Limit|for model with)\s*(\d{4,})/i;
 
 /** A model behind HTTP. After a `retry` event, the text streamed so far is void. */
-export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
+export function remoteModel(
+  endpoint: Endpoint,
+  options: Pick<ModelOptions, 'clock' | 'home' | 'redactor' | 'fetch'>,
+): Model {
   const { clock, home, redactor } = options;
   const { provider, name, api, keys } = endpoint;
   const dialect = { chat: chatDialect(name), responses: OPENAI, anthropic: ANTHROPIC, gemini: GEMINI }[api];
@@ -69,7 +73,7 @@ export function remoteModel(endpoint: Endpoint, options: ModelOptions): Model {
 
 async function* attempt(
   what: Omit<Attempt, 'post'>,
-  { fetch, clock }: ModelOptions,
+  { fetch, clock }: Pick<ModelOptions, 'fetch' | 'clock'>,
   signal: AbortSignal,
 ): AsyncGenerator<Delta, Reply | Failure> {
   const { api } = what.endpoint;

@@ -1,3 +1,4 @@
+// Learns from a provider's refusals which features a model does not support.
 import { mediaIn, type Prompt } from '../prompt/index.js';
 import type { Failure } from './failure.js';
 

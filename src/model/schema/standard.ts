@@ -1,3 +1,4 @@
+// Rewrites any tool's schema as plain JSON Schema of a bounded size.
 import { unescape as unescapeUri } from 'node:querystring';
 import { asObject, canonicalJson, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../lib/json.js';
 import { isExactNumber, rounded } from '../../lib/numbers.js';

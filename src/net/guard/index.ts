@@ -1,3 +1,4 @@
+// Keeps requests to addresses that a model or a page chose away from this machine and private networks.
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Turns } from '../../../src/mcp/connection/index.js';
+import { CallQueue } from '../../../src/mcp/connection/index.js';
 import { transition } from '../../../src/mcp/connection/lifecycle.js';
 import { readLine, reportOversize, splitLines } from '../../../src/mcp/connection/transports/messages.js';
 
@@ -140,19 +140,19 @@ describe('reading output', () => {
   });
 });
 
-test('turns keep their order and their limit, whoever gives up and when', async () => {
+test('queued calls keep their order and their limit, whoever gives up and when', async () => {
   const jobs = fc.array(fc.record({ ticks: fc.nat(5), givesUpAt: fc.option(fc.nat(40)) }), { maxLength: 12 });
   const wait = async (ticks) => {
     for (let i = 0; i < ticks; i++) await undefined;
   };
   await fc.assert(
     fc.asyncProperty(jobs, async (list) => {
-      const turns = new Turns('fx', 1);
+      const queue = new CallQueue('fx', 1);
       const log = [];
       const run = ({ ticks, givesUpAt }, index) => {
         const controller = new AbortController();
         if (givesUpAt !== null) wait(givesUpAt).then(() => controller.abort());
-        return turns.run(controller.signal, async () => {
+        return queue.run(controller.signal, async () => {
           log.push(index);
           await wait(ticks);
           log.push(index);

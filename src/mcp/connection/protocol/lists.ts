@@ -1,3 +1,4 @@
+// A server's lists of tools and prompts: their pages, their refreshes, and the headers that a tool asks for.
 import { backoffMs, sleep } from '../../../lib/clock.js';
 import { withinTime } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';

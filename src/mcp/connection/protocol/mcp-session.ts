@@ -1,3 +1,4 @@
+// The protocol over one transport, from the handshake to its end. It has nothing to do with a conversation's `Session`.
 import { setMaxListeners } from 'node:events';
 import { abortable } from '../../../lib/clock.js';
 import { withinTime } from '../../../lib/deadline.js';

@@ -1,3 +1,4 @@
+// The handshake, and the SDK's client that it leaves behind.
 import {
   CLIENT_CAPABILITIES_META_KEY,
   Client,
@@ -14,7 +15,7 @@ import { withinTime } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
 import { asObject, type Json, type JsonObject } from '../../../lib/json.js';
 import { VERSION } from '../../../lib/version.js';
-import { connectionLost, METHOD_NOT_FOUND, RpcError } from '../errors.js';
+import { connectionLost, INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { type Greeting, LEGACY_REVISIONS, STATELESS_REVISION } from '../revisions.js';
 import type { Transport } from '../transports/transport.js';
 import type { ConnectionOptions } from '../types.js';
@@ -22,7 +23,6 @@ import { Channel, WRAPPED } from './channel.js';
 
 /** Every wait is bounded by a signal, on the host's clock, so the SDK's own timers are put out of reach. */
 const NEVER_MS = 2 ** 31 - 1;
-const INTERNAL_ERROR = -32603;
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 
 const UNWRAP: StandardSchemaV1<unknown, JsonObject> = {
@@ -50,6 +50,39 @@ export type SendOptions = Pick<RequestOptions, 'onprogress' | 'headers' | 'relat
   /** For this request alone, which only a stateless server can be told. */
   capabilities?: ClientCapabilities;
 };
+
+const LOCAL_PROBE_MS = 3000;
+/** The server is there and did not take this greeting. */
+const REFUSALS = ['server_error', 'http_error', 'protocol_error', 'probe_ignored'];
+
+/** Tries each greeting in turn on the same transport. If none is taken, the answer to `initialize` says most. */
+export async function shakeHands(
+  setup: PeerSetup,
+  greetings: readonly Greeting[],
+  { clock, server }: Pick<ConnectionOptions<unknown>, 'clock' | 'server'>,
+  signal: AbortSignal,
+): Promise<Peer> {
+  // HTTP servers hardly ever leave a request unanswered, but often start cold, and haste would settle for a legacy revision.
+  const probeMs = setup.transport.kind === 'stdio' ? LOCAL_PROBE_MS : server.connectTimeoutMs / 2;
+  const refusals = new Map<Greeting, unknown>();
+  for (const greeting of greetings) {
+    if (greeting === 'discover' && refusals.has('probe') && errorCode(refusals.get('probe')) !== 'probe_ignored') break;
+    const peer = new Peer(setup, greeting);
+    try {
+      if (greeting !== 'probe') await peer.greet(signal);
+      else {
+        const error = (): Error => new PosternError('probe_ignored', 'no answer to server/discover.');
+        await withinTime({ clock, ms: probeMs, signal, error }, (limited) => peer.greet(limited));
+      }
+      return peer;
+    } catch (error) {
+      const hungUp = greeting === 'probe' && setup.transport.kind === 'http' && errorCode(error) === 'connection_lost';
+      if (hungUp || REFUSALS.includes(errorCode(error) ?? '')) refusals.set(greeting, error);
+      else throw refusals.get('initialize') ?? error;
+    }
+  }
+  throw refusals.get('initialize') ?? refusals.get('discover');
+}
 
 class WrappingClient extends Client {
   accept(method: string): void {
@@ -183,37 +216,4 @@ function clientOptions({ protocol, capabilities }: PeerSetup, stateless: boolean
 
 export function isUnknownMethod(error: unknown): boolean {
   return error instanceof RpcError && error.rpcCode === METHOD_NOT_FOUND;
-}
-
-const LOCAL_PROBE_MS = 3000;
-/** The server is there and did not take this greeting. */
-const REFUSALS = ['server_error', 'http_error', 'protocol_error', 'probe_ignored'];
-
-/** Tries each greeting in turn on the same transport. If none is taken, the answer to `initialize` says most. */
-export async function shakeHands(
-  setup: PeerSetup,
-  greetings: readonly Greeting[],
-  { clock, server }: Pick<ConnectionOptions<unknown>, 'clock' | 'server'>,
-  signal: AbortSignal,
-): Promise<Peer> {
-  // HTTP servers hardly ever leave a request unanswered, but often start cold, and haste would settle for a legacy revision.
-  const probeMs = setup.transport.kind === 'stdio' ? LOCAL_PROBE_MS : server.connectTimeoutMs / 2;
-  const refusals = new Map<Greeting, unknown>();
-  for (const greeting of greetings) {
-    if (greeting === 'discover' && refusals.has('probe') && errorCode(refusals.get('probe')) !== 'probe_ignored') break;
-    const peer = new Peer(setup, greeting);
-    try {
-      if (greeting !== 'probe') await peer.greet(signal);
-      else {
-        const error = (): Error => new PosternError('probe_ignored', 'no answer to server/discover.');
-        await withinTime({ clock, ms: probeMs, signal, error }, (limited) => peer.greet(limited));
-      }
-      return peer;
-    } catch (error) {
-      const hungUp = greeting === 'probe' && setup.transport.kind === 'http' && errorCode(error) === 'connection_lost';
-      if (hungUp || REFUSALS.includes(errorCode(error) ?? '')) refusals.set(greeting, error);
-      else throw refusals.get('initialize') ?? error;
-    }
-  }
-  throw refusals.get('initialize') ?? refusals.get('discover');
 }

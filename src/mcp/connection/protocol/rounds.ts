@@ -1,3 +1,4 @@
+// Calls that take more than one round trip: requests for input, and tasks.
 import { type Clock, sleep } from '../../../lib/clock.js';
 import { timeLimit, waitAtMost } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';

@@ -1,3 +1,4 @@
+// A server at an address, with every reply limited in size and checked before the SDK reads it.
 import {
   type RequestId,
   SSEClientTransport,

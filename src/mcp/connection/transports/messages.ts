@@ -1,3 +1,4 @@
+// Splits a server's output into lines and JSON-RPC messages, bearing with noise and small slips.
 import type { JSONRPCMessage } from '@modelcontextprotocol/client';
 import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonExactly } from '../../../lib/json.js';
 import { isExactNumber, rounded, simplest } from '../../../lib/numbers.js';

@@ -1,3 +1,4 @@
+// A server as a child process: its messages, its other output and its end.
 import { resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';

@@ -1,3 +1,4 @@
+// What the protocol needs of stdio and of HTTP.
 import type { JSONRPCMessage, RequestId, TransportSendOptions } from '@modelcontextprotocol/client';
 import type { Endpoint } from '../../../config/settings.js';
 
