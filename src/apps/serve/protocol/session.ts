@@ -1,3 +1,11 @@
+// The server's side of MCP, for any `Service`: one client's session, on either transport and in any protocol revision.
+//
+// This folder does not use the official SDK's server, because clients would lose by it (test/apps/serve/sdk-server.test.js):
+// - Its transports round numbers such as 1234567890123456789, and on stdio one oversized request ends the session.
+// - Even over a transport of ours, it never answers a batch, or a request with a 64-bit id or progress token.
+// - It sends older clients blocks that their revision lacks.
+// - In 2026-07-28 a running call cannot ask its client, which an approval has to do without running anything twice.
+// Loading it also costs about 90 ms at each start, and even its constants bring its schemas along.
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../../lib/clock.js';
 import { newId } from '../../../lib/ids.js';
