@@ -21,7 +21,7 @@ describe.each(REVISIONS.flatMap((client) => REVISIONS.map((server) => [client, s
       const tools = ['echo', 'progress', 'elicit', 'sample', 'grow', 'hang'];
       const prompts = [{ name: 'greet', arguments: [{ name: 'who', required: true }] }];
       const hub = await startHub({
-        one: { revision: theirs, tools, prompts, resources: [{ uri: 'note://a', name: 'a' }] },
+        one: { era: theirs, tools, prompts, resources: [{ uri: 'note://a', name: 'a' }] },
       });
       const asked = [];
       const client = await hub.connect({
@@ -202,7 +202,7 @@ test('a change to the config reaches clients, and a broken one changes nothing',
 });
 
 test("a client can narrow a server's roots and cannot widen them", async () => {
-  const hub = await startHub({ one: { revision: 'stateless', tools: ['roots'] } });
+  const hub = await startHub({ one: { era: 'stateless', tools: ['roots'] } });
   const inside = join(hub.user.work, 'part');
   mkdirSync(inside);
   const rootsWith = async (...folders) => {
