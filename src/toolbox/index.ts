@@ -52,7 +52,8 @@ type Passage = { record: AuditRecord; tool?: Tool; watch?: Watch };
 type Door = ToolboxOptions & { readonly own: readonly LiveTool[]; readonly masks: Masks };
 
 export function createToolbox(options: ToolboxOptions): Toolbox {
-  const list: Toolbox['list'] = (who) => listTools(options, who);
+  const list: Toolbox['list'] = (who, source) =>
+    source ? source.tools().filter((tool) => isAllowed(options, tool, who)) : listTools(options, who);
   const search = createToolSearch(list, () => options.settings().search);
   const door = { ...options, own: [options.longResults.reader, ...search.tools], masks: new Masks(options) };
   return {
@@ -61,9 +62,10 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     search: search.find,
     toolFor(call, who) {
       const { name } = unwrapCall(call);
-      return [...list(who), ...search.tools.map(({ tool }) => tool)].find((tool) => tool.name === name);
+      return [...list(who, call.source), ...search.tools.map(({ tool }) => tool)].find((tool) => tool.name === name);
     },
-    call: (call, context) => callTool(door, unwrapCall(call), context),
+    call: (call, context) =>
+      callTool(call.source ? { ...door, sources: [call.source], own: [] } : door, unwrapCall(call), context),
   };
 }
 
@@ -114,7 +116,8 @@ async function callTool(door: Door, call: ToolCall, caller: CallContext): Promis
     await watchForInjection(`The result of ${call.name}`, { raw, shown: result }, context);
 
   const durationMs = door.clock.now() - record.createdAt;
-  await door.audit.write({ ...record, outcome, durationMs }).catch((error) => door.log('error', errorMessage(error)));
+  if (!tool?.polled || (outcome !== 'ok' && outcome !== 'cancelled'))
+    await door.audit.write({ ...record, outcome, durationMs }).catch((error) => door.log('error', errorMessage(error)));
   context.emit({ type: 'tool_end', callId, name: call.name, outcome, durationMs, result });
   // A refusal is postern's own word, and must not be marked as a server's data.
   const isOurs = outcome !== 'ok' && outcome !== 'error';
@@ -161,7 +164,7 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
 
     passage.record = { ...passage.record, approvedBy: admission.approvedBy ?? null };
     context.signal.throwIfAborted();
-    await door.audit.write({ ...passage.record, outcome: 'unknown' });
+    if (!live.tool.polled) await door.audit.write({ ...passage.record, outcome: 'unknown' });
     context.signal.throwIfAborted();
     passage.record = { ...passage.record, outcome: 'unknown' };
     try {

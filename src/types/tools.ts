@@ -108,6 +108,8 @@ export interface Tool extends ToolSpec {
   readonly ownersOnly?: boolean;
   /** Its toolset is off until `tools.enabled` or the caller's scope names it. */
   readonly optIn?: boolean;
+  /** It only reads, and is called in a loop, so a call is recorded only if it fails. */
+  readonly polled?: boolean;
   /** The deepest level of sub-agent that is offered it. With 0, none is. */
   readonly maxDepth?: number;
   /** Present while its service is not set up: what the owner has to do. Nobody is offered it meanwhile. */
@@ -159,6 +161,8 @@ export interface ToolCall {
   readonly typedByOwner?: boolean;
   /** The result goes to a program, not a model, and is not shortened. */
   readonly whole?: boolean;
+  /** Tools that only this caller has, such as the bridge's. The call can reach no other. */
+  readonly source?: ToolSource;
 }
 
 export interface CallReport {
@@ -177,7 +181,8 @@ export type ToolMatch = { name: string; server: string; tool: string; descriptio
 
 /** The one door: validate, decide, ask, run, redact, limit, record. */
 export interface Toolbox {
-  list(who: Principal): readonly Tool[];
+  /** Of `source` alone, if one is given. */
+  list(who: Principal, source?: ToolSource): readonly Tool[];
   /** What a model is shown: `list`, or with the MCP tools behind `tool_search` where they would crowd it. */
   offer(who: Principal, limits: OfferLimits): readonly Tool[];
   /** Over the MCP tools as last known, best first. Starts no server. */
