@@ -1,8 +1,7 @@
 // The only wiring: the services that every part is built on, the parts that all folders share, and those of each folder.
 import { join, resolve } from 'node:path';
 import type { Conversation } from './agent/conversation.js';
-import { allowlistIn } from './approval/allowlist.js';
-import { createGate } from './approval/gate.js';
+import { allowlistIn, createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
 import { type ExpandScope, expand } from './config/expand.js';
 import { LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/live.js';
@@ -10,8 +9,8 @@ import { type Config, expandSettings, loadConfig } from './config/load.js';
 import { createSecretCommands } from './credentials/command.js';
 import { openKeyPool, savedProviders } from './credentials/keys.js';
 import { createRedactors, maskStoredSecrets } from './credentials/known.js';
-import { openHomeStore, withholdStoreSecrets } from './credentials/store-location.js';
-import type { StoreSecrets } from './credentials/store-secrets.js';
+import type { StoreSecrets } from './credentials/store.js';
+import { openHomeStore, withholdStoreSecrets } from './credentials/store.js';
 import { wireConversations } from './host/conversations.js';
 import { outsideSources } from './host/outside.js';
 import { wireStarting } from './host/starting.js';

@@ -6,7 +6,7 @@ import { expandKnown } from '../config/expand.js';
 import type { Host } from '../host.js';
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import { readTextIfPresent } from '../lib/files.js';
-import { inPackage } from '../lib/package-files.js';
+import { inPackage } from '../lib/package.js';
 import { findServer } from '../servers/saved.js';
 import { type Manifest, parseManifest } from './manifest.js';
 

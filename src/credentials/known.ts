@@ -7,7 +7,7 @@ import { asObject } from '../lib/json.js';
 import { once } from '../lib/once.js';
 import type { Redactor } from '../lib/runtime.js';
 import { createRedactor } from '../policy/redact.js';
-import { readAuthFile } from './auth-file.js';
+import { readAuthFile } from './keys.js';
 import { readStored } from './stored.js';
 import { maskSecrets } from './tokens.js';
 

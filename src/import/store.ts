@@ -1,6 +1,6 @@
 // Opens the store without a host, to import into it, back it up or move it.
 import { existsSync } from 'node:fs';
-import { findStore, type StoreSetting, sharedStore } from '../credentials/store-location.js';
+import { findStore, type StoreSetting, sharedStore } from '../credentials/store.js';
 import { shareLogin } from '../credentials/tokens.js';
 import { PosternError } from '../lib/errors.js';
 import { backUp, copyStore } from '../store/copy.js';

@@ -6,9 +6,7 @@ import { scanRuleFile } from '../policy/text/scan.js';
 import type { Job, JobChange, JobDefinition, NewJob } from '../store/jobs.js';
 import { isPlatformName } from '../types/platform.js';
 import { type Destination, targetOf } from '../types/sending.js';
-import { nextTime } from './schedule/next.js';
-import { describeSchedule, parseSchedule } from './schedule/parse.js';
-import { openZone, systemTimeZone } from './schedule/zone.js';
+import { describeSchedule, nextTime, openZone, parseSchedule, systemTimeZone } from './schedule.js';
 import type { JobKit } from './types.js';
 
 const MAX_JOBS = 1_000;

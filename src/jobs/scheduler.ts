@@ -7,7 +7,7 @@ import type { RunLease } from '../store/job-runs.js';
 import type { Job, JobProgress } from '../store/jobs.js';
 import { lastRunOf } from './records.js';
 import { carryOut, type EndedRun, endAbandonedRuns } from './run.js';
-import { nextTime } from './schedule/next.js';
+import { nextTime } from './schedule.js';
 import type { JobKit } from './types.js';
 
 /** Looking this often, rather than sleeping until the next job, also copes with a suspended machine and a reset clock. */

@@ -3,8 +3,8 @@ import { setMaxListeners } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
 import { PosternError } from '../lib/errors.js';
+import { VERSION } from '../lib/package.js';
 import type { Fetch } from '../lib/runtime.js';
-import { VERSION } from '../lib/version.js';
 import { type Peer, requestFailure } from './failure.js';
 import { basicLogin, type Routes } from './routes.js';
 

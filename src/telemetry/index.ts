@@ -1,8 +1,8 @@
 import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
 import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { secretsOf } from '../config/secrets.js';
+import { VERSION } from '../lib/package.js';
 import type { Environment, Redactor } from '../lib/runtime.js';
-import { VERSION } from '../lib/version.js';
 import { type ExporterOptions, OtlpExporter } from './exporter.js';
 import { readCollector, readResource, readSampler } from './settings.js';
 import { type StartSpan, spansOf } from './spans.js';

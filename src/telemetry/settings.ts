@@ -8,8 +8,8 @@ import {
 } from '@opentelemetry/sdk-trace';
 import type { TlsSettings } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';
+import { VERSION } from '../lib/package.js';
 import type { Environment } from '../lib/runtime.js';
-import { VERSION } from '../lib/version.js';
 
 const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 const DEFAULT_TIMEOUT_MS = 10_000;

@@ -2,9 +2,9 @@ import { isJsonObject, type JsonObject, mapStrings } from '../lib/json.js';
 import type { Redactor } from '../lib/runtime.js';
 import { findInField, redactField, withMasks } from '../policy/redact.js';
 import { hasTagText, stripHidden } from '../policy/text/hidden.js';
+import type { Relay } from '../types/clients.js';
 import { type Content, contentText, type ToolResult } from '../types/content.js';
 import type { HostEvent } from '../types/events.js';
-import type { Relay } from '../types/relay.js';
 import type { CallContext } from '../types/tools.js';
 import type { Watch } from './masks.js';
 

@@ -1,3 +1,4 @@
+import type { JsonObject } from '../lib/json.js';
 import type { Principal } from './tools.js';
 
 /** What an MCP client of `postern mcp serve` may see and do. An absent list means all. */
@@ -32,3 +33,31 @@ export const HUBS_ABOVE = 'POSTERN_HUBS';
 
 /** In the `_meta` of a hub's tool list: its own id, and those of all hubs behind it. */
 export const HUBS_BEHIND = 'postern/hubs';
+
+/** The MCP client behind a call. It answers a server's questions in place of postern's own user and model. */
+export interface Relay {
+  /** The same for all sessions of one token. */
+  readonly clientId: string;
+  /** As the client declared them. */
+  readonly capabilities: JsonObject;
+  /**
+   * Puts `elicitation/create`, `sampling/createMessage` or `roots/list` to the client, in the way of its revision.
+   * `key` is what a stateless server called the question.
+   */
+  ask(method: string, params: JsonObject, signal: AbortSignal, key?: string): Promise<JsonObject>;
+  /** Takes the parameters of `notifications/message`. Dropped unless the client wants that level. */
+  log(message: JsonObject): void;
+  /** Only for `resources/subscribe`. */
+  readonly subscriber?: Subscriber;
+}
+
+export interface Subscriber {
+  readonly until: AbortSignal;
+  onUpdate(): void;
+}
+
+/** A client that names no mode shows forms. */
+export function canElicit({ elicitation }: JsonObject, mode: 'form' | 'url'): boolean {
+  if (typeof elicitation !== 'object' || elicitation === null) return false;
+  return mode in elicitation || (mode === 'form' && !('url' in elicitation));
+}

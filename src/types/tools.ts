@@ -1,11 +1,11 @@
 import type { JsonObject } from '../lib/json.js';
+import type { Relay } from './clients.js';
 import type { ToolResult } from './content.js';
 import type { HostEvent, Outcome } from './events.js';
 import type { ExecutorInfo } from './executor.js';
 import type { Finding } from './findings.js';
 import type { Model, ToolSpec, Usage } from './model.js';
 import type { Prompter } from './prompter.js';
-import type { Relay } from './relay.js';
 import type { Trace } from './trace.js';
 
 export interface Principal {

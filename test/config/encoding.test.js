@@ -5,7 +5,7 @@ import { loadRuleFiles } from '../../src/agent/rule-files.js';
 import { parseEnvFile, quoteEnvValue } from '../../src/config/dotenv.js';
 import { loadConfig } from '../../src/config/load.js';
 import { parseYaml } from '../../src/config/yaml.js';
-import { readAuthFile } from '../../src/credentials/auth-file.js';
+import { readAuthFile } from '../../src/credentials/keys.js';
 import { projectServers } from '../../src/import/index.js';
 import { readSource } from '../../src/import/source.js';
 import { decodeExactly, encodeLike } from '../../src/lib/files.js';

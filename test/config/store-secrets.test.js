@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findStoreSecrets } from '../../src/credentials/store-secrets.js';
+import { findStoreSecrets } from '../../src/credentials/store.js';
 
 const KEY = 'k'.repeat(32);
 const left = (env, template, url) => Object.keys(findStoreSecrets(env, template, url).withhold(env));

@@ -1,8 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { editAuthFile } from '../../src/credentials/auth-file.js';
-import { openKeyPool, savedProviders } from '../../src/credentials/keys.js';
-import { addKey } from '../../src/credentials/pool.js';
+import { addKey, editAuthFile, openKeyPool, savedProviders } from '../../src/credentials/keys.js';
 import { findHome } from '../../src/lib/home.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch, writeTree } from '../support/postern.js';

@@ -1,8 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { nextTime } from '../../src/jobs/schedule/next.js';
-import { describeSchedule, parseSchedule } from '../../src/jobs/schedule/parse.js';
-import { wallText } from '../../src/jobs/schedule/zone.js';
+import { describeSchedule, nextTime, parseSchedule, wallText } from '../../src/jobs/schedule.js';
 
 const NOW = Date.parse('2027-01-01T00:00Z');
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readMarks } from '../../src/sandbox/shell/marks.js';
+import { readMarks } from '../../src/sandbox/shell/launch.js';
 
 const MARK = 'a1b2c3';
 const bytes = fc.array(fc.constantFrom('\0', '\0a1', 'a1b2', '\n', 'x', '\xff')).map((parts) => parts.join(''));

@@ -1,7 +1,7 @@
 // The command line: parses the arguments and runs one command.
 import { Command, CommanderError } from 'commander';
 import { errorCode, errorMessage } from '../../lib/errors.js';
-import { VERSION } from '../../lib/version.js';
+import { VERSION } from '../../lib/package.js';
 import type { Run } from './command.js';
 import { bindServerArgs } from './commands/servers/server-args.js';
 import { registerCommands } from './declare/index.js';

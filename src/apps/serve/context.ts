@@ -5,9 +5,9 @@ import { newId } from '../../lib/ids.js';
 import { isJsonObject, type JsonObject } from '../../lib/json.js';
 import { perObject } from '../../lib/once.js';
 import { visible } from '../../lib/text.js';
+import { canElicit, type Subscriber } from '../../types/clients.js';
 import type { HostEvent } from '../../types/events.js';
 import type { Approval, ApprovalRequest, Prompter } from '../../types/prompter.js';
-import { canElicit, type Subscriber } from '../../types/relay.js';
 import type { CallContext, Principal } from '../../types/tools.js';
 import type { Client, ClientRequest } from './service.js';
 

@@ -1,7 +1,7 @@
 // What `postern mcp serve` can serve. The hub, the bridge and the tool server each implement `Service`, and protocol/ speaks MCP for them.
 import type { JsonObject } from '../../lib/json.js';
+import type { Relay } from '../../types/clients.js';
 import type { ToolResult } from '../../types/content.js';
-import type { Relay } from '../../types/relay.js';
 import type { Principal } from '../../types/tools.js';
 import type { Trace } from '../../types/trace.js';
 import type { Permissions } from './scope.js';

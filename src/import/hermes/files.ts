@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { cp, readdir, readFile, realpath, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { ignoreSecrets } from '../../config/env-file.js';
-import { tokenFileStem } from '../../credentials/token-files.js';
+import { tokenFileStem } from '../../credentials/tokens.js';
 import { makePrivateFolder, move, newDraft, writeAtomic } from '../../lib/files.js';
 import type { Home } from '../../lib/home.js';
 import { counted, oneLine } from '../../lib/text.js';

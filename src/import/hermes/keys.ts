@@ -1,8 +1,7 @@
 import { editEnvFile } from '../../config/env-file.js';
 import { ROOM_LISTS } from '../../config/hermes.js';
 import { isSecretName } from '../../config/secrets.js';
-import { type AuthFile, editAuthFile, readAuthFile } from '../../credentials/auth-file.js';
-import { addKey, keysOf, type PooledKey } from '../../credentials/pool.js';
+import { type AuthFile, addKey, editAuthFile, keysOf, type PooledKey, readAuthFile } from '../../credentials/keys.js';
 import { errorMessage } from '../../lib/errors.js';
 import type { Home } from '../../lib/home.js';
 import { asObject, type JsonObject } from '../../lib/json.js';

@@ -5,7 +5,7 @@ import { abortable, type Clock } from '../../lib/clock.js';
 import { errorCode, PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
-import type { Subscriber } from '../../types/relay.js';
+import type { Subscriber } from '../../types/clients.js';
 import { closedError, detailOf, isTransportFailure, NotSent } from './errors.js';
 import { type Live, Supervisor } from './supervisor.js';
 import type { Connection, ConnectionOptions, ConnectionStatus, Offer, RequestOptions } from './types.js';

@@ -4,10 +4,10 @@ import type { Home } from '../../lib/home.js';
 import type { JsonObject } from '../../lib/json.js';
 import type { Environment, Fetch, Log, Redactor } from '../../lib/runtime.js';
 import type { Net } from '../../net/index.js';
+import type { Relay, Subscriber } from '../../types/clients.js';
 import type { Notice } from '../../types/events.js';
 import type { Executor } from '../../types/executor.js';
 import type { KnownPaths } from '../../types/findings.js';
-import type { Relay, Subscriber } from '../../types/relay.js';
 
 export type ConnectionStatus = 'idle' | 'connecting' | 'ready' | 'backoff' | 'needsLogin' | 'failed' | 'closed';
 

@@ -4,8 +4,8 @@ import { errorMessage } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import { asObject, isJsonObject, type JsonObject } from '../../lib/json.js';
 import type { Log } from '../../lib/runtime.js';
+import { canElicit, type Relay } from '../../types/clients.js';
 import type { InputAnswer, InputRequest, Prompter } from '../../types/prompter.js';
-import { canElicit, type Relay } from '../../types/relay.js';
 import type { CallContext } from '../../types/tools.js';
 import { completeForm } from './form.js';
 

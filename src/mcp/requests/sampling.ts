@@ -6,6 +6,7 @@ import { errorMessage, PosternError } from '../../lib/errors.js';
 import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
 import { isNumeric } from '../../lib/numbers.js';
 import { counted } from '../../lib/text.js';
+import type { Relay } from '../../types/clients.js';
 import { contentText } from '../../types/content.js';
 import {
   askModel,
@@ -18,7 +19,6 @@ import {
   replyText,
   type ToolSpec,
 } from '../../types/model.js';
-import type { Relay } from '../../types/relay.js';
 import type { CallContext } from '../../types/tools.js';
 import type { ServerRequestHandler } from '../connection/types.js';
 import { readTools } from '../tools/definition.js';

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { renderMarkdown, splitFinished } from '../../../src/apps/cli/chat/screen/markdown.js';
 import { fenced } from '../../../src/apps/gateway/ask/fence.js';
-import { nextTime } from '../../../src/jobs/schedule/next.js';
-import { describeSchedule, parseSchedule } from '../../../src/jobs/schedule/parse.js';
+import { describeSchedule, nextTime, parseSchedule } from '../../../src/jobs/schedule.js';
 import { clip, matchesGlob, nearest, oneLine, printable, visible } from '../../../src/lib/text.js';
 import { DISCORD_MARKDOWN } from '../../../src/messaging/platforms/discord/markup.js';
 import { render } from '../../../src/messaging/platforms/markup/render.js';

@@ -1,18 +1,20 @@
 import { resolve } from 'node:path';
 import type { Host } from '../../../host.js';
+import { draftChange, draftJob, draftResumption, type JobFields } from '../../../jobs/draft.js';
 import {
   deliveryText,
   describeJob,
+  findJob,
   jobJson,
+  lastRunOf,
   NO_SCHEDULER,
   nextRunText,
   runJson,
+  saveChange,
   stateOf,
-} from '../../../jobs/describe.js';
-import { draftChange, draftJob, draftResumption, type JobFields } from '../../../jobs/draft.js';
-import { findJob, lastRunOf, saveChange } from '../../../jobs/records.js';
+} from '../../../jobs/records.js';
 import { runNow } from '../../../jobs/run.js';
-import { describeSchedule } from '../../../jobs/schedule/parse.js';
+import { describeSchedule } from '../../../jobs/schedule.js';
 import { hasScheduler, runDueJobs } from '../../../jobs/scheduler.js';
 import { PosternError } from '../../../lib/errors.js';
 import { expandTilde } from '../../../lib/home.js';

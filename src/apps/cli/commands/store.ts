@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { loadConfig } from '../../../config/load.js';
-import type { StoreSetting } from '../../../credentials/store-location.js';
+import type { StoreSetting } from '../../../credentials/store.js';
 import { backUpStore, migrateStore } from '../../../import/store.js';
 import { PosternError } from '../../../lib/errors.js';
 import { expandTilde, findHome } from '../../../lib/home.js';

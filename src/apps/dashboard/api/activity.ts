@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Host } from '../../../host.js';
-import { describeJob, stateOf } from '../../../jobs/describe.js';
+import { describeJob, stateOf } from '../../../jobs/records.js';
 import { PosternError } from '../../../lib/errors.js';
 import { clip } from '../../../lib/text.js';
 import type { Job } from '../../../store/jobs.js';

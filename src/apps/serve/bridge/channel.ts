@@ -1,4 +1,4 @@
-import { ask } from '../../../approval/ask.js';
+import { ask } from '../../../approval/request.js';
 import { errorMessage } from '../../../lib/errors.js';
 import { newId } from '../../../lib/ids.js';
 import type { JsonObject } from '../../../lib/json.js';

@@ -2,8 +2,8 @@
 import { errorMessage } from '../../../lib/errors.js';
 import { asObject, type Json, type JsonObject, mapStrings } from '../../../lib/json.js';
 import { type ExactNumber, isNumeric } from '../../../lib/numbers.js';
+import { VERSION } from '../../../lib/package.js';
 import type { Redactor } from '../../../lib/runtime.js';
-import { VERSION } from '../../../lib/version.js';
 import { RpcError } from '../../../mcp/connection/errors.js';
 
 export const CODES = {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../../../config/load.js';
 import { secretsOf } from '../../../config/secrets.js';
-import { findStore } from '../../../credentials/store-location.js';
+import { findStore } from '../../../credentials/store.js';
 import { errorMessage } from '../../../lib/errors.js';
 import type { Home } from '../../../lib/home.js';
 import type { JsonObject } from '../../../lib/json.js';

@@ -1,9 +1,7 @@
 import { join } from 'node:path';
-import { deliveryText } from '../../../jobs/describe.js';
 import { checkedPrompt, jobName, skillNames } from '../../../jobs/draft.js';
-import { nextTime } from '../../../jobs/schedule/next.js';
-import { describeSchedule, parseSchedule } from '../../../jobs/schedule/parse.js';
-import { openZone, systemTimeZone } from '../../../jobs/schedule/zone.js';
+import { deliveryText } from '../../../jobs/records.js';
+import { describeSchedule, nextTime, openZone, parseSchedule, systemTimeZone } from '../../../jobs/schedule.js';
 import { errorMessage } from '../../../lib/errors.js';
 import type { Home } from '../../../lib/home.js';
 import { sha256 } from '../../../lib/ids.js';

@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../../../config/settings.js';
 import type { Clock } from '../../../lib/clock.js';
 import { PosternError } from '../../../lib/errors.js';
-import type { Relay } from '../../../types/relay.js';
+import type { Relay } from '../../../types/clients.js';
 import { seconds } from '../errors.js';
 import type { RequestOptions } from '../types.js';
 

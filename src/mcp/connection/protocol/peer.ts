@@ -14,7 +14,7 @@ import { abortable } from '../../../lib/clock.js';
 import { withinTime } from '../../../lib/deadline.js';
 import { errorCode, errorMessage, PosternError } from '../../../lib/errors.js';
 import { asObject, type Json, type JsonObject } from '../../../lib/json.js';
-import { VERSION } from '../../../lib/version.js';
+import { VERSION } from '../../../lib/package.js';
 import { connectionLost, INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { type Greeting, LEGACY_REVISIONS, STATELESS_REVISION } from '../revisions.js';
 import type { Transport } from '../transports/transport.js';

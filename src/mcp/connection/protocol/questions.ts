@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url';
 import type { ClientCapabilities } from '@modelcontextprotocol/client';
 import { abortable } from '../../../lib/clock.js';
 import { asObject, isJsonObject, type JsonObject } from '../../../lib/json.js';
-import { canElicit, type Relay } from '../../../types/relay.js';
+import { canElicit, type Relay } from '../../../types/clients.js';
 import { METHOD_NOT_FOUND, RpcError } from '../errors.js';
 import { rootsWithin } from '../roots.js';
 import type { ConnectionOptions } from '../types.js';

@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { abortable, type Clock } from '../../../lib/clock.js';
 import { errorMessage, PosternError } from '../../../lib/errors.js';
-import { inPackage } from '../../../lib/package-files.js';
+import { inPackage } from '../../../lib/package.js';
 import { createQueue } from '../../../lib/queue.js';
 import { oneLine } from '../../../lib/text.js';
 

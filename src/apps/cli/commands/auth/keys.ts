@@ -1,8 +1,7 @@
 // `postern auth add`: stores a provider's key.
 import { loadConfig } from '../../../../config/load.js';
 import type { Settings } from '../../../../config/settings.js';
-import { editAuthFile, readAuthFile } from '../../../../credentials/auth-file.js';
-import { addKey, type EnvKey, restoreVariables } from '../../../../credentials/pool.js';
+import { addKey, type EnvKey, editAuthFile, readAuthFile, restoreVariables } from '../../../../credentials/keys.js';
 import { PosternError } from '../../../../lib/errors.js';
 import { findHome, type Home } from '../../../../lib/home.js';
 import { nearest, oneLine, printable } from '../../../../lib/text.js';

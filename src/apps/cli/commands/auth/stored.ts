@@ -1,6 +1,13 @@
 // Lists and removes the stored keys and logins.
-import { type AuthFile, editAuthFile, readAuthFile } from '../../../../credentials/auth-file.js';
-import { endRests, keysOf, type PooledKey, removeKey } from '../../../../credentials/pool.js';
+import {
+  type AuthFile,
+  editAuthFile,
+  endRests,
+  keysOf,
+  type PooledKey,
+  readAuthFile,
+  removeKey,
+} from '../../../../credentials/keys.js';
 import { PosternError } from '../../../../lib/errors.js';
 import { counted } from '../../../../lib/text.js';
 import { commandFor } from '../../../../mcp/oauth/account.js';
