@@ -2,8 +2,7 @@
 import { createHmac } from 'node:crypto';
 import type { Masked, Redactor } from '../lib/runtime.js';
 import { endsLikeSecret } from './secrets/assignments.js';
-import { isSignersId } from './secrets/links.js';
-import { findShapes } from './secrets/shapes.js';
+import { findShapes, isSignersId } from './secrets/shapes.js';
 import { KnownValues, type Span } from './secrets/values.js';
 
 /** Stands for no secret in particular, in output that is never read back. In a call it is ordinary text. */

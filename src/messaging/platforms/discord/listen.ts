@@ -15,9 +15,8 @@ import {
 import type { Connect, Log } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';
 import { type Inbound, type Listener, type Person, PlatformError, type Room } from '../../../types/platform.js';
-import { openIntake } from '../intake.js';
+import { openIntake, stayConnected } from '../listening.js';
 import { asForwarded } from '../markup/blocks.js';
-import { stayConnected } from '../reconnect.js';
 import { optional, type PlatformOptions, UNKNOWN_TYPE } from '../requests.js';
 import type { DiscordClient } from './client.js';
 import { DISCORD_MARKDOWN } from './markup.js';

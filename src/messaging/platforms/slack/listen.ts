@@ -3,10 +3,9 @@ import { systemClock } from '../../../lib/clock.js';
 import type { Environment, Log } from '../../../lib/runtime.js';
 import { dispatcherOver } from '../../../net/dispatcher.js';
 import { type Inbound, type Listener, type Person, PlatformError, type Room } from '../../../types/platform.js';
-import { openIntake } from '../intake.js';
+import { openIntake, stayConnected, untilEnded } from '../listening.js';
 import { createLookups, type Lookups } from '../lookups.js';
 import { escapeHtml, unescapeHtml } from '../markup/blocks.js';
-import { stayConnected, untilEnded } from '../reconnect.js';
 import {
   createAttempt,
   LOOKUP_TIMEOUT_MS,

@@ -4,8 +4,8 @@ import { sleep } from '../../../lib/clock.js';
 import { isJsonObject } from '../../../lib/json.js';
 import { oneLine } from '../../../lib/text.js';
 import type { Inbound, Listener, Person, RemoteFile, Room } from '../../../types/platform.js';
+import { stayConnected } from '../listening.js';
 import { asForwarded } from '../markup/blocks.js';
-import { stayConnected } from '../reconnect.js';
 import { optional, type PlatformOptions, REQUEST_TIMEOUT_MS, UNKNOWN_TYPE } from '../requests.js';
 import { isRefusal, type TelegramClient } from './client.js';
 
