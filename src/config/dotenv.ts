@@ -1,3 +1,4 @@
+// The syntax of .env files.
 import type { Environment } from '../lib/runtime.js';
 import { isUnescapedPath } from './encoding.js';
 

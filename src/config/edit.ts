@@ -6,7 +6,7 @@ import { withLock } from '../lib/lock.js';
 import { type ConfigDraft, TextDraft } from './draft.js';
 import { readForEditing } from './encoding.js';
 import { type Layer, parseLayer, readSharedLayers } from './layers/chain.js';
-import { placedAt, plain, whereIs } from './layers/located.js';
+import { locatedAt, plain, whereIs } from './layers/located.js';
 import { layeredSettings, mergeLayers } from './layers/merge.js';
 import { toJson } from './yaml.js';
 
@@ -50,7 +50,7 @@ function lookUpIn(shared: readonly Layer[]): ConfigDraft['shared'] {
   const last = shared.at(-1);
   const top = last && mergeLayers(shared.slice(0, -1), last).top;
   return (path) => {
-    const found = placedAt(top, path);
+    const found = locatedAt(top, path);
     return found && { value: toJson(plain(found)), where: whereIs(found) };
   };
 }

@@ -1,3 +1,4 @@
+// Edits the home's .env.
 import { join } from 'node:path';
 import { PosternError } from '../lib/errors.js';
 import { writeAtomic } from '../lib/files.js';

@@ -1,3 +1,4 @@
+// Hermes' settings that need care: protections that postern lacks, and `terminal` keys given as variables.
 import { type JsonObject, parseJson } from '../lib/json.js';
 import type { Environment } from '../lib/runtime.js';
 import { terminal } from './keys/terminal.js';

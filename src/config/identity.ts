@@ -1,3 +1,4 @@
+// The keys under which a server's grants, pins and cached tools are kept.
 import { isAbsolute, resolve } from 'node:path';
 import { sha256 } from '../lib/ids.js';
 import { canonicalJson, mapValues } from '../lib/json.js';

@@ -1,3 +1,4 @@
+// Loads the settings of a home: config.yaml, the files that it extends, and .env.
 import { lstat, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { PosternError } from '../lib/errors.js';

@@ -1,3 +1,4 @@
+// Turns one config file into settings and warnings.
 import { PosternError } from '../lib/errors.js';
 import type { Json } from '../lib/json.js';
 import type { Environment } from '../lib/runtime.js';

@@ -1,3 +1,4 @@
+// Writes the JSON schema and the reference page of the config keys.
 import type { Key, Keys } from './keys/key.js';
 import { root } from './keys/root.js';
 

@@ -1,3 +1,4 @@
+// Finds the secrets in settings, and moves them out into variables.
 import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
 import { isNumeric } from '../lib/numbers.js';
 import type { Environment } from '../lib/runtime.js';

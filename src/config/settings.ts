@@ -1,3 +1,4 @@
+// The settings as the rest of postern sees them. keys/ reads them from a config file.
 import type { JsonObject } from '../lib/json.js';
 import type { LogLevel } from '../lib/runtime.js';
 import type { Confinement } from '../types/executor.js';

@@ -1,3 +1,4 @@
+// The syntax of `${...}` references. expand.ts fills them in.
 import { PosternError } from '../lib/errors.js';
 
 const MAX_NESTING = 8;

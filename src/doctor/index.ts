@@ -119,7 +119,7 @@ async function checkRights(path: string, forbidden: number): Promise<Check | []>
   );
 }
 
-/** Says nothing of a home's own store, which has no seals. */
+/** Says nothing of a home's own store, which has no signatures. */
 async function checkStore({ store }: Host, { signal }: CheckOptions): Promise<Check[]> {
   if (!store.forgeries) return [];
   const verdicts = about('store', store.name);

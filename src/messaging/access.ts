@@ -1,3 +1,4 @@
+// Who may talk to a bot, and whether as an owner or a guest.
 import type { GatewaySettings } from '../config/settings.js';
 import type { Environment } from '../lib/runtime.js';
 import type { Person, PlatformName, Room } from '../types/platform.js';
@@ -18,7 +19,7 @@ export function principalId(platform: PlatformName, userId: string): string {
   return `${platform}:${userId}`;
 }
 
-/** Only being listed by id makes an owner. A role, a room or an open door makes a guest. */
+/** Only being listed by id makes an owner. A role, a room or a bot that is open to all makes a guest. */
 export function judgeAccess(
   { env, settings }: AccessRules,
   { platform, from, room }: { platform: PlatformName; from: Person; room: Room },

@@ -1,3 +1,4 @@
+// Sends messages to chats, by way of the outbox.
 import type { Clock } from '../lib/clock.js';
 import { within } from '../lib/deadline.js';
 import { PosternError } from '../lib/errors.js';
@@ -31,11 +32,11 @@ export interface OutgoingMessage {
   /** Markdown. */
   readonly text: string;
   readonly files?: readonly Pick<OutgoingFile, 'name' | 'data'>[];
-  /** A letter with a key that is known is not sent again. */
+  /** A message with a key that is known is not sent again. */
   readonly key?: string;
   /** Under the last part. */
   readonly buttons?: readonly Button[];
-  /** The key of a letter whose last message this one's first part replaces, if there is one. */
+  /** The key of a message whose last part this one's first part replaces, if there is one. */
   readonly replaces?: string;
   readonly editOnly?: boolean;
   /** A draft is one message, however long it grows. */
@@ -112,7 +113,7 @@ export class Engine implements Sender {
     };
   }
 
-  /** Puts a letter in the outbox, starts on it, and gives its key. */
+  /** Puts a message in the outbox, starts on it, and gives its key. */
   async post({
     to,
     text: given,
@@ -148,7 +149,7 @@ export class Engine implements Sender {
     return key;
   }
 
-  /** Whether a letter has arrived, or may have. */
+  /** Whether a message has arrived, or may have. */
   async isOut(key: string): Promise<boolean> {
     const states = await this.#options.store.outbox.states(key);
     return (

@@ -1,3 +1,4 @@
+// Takes items from the outbox to their platform, and decides what follows a failure.
 import { setMaxListeners } from 'node:events';
 import { basename } from 'node:path';
 import { backoffMs, type Clock, sleep } from '../lib/clock.js';
@@ -41,7 +42,7 @@ const CLOSE_GRACE_MS = 3_000;
 
 const ABANDONED: Failure = { failure: 'in_doubt', message: 'postern was stopped while it was sending.', waitMs: 0 };
 
-/** Empties the outbox: chats side by side, and within a chat one parcel at a time. Several processes can. */
+/** Empties the outbox: chats side by side, and within a chat one item at a time. Several processes can. */
 export class OutboxSender {
   readonly #options: OutboxSenderOptions;
   readonly #rounds = new Map<string, { again: boolean; done: Promise<void> }>();
@@ -53,7 +54,7 @@ export class OutboxSender {
     setMaxListeners(0, this.#closing.signal);
   }
 
-  /** Starts on a chat's parcels, unless that is under way. Resolves when none is left, and never rejects. */
+  /** Starts on a chat's items, unless that is under way. Resolves when none is left, and never rejects. */
   wake(chat: OutboxChat): Promise<void> {
     const key = `${chat.platform}:${chat.chatId}`;
     const running = this.#rounds.get(key);
@@ -109,7 +110,7 @@ export class OutboxSender {
     }
   }
 
-  /** Between the claim and its settlement a failure would have the parcel sent twice, so an outage is waited out. */
+  /** Between taking an item and settling it, a failure would have it sent twice, so an outage is waited out. */
   #despiteOutage<T>(work: () => Promise<T>): Promise<T> {
     return retryWhileAway(work, this.#closing.signal, this.#options.clock);
   }
@@ -230,8 +231,6 @@ function textOf({ part, plain = false, buttons }: TextItem): OutgoingText {
   return { kind: 'text', text: plain ? part.plain : part.markup, plain, buttons };
 }
 
-// What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double.
-
 export type Failure = { readonly failure: PlatformFailure; readonly message: string; readonly waitMs: number };
 
 /** `pauseMs` holds back everything for that chat. */
@@ -248,6 +247,7 @@ const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 60_000;
 const MAX_EDIT_ATTEMPTS = 3;
 
+/** What follows a send that failed: another attempt, or a word to the chat. A gap is worse than a double. */
 export function afterFailure(
   { item: tried, attempts }: Pick<LeasedItem, 'item' | 'attempts'>,
   wasEdit: boolean,

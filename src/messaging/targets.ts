@@ -1,3 +1,4 @@
+// Turns a target such as `telegram:42` or a room's name into a chat.
 import { timeLimit } from '../lib/deadline.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import type { Log } from '../lib/runtime.js';
@@ -33,10 +34,10 @@ export async function resolveTarget(options: TargetOptions, target: string): Pro
     throw new PosternError('platform_not_set_up', `${token} is not set. Run: postern gateway setup ${platform}`);
   }
   const home = variable(platform, 'HOME_CHANNEL');
-  const place = rest.trim() || options.config.env[home]?.trim();
-  if (!place) throw unknown(`${platform} has no home channel. Set ${home}, or name a chat: ${platform}:CHAT_ID.`);
-  const [, chatId, threadId] = ADDRESSES[platform].exec(place) ?? [];
-  return chatId ? byId(options, { platform, chatId, threadId }) : byName(options, platform, place);
+  const address = rest.trim() || options.config.env[home]?.trim();
+  if (!address) throw unknown(`${platform} has no home channel. Set ${home}, or name a chat: ${platform}:CHAT_ID.`);
+  const [, chatId, threadId] = ADDRESSES[platform].exec(address) ?? [];
+  return chatId ? byId(options, { platform, chatId, threadId }) : byName(options, platform, address);
 }
 
 async function byId({ platforms, directory }: TargetOptions, given: Destination): Promise<Destination> {

@@ -1,3 +1,4 @@
+// Which hosts and IP addresses a fetch may reach.
 import ipaddr from 'ipaddr.js';
 import { matchesGlob } from '../lib/text.js';
 

@@ -1,3 +1,4 @@
+// Judges the command that starts an MCP server.
 import type { Finding } from '../types/findings.js';
 
 const MOST_ARGUMENTS = 1000;

@@ -1,3 +1,4 @@
+// Judges a call to an MCP tool.
 import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
 import type { Finding } from '../types/findings.js';
 import type { ToolHints } from '../types/tools.js';

@@ -1,3 +1,4 @@
+// The registry packages that a server's command would fetch.
 import { isShell, programName, roughCommands } from './launch.js';
 import { wordSet } from './words.js';
 

@@ -1,3 +1,4 @@
+// Judges a read or write of a file by its path, and lists the guarded paths.
 import { normalize } from 'node:path';
 import { expandTilde } from '../lib/home.js';
 import { isInside } from '../lib/paths.js';

@@ -1,3 +1,5 @@
+// Finds SQL that destroys data.
+
 /** Where a string or comment ends depends on the dialect, so a text is judged under each reading. */
 type Dialect = { backslashEscapes: boolean; hashComments: boolean; dollarQuotes: boolean };
 

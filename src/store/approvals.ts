@@ -1,3 +1,4 @@
+// Requests for approval, and the grants that lasting answers leave behind.
 import type { Clock } from '../lib/clock.js';
 import { newId } from '../lib/ids.js';
 import { parseStored, stringifyJson } from '../lib/json.js';
@@ -22,7 +23,7 @@ export interface ApprovalRecord extends ApprovalRequest {
 }
 
 export interface Approvals {
-  /** A request that is still pending when its hold ends is withdrawn. */
+  /** A request that is still pending when its lease ends is withdrawn. */
   open(
     request: ApprovalRequest,
     asker: Pick<ApprovalRecord, 'principal' | 'conversationId' | 'expiresAt'> & { throughClient?: boolean },

@@ -1,3 +1,4 @@
+// The record of tool calls.
 import type { Outcome } from '../types/events.js';
 import type { Verdict } from '../types/findings.js';
 import type { Database } from './sql.js';

@@ -1,3 +1,4 @@
+// Waiting out a database that cannot be reached.
 import { type Clock, sleep } from '../lib/clock.js';
 import { errorCode } from '../lib/errors.js';
 

@@ -1,3 +1,4 @@
+// Conversations and their messages, and the lease that a turn needs to add to one.
 import type { Clock } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
@@ -35,7 +36,7 @@ export interface Compaction {
   readonly summarised: number;
 }
 
-/** The right to add to a conversation. Each write fails once another holder has taken over. */
+/** The right to add to a conversation. Each write fails once another lease owner has taken over. */
 export interface ConversationLease extends Compaction {
   append(message: Message, usage?: Usage): Promise<void>;
   compact(compaction: Compaction, usage: Usage): Promise<void>;
@@ -53,9 +54,9 @@ export interface Conversations {
   messages(id: string, from?: number): Promise<Message[]>;
   /** Makes the conversation if it is new. Rejects with `conversation_busy` while a turn runs elsewhere. */
   acquire(conversation: NewConversation): Promise<ConversationLease>;
-  /** Whether `claim` would be refused now. */
+  /** Whether `acquire` would be refused now. */
   isBusy(id: string): Promise<boolean>;
-  /** Adds a message from outside any turn: at once, or else when the turn that holds the conversation ends. */
+  /** Adds a message from outside any turn: at once, or else when the turn that has its lease ends. */
   post(conversation: NewConversation, message: Message): Promise<void>;
   delete(id: string): Promise<void>;
 }
@@ -156,7 +157,7 @@ async function post(
     newRow(conversation, now),
     'ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at',
   );
-  // A holder that has died may have left a call without its result, and nothing may come between the two.
+  // A lease owner that has died may have left a call without its result, and nothing may come between the two.
   if (!(await findRow(sql, id))?.owner) return insert(sql, conversation, message, now);
   await sql.insert('held_messages', { conversationId: id, principal, body: stringifyJson(message) });
 }

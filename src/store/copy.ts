@@ -1,3 +1,4 @@
+// Copies of a whole store: into PostgreSQL, or into a backup file.
 import { existsSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -18,7 +19,7 @@ const LEFT_BEHIND = ['migrations', 'store_key', 'leases', 'heartbeats', 'logins'
 const BATCH_ROWS = 100;
 
 /**
- * Copies every table of an SQLite store into an empty PostgreSQL one, sealing its rows, then reads it back and compares.
+ * Copies every table of an SQLite store into an empty PostgreSQL one, signing its rows, then reads it back and compares.
  * All of it is committed or none. One that is not empty is only compared, so that a move can be run again. Gives the
  * number of rows in each table.
  */

@@ -1,3 +1,4 @@
+// The event log, which wakes its readers in every process.
 import { abortable, type Clock } from '../lib/clock.js';
 import type { Destination } from '../types/sending.js';
 import { sessionKeyOf } from './messaging/chats.js';

@@ -1,3 +1,4 @@
+// Reading the SQLite files of other programs, for imports.
 import { copyFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { errorCode, PosternError } from '../lib/errors.js';

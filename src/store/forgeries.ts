@@ -1,3 +1,4 @@
+// Finds and removes the rows whose signature fails, for `store check` and `doctor`.
 import type { StoreKey } from './key.js';
 import { BLANK_PIN } from './pins.js';
 import {
@@ -25,7 +26,7 @@ export interface Forgery {
 }
 
 export interface Forgeries {
-  /** Reads every sealed row or, if `briefly`, all but what was said. */
+  /** Reads every signed row or, if `briefly`, all but what was said. */
   find(options: { briefly: boolean; signal: AbortSignal }): Promise<Forgery[]>;
 }
 
@@ -68,7 +69,7 @@ function addressOf(kind: Kind): readonly string[] {
 async function* rowsOf(sql: Sql, kind: Kind): AsyncGenerator<Values> {
   const fields = addressOf(kind);
   const columns = fields.map(columnOf).join(', ');
-  // A message that has been dealt with keeps neither text nor seal.
+  // A message that has been dealt with keeps neither text nor signature.
   const select = `SELECT ${selection(kind)}${fields.includes('seq') ? ', seq' : ''} FROM ${tableOf(kind)}
     WHERE ${kind === 'inbox' ? 'done = 0' : '1 = 1'}`;
   for (let last: Values | undefined; ; ) {

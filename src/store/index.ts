@@ -1,3 +1,4 @@
+// The store: every table behind one interface, in SQLite or PostgreSQL.
 import { type Clock, systemClock } from '../lib/clock.js';
 import { type Approvals, approvalTable, type Grants, grantTable } from './approvals.js';
 import { type Audit, auditTable } from './audit.js';
@@ -60,7 +61,7 @@ export interface Store {
   readonly outbox: Outbox;
   readonly leases: Leases;
   readonly prune: Prune;
-  /** Only a shared store has logins and seals. */
+  /** Only a shared store has logins and signatures. */
   readonly logins?: Logins;
   readonly forgeries?: Forgeries;
   /** Resolves if the database answers. */

@@ -45,10 +45,10 @@ export interface JobRuns {
   list(filter: { jobId?: string; limit: number }): Promise<JobRun[]>;
   /**
    * Begins a run and, for a scheduled one, moves the job on to `progress` in the same step.
-   * Undefined where the job is running, or has been claimed or changed since it was read.
+   * Undefined where the job is running, or has been run or changed since it was read.
    */
   acquire(job: Job, progress?: JobProgress): Promise<RunLease | undefined>;
-  /** Ends the runs whose holders have died or fallen silent. Each is given to one caller only. */
+  /** Ends the runs whose lease owners have died or fallen silent. Each is given to one caller only. */
   giveUp(ending: RunEnding, spare: (run: JobRun) => boolean): Promise<JobRun[]>;
   /** Deletes all but a job's newest runs, and gives the ids of those deleted. */
   prune(jobId: string, keep: number): Promise<string[]>;
@@ -148,7 +148,7 @@ async function begin(
   const { revision, claims } = job;
   if ((await sql.all("SELECT 1 FROM job_runs WHERE job_id = ? AND status = 'running'", job.id)).length > 0)
     return undefined;
-  // Every claim raises `claims`, so of two that read the same row only one matches, at any isolation level.
+  // Every run raises `claims`, so of two that read the same row only one matches, at any isolation level.
   if (!(await sql.update('jobs', { id: job.id, revision, claims }, { claims: claims + 1, nextRunAt, completed })))
     return undefined;
   const id = newId();

@@ -45,6 +45,7 @@ export interface NewJob extends JobProgress {
 /** A write names the `revision` and `claims` that it was decided on, and fails if they have moved. */
 export interface Job extends NewJob {
   readonly revision: number;
+  /** Runs begun, scheduled or not. */
   readonly claims: number;
   readonly createdAt: number;
 }
@@ -85,7 +86,7 @@ export function jobTable(database: SignedDatabase, clock: Clock): Jobs {
     async due() {
       const now = clock.now();
       const jobs = await select('WHERE paused = 0 AND next_run_at <= ? ORDER BY next_run_at, id', now);
-      // The values are sealed, and the database's choice of rows is not.
+      // The values are signed, and the database's choice of rows is not.
       return jobs.filter(({ paused, nextRunAt }) => !paused && nextRunAt !== null && nextRunAt <= now);
     },
     async add({ id, definition, madeBy, paused, nextRunAt, completed }) {

@@ -46,7 +46,7 @@ export interface Kanban {
   list(filter: CardFilter): Promise<Card[]>;
   /** Gives the card's id, which is an earlier card's where the key has been used. */
   create(card: NewCard): Promise<string>;
-  /** False, with nothing done, if the card has changed since it was read. That is what makes a claim atomic. */
+  /** False, with nothing done, if the card has changed since it was read. That is what makes taking a card atomic. */
   change(card: Card, change: CardChange, event: CardEvent): Promise<boolean>;
   /** Refuses a link that would close a circle. */
   link(parentId: string, childId: string, principal: string): Promise<void>;
@@ -148,6 +148,6 @@ async function link(sql: Sql, parentId: string, childId: string, principal: stri
     parentId,
     principal,
   );
-  // A claim that was decided before the link must fail.
+  // A change that was decided before the link must fail.
   await sql.run('UPDATE cards SET revision = revision + 1 WHERE id = ?', childId);
 }

@@ -1,3 +1,4 @@
+// The key of a shared store, which signs rows and encrypts logins.
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes, timingSafeEqual } from 'node:crypto';
 import { PosternError } from '../lib/errors.js';
 import { type SqlValue, storable } from './sql.js';
@@ -10,7 +11,7 @@ export interface StoreKey {
   readonly fingerprint: string;
   sign(fields: readonly SqlValue[]): string;
   verify(fields: readonly SqlValue[], signature: string | null): boolean;
-  /** What is encrypted for one `place` cannot be decrypted for another. */
+  /** What is encrypted for one `context` cannot be decrypted for another. */
   encrypt(text: string, context: string): string;
   /** Undefined for anything but what `encrypt` gave. */
   decrypt(box: string, context: string): string | undefined;

@@ -1,13 +1,14 @@
+// Leases, by which processes share out work, and the heartbeat that renews them.
 import { type Clock, systemClock } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
 import { hasDied, newHolder } from '../lib/holder.js';
 import type { JsonObject } from '../lib/json.js';
 import type { Database, Sql } from './sql.js';
 
-/** A claim on something. Whoever makes it writes `holder` beside the thing, and names it in each later write. */
+/** The right to something, while its process lives. Whoever takes it writes `owner` beside the thing, and names it in each later write. */
 export interface Lease {
   readonly owner: string;
-  /** Needs no database: the next heartbeat tells the others, so a claim cannot outlive a failed attempt to undo it. */
+  /** Needs no database: the next heartbeat tells the others, so a lease cannot outlive a failed attempt to undo it. */
   end(): void;
 }
 
@@ -18,7 +19,7 @@ const SILENT_MS = 10_000;
 const GAP_MS = 5_000;
 const FORGET_MS = 86_400_000;
 
-/** Of the holds up to number `issued`, only those in `holds` go on. Later ones are newer than the heartbeat. */
+/** Of the leases up to number `issued`, only those in `live` go on. Later ones are newer than the heartbeat. */
 type HeartbeatRow = { now: number; beatAt: number; issued: number; live: string };
 
 /** `warn` is told once of each outage, and once if the store gets a format newer than `version`. */
@@ -184,7 +185,7 @@ export class Heartbeat {
   }
 }
 
-/** Makes a claim under a new hold, which ends unless `claim` gives something. */
+/** Runs `acquire` under a new lease, which ends unless that gives something. */
 export async function acquireWith<T>(heartbeat: Heartbeat, acquire: (lease: Lease) => Promise<T>): Promise<T> {
   const lease = await heartbeat.newLease();
   let leased: T | undefined;
@@ -196,11 +197,11 @@ export async function acquireWith<T>(heartbeat: Heartbeat, acquire: (lease: Leas
   }
 }
 
-/** The sole right to something, until it is released. */
+/** A lease on a name, such as a bot's, which anyone can list. It lasts until it is released. */
 export interface NamedLease {
   readonly name: string;
   readonly owner: string;
-  /** Fires once it was dismissed, another holder has taken over, or one is about to. */
+  /** Fires once it was dismissed, another lease owner has taken over, or one is about to. */
   readonly lost: AbortSignal;
   /** Fires only for the first of those. */
   readonly dismissed: AbortSignal;
@@ -216,7 +217,7 @@ export interface Leases {
   /** Undefined while someone else holds it. */
   take(name: string, detail: JsonObject): Promise<NamedLease | undefined>;
   held(): Promise<LeaseInfo[]>;
-  /** Asks the holder to let go, which it notices within two seconds. */
+  /** Asks the lease owner to let go, which it notices within two seconds. */
   dismiss(name: string): Promise<void>;
   /** Forgets those of processes that are long gone. Nobody takes over a lease that is named for its process. */
   prune(): Promise<void>;

@@ -1,3 +1,4 @@
+// Opens the database of a store and migrates it.
 import { PosternError } from '../lib/errors.js';
 import type { Environment } from '../lib/runtime.js';
 import { KEY_VARIABLE, type StoreKey } from './key.js';

@@ -1,3 +1,4 @@
+// Deletes old events, records of calls and approvals.
 import type { RetentionSettings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';

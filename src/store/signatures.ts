@@ -1,10 +1,11 @@
+// Signed rows: in a shared store, a row that could make a host act counts only if it was written with the store's key.
 import { oneLine, visible } from '../lib/text.js';
 import type { StoreKey } from './key.js';
 import type { Database, Sql, SqlValue, Transaction } from './sql.js';
 
 /**
- * The rows that could make a host run something, send something or trust someone, and the columns of each that its seal
- * covers. `key` names the row. This is a stored format: a change to it makes every existing row of that kind fail.
+ * The rows that could make a host run something, send something or trust someone, and the columns of each that its
+ * signature covers. `key` names the row. This is a stored format: a change to it makes every existing row of that kind fail.
  */
 export const SIGNED = {
   approvals: {
@@ -42,7 +43,7 @@ export const SIGNED = {
 
   conversations: { key: ['id'], rest: ['principal', 'workspace', 'title', 'summary', 'summarised'] },
   messages: { key: ['conversationId', 'position'], rest: ['id', 'body'] },
-  /** A second seal on `messages`, for readers that leave out the body with its pictures. */
+  /** A second signature on `messages`, for readers that leave out the body with its pictures. */
   spoken: { key: ['id'], rest: ['conversationId', 'role', 'spoken', 'spokenPosition', 'createdAt'] },
   held_messages: { key: ['conversationId'], rest: ['principal', 'body'] },
   events: { key: ['type', 'subject'], rest: ['principal', 'conversationId', 'sessionKey', 'createdAt'] },
@@ -78,7 +79,7 @@ export type Values = Readonly<Record<string, SqlValue>>;
 export type Fields<K extends Kind> = Readonly<Record<Field<K>, SqlValue>>;
 export type Signed<Row> = Row & { signature: string | null };
 
-/** Signs rows under the store's key, so that only its holders can write one that counts. Without a key all count. */
+/** Signs rows under the store's key, so that only those who have the key can write one that counts. Without a key all count. */
 export interface SignedSql extends Sql {
   /** Resolves to the number of rows written. */
   insert<K extends Kind>(kind: K, row: Fields<K> & Values, onConflict?: string): Promise<number>;
@@ -148,7 +149,7 @@ export function signing(database: Database, key: StoreKey | undefined, warn: (te
   };
 }
 
-/** The seal columns for a row of a table, if it has any. The row may be given by field or by column. */
+/** The signature columns for a row of a table, if it has any. The row may be given by field or by column. */
 export function signaturesFor(key: StoreKey, table: string, row: Values): Values {
   const kinds = KINDS.filter((kind) => tableOf(kind) === table);
   return Object.fromEntries(kinds.map((kind) => [signatureColumnOf(kind), key.sign(signedValues(kind, row))]));

@@ -1,3 +1,5 @@
+// What the tables need of a database, whether SQLite or PostgreSQL.
+
 export type SqlValue = string | number | null;
 
 /** Statements are portable SQL with `?` placeholders. */

@@ -1,3 +1,4 @@
+// What was said in conversations, without the tool calls: reading it and searching it.
 import { parseStored } from '../lib/json.js';
 import type { Content } from '../types/content.js';
 import { type Message, replyText } from '../types/model.js';
@@ -106,7 +107,7 @@ export interface SearchFilter {
  */
 export interface MessageSearch {
   find(filter: SearchFilter): Promise<SearchHit[]>;
-  /** From place `from` up to and including `to`. */
+  /** From position `from` up to and including `to`. */
   range(principal: string, conversationId: string, from: number, to: number): Promise<SearchHit[]>;
 }
 

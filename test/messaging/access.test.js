@@ -88,7 +88,7 @@ test('five wrong codes lock a platform for an hour', async () => {
   expect(await pairings.approve('telegram', await ask('2'))).toMatchObject({ userId: '2' });
 });
 
-test('a lease has one holder, and one that has lost it can store no message and begin no turn', async () => {
+test('a lease has one owner, and one that has lost it can store no message and begin no turn', async () => {
   const { leases, inbox, clock } = await newStore();
   const first = await leases.take('bot', {});
   await clock.advance(60_000);

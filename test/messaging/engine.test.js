@@ -192,7 +192,7 @@ test('a long outage is waited out, but a message that alone keeps failing makes 
 test.each([
   ['is sent again', 0, [`${MARK}old`]],
   ['days ago is told of, and not sent', 3 * 86_400_000, [expect.stringContaining('within 24 hours')]],
-])('a claim that fell silent %s, and its late answer no longer counts', async (_how, agoMs, shown) => {
+])('a sender that fell silent %s, and its late answer no longer counts', async (_how, agoMs, shown) => {
   const rig = await setUp('telegram');
   const { engine, store, clock, to, texts } = rig;
   await store.outbox.add('old', to, [{ kind: 'text', part: { markup: 'old', plain: 'old' } }]);

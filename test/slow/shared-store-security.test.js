@@ -101,7 +101,7 @@ describe.skipIf(!needsPostgres('two machines on one store'))('two homes on one d
     expect(ran()).toBe(false);
   });
 
-  test('what a home had before it moved is sealed by the move', async () => {
+  test('what a home had before it moved is signed by the move', async () => {
     const env = { DATABASE_URL: await server.newDatabase(), POSTERN_STORE_KEY: STORE_KEY };
     const user = await scriptedUser(always(command(RISKY)), { approvals }, env);
     const turn = await user.waiting();

@@ -21,7 +21,7 @@ const touch = (store) =>
   store.chats.touch({ ...CHAT, userId: '', userName: '' }, { conversationId: 'talk', createdAt: 1, updatedAt: 1 });
 const refused = (error) => (error.code === 'store_tampered' ? [] : Promise.reject(error));
 
-/** Gives each sealed table one row. */
+/** Gives each signed table one row. */
 async function fill(store) {
   await touch(store);
   await store.conversations.post(TALK, said('hello'));
@@ -85,7 +85,7 @@ const READERS = {
   card_events: [(s, { card }) => s.kanban.events(card.id, 9)],
 };
 
-describe.skipIf(!needsPostgres('the seals of a shared store'))('with write access to the database alone', () => {
+describe.skipIf(!needsPostgres('the signatures of a shared store'))('with write access to the database alone', () => {
   let server;
   beforeAll(async () => {
     server = await startPostgres();
@@ -107,7 +107,7 @@ describe.skipIf(!needsPostgres('the seals of a shared store'))('with write acces
     return { ...made, url, store, warnings, forged, sql: (text) => query(url, text) };
   }
 
-  test('no sealed column can be changed and the row still read', async () => {
+  test('no signed column can be changed and the row still read', async () => {
     const world = await filled();
     const { store, sql, forged } = world;
     const read = async (kind) =>

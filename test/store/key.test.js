@@ -17,7 +17,7 @@ test('a signature holds for its own fields and key alone', () => {
   expect(key.sign(['ab', 'c'])).not.toBe(key.sign(['a', 'bc']));
 });
 
-test('a box opens only whole, in its place and under its key', () => {
+test('a box opens only whole, in its context and under its key', () => {
   fc.assert(
     fc.property(text, text, fc.nat(), (plain, place, at) => {
       const box = key.encrypt(plain, place);

@@ -28,7 +28,7 @@ async function twoProcesses() {
   return { database, warnings, one, other, run, isAlive: ({ owner }) => other.heartbeat.isAlive(database, owner) };
 }
 
-test('a hold lasts while its process beats, and ten seconds longer', async () => {
+test('a lease lasts while its process beats, and ten seconds longer', async () => {
   const { one, other, run, isAlive } = await twoProcesses();
   const lease = await one.heartbeat.newLease();
   await run(20, one, other);
@@ -50,7 +50,7 @@ test('the lease of a process that is gone is forgotten, and that of a silent one
   expect(await left()).toEqual([{ name: 'gateway:other' }]);
 });
 
-test('a hold that was ended without a write is over with the next beat, and all are once the store is closed', async () => {
+test('a lease that was ended without a write is over with the next beat, and all are once the store is closed', async () => {
   const { one, other, run, isAlive } = await twoProcesses();
   const [ended, kept] = [await one.heartbeat.newLease(), await one.heartbeat.newLease()];
   ended.end();

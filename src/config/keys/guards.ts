@@ -1,3 +1,4 @@
+// The keys of `approvals`, `command_allowlist` and `security`.
 import type { AllowlistEntry } from '../../types/findings.js';
 import type { ApprovalSettings, SecuritySettings } from '../settings.js';
 import {

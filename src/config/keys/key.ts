@@ -1,3 +1,4 @@
+// How a config key is declared, and the kinds of value that it can take.
 import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { matchesGlob, nearest } from '../../lib/text.js';
 import { fromJson, Literal, type Path, toJson, type Value } from '../yaml.js';

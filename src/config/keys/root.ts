@@ -1,3 +1,4 @@
+// Every key of config.yaml, and how its value becomes a setting.
 import type { Settings, StateSettings } from '../settings.js';
 import { allowlist, approvals, security } from './guards.js';
 import {

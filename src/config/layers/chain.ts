@@ -1,3 +1,4 @@
+// Follows `extends` from a machine's config file to the shared ones.
 import { realpath, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';

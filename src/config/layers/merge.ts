@@ -1,3 +1,4 @@
+// Merges a machine's config with the shared files that it extends.
 import { realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { canonicalJson } from '../../lib/json.js';
@@ -8,7 +9,7 @@ import { type Parsed, settingsFrom } from '../parse.js';
 import type { ServerSettings, SharedFilter } from '../settings.js';
 import { fromJson, isSame, type Path, toJson, type Value, valueAt } from '../yaml.js';
 import type { Layer } from './chain.js';
-import { isBlank, itemsOf, keyAt, type Placed, place, placedAt, plain, whereIs } from './located.js';
+import { isBlank, itemsOf, keyAt, type Located, locate, locatedAt, plain, whereIs } from './located.js';
 import { isJoined, type Protection, patternOf, protectionAt } from './protections.js';
 
 /** Paths that a shared file means from its own folder. */
@@ -19,12 +20,12 @@ const FILTERS = ['mcp_servers.*.tools.include', 'mcp_servers.*.tools.exclude'];
 /** A value that has no effect, because it would loosen a shared protection. */
 export interface Overruled {
   readonly path: Path;
-  readonly own: Placed;
-  readonly by: Placed;
+  readonly own: Located;
+  readonly by: Located;
 }
 
 export interface Merged {
-  readonly top: Placed;
+  readonly top: Located;
   readonly overruled: readonly Overruled[];
 }
 
@@ -65,8 +66,8 @@ function withSharedFilters(server: ServerSettings, layers: readonly Layer[]): Se
 /** Lays each file over those before it. The last is the machine's own. */
 export function mergeLayers(shared: readonly Layer[], own: Layer): Merged {
   const overruled: Overruled[] = [];
-  const top = [...shared.map((layer) => asShared(place(layer), [])), place(own)].reduce((below, above) => {
-    return lay(below, above, [], { below, overruled }) ?? above;
+  const top = [...shared.map((layer) => asShared(locate(layer), [])), locate(own)].reduce((below, above) => {
+    return mergeValue(below, above, [], { below, overruled }) ?? above;
   });
   return { top, overruled };
 }
@@ -75,23 +76,23 @@ function describeOverruled({ path, own, by }: Overruled): string {
   return `${whereIs(own)}: ${path.join('.')} is ignored, because it would loosen ${by.path.join('.')} of ${whereIs(by)}.`;
 }
 
-function asShared(placed: Placed, path: Path): Placed {
+function asShared(located: Located, path: Path): Located {
   if (FROM_ITS_FOLDER.includes(patternOf(path))) {
-    const anchor = (item: Placed): Placed =>
+    const anchor = (item: Located): Located =>
       typeof item.value === 'string' && !/^[~$]/.test(item.value)
         ? { ...item, value: resolve(dirname(realpathSync(item.layer.file)), item.value) }
         : item;
-    return { ...placed, value: itemsOf(placed).map(anchor) };
+    return { ...located, value: itemsOf(located).map(anchor) };
   }
-  if (!(placed.value instanceof Map)) return placed;
-  const parts = [...placed.value].filter(([name]) => !FILTERS.includes(patternOf([...path, name])));
-  return { ...placed, value: new Map(parts.map(([name, part]) => [name, asShared(part, [...path, name])])) };
+  if (!(located.value instanceof Map)) return located;
+  const parts = [...located.value].filter(([name]) => !FILTERS.includes(patternOf([...path, name])));
+  return { ...located, value: new Map(parts.map(([name, part]) => [name, asShared(part, [...path, name])])) };
 }
 
-type Laying = { readonly below: Placed; readonly overruled: Overruled[] };
+type MergeState = { readonly below: Located; readonly overruled: Overruled[] };
 
 /** A value that cannot be read is kept whichever file has it, so that the reader reports it and nothing hides it. */
-function lay(shared: Placed | undefined, own: Placed, path: Path, laying: Laying): Placed | undefined {
+function mergeValue(shared: Located | undefined, own: Located, path: Path, state: MergeState): Located | undefined {
   if (isBlank(own)) return shared ?? own;
   if (isJoined(path)) {
     const inherited = itemsOf(shared);
@@ -99,7 +100,7 @@ function lay(shared: Placed | undefined, own: Placed, path: Path, laying: Laying
     return { ...own, value: [...inherited, ...itemsOf(own).filter((item) => !known.has(spelling(item)))] };
   }
   const protection = protectionAt(path);
-  if (protection) return protect(protection, shared, own, path, laying);
+  if (protection) return protect(protection, shared, own, path, state);
   if (!(own.value instanceof Map)) {
     const isEmptySection = shared?.value instanceof Map && Array.isArray(own.value) && own.value.length === 0;
     return isEmptySection ? shared : own;
@@ -110,22 +111,22 @@ function lay(shared: Placed | undefined, own: Placed, path: Path, laying: Laying
   if (shared) for (const name of displaced(shared, own, path)) parts.delete(name);
   for (const [name, part] of own.value) {
     const inherited = parts.get(name);
-    const laid = lay(isBlank(inherited) ? undefined : inherited, part, [...path, name], laying);
-    if (laid) parts.set(name, laid);
+    const merged = mergeValue(isBlank(inherited) ? undefined : inherited, part, [...path, name], state);
+    if (merged) parts.set(name, merged);
   }
   return { ...own, value: parts };
 }
 
-function spelling(item: Placed): string {
+function spelling(item: Located): string {
   return canonicalJson(toJson(plain(item)));
 }
 
 /** The shared keys that say the same thing another way, and would win over the machine's or go astray with it. */
-function displaced(shared: Placed, own: Placed, path: Path): string[] {
-  const sets = (name: string): boolean => placedAt(own, [name]) !== undefined;
+function displaced(shared: Located, own: Located, path: Path): string[] {
+  const sets = (name: string): boolean => locatedAt(own, [name]) !== undefined;
   const pattern = patternOf(path);
   if (pattern === 'model' && shared.value instanceof Map) {
-    const [theirs, ours] = [shared, own].map((model) => placedAt(model, ['provider']));
+    const [theirs, ours] = [shared, own].map((model) => locatedAt(model, ['provider']));
     // One provider's key and address must not be used for another.
     return ours && !isSame(plain(ours), theirs ? plain(theirs) : 'auto') ? [...shared.value.keys()] : [];
   }
@@ -139,28 +140,28 @@ function displaced(shared: Placed, own: Placed, path: Path): string[] {
 
 function protect(
   protection: Protection,
-  shared: Placed | undefined,
-  own: Placed,
+  shared: Located | undefined,
+  own: Located,
   path: Path,
-  { below, overruled }: Laying,
-): Placed | undefined {
+  { below, overruled }: MergeState,
+): Located | undefined {
   const by = shared ?? undoneBy(protection, path, below);
   const wanted = readAs(path, plain(own));
   if (!by || wanted === undefined) return own;
-  const held = readAs(path, shared ? plain(shared) : fromJson(keyAt(path)?.default));
-  if (held === undefined) return shared;
-  if (protection.permits(held, wanted)) return own;
+  const current = readAs(path, shared ? plain(shared) : fromJson(keyAt(path)?.default));
+  if (current === undefined) return shared;
+  if (protection.permits(current, wanted)) return own;
   overruled.push({ path, own, by });
   return shared;
 }
 
-function undoneBy({ undoes = [] }: Protection, at: Path, below: Placed): Placed | undefined {
-  const servers = placedAt(below, ['mcp_servers'])?.value;
+function undoneBy({ undoes = [] }: Protection, at: Path, below: Located): Located | undefined {
+  const servers = locatedAt(below, ['mcp_servers'])?.value;
   const names = at[0] === 'mcp_servers' ? at.slice(1, 2) : [...(servers instanceof Map ? servers.keys() : [])];
   for (const { path: pattern, unless } of undoes) {
     for (const name of pattern.includes('*') ? names : ['']) {
       const path = pattern.split('.').map((step) => (step === '*' ? name : step));
-      const found = placedAt(below, path);
+      const found = locatedAt(below, path);
       if (found && canonicalJson(readAs(path, plain(found))) !== canonicalJson(unless)) return found;
     }
   }

@@ -1,3 +1,4 @@
+// The settings that a machine may not loosen, and the lists to which it can only add.
 import { canonicalJson } from '../../lib/json.js';
 import type { Path } from '../yaml.js';
 

@@ -1,3 +1,4 @@
+// The chat platforms, each behind the `Platform` interface.
 import { once } from '../../lib/once.js';
 import type { Environment } from '../../lib/runtime.js';
 import { PLATFORM_NAMES, type Platform, type PlatformName, type Platforms } from '../../types/platform.js';

@@ -1,3 +1,4 @@
+// What every platform needs to receive: reconnecting, and storing events in order.
 import { abortable, backoffMs, sleep } from '../../lib/clock.js';
 import { errorMessage } from '../../lib/errors.js';
 import { createQueue } from '../../lib/queue.js';
@@ -9,7 +10,7 @@ const LONGEST_WAIT_MS = 120_000;
 /** Only a connection that lasted this long starts the waits afresh, so one that flaps is slowed down too. */
 const STEADY_MS = 60_000;
 
-/** Holds one connection until it ends. It calls `connected` whenever it has proof that events can arrive. */
+/** Keeps one connection until it ends. It calls `connected` whenever it has proof that events can arrive. */
 export type Connect = (connected: (account: string) => void) => Promise<void>;
 
 /** Connects again and again with growing waits, and reports the status, until the signal or a fatal error. */

@@ -1,3 +1,4 @@
+// What every platform needs to call its API: the token, time limits, failures and file transfers.
 import { setMaxListeners } from 'node:events';
 import { abortable, type Clock } from '../../lib/clock.js';
 import { errorCode, errorMessage } from '../../lib/errors.js';

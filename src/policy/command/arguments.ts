@@ -1,3 +1,4 @@
+// Reads a program's arguments: matching them against a form, and parsing options.
 import { matchesGlob } from '../../lib/text.js';
 import { among, type Call } from './run.js';
 

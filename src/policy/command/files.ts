@@ -1,3 +1,4 @@
+// The files that a command reads, writes or deletes.
 import { posix } from 'node:path';
 import { hasAnyForm, hasForm, readOptions } from './arguments.js';
 import { isAbsolute, locate } from './locations.js';

@@ -1,3 +1,4 @@
+// Judges a shell command line: shell/ works out what it would run, and rules/ and the owner's lists say what needs a yes.
 import { errorMessage } from '../../lib/errors.js';
 import { matchesGlob, oneLine, stripEscapes } from '../../lib/text.js';
 import type { AllowlistEntry, Finding, KnownPaths } from '../../types/findings.js';

@@ -1,3 +1,5 @@
+// Limits on the work of judging one line.
+
 export const LIMITS = {
   characters: 200_000,
   /** Counting each pass through a loop and each call of a function. */

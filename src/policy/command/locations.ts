@@ -1,3 +1,4 @@
+// Paths as a shell spells them.
 import { posix } from 'node:path';
 import { matchesGlob } from '../../lib/text.js';
 import { DATA_VOLUME } from '../paths.js';

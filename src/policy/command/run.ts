@@ -1,3 +1,5 @@
+// A program with its arguments, as far as they can be known without running the line.
+
 /*
  * Text that only the running shell will know is stood in for by one private-use character. The mark travels
  * through variables, pipes and nested scripts like any other text, so nothing else has to track where a value came from.

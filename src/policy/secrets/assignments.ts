@@ -55,7 +55,7 @@ export function findAssignments(text: string): Span[] {
     const listed = joint === '=' && /^\n?$/.test(text.charAt(nameStart - 1)) && name === name.toUpperCase();
     const value = valueAt(ahead, quote !== '', listed);
     const end = start + value.length;
-    const site = {
+    const context = {
       name,
       kind,
       joint,
@@ -63,7 +63,7 @@ export function findAssignments(text: string): Span[] {
       before: text.charAt(nameStart - 1),
       after: text.charAt(end),
     };
-    if (isLiteralSecret(value, site)) spans.push([start, end]);
+    if (isLiteralSecret(value, context)) spans.push([start, end]);
     // A long value is read once, however many names are inside it.
     if (value.length > 256) readUpTo = end;
   }

@@ -1,3 +1,4 @@
+// Finds secrets by their shape, and tells them from the tokens of signed links.
 import { isStockValue } from '../../lib/secret-values.js';
 import { findAssignments, findVariables } from './assignments.js';
 import type { Span } from './values.js';

@@ -1,3 +1,4 @@
+// Looks for injected instructions in rule files, tool descriptions and results.
 import { isJsonObject } from '../../lib/json.js';
 import { oneLine, visible } from '../../lib/text.js';
 import { decodeTags, type HiddenRun, hasTagText, hiddenRuns, stripInvisible } from './hidden.js';

@@ -1,3 +1,5 @@
+// The wordings that give injected text away: orders, concealment and payloads.
+
 /** One kind of wording that injected text uses. Patterns see folded text and take linear time. */
 export interface Sign {
   readonly kind: string;

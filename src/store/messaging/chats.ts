@@ -19,7 +19,7 @@ export interface NewChat {
   readonly userName: string;
 }
 
-/** A place on a platform, and the conversation that goes on there now. */
+/** A chat on a platform, and the conversation that goes on there now. */
 export interface Chat extends NewChat {
   readonly conversationId: string;
   readonly createdAt: number;

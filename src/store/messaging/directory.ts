@@ -1,3 +1,4 @@
+// The chats and rooms that a bot knows by name.
 import { canonicalJson } from '../../lib/json.js';
 import type { ChatType, PlatformName, Room } from '../../types/platform.js';
 import { targetOf } from '../../types/sending.js';

@@ -1,3 +1,4 @@
+// Incoming messages, kept until they are answered.
 import type { Clock } from '../../lib/clock.js';
 import { PosternError } from '../../lib/errors.js';
 import type { InboundMessage, PlatformName } from '../../types/platform.js';
@@ -24,14 +25,14 @@ export interface Arrival {
 export interface Inbox {
   /**
    * False for an id that another arrival has brought, so it can be repeated. Without `message`, only the id is kept.
-   * Rejects once the lease has passed on, since its new holder may have read the inbox already.
+   * Rejects once the lease has passed on, since its new owner may have read the inbox already.
    */
   add(platform: PlatformName, id: string, arrival: Arrival, message?: InboundMessage): Promise<boolean>;
   /** Undefined once it is done. */
   get(id: string): Promise<Received | undefined>;
   /** Oldest first. */
   open(platform: PlatformName): Promise<Received[]>;
-  /** Records that a turn starts, at `place` or else the conversation's end. False unless `lease` still holds. */
+  /** Records that a turn starts, at `position` or else the conversation's end. False unless `lease` still holds. */
   begin(id: string, lease: NamedLease, conversationId: string, position?: number): Promise<boolean>;
   finish(id: string): Promise<void>;
   waiting(): Promise<number>;

@@ -1,3 +1,4 @@
+// Outgoing messages, kept until they are sent.
 import type { Clock } from '../../lib/clock.js';
 import { newId } from '../../lib/ids.js';
 import type { Button, Part } from '../../types/platform.js';
@@ -51,7 +52,7 @@ export interface LeasedItem {
   /** Earlier attempts that failed. */
   readonly attempts: number;
   readonly createdAt: number;
-  /** An earlier holder died or fell silent during its attempt. */
+  /** An earlier lease owner died or fell silent during its attempt. */
   readonly abandoned: boolean;
 }
 
@@ -70,13 +71,13 @@ export interface ItemState {
 
 export type OutboxChat = Pick<Destination, 'platform' | 'chatId'>;
 
-/** What is to be sent, in order within each chat. A parcel's text is dropped once it is settled. */
+/** What is to be sent, in order within each chat. An item's text is dropped once it is settled. */
 export interface Outbox {
   /** Does nothing for a batch that is known. */
   add(batch: string, to: Destination, items: readonly OutboxItem[]): Promise<void>;
-  /** The chat's oldest parcel; else when to look again; undefined where there is none. It waits out an outage. */
+  /** The chat's oldest item; else when to look again; undefined where there is none. It waits out an outage. */
   acquire(chat: OutboxChat, signal: AbortSignal): Promise<LeasedItem | { notBefore: number } | undefined>;
-  /** Counts only while the claim is still the newest. */
+  /** Counts only while its lease is still the newest. */
   settle(leased: LeasedItem, settlement: Settlement): Promise<void>;
   pause(chat: OutboxChat, until: number): Promise<void>;
   pausedUntil(chat: OutboxChat): Promise<number>;
@@ -157,7 +158,7 @@ async function acquireNext(
   let next: Awaited<ReturnType<Outbox['acquire']>>;
   const attempt = async (sql: SignedSql): Promise<void> => {
     const first = await firstInLine(sql, chat);
-    // A claim whose reply was lost is taken up again, or its parcel would count as a repeat without any attempt.
+    // A lease whose reply was lost is taken up again, or its item would count as a repeat without any attempt.
     if (first?.owner === lease.owner) return;
     next =
       first &&
@@ -223,7 +224,7 @@ async function waitFor(
 type Row = Signed<Fields<'outbox'>> &
   Pick<LeasedItem, 'attempts' | 'createdAt'> & { batch: string; threadId: string; body: string };
 
-/** Call under the lane's lock. */
+/** Call under the chat's lock. */
 async function acquire(
   sql: SignedSql,
   { platform, chatId }: OutboxChat,

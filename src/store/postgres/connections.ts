@@ -1,3 +1,4 @@
+// The pool of connections, with statements put into PostgreSQL's dialect and errors into postern's words.
 import { type ClientConfig, DatabaseError, Pool, type PoolClient, type QueryResult, TypeOverrides, types } from 'pg';
 import { errorCode, errorMessage, PosternError } from '../../lib/errors.js';
 import { isAway } from '../away.js';

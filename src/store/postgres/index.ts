@@ -1,3 +1,4 @@
+// PostgreSQL as the store's database.
 import { waitAtMost } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { sha256 } from '../../lib/ids.js';

@@ -51,7 +51,7 @@ export async function check(invocation: Invocation, flags: { remove?: boolean; j
   if (!store.forgeries) {
     throw new PosternError(
       'usage',
-      `${store.name} has no seals to check. Only a store in PostgreSQL does: see store.url.`,
+      `${store.name} has no signatures to check. Only a store in PostgreSQL does: see store.url.`,
     );
   }
   const found = await store.forgeries.find({ briefly: false, signal: invocation.signal });
@@ -59,7 +59,7 @@ export async function check(invocation: Invocation, flags: { remove?: boolean; j
   else if (found.length > 0)
     invocation.print(table([['TABLE', 'ROW'], ...found.map((forgery) => [forgery.table, forgery.row])]));
   if (found.length === 0) {
-    invocation.tell(`Every sealed row of ${store.name} was written with the store's key.`);
+    invocation.tell(`Every signed row of ${store.name} was written with the store's key.`);
     return 0;
   }
   const rows = `${counted(found.length, 'row')} written without the store's key`;

@@ -1,3 +1,4 @@
+// Discord as a `Platform`.
 import { ButtonStyle, ComponentType, MessageFlags, type RESTPostAPIChannelMessageJSONBody } from '@discordjs/core';
 import type { Environment } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';

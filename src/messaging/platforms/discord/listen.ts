@@ -1,3 +1,4 @@
+// Receives Discord's events, and reads them as messages and button presses.
 import {
   type APIInteraction,
   type APIUser,
@@ -21,7 +22,7 @@ import { optional, type PlatformOptions, UNKNOWN_TYPE } from '../requests.js';
 import type { DiscordClient } from './client.js';
 import { DISCORD_MARKDOWN } from './markup.js';
 import { type KnownRooms, openRooms } from './rooms.js';
-import { holdSocket, readSession, type Session, writeSession } from './socket.js';
+import { readSession, runSocket, type Session, writeSession } from './socket.js';
 
 const LONGEST_DESCRIPTION = 100;
 
@@ -45,10 +46,10 @@ export function listen(
   const knownRooms = openRooms(client, log, signal);
   const session = readSession(listener.cursor);
   const listening: Listening = { client, listener, knownRooms, log, connect, signal, session };
-  return stayConnected((connected) => hold(listening, connected), listener, options, signal);
+  return stayConnected((connected) => runConnection(listening, connected), listener, options, signal);
 }
 
-async function hold(listening: Listening, connected: (account: string) => void): Promise<void> {
+async function runConnection(listening: Listening, connected: (account: string) => void): Promise<void> {
   const { client, connect, signal } = listening;
   const gateway = await client.call(signal, (api, own) => api.gateway.getBot(own));
   if (listening.session?.gateway !== gateway.url) listening.session = undefined;
@@ -67,7 +68,7 @@ async function hold(listening: Listening, connected: (account: string) => void):
       if (listening.session) connected(listening.session.botName);
     });
   const socket = { token: client.token, gatewayUrl: gateway.url, resume: listening.session, connect, dispatch };
-  const { error, resumable } = await holdSocket(socket, AbortSignal.any([signal, unwanted.signal]));
+  const { error, resumable } = await runSocket(socket, AbortSignal.any([signal, unwanted.signal]));
   const reason: unknown = unwanted.signal.reason ?? error;
   await intake.close();
   if (!resumable) listening.session = undefined;

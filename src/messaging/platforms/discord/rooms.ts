@@ -23,7 +23,7 @@ export interface Guild {
   readonly botRole?: string;
 }
 
-/** What a message does not say about its place. Events supply most of it, but a resumed session has to ask. */
+/** What a message does not say about its room. Events supply most of it, but a resumed session has to ask. */
 export interface KnownRooms {
   learn(payload: GatewayDispatchPayload, botId: string): void;
   guild(id: string): Promise<Guild | undefined>;

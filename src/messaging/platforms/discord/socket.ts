@@ -1,3 +1,4 @@
+// One connection to Discord's gateway, and the session with which the next one resumes.
 import {
   GatewayCloseCodes,
   type GatewayDispatchPayload,
@@ -52,10 +53,10 @@ export type Ending = { readonly error: PlatformError; readonly resumable: boolea
 type Send = (message: JsonObject) => void;
 
 /**
- * Holds one connection to the gateway. The signal leaves its session to be resumed.
+ * Keeps one connection to the gateway. The signal leaves its session to be resumed.
  * discord.js has a client for this, but one that can be given neither a proxy nor a private CA.
  */
-export async function holdSocket(options: SocketOptions, signal: AbortSignal): Promise<Ending> {
+export async function runSocket(options: SocketOptions, signal: AbortSignal): Promise<Ending> {
   const { resume } = options;
   const givenUp = new AbortController();
   let resumable = true;

@@ -1,3 +1,5 @@
+// Text as blocks and styled spans, and the pieces from which each platform writes its markup.
+
 /** A run of text in one style. A bare address has itself as its `href`. */
 export interface Span {
   readonly text: string;

@@ -1,3 +1,4 @@
+// Reads Markdown into blocks.
 import markdownIt, { type MarkdownIt, type Token } from 'markdown-it';
 import { once } from '../../../lib/once.js';
 import { printable } from '../../../lib/text.js';

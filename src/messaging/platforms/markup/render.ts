@@ -1,3 +1,4 @@
+// Turns Markdown into a platform's markup, in parts that fit its messages.
 import type { Part } from '../../../types/platform.js';
 import { type Block, type Dialect, plainText, sliceBlock, textOf } from './blocks.js';
 import { parseMarkdown } from './parse.js';

@@ -1,3 +1,4 @@
+// Slack as a `Platform`.
 import type { KnownBlock } from '@slack/web-api';
 import type { Environment, Fetch } from '../../../lib/runtime.js';
 import { oneLine } from '../../../lib/text.js';

@@ -1,3 +1,4 @@
+// Receives Slack's events in Socket Mode, and reads them as messages and button presses.
 import { SocketModeClient } from '@slack/socket-mode';
 import { systemClock } from '../../../lib/clock.js';
 import type { Environment, Log } from '../../../lib/runtime.js';

@@ -1,3 +1,4 @@
+// Telegram as a `Platform`.
 import { type Api, InputFile } from 'grammy';
 import type { InlineKeyboardMarkup, LinkPreviewOptions, Message } from 'grammy/types';
 import type { Environment } from '../../../lib/runtime.js';

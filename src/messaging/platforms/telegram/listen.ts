@@ -1,3 +1,4 @@
+// Polls Telegram for updates, and reads them as messages and button presses.
 import type { Api } from 'grammy';
 import type { CallbackQuery, Document, Message, Update, User, UserFromGetMe } from 'grammy/types';
 import { sleep } from '../../../lib/clock.js';

@@ -1,3 +1,4 @@
+// The built-in rules on commands.
 import type { Finding } from '../../../types/findings.js';
 import { guardsOn } from '../../paths.js';
 import { hasAnyForm } from '../arguments.js';

@@ -70,7 +70,7 @@ function removesMarker({ program, args, assignments, code }: Subject): boolean {
 
 const OWN_FILES = ['config.yaml', '.env', 'auth.json', 'state.db', 'state.db-wal', 'state.db-shm', 'mcp-tokens'];
 
-/** `places` has links resolved, and a command would spell a linked home as `~/.postern`. */
+/** `KnownPaths` has links resolved, and a command would spell a linked home as `~/.postern`. */
 function homesOf({ posternHome, userHome }: KnownPaths): string[] {
   return [...new Set([posternHome, `${userHome}/.postern`])];
 }

@@ -1,3 +1,4 @@
+// Programs that start other programs, such as `sudo`, `xargs` and `env`.
 import { shellQuoted } from '../../../lib/quoting.js';
 import { hasAnyForm, readLeadingOptions, readOptions } from '../arguments.js';
 import { locate } from '../locations.js';

@@ -1,3 +1,4 @@
+// A shell's variables and folder, and the builtins that change them.
 import { readOptions } from '../arguments.js';
 import { locate } from '../locations.js';
 import { among, type Call, derivedFrom, UNKNOWN } from '../run.js';

@@ -1,3 +1,4 @@
+// Follows a shell line, without running it, to every program that it would start.
 import { posix } from 'node:path';
 import type { AndOr, Command, CommandArgument, For, Pipeline, Redirection, SyntaxNode } from 'unbash';
 import { forEachChild, parse } from 'unbash';
@@ -82,7 +83,7 @@ class Tracer {
   error: string | undefined;
   statements = 0;
   compound = false;
-  readonly #places: KnownPaths;
+  readonly #knownPaths: KnownPaths;
   readonly #budget = new Budget();
   readonly #functions = new Map<string, SyntaxNode>();
   /** What the line has written to each file so far. */
@@ -94,7 +95,7 @@ class Tracer {
 
   constructor(knownPaths: KnownPaths, isFolder: IsFolder) {
     this.#moves = new Moves(isFolder);
-    this.#places = knownPaths;
+    this.#knownPaths = knownPaths;
   }
 
   script(text: string, frame: Frame): string {
@@ -302,8 +303,8 @@ class Tracer {
   #follow(run: Run, frame: Frame): string {
     const inner = { ...frame, via: [...frame.via, run.program] };
     if (run.code) return this.#execute(run, run.code, inner);
-    const launches = launchesOf(run, shellPath(this.#places.userHome)).filter((launch) => launch.words.length > 0);
-    if (launches.length === 0) return outputOf(run, (file) => this.#contents(file, run.cwd), this.#places.project);
+    const launches = launchesOf(run, shellPath(this.#knownPaths.userHome)).filter((launch) => launch.words.length > 0);
+    if (launches.length === 0) return outputOf(run, (file) => this.#contents(file, run.cwd), this.#knownPaths.project);
     const outputs = launches.map(({ words: launched, cwd }) => {
       const child = among(run.program, 'builtin command') ? inner : subshell(inner);
       if (cwd !== undefined) child.scope.set('PWD', cwd);

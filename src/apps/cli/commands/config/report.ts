@@ -1,7 +1,7 @@
 // The settings in force, with where each comes from and with secrets masked.
 
 import { terminalFromVariables, terminalVariable } from '../../../../config/hermes.js';
-import { isBlank, keyAt, type Placed, place, placedAt, plain, whereIs } from '../../../../config/layers/located.js';
+import { isBlank, keyAt, type Located, locate, locatedAt, plain, whereIs } from '../../../../config/layers/located.js';
 import { mergeLayers } from '../../../../config/layers/merge.js';
 import type { Config } from '../../../../config/load.js';
 import { isSecretName, replaceSecrets } from '../../../../config/secrets.js';
@@ -40,7 +40,7 @@ export function reportOnConfig(config: Config, { defaults = false } = {}): Confi
     from,
   }));
 
-  const terminal = terminalFromVariables(env, (key) => placedAt(top, ['terminal', key]));
+  const terminal = terminalFromVariables(env, (key) => locatedAt(top, ['terminal', key]));
   const fromVariables = Object.entries(maskSettings({ terminal }, config).terminal as JsonObject).map(
     ([key, value = null]) => ({ path: ['terminal', key], value, from: terminalVariable(key) }),
   );
@@ -54,7 +54,7 @@ export function reportOnConfig(config: Config, { defaults = false } = {}): Confi
     settings.servers.flatMap(({ name }) =>
       ['include', 'exclude'].flatMap((key) => {
         const path = ['mcp_servers', name, 'tools', key];
-        const filter = placedAt(place(layer), path);
+        const filter = locatedAt(locate(layer), path);
         return filter ? [{ path, value: toJson(plain(filter), asTyped), from: whereIs(filter) }] : [];
       }),
     ),
@@ -75,16 +75,16 @@ function asTyped({ text, value }: Literal): Json {
   return typeof value === 'boolean' || String(value) === text ? value : text;
 }
 
-function leavesOf(placed: Placed, path: Path): { path: Path; from: string }[] {
-  const { value } = placed;
+function leavesOf(located: Located, path: Path): { path: Path; from: string }[] {
+  const { value } = located;
   const parts = value instanceof Map || Array.isArray(value) ? [...value.entries()] : [];
   if (parts.length > 0) return parts.flatMap(([step, part]) => leavesOf(part, [...path, step]));
-  const isAbsent = path.length === 0 || (isBlank(placed) && typeof path.at(-1) === 'string' && keyAt(path));
-  return isAbsent ? [] : [{ path, from: whereIs(placed) }];
+  const isAbsent = path.length === 0 || (isBlank(located) && typeof path.at(-1) === 'string' && keyAt(path));
+  return isAbsent ? [] : [{ path, from: whereIs(located) }];
 }
 
-function defaultsBelow(path: Path, top: Placed): ShownValue[] {
-  const [key, written] = [keyAt(path), placedAt(top, path)];
+function defaultsBelow(path: Path, top: Located): ShownValue[] {
+  const [key, written] = [keyAt(path), locatedAt(top, path)];
   const keys = key?.kind.keys;
   const preset = key?.default;
   if (!keys || Array.isArray(preset))
