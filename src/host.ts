@@ -8,7 +8,7 @@ import { LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/l
 import { type Config, expandSettings, loadConfig } from './config/load.js';
 import { createSecretCommands } from './credentials/command.js';
 import { openKeyPool, savedProviders } from './credentials/keys.js';
-import { createRedactors, maskStoredSecrets } from './credentials/known.js';
+import { createRedactors, maskStoredSecrets } from './credentials/masking.js';
 import type { StoreSecrets } from './credentials/store.js';
 import { openHomeStore, withholdStoreSecrets } from './credentials/store.js';
 import { wireConversations } from './host/conversations.js';

@@ -12,7 +12,7 @@ import { jobPrincipalId } from '../store/jobs.js';
 import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
 import { type AllowlistEntry, type Finding, type KnownPaths, verdictOf } from '../types/findings.js';
-import type { Admission, Gate, Proposal } from '../types/gate.js';
+import type { Decision, Gate, Proposal } from '../types/gate.js';
 import { knownPathsAt } from '../types/known-paths.js';
 import { askModel, type Model, replyText } from '../types/model.js';
 import type { Action, CallContext } from '../types/tools.js';
@@ -23,7 +23,7 @@ import {
   choicesFor,
   describeActions,
   grantLabel,
-  grantPlace,
+  grantLocation,
   grantSubject,
   type Question,
 } from './request.js';
@@ -43,20 +43,20 @@ type Answer = { approvedBy: string } | { outcome: 'denied' | 'expired'; message:
 const NO_WAY_ROUND = 'Do not try to get the same effect another way.';
 
 export function createGate(given: GateOptions): Gate {
-  return async (proposal, context): Promise<Admission> => {
+  return async (proposal, context): Promise<Decision> => {
     const options = onExecutor(given, proposal.executor);
     const judgements = await Promise.all(proposal.actions.map((action) => judge(options, action, context.signal)));
     const all = judgements.flatMap((judgement) => judgement.all);
     const ruling = { decision: verdictOf(all), rules: [...new Set(all.map(({ rule }) => rule))] };
-    if (ruling.decision === 'allow') return { ...ruling, admitted: true };
+    if (ruling.decision === 'allow') return { ...ruling, allowed: true };
     if (ruling.decision === 'deny') {
       const why = reasons(all.filter(({ level }) => level === 'deny'));
       const message = `Blocked, and no approval can allow it: ${why}. Nothing was run. ${NO_WAY_ROUND}`;
-      return { ...ruling, admitted: false, outcome: 'denied', message };
+      return { ...ruling, allowed: false, outcome: 'denied', message };
     }
     const open = context.turn.suspicious ? all : judgements.flatMap((judgement) => judgement.open);
-    if (open.length === 0) return { ...ruling, admitted: true, approvedBy: 'command_allowlist' };
-    if (proposal.typedByOwner) return { ...ruling, admitted: true, approvedBy: context.principal.id };
+    if (open.length === 0) return { ...ruling, allowed: true, approvedBy: 'command_allowlist' };
+    if (proposal.typedByOwner) return { ...ruling, allowed: true, approvedBy: context.principal.id };
 
     const { actions, executor } = proposal;
     const question: Question = {
@@ -70,16 +70,14 @@ export function createGate(given: GateOptions): Gate {
     const outward = judgements.flatMap((judgement) => judgement.outward ?? []);
     const staysInside = executor?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
     const waiting = (): Promise<void> => proposal.beforeWait(ruling);
-    const answer = await seekYes(
+    const answer = await getApproval(
       staysInside ? skippingConfined(options) : options,
       proposal,
       question,
       waiting,
       context,
     );
-    return 'approvedBy' in answer
-      ? { ...ruling, admitted: true, ...answer }
-      : { ...ruling, admitted: false, ...answer };
+    return 'approvedBy' in answer ? { ...ruling, allowed: true, ...answer } : { ...ruling, allowed: false, ...answer };
   };
 }
 
@@ -99,14 +97,14 @@ function skippingConfined(options: GateOptions): GateOptions {
   return { ...options, settings };
 }
 
-async function seekYes(
+async function getApproval(
   options: GateOptions,
   proposal: Proposal,
   question: Question,
   waiting: () => Promise<void>,
   context: CallContext,
 ): Promise<Answer> {
-  const standing = await standingYes(options, question, waiting, context);
+  const standing = await priorApproval(options, question, waiting, context);
   if (standing) return { approvedBy: standing };
 
   const { singleQueryMode, cronMode } = options.settings().approvals;
@@ -135,7 +133,7 @@ async function isAboutArguments(
 }
 
 /** Who has already said yes, if anyone. */
-async function standingYes(
+async function priorApproval(
   options: GateOptions,
   question: Question,
   waiting: () => Promise<void>,
@@ -211,7 +209,7 @@ async function remember(
   await options.store.grants.add({
     principal: id,
     subject: grantSubject(question),
-    label: options.redactor.redact(`${grantLabel(question)}, ${grantPlace(question)}`),
+    label: options.redactor.redact(`${grantLabel(question)}, ${grantLocation(question)}`),
     conversationId: choice.scope === 'session' ? context.conversationId : null,
     server: action?.kind === 'mcp' ? action.origin.server : null,
   });

@@ -70,7 +70,7 @@ export function grantLabel({ actions, aboutArguments }: Question): string {
   return actions.map(label).join(' and ');
 }
 
-export function grantPlace({ project, backend }: Question): string {
+export function grantLocation({ project, backend }: Question): string {
   return `in ${project}${backend ? `, on the back end ${backend.name}` : ''}`;
 }
 
@@ -85,7 +85,7 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
   const once = choice('once', 'nothing');
   if (findings.some(({ level }) => level === 'ask-always')) return [once];
 
-  const where = `${grantPlace(question)}${role === 'owner' ? '' : `, for this ${role} alone`}`;
+  const where = `${grantLocation(question)}${role === 'owner' ? '' : `, for this ${role} alone`}`;
   const [action] = actions;
   if (actions.length !== 1 || action?.kind !== 'command') {
     const label = grantLabel(question);
@@ -126,7 +126,7 @@ export async function ask(
   const expiresAt = prompter?.patient ? null : clock.now() + timeoutMs;
   const throughClient = actsForClient(principal);
   const stored = { ...request, where: { machine: hostname(), folder: workspace } };
-  const hold = await store.approvals.open(stored, {
+  const lease = await store.approvals.open(stored, {
     principal: principal.id,
     conversationId,
     expiresAt,
@@ -166,7 +166,7 @@ export async function ask(
     await end('withdrawn');
     throw error;
   } finally {
-    hold.end();
+    lease.end();
     stopTimer?.();
     settled.abort();
   }

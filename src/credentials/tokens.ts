@@ -43,7 +43,7 @@ export interface Tokens {
   readonly refusedAtMs?: number;
 }
 
-export interface SavedLogin extends Pick<LoginShelf, 'stamp' | 'locked' | 'remove'> {
+export interface SavedLogin extends Pick<LoginStorage, 'stamp' | 'locked' | 'remove'> {
   readTokens(): Promise<Tokens | undefined>;
   /** Why the tokens, or the registration that renews them, are saved and cannot be read. */
   fault(): Promise<string | undefined>;
@@ -56,56 +56,56 @@ export interface SavedLogin extends Pick<LoginShelf, 'stamp' | 'locked' | 'remov
   forbidsClientDocument(): Promise<boolean>;
 }
 
-export interface LoginPlace {
+export interface LoginStores {
   readonly home: Home;
   readonly redactor: Redactor;
   /** A shared store keeps the logins, in place of the home's files. */
   readonly store?: { readonly logins?: Logins };
 }
 
-export function openSavedLogin({ home, redactor, store }: LoginPlace, server: string): SavedLogin {
-  const shelf = store?.logins ? sharedShelf(store.logins, server) : fileShelf(home, server);
-  const read: LoginShelf['read'] = async (part) => {
-    const found = await shelf.read(part);
+export function openSavedLogin({ home, redactor, store }: LoginStores, server: string): SavedLogin {
+  const storage = store?.logins ? sharedStorage(store.logins, server) : fileStorage(home, server);
+  const read: LoginStorage['read'] = async (part) => {
+    const found = await storage.read(part);
     if (!found) return undefined;
     refuseNewer(found.where, asObject(found.value.postern).version, VERSION);
     maskSecrets(found.value, redactor);
     return found;
   };
   const save = (part: LoginPart, value: JsonObject): Promise<void> =>
-    shelf.locked(() =>
-      shelf.write(part, { ...value, postern: { ...asObject(value.postern), version: VERSION, server } }),
+    storage.locked(() =>
+      storage.write(part, { ...value, postern: { ...asObject(value.postern), version: VERSION, server } }),
     );
   const readTokens = async (): Promise<Tokens | undefined> => {
     const found = await read('tokens');
     return found && parseTokens(found.value, found.writtenAtMs);
   };
   return {
-    stamp: shelf.stamp,
-    locked: shelf.locked,
-    remove: () => shelf.locked(shelf.remove),
+    stamp: storage.stamp,
+    locked: storage.locked,
+    remove: () => storage.locked(storage.remove),
     readTokens,
     async fault() {
       const isBad =
-        ((await shelf.has('tokens')) && !(await readTokens())) ||
-        ((await shelf.has('client')) && !(await read('client')));
-      return isBad ? shelf.fault : undefined;
+        ((await storage.has('tokens')) && !(await readTokens())) ||
+        ((await storage.has('client')) && !(await read('client')));
+      return isBad ? storage.fault : undefined;
     },
     saveTokens: (tokens) => save('tokens', formatTokens(tokens)),
     readClient: async () => (await read('client'))?.value,
     saveClient: (client) =>
-      shelf.locked(async () => {
+      storage.locked(async () => {
         const earlier = (await read('client'))?.value;
         if (earlier && earlier.client_id !== client.client_id) await save('backup', earlier);
         await save('client', client);
       }),
     readMetadata: async () => (await read('metadata'))?.value,
     saveMetadata: (metadata) => save('metadata', metadata),
-    forbidsClientDocument: () => shelf.has('noClientDocument'),
+    forbidsClientDocument: () => storage.has('noClientDocument'),
   };
 }
 
-function sharedShelf(logins: Logins, server: string): LoginShelf {
+function sharedStorage(logins: Logins, server: string): LoginStorage {
   return {
     fault: UNDECRYPTABLE_LOGIN,
     stamp: async () => JSON.stringify((await logins.read(server, 'tokens')) ?? null),
@@ -125,7 +125,7 @@ function sharedShelf(logins: Logins, server: string): LoginShelf {
  * Moves a login from the home's files to the shared store, unless that has one. The files go, since to renew a second
  * copy would end the login for everyone. Says whether it moved.
  */
-export async function shareLogin({ home, redactor }: LoginPlace, logins: Logins, server: string): Promise<boolean> {
+export async function shareLogin({ home, redactor }: LoginStores, logins: Logins, server: string): Promise<boolean> {
   const from = openSavedLogin({ home, redactor }, server);
   const to = openSavedLogin({ home, redactor, store: { logins } }, server);
   if (!(await from.readTokens())) return false;
@@ -215,7 +215,7 @@ const SUFFIXES = {
 export type LoginPart = keyof typeof SUFFIXES;
 
 /** Where the parts of one server's login are kept. One that cannot be read is there for `has` alone. */
-export interface LoginShelf {
+export interface LoginStorage {
   /** Why a part that is there cannot be read. */
   readonly fault: string;
   /** Changes whenever the tokens do. Cheap enough to ask before every request. */
@@ -236,7 +236,7 @@ export function tokenFileStem(server: string): string {
 }
 
 /** One server's files in `mcp-tokens/`. */
-function fileShelf(home: Home, server: string): LoginShelf {
+function fileStorage(home: Home, server: string): LoginStorage {
   const usual = join(home.tokens, tokenFileStem(server));
   const spare = `${usual}-${sha256(server).slice(0, 8)}`;
   const pathOf = async (part: LoginPart): Promise<string> => (await chooseStem(server, usual, spare)) + SUFFIXES[part];

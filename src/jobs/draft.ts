@@ -7,7 +7,7 @@ import type { Job, JobChange, JobDefinition, NewJob } from '../store/jobs.js';
 import { isPlatformName } from '../types/platform.js';
 import { type Destination, targetOf } from '../types/sending.js';
 import { describeSchedule, nextTime, openZone, parseSchedule, systemTimeZone } from './schedule.js';
-import type { JobKit } from './types.js';
+import type { JobServices } from './types.js';
 
 const MAX_JOBS = 1_000;
 const MAX_PROMPT_CHARS = 20_000;
@@ -35,33 +35,33 @@ export interface JobFields {
 }
 
 /** Checks a new job, and stores nothing. */
-export async function draftJob(kit: JobKit, fields: JobFields, madeBy: string): Promise<NewJob> {
-  if ((await kit.store.jobs.list()).length >= MAX_JOBS) {
+export async function draftJob(services: JobServices, fields: JobFields, madeBy: string): Promise<NewJob> {
+  if ((await services.store.jobs.list()).length >= MAX_JOBS) {
     throw new PosternError('too_many_jobs', `There are ${MAX_JOBS} jobs already. Remove some: postern cron list --all`);
   }
-  const definition = await define(kit, fields, {});
-  const nextRunAt = firstTime(definition, kit.clock.now());
+  const definition = await define(services, fields, {});
+  const nextRunAt = firstTime(definition, services.clock.now());
   return { id: newId().slice(0, 12), definition, madeBy, paused: false, nextRunAt, completed: 0 };
 }
 
 /** The next run moves only if the change is about time. A new `repeat`, or a job that had ended, counts afresh. */
-export async function draftChange(kit: JobKit, job: Job, fields: JobFields): Promise<JobChange> {
-  const definition = await define(kit, fields, job.definition);
+export async function draftChange(services: JobServices, job: Job, fields: JobFields): Promise<JobChange> {
+  const definition = await define(services, fields, job.definition);
   const change = { definition, paused: job.paused };
   if ([fields.schedule, fields.timeZone, fields.repeat].every((field) => field === undefined)) return change;
   const completed = fields.repeat !== undefined || job.nextRunAt === null ? 0 : job.completed;
-  return { ...change, progress: { nextRunAt: firstTime(definition, kit.clock.now()), completed } };
+  return { ...change, progress: { nextRunAt: firstTime(definition, services.clock.now()), completed } };
 }
 
 /** Checks all of the job again, since it may be an imported one. Nothing is made up for the time that it was paused. */
-export async function draftResumption(kit: JobKit, job: Job): Promise<JobChange> {
+export async function draftResumption(services: JobServices, job: Job): Promise<JobChange> {
   if (job.nextRunAt === null) {
     throw new PosternError('job_completed', `"${job.definition.name}" has made all its runs. Give it a new schedule.`);
   }
   const { schedule: _, ...fields } = job.definition;
-  const definition = await define(kit, fields, job.definition);
+  const definition = await define(services, fields, job.definition);
   if (!job.paused) return { definition, paused: false };
-  const progress = { nextRunAt: firstTime(definition, kit.clock.now()), completed: job.completed };
+  const progress = { nextRunAt: firstTime(definition, services.clock.now()), completed: job.completed };
   return { definition, paused: false, progress };
 }
 
@@ -89,11 +89,11 @@ export function skillNames(given: readonly string[]): string[] | undefined {
   return names.length > 0 ? names : undefined;
 }
 
-async function define(kit: JobKit, fields: JobFields, old: Partial<JobDefinition>): Promise<JobDefinition> {
-  const timeZone = fields.timeZone || (fields.timeZone ?? old.timeZone) || kit.timeZone() || systemTimeZone();
+async function define(services: JobServices, fields: JobFields, old: Partial<JobDefinition>): Promise<JobDefinition> {
+  const timeZone = fields.timeZone || (fields.timeZone ?? old.timeZone) || services.timeZone() || systemTimeZone();
   openZone(timeZone);
   const schedule =
-    fields.schedule === undefined ? old.schedule : parseSchedule(fields.schedule, timeZone, kit.clock.now());
+    fields.schedule === undefined ? old.schedule : parseSchedule(fields.schedule, timeZone, services.clock.now());
   if (!schedule) throw new PosternError('usage', 'A job needs a schedule, such as "every 2h" or "weekdays at 9am".');
   if (schedule.kind === 'once' && (fields.repeat ?? 0) > 1) {
     throw new PosternError('usage', 'That schedule comes only once, so it cannot repeat. Give one such as "every 2h".');
@@ -107,9 +107,9 @@ async function define(kit: JobKit, fields: JobFields, old: Partial<JobDefinition
     prompt,
     schedule,
     timeZone,
-    deliver: fields.deliver ? await resolveTargets(kit, fields.deliver) : (old.deliver ?? []),
+    deliver: fields.deliver ? await resolveTargets(services, fields.deliver) : (old.deliver ?? []),
     repeat: (schedule.kind !== 'once' && (fields.repeat ?? old.repeat)) || undefined,
-    toolsets: fields.toolsets ? kit.toolsets(fields.toolsets) : old.toolsets,
+    toolsets: fields.toolsets ? services.toolsets(fields.toolsets) : old.toolsets,
     skills: skillNames(fields.skills ?? old.skills ?? []),
     workdir: (fields.workdir ?? old.workdir) || undefined,
     model: oneLine(fields.model ?? old.model ?? '', 500) || undefined,
@@ -118,7 +118,7 @@ async function define(kit: JobKit, fields: JobFields, old: Partial<JobDefinition
 }
 
 /** A name becomes an id now, so that whoever takes the name later does not get the answers. */
-async function resolveTargets({ sender }: JobKit, given: readonly string[]): Promise<string[]> {
+async function resolveTargets({ sender }: JobServices, given: readonly string[]): Promise<string[]> {
   if (given.length > MAX_TARGETS) throw new PosternError('usage', `A job delivers to ${MAX_TARGETS} targets at most.`);
   const resolve = async (target: string): Promise<string[]> => {
     const word = target.toLowerCase();

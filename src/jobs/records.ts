@@ -3,12 +3,12 @@ import { counted, nearest, oneLine } from '../lib/text.js';
 import type { JobRun } from '../store/job-runs.js';
 import type { Job, JobChange, JobDefinition, NewJob } from '../store/jobs.js';
 import { describeSchedule, wallText } from './schedule.js';
-import type { JobKit } from './types.js';
+import type { JobServices } from './types.js';
 
 const SHORTEST_ID = 4;
 
 /** By its id, its name or the start of its id. */
-export async function findJob({ store }: JobKit, given: string): Promise<Job> {
+export async function findJob({ store }: JobServices, given: string): Promise<Job> {
   const jobs = await store.jobs.list();
   const tests: ((job: Job) => boolean)[] = [
     ({ id }) => id === given,
@@ -37,7 +37,7 @@ export function withChange(job: Job, { definition, paused, progress }: JobChange
   return { ...job, definition, paused, ...progress };
 }
 
-export async function saveChange({ store }: JobKit, job: Job, change: JobChange): Promise<Job> {
+export async function saveChange({ store }: JobServices, job: Job, change: JobChange): Promise<Job> {
   if (await store.jobs.change(job, change)) return withChange(job, change);
   throw new PosternError(
     'stale_plan',
@@ -45,7 +45,7 @@ export async function saveChange({ store }: JobKit, job: Job, change: JobChange)
   );
 }
 
-export async function lastRunOf({ store }: JobKit, job: NewJob): Promise<JobRun | undefined> {
+export async function lastRunOf({ store }: JobServices, job: NewJob): Promise<JobRun | undefined> {
   return (await store.jobRuns.list({ jobId: job.id, limit: 1 }))[0];
 }
 

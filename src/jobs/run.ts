@@ -10,7 +10,7 @@ import { type SendRequest, takeMedia, targetOf } from '../types/sending.js';
 import type { Principal } from '../types/tools.js';
 import { checkedPrompt } from './draft.js';
 import { wallText } from './schedule.js';
-import type { JobKit, JobTurn } from './types.js';
+import type { JobServices, JobTurn } from './types.js';
 
 const TIME_LIMIT_MINUTES = 60;
 const LOOK_EVERY_MS = 5_000;
@@ -28,54 +28,59 @@ const INTERRUPTED: RunEnding = {
 export type EndedRun = RunEnding & { id: string };
 
 /** One run outside the schedule, which stays as it is. A paused job can be tried this way. */
-export async function runNow(kit: JobKit, job: Job, signal: AbortSignal): Promise<EndedRun> {
+export async function runNow(services: JobServices, job: Job, signal: AbortSignal): Promise<EndedRun> {
   checkedPrompt(job.definition.prompt);
-  await endAbandonedRuns(kit, (run) => run.jobId !== job.id, signal);
-  const lease = await kit.store.jobRuns.acquire(job);
-  if (lease) return carryOut(kit, job, lease, signal);
+  await endAbandonedRuns(services, (run) => run.jobId !== job.id, signal);
+  const lease = await services.store.jobRuns.acquire(job);
+  if (lease) return runLeased(services, job, lease, signal);
   throw new PosternError('job_running', `"${job.definition.name}" is running now. See: postern cron runs ${job.id}`);
 }
 
-/** Does a claimed run, records how it ended, and tells the owner unless it went well. */
-export async function carryOut(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal): Promise<EndedRun> {
-  const watch = watchLease(kit, lease);
+/** Does a run whose lease is held, records how it ended, and tells the owner unless it went well. */
+export async function runLeased(
+  services: JobServices,
+  job: Job,
+  lease: RunLease,
+  signal: AbortSignal,
+): Promise<EndedRun> {
+  const watch = watchLease(services, lease);
   let run: EndedRun;
   try {
-    const ending = await work(kit, job, lease, AbortSignal.any([signal, watch.lost])).finally(watch.stop);
+    const ending = await work(services, job, lease, AbortSignal.any([signal, watch.lost])).finally(watch.stop);
     const record = (): Promise<boolean> => lease.end({ ...ending, output: clip(ending.output, MAX_RECORDED_CHARS) });
     run = { ...ending, id: lease.runId };
     // Whoever took the run away has recorded it and told the owner.
-    if (!(await retryWhileAway(record, signal, kit.clock))) return { ...run, ...INTERRUPTED };
+    if (!(await retryWhileAway(record, signal, services.clock))) return { ...run, ...INTERRUPTED };
   } finally {
     lease.release();
   }
-  if (run.status !== 'ok') await tellOwner(kit, job, run, signal.aborted ? timeLimit(LAST_WORD_MS) : signal);
-  for (const id of await kit.store.jobRuns.prune(job.id, KEPT_RUNS)) await kit.deleteConversation(id);
+  if (run.status !== 'ok') await tellOwner(services, job, run, signal.aborted ? timeLimit(LAST_WORD_MS) : signal);
+  for (const id of await services.store.jobRuns.prune(job.id, KEPT_RUNS)) await services.deleteConversation(id);
   return run;
 }
 
 /** Records as unknown the runs that a dead process left, and tells the owner. */
 export async function endAbandonedRuns(
-  kit: JobKit,
+  services: JobServices,
   spare: (run: JobRun) => boolean,
   signal: AbortSignal,
 ): Promise<void> {
-  for (const { id, jobId } of await kit.store.jobRuns.giveUp(INTERRUPTED, spare)) {
-    const job = (await kit.store.jobs.list()).find((candidate) => candidate.id === jobId);
-    if (job) await tellOwner(kit, job, { ...INTERRUPTED, id }, signal);
+  for (const { id, jobId } of await services.store.jobRuns.giveUp(INTERRUPTED, spare)) {
+    const job = (await services.store.jobs.list()).find((candidate) => candidate.id === jobId);
+    if (job) await tellOwner(services, job, { ...INTERRUPTED, id }, signal);
   }
 }
 
-async function work(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal): Promise<RunEnding> {
+async function work(services: JobServices, job: Job, lease: RunLease, signal: AbortSignal): Promise<RunEnding> {
   const overdue = new AbortController();
   const { sendable, ...report } = await attempt(
-    kit,
+    services,
     job,
     lease.runId,
     AbortSignal.any([signal, overdue.signal]),
-  ).finally(kit.clock.after(TIME_LIMIT_MINUTES * 60_000, () => overdue.abort()));
+  ).finally(services.clock.after(TIME_LIMIT_MINUTES * 60_000, () => overdue.abort()));
   // The lease is checked once more, so that a run that has been given up on sends nothing.
-  if (signal.aborted || !(await retryWhileAway(lease.isHeld, signal, kit.clock)))
+  if (signal.aborted || !(await retryWhileAway(lease.isHeld, signal, services.clock)))
     return { ...INTERRUPTED, output: report.output };
   if (overdue.signal.aborted) {
     const problems = [
@@ -84,12 +89,12 @@ async function work(kit: JobKit, job: Job, lease: RunLease, signal: AbortSignal)
     return { ...report, status: 'failed', problems, deliveries: [] };
   }
   const { text } = takeMedia(report.output);
-  const deliveries = sendable ? await deliver(kit, job, { id: lease.runId, text }, signal) : [];
+  const deliveries = sendable ? await deliver(services, job, { id: lease.runId, text }, signal) : [];
   const problems = [...report.problems, ...deliveryProblems(deliveries)];
   return { ...report, status: problems.length > 0 ? 'failed' : 'ok', problems, deliveries };
 }
 
-function watchLease({ clock, notify }: JobKit, lease: RunLease): { lost: AbortSignal; stop(): void } {
+function watchLease({ clock, notify }: JobServices, lease: RunLease): { lost: AbortSignal; stop(): void } {
   const lost = new AbortController();
   const look = (): void => {
     cancel = clock.after(LOOK_EVERY_MS, look);
@@ -119,7 +124,12 @@ const STOPS: Readonly<Record<Exclude<TurnStop, 'answered'>, string>> = {
 export type Attempt = Omit<RunReport, 'deliveries'> & { sendable: boolean };
 
 /** Runs the job's turn and judges it by what happened, not only by what the model says. Never rejects. */
-export async function attempt(kit: JobKit, job: Job, conversationId: string, signal: AbortSignal): Promise<Attempt> {
+export async function attempt(
+  services: JobServices,
+  job: Job,
+  conversationId: string,
+  signal: AbortSignal,
+): Promise<Attempt> {
   const { definition, madeBy } = job;
   const principal: Principal = { id: jobPrincipalId(job.id), role: 'job', scope: { toolsets: definition.toolsets } };
   const [refusals, warnings] = [new Set<string>(), new Set<string>()];
@@ -127,7 +137,7 @@ export async function attempt(kit: JobKit, job: Job, conversationId: string, sig
   const emit = (event: HostEvent): void => {
     if (event.type === 'notice' && event.level === 'warning') {
       warnings.add(event.text);
-      kit.notify({ level: 'warning', text: `${definition.name}: ${event.text}` });
+      services.notify({ level: 'warning', text: `${definition.name}: ${event.text}` });
     }
     if (event.type !== 'tool_end') return;
     const { name, outcome, result } = event;
@@ -140,14 +150,14 @@ export async function attempt(kit: JobKit, job: Job, conversationId: string, sig
     for (const problem of await attachFiles(definition, answer.trim(), call)) refusals.add(problem);
   };
 
-  const briefing = briefingFor(definition, kit.clock.now());
-  const ending = await kit
+  const briefing = briefingFor(definition, services.clock.now());
+  const ending = await services
     .runTurn({ definition, madeBy, principal, conversationId, briefing, signal, emit, onMissingTool, afterAnswer })
     .catch((error: unknown) => ({ stop: 'error' as const, text: '', error: errorMessage(error) }));
-  const output = kit.redactor.redact(ending.text.trim());
+  const output = services.redactor.redact(ending.text.trim());
   const absent = [...new Set(missing)].map((name) => `The tool ${name} was called, and is not available.`);
   const lines = (texts: readonly string[]): string[] =>
-    texts.slice(0, MAX_LINES).map((line) => oneLine(kit.redactor.redact(line), LINE_CHARS));
+    texts.slice(0, MAX_LINES).map((line) => oneLine(services.redactor.redact(line), LINE_CHARS));
   const shortfall = shortfallOf({ ...ending, text: output });
   return {
     output,
@@ -203,12 +213,13 @@ const NOT_SENT: Readonly<Record<Exclude<Sent['status'], 'sent'>, string>> = {
 };
 
 export function deliver(
-  kit: JobKit,
+  services: JobServices,
   job: Job,
   run: { id: string; text: string },
   signal: AbortSignal,
 ): Promise<Sent[]> {
-  const sendTo = (to: string): Promise<Sent> => send(kit, { to, text: run.text, key: `job:${run.id}:${to}` }, signal);
+  const sendTo = (to: string): Promise<Sent> =>
+    send(services, { to, text: run.text, key: `job:${run.id}:${to}` }, signal);
   return Promise.all(job.definition.deliver.map(sendTo));
 }
 
@@ -219,27 +230,32 @@ function deliveryProblems(deliveries: readonly Sent[]): string[] {
 }
 
 /** Tells of a run that went wrong: in the log and the home channels, or where none takes it, at the job's own targets. */
-async function tellOwner(kit: JobKit, job: Job, run: RunEnding & { id: string }, signal: AbortSignal): Promise<void> {
+async function tellOwner(
+  services: JobServices,
+  job: Job,
+  run: RunEnding & { id: string },
+  signal: AbortSignal,
+): Promise<void> {
   const heading = `The job "${job.definition.name}" ${run.status === 'unknown' ? 'was interrupted' : 'failed'}.`;
   const text = [heading, ...run.problems, `See: postern cron runs ${job.id}`].join('\n');
-  kit.notify({ level: 'warning', text });
+  services.notify({ level: 'warning', text });
   const tell = (targets: readonly string[]): Promise<Sent[]> =>
-    Promise.all(targets.map((to) => send(kit, { to, text, key: `job:${run.id}:${to}:failure` }, signal)));
-  const homes = await kit.sender.homes().catch(() => []);
+    Promise.all(targets.map((to) => send(services, { to, text, key: `job:${run.id}:${to}:failure` }, signal)));
+  const homes = await services.sender.homes().catch(() => []);
   const told = await tell(homes.map(targetOf));
   if (told.every(({ status }) => status === 'failed')) await tell(job.definition.deliver);
 }
 
-async function send(kit: JobKit, request: SendRequest & { to: string }, signal: AbortSignal): Promise<Sent> {
+async function send(services: JobServices, request: SendRequest & { to: string }, signal: AbortSignal): Promise<Sent> {
   try {
-    const { target, status, error } = await kit.sender.send(request, signal).catch((cause: unknown) => {
+    const { target, status, error } = await services.sender.send(request, signal).catch((cause: unknown) => {
       if (!signal.aborted) throw cause;
       // A stop leaves it in the outbox, where its key keeps it from being put twice.
-      return kit.sender.send({ ...request, waitMs: 0 }, timeLimit(LAST_WORD_MS));
+      return services.sender.send({ ...request, waitMs: 0 }, timeLimit(LAST_WORD_MS));
     });
     return { target, status, error };
   } catch (error) {
     const status = signal.aborted ? 'in_doubt' : 'failed';
-    return { target: request.to, status, error: kit.redactor.redact(errorMessage(error)) };
+    return { target: request.to, status, error: services.redactor.redact(errorMessage(error)) };
   }
 }

@@ -18,12 +18,12 @@ export interface JobTurn {
   emit(event: HostEvent): void;
   /** A call has failed because its tool is not there, or its server is down. Follows that call's `tool_end`. */
   onMissingTool(name: string): void;
-  /** Follows the model's answer. `call` goes through the door as a part of the same turn. */
+  /** Follows the model's answer. `call` goes through the toolbox as a part of the same turn. */
   afterAnswer(answer: string, call: (call: ToolCall) => Promise<CallReport>): Promise<void>;
 }
 
 /** What the host lends to jobs. */
-export interface JobKit {
+export interface JobServices {
   readonly store: Store;
   readonly clock: Clock;
   readonly sender: Sender;
@@ -40,7 +40,7 @@ export interface JobKit {
   deleteConversation(id: string): Promise<void>;
 }
 
-export interface HostJobs extends JobKit {
+export interface HostJobs extends JobServices {
   /** The scheduler. It resolves after the signal has fired and the runs under way are recorded. */
   run(signal: AbortSignal): Promise<void>;
 }

@@ -3,7 +3,7 @@ import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/pro
 import { basename, dirname, join } from 'node:path';
 import { backoffMs, sleep } from './clock.js';
 import { errorCode, errorMessage, PosternError } from './errors.js';
-import { isAbandoned, newHolder } from './holder.js';
+import { isAbandoned, newOwnerName } from './lock-owner.js';
 
 const BYTE_ORDER_MARKS: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
@@ -108,15 +108,15 @@ export async function readTextIfPresent(path: string): Promise<string | undefine
 /** A name beside `path` under which to prepare what replaces it. */
 export async function newDraft(path: string): Promise<string> {
   await removeDeadDrafts(path);
-  return `${path}.${newHolder()}.tmp`;
+  return `${path}.${newOwnerName()}.tmp`;
 }
 
 /** A process that was killed leaves its draft behind, which may hold secrets. */
 export async function removeDeadDrafts(path: string): Promise<void> {
   const [folder, prefix] = [dirname(path), `${basename(path)}.`];
   for (const name of await readdir(folder).catch(() => [])) {
-    const holder = name.startsWith(prefix) && /^(\d+-\w+-\w+)\.tmp$/.exec(name.slice(prefix.length))?.[1];
-    if (holder && (await isAbandoned(join(folder, name), holder)))
+    const owner = name.startsWith(prefix) && /^(\d+-\w+-\w+)\.tmp$/.exec(name.slice(prefix.length))?.[1];
+    if (owner && (await isAbandoned(join(folder, name), owner)))
       await rm(join(folder, name), { recursive: true, force: true }).catch(() => {});
   }
 }

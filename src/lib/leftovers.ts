@@ -4,9 +4,9 @@ import { lstat, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir, uptime } from 'node:os';
 import { join } from 'node:path';
 import type { Clock } from './clock.js';
-import { hasDied, isAbandoned, isOnThisMachine, thisProcess } from './holder.js';
 import type { Home } from './home.js';
 import { clearIfStale } from './lock.js';
+import { hasDied, isAbandoned, isOnThisMachine, thisProcess } from './lock-owner.js';
 
 const DRAFT_OR_CANDIDATE = /\.(\d+-\w+-\w+)\.tmp$|\.lock\.(\d+-\w+-\w+)$/;
 const SCRATCH = /^postern-(\d+-[0-9a-f]{8})-\w{6}$/;
@@ -23,8 +23,8 @@ export async function removeLeftovers(folder: string): Promise<void> {
   for (const name of await namesIn(folder)) {
     const path = join(folder, name);
     const [, ofDraft, ofCandidate] = DRAFT_OR_CANDIDATE.exec(name) ?? [];
-    const holder = ofDraft ?? ofCandidate;
-    if (holder && (await isAbandoned(path, holder))) await remove(path);
+    const owner = ofDraft ?? ofCandidate;
+    if (owner && (await isAbandoned(path, owner))) await remove(path);
     else if (name.endsWith('.lock')) await clearIfStale(path).catch(() => {});
   }
 }
@@ -33,11 +33,11 @@ export async function removeLeftovers(folder: string): Promise<void> {
 export async function removeDeadScratch(parent: string): Promise<void> {
   const bootedAt = Date.now() - uptime() * 1000;
   for (const name of await namesIn(parent)) {
-    const holder = SCRATCH.exec(name)?.[1];
-    if (!holder) continue;
+    const owner = SCRATCH.exec(name)?.[1];
+    if (!owner) continue;
     const found = await lstat(join(parent, name)).catch(() => undefined);
     if (!found?.isDirectory() || found.uid !== (process.getuid?.() ?? found.uid)) continue;
-    if (isOnThisMachine(holder) ? hasDied(holder) : found.mtimeMs < bootedAt) await remove(join(parent, name));
+    if (isOnThisMachine(owner) ? hasDied(owner) : found.mtimeMs < bootedAt) await remove(join(parent, name));
   }
 }
 

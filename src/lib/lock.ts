@@ -4,12 +4,12 @@ import { join, resolve } from 'node:path';
 import { backoffMs, sleep } from './clock.js';
 import { errorCode, PosternError } from './errors.js';
 import { makePrivateFolder } from './files.js';
-import { hasDied, newHolder } from './holder.js';
+import { hasDied, newOwnerName } from './lock-owner.js';
 
 const WAIT_LIMIT_MS = 15_000;
 const PAUSES = { firstMs: 7.5, longestMs: 225, factor: 1.5, jitter: 2 / 3 };
 const HEARTBEAT_MS = 2_000;
-/** For a holder that its process id cannot tell us about: another machine's, or one whose id was reused. */
+/** For an owner that its process id cannot tell us about: another machine's, or one whose id was reused. */
 const SILENT_LIMIT_MS = 10_000;
 
 const held = new AsyncLocalStorage<ReadonlyMap<string, { released: boolean }>>();
@@ -17,8 +17,8 @@ const held = new AsyncLocalStorage<ReadonlyMap<string, { released: boolean }>>()
 /**
  * Runs `work` while holding a re-entrant lock on `path`, across processes.
  *
- * The lock is a folder with one file named for its holder. A rename onto a folder succeeds only while that is empty,
- * and a dead holder is removed by its own name, so two waiters can never both take over.
+ * The lock is a folder with one file named for its owner. A rename onto a folder succeeds only while that is empty,
+ * and a dead owner is removed by its own name, so two waiters can never both take over.
  */
 export async function withLock<T>(
   path: string,
@@ -27,24 +27,24 @@ export async function withLock<T>(
 ): Promise<T> {
   const lock = `${resolve(path)}.lock`;
   if (held.getStore()?.get(lock)?.released === false) return work();
-  const holder = join(lock, await acquire(lock, options.limitMs ?? WAIT_LIMIT_MS, options.signal));
-  const heartbeat = setInterval(() => void utimes(holder, new Date(), new Date()).catch(() => {}), HEARTBEAT_MS);
-  const hold = { released: false };
+  const owner = join(lock, await acquire(lock, options.limitMs ?? WAIT_LIMIT_MS, options.signal));
+  const heartbeat = setInterval(() => void utimes(owner, new Date(), new Date()).catch(() => {}), HEARTBEAT_MS);
+  const lease = { released: false };
   try {
-    return await held.run(new Map(held.getStore()).set(lock, hold), work);
+    return await held.run(new Map(held.getStore()).set(lock, lease), work);
   } finally {
-    hold.released = true;
+    lease.released = true;
     clearInterval(heartbeat);
-    await evict(lock, holder);
+    await evict(lock, owner);
   }
 }
 
 async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Promise<string> {
-  const name = newHolder();
+  const name = newOwnerName();
   const candidate = `${lock}.${name}`;
   let deadline = Date.now() + limitMs;
   let pauses = 0;
-  let lastHolder: string | undefined;
+  let lastOwner: string | undefined;
   await makePrivateFolder(candidate);
   try {
     do {
@@ -55,13 +55,13 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
       } catch (error) {
         if (!['ENOTEMPTY', 'EEXIST', 'EPERM', 'EBUSY'].includes(errorCode(error) ?? '')) throw error;
       }
-      const holders = await readdir(lock).catch(() => []);
-      // Windows renames onto no folder, not even the empty one that a holder left as it died.
-      if (holders.length === 0) await rmdir(lock).catch(() => {});
-      for (const other of holders) {
-        // The limit is on one holder, not on a queue that moves.
-        if (other !== lastHolder) deadline = Date.now() + limitMs;
-        lastHolder = other;
+      const owners = await readdir(lock).catch(() => []);
+      // Windows renames onto no folder, not even the empty one that an owner left as it died.
+      if (owners.length === 0) await rmdir(lock).catch(() => {});
+      for (const other of owners) {
+        // The limit is on one owner, not on a queue that moves.
+        if (other !== lastOwner) deadline = Date.now() + limitMs;
+        lastOwner = other;
         if (await isGone(lock, other)) await evict(lock, join(lock, other));
       }
       await sleep(backoffMs(pauses++, PAUSES), signal);
@@ -72,20 +72,20 @@ async function acquire(lock: string, limitMs: number, signal?: AbortSignal): Pro
   }
 }
 
-/** For a lock that nobody may ever wait for again. A folder that holds anything but holders is not ours. */
+/** For a lock that nobody may ever wait for again. A folder that holds anything but owners is not ours. */
 export async function clearIfStale(lock: string): Promise<void> {
-  for (const holder of await readdir(lock)) {
-    if (/^\d+-\w+-\w+$/.test(holder) && (await isGone(lock, holder))) await evict(lock, join(lock, holder));
+  for (const owner of await readdir(lock)) {
+    if (/^\d+-\w+-\w+$/.test(owner) && (await isGone(lock, owner))) await evict(lock, join(lock, owner));
   }
 }
 
-async function isGone(lock: string, holder: string): Promise<boolean> {
-  if (hasDied(holder)) return true;
-  const beat = await stat(join(lock, holder)).catch(() => undefined);
+async function isGone(lock: string, owner: string): Promise<boolean> {
+  if (hasDied(owner)) return true;
+  const beat = await stat(join(lock, owner)).catch(() => undefined);
   return beat !== undefined && Date.now() - beat.mtimeMs > SILENT_LIMIT_MS;
 }
 
-async function evict(lock: string, holder: string): Promise<void> {
-  await rm(holder, { force: true });
+async function evict(lock: string, owner: string): Promise<void> {
+  await rm(owner, { force: true });
   await rmdir(lock).catch(() => {});
 }

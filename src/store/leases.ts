@@ -1,8 +1,8 @@
 // Leases, by which processes share out work, and the heartbeat that renews them.
 import { type Clock, systemClock } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';
-import { hasDied, newHolder } from '../lib/holder.js';
 import type { JsonObject } from '../lib/json.js';
+import { hasDied, newOwnerName } from '../lib/lock-owner.js';
 import type { Database, Sql } from './sql.js';
 
 /** The right to something, while its process lives. Whoever takes it writes `owner` beside the thing, and names it in each later write. */
@@ -33,7 +33,7 @@ export class Heartbeat {
   readonly #database: Database;
   readonly #clock: Clock;
   readonly #watch: Watch;
-  readonly #process = newHolder();
+  readonly #process = newOwnerName();
   readonly #live = new Set<number>();
   #issued = 0;
   #trouble: 'away' | 'upgraded' | undefined;

@@ -155,14 +155,14 @@ async function pass(door: Door, call: ToolCall, context: CallContext, passage: P
     // Whoever decides sees the masks, as the caller wrote them.
     const actions = plan.actions.map((action) => (action.kind === 'mcp' ? { ...action, args: fitted } : action));
     if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
-    const admission = await door.gate(
+    const decision = await door.gate(
       { tool: name, actions, executor: plan.executor, typedByOwner: !!call.typedByOwner, beforeWait },
       context,
     );
-    passage.record = { ...passage.record, decision: admission.decision, rules: admission.rules };
-    if (!admission.admitted) return { outcome: admission.outcome, result: errorResult(admission.message) };
+    passage.record = { ...passage.record, decision: decision.decision, rules: decision.rules };
+    if (!decision.allowed) return { outcome: decision.outcome, result: errorResult(decision.message) };
 
-    passage.record = { ...passage.record, approvedBy: admission.approvedBy ?? null };
+    passage.record = { ...passage.record, approvedBy: decision.approvedBy ?? null };
     context.signal.throwIfAborted();
     if (!live.tool.polled) await door.audit.write({ ...passage.record, outcome: 'unknown' });
     context.signal.throwIfAborted();

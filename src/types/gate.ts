@@ -4,8 +4,8 @@ import type { Action, CallContext } from './tools.js';
 
 export type Ruling = { decision: Verdict; rules: string[] };
 
-export type Admission = Ruling &
-  ({ admitted: true; approvedBy?: string } | { admitted: false; outcome: 'denied' | 'expired'; message: string });
+export type Decision = Ruling &
+  ({ allowed: true; approvedBy?: string } | { allowed: false; outcome: 'denied' | 'expired'; message: string });
 
 export interface Proposal {
   readonly tool: string;
@@ -17,4 +17,4 @@ export interface Proposal {
 }
 
 /** The door's "decide" and "ask". If it rejects, nothing runs. */
-export type Gate = (proposal: Proposal, context: CallContext) => Promise<Admission>;
+export type Gate = (proposal: Proposal, context: CallContext) => Promise<Decision>;

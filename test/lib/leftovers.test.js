@@ -4,9 +4,9 @@ import { uptime } from 'node:os';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { writeAtomic } from '../../src/lib/files.js';
-import { newHolder, thisProcess } from '../../src/lib/holder.js';
 import { makeScratchFolder, removeDeadScratch, removeLeftovers } from '../../src/lib/leftovers.js';
 import { withLock } from '../../src/lib/lock.js';
+import { newOwnerName, thisProcess } from '../../src/lib/lock-owner.js';
 import { newUser, scratch, writeTree } from '../support/postern.js';
 
 /** After a reboot this machine has another name, as has a container that shares the home. */
@@ -20,8 +20,8 @@ function age(folder, names, seconds = uptime() + 60) {
 
 test('a write removes drafts from before a reboot, also under a reused id, and leaves those being written', async () => {
   const folder = scratch();
-  const old = [`.env.${ELSEWHERE}-a.tmp`, `.env.${newHolder()}.tmp`];
-  const live = [`.env.${ELSEWHERE}-b.tmp`, `.env.${newHolder()}.tmp`];
+  const old = [`.env.${ELSEWHERE}-a.tmp`, `.env.${newOwnerName()}.tmp`];
+  const live = [`.env.${ELSEWHERE}-b.tmp`, `.env.${newOwnerName()}.tmp`];
   writeTree(folder, Object.fromEntries([...old, ...live].map((name) => [name, 'KEY=1'])));
   age(folder, old);
   await writeAtomic(join(folder, '.env'), '');
@@ -30,12 +30,12 @@ test('a write removes drafts from before a reboot, also under a reused id, and l
 
 test('any command clears the home of drafts and locks from before a reboot, and of nothing else', async () => {
   const { home, run } = newUser();
-  const holder = `${ELSEWHERE}-a`;
-  const left = [`auth.json.${holder}.tmp`, `mcp-tokens/docs.json.${holder}.tmp`, `.env.lock/${holder}`];
+  const owner = `${ELSEWHERE}-a`;
+  const left = [`auth.json.${owner}.tmp`, `mcp-tokens/docs.json.${owner}.tmp`, `.env.lock/${owner}`];
   const kept = ['notes.tmp', 'yarn.lock', 'mine.lock/file'];
-  const all = [...left, ...kept, `config.yaml.lock.${holder}/${holder}`];
+  const all = [...left, ...kept, `config.yaml.lock.${owner}/${owner}`];
   writeTree(home, Object.fromEntries(all.map((name) => [name, 'secret'])));
-  age(home, [...all, `config.yaml.lock.${holder}`]);
+  age(home, [...all, `config.yaml.lock.${owner}`]);
   expect((await run(['sessions', 'list'])).code).toBe(0);
   expect([...all, '.env.lock'].filter((name) => existsSync(join(home, name)))).toEqual(kept);
 });
@@ -52,7 +52,7 @@ test('scratch folders go once their process is surely gone, however old a live o
   const [parent, target] = [scratch(), scratch()];
   const own = basename(await makeScratchFolder(parent));
   const [killed, rebooted, container, link] = [dead(), ELSEWHERE, ELSEWHERE, dead()].map(
-    (holder, at) => `postern-${holder}-aaaaa${at}`,
+    (owner, at) => `postern-${owner}-aaaaa${at}`,
   );
   writeTree(parent, Object.fromEntries([killed, rebooted, container].map((name) => [`${name}/copy.db`, ''])));
   symlinkSync(target, join(parent, link));

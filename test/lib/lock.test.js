@@ -2,18 +2,18 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { newHolder } from '../../src/lib/holder.js';
 import { withLock } from '../../src/lib/lock.js';
+import { newOwnerName } from '../../src/lib/lock-owner.js';
 import { scratch } from '../support/postern.js';
 
 function heldBy(pid) {
   const file = join(scratch(), 'file');
   mkdirSync(`${file}.lock`);
-  writeFileSync(join(`${file}.lock`, newHolder().replace(/^\d+/, pid)), '');
+  writeFileSync(join(`${file}.lock`, newOwnerName().replace(/^\d+/, pid)), '');
   return file;
 }
 
-test('holders take turns, may re-enter, and leave nothing behind', async () => {
+test('owners take turns, may re-enter, and leave nothing behind', async () => {
   const folder = scratch();
   const file = join(folder, 'file');
   let count = 0;
@@ -27,12 +27,12 @@ test('holders take turns, may re-enter, and leave nothing behind', async () => {
   expect(readdirSync(folder)).toEqual([]);
 });
 
-test('a dead holder does not keep the lock', async () => {
+test('a dead owner does not keep the lock', async () => {
   const { pid } = spawnSync(process.execPath, ['-e', '0']);
   expect(await withLock(heldBy(pid), async () => 'ran', { limitMs: 5000 })).toBe('ran');
 });
 
-test('a live holder is waited for, up to the limit', async () => {
+test('a live owner is waited for, up to the limit', async () => {
   await expect(withLock(heldBy(process.pid), async () => {}, { limitMs: 100 })).rejects.toMatchObject({
     code: 'locked',
   });

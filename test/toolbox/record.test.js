@@ -8,14 +8,14 @@ const RULING = { decision: 'ask', rules: ['a-rule'] };
 const tool = { name: 'edit', toolset: 'file', inputSchema: {} };
 
 test.each([
-  ['denied', () => ({ ...RULING, admitted: false, outcome: 'denied', message: 'No.' })],
-  ['expired', () => ({ ...RULING, admitted: false, outcome: 'expired', message: 'Late.' })],
+  ['denied', () => ({ ...RULING, allowed: false, outcome: 'denied', message: 'No.' })],
+  ['expired', () => ({ ...RULING, allowed: false, outcome: 'expired', message: 'Late.' })],
   ['cancelled', (stop) => new Promise(() => stop.abort())],
 ])('a call that is %s after its plan went stale keeps no approver, and never ran', async (outcome, second) => {
   const host = await hostOf(newUser({}));
   const { audit } = host.store;
   const stop = new AbortController();
-  const answers = [() => ({ ...RULING, admitted: true, approvedBy: 'owner' }), second];
+  const answers = [() => ({ ...RULING, allowed: true, approvedBy: 'owner' }), second];
   const whileWaiting = [];
   const run = () => Promise.reject(new PosternError('stale_plan', 'Changed.'));
   const toolbox = createToolbox({

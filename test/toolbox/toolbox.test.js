@@ -15,7 +15,7 @@ const theirs = {
   mcp: { server: 'fs', tool: 'read_file' },
 };
 
-function doorTo(tool, { gate = async () => ({ admitted: true, decision: 'allow', rules: [] }), run } = {}) {
+function doorTo(tool, { gate = async () => ({ allowed: true, decision: 'allow', rules: [] }), run } = {}) {
   return createToolbox({
     sources: [{ tools: () => [tool], open: async () => ({ tool, plan: async () => ({ actions: [], run }) }) }],
     settings: () => ({ disabled: [] }),

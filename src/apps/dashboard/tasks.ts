@@ -12,7 +12,7 @@ const MAX_ENDING_CHARACTERS = 200_000;
 /** A task whose page was closed would otherwise wait for good. */
 const LIMIT_MS = 30 * 60_000;
 
-interface Surroundings {
+interface BackendContext {
   readonly signal: AbortSignal;
   redact(text: string): string;
   onChange(): void;
@@ -21,14 +21,14 @@ interface Surroundings {
 /** One piece of work as the page sees it, and its way of asking the owner. */
 export class Task {
   readonly signal: AbortSignal;
-  readonly #around: Surroundings;
+  readonly #around: BackendContext;
   readonly #stop = new AbortController();
   readonly #inTurn = createQueue();
   #view: TaskView = { steps: [] };
   #asked = 0;
   #answer: (answer: JsonObject) => void = () => {};
 
-  constructor(around: Surroundings) {
+  constructor(around: BackendContext) {
     this.#around = around;
     this.signal = AbortSignal.any([around.signal, this.#stop.signal]);
   }
@@ -82,10 +82,10 @@ export class Task {
 }
 
 export class Tasks {
-  readonly #around: Surroundings;
+  readonly #around: BackendContext;
   readonly #tasks = new Map<string, { task: Task; done: Promise<void> }>();
 
-  constructor(around: Surroundings) {
+  constructor(around: BackendContext) {
     this.#around = around;
   }
 

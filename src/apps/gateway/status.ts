@@ -1,8 +1,8 @@
 import type { Host } from '../../host.js';
 import { sleep } from '../../lib/clock.js';
 import { PosternError } from '../../lib/errors.js';
-import { areOneProcess, isOnThisMachine, processOf } from '../../lib/holder.js';
 import { asText } from '../../lib/json.js';
+import { areOneProcess, isOnThisMachine, processOf } from '../../lib/lock-owner.js';
 import { ownersOf, variable } from '../../messaging/access.js';
 import { PLATFORM_NAMES, type PlatformName } from '../../types/platform.js';
 

@@ -1,5 +1,5 @@
 import type { Tool, ToolSource } from '../../types/tools.js';
-import type { JobKit } from '../types.js';
+import type { JobServices } from '../types.js';
 
 const CRONJOB: Tool = {
   name: 'cronjob',
@@ -41,7 +41,7 @@ const TOOLS = [CRONJOB];
 /** Later versions of Hermes use this one. */
 const OTHER_NAME = 'cronjob_manage';
 
-export function cronjobSource(kit: () => JobKit): ToolSource {
+export function cronjobSource(kit: () => JobServices): ToolSource {
   return {
     tools: () => TOOLS,
     async open(name) {

@@ -8,12 +8,12 @@ import { draftChange, draftJob, draftResumption, type JobFields } from '../draft
 import { describeJob, findJob, jobJson, lastRunOf, NO_SCHEDULER, saveChange, stateOf, withChange } from '../records.js';
 import { runNow } from '../run.js';
 import { hasScheduler } from '../scheduler.js';
-import type { JobKit } from '../types.js';
+import type { JobServices } from '../types.js';
 
 /** Hermes' parameters that have no counterpart. Ignoring one would make another job than the one asked for. */
 const UNSUPPORTED = ['script', 'no_agent', 'skills', 'workdir'];
 
-export async function planCronjob(kit: JobKit, args: JsonObject, context: CallContext): Promise<Plan> {
+export async function planCronjob(kit: JobServices, args: JsonObject, context: CallContext): Promise<Plan> {
   const { action } = args;
   if (action === 'list') return { actions: [], run: () => list(kit) };
   if (action === 'create') return planCreation(kit, await fieldsOf(kit, args, context), context);
@@ -43,7 +43,7 @@ export async function planCronjob(kit: JobKit, args: JsonObject, context: CallCo
 }
 
 /** The job gets its maker's folder and at most their tools. */
-async function planCreation(kit: JobKit, fields: JobFields, context: CallContext): Promise<Plan> {
+async function planCreation(kit: JobServices, fields: JobFields, context: CallContext): Promise<Plan> {
   const { principal, workspace: workdir } = context;
   const deliver = fields.deliver ?? [(await originOf(kit, context)) ?? 'local'];
   const toolsets = fields.toolsets ?? kit.inheritedFrom(principal);
@@ -77,7 +77,7 @@ function requireWithinRights({ definition: { toolsets } }: NewJob, { scope }: Pr
   );
 }
 
-async function fieldsOf(kit: JobKit, args: JsonObject, context: CallContext): Promise<JobFields> {
+async function fieldsOf(kit: JobServices, args: JsonObject, context: CallContext): Promise<JobFields> {
   const unsupported = UNSUPPORTED.find((name) => args[name] && String(args[name]) !== '');
   if (unsupported) throw new PosternError('bad_arguments', `There is no ${unsupported}. Say it in the prompt.`);
   const origin = await originOf(kit, context);
@@ -102,25 +102,25 @@ function textIn(args: JsonObject, name: string): string | undefined {
   return (typeof value === 'string' && value.trim()) || undefined;
 }
 
-async function originOf({ store }: JobKit, { conversationId }: CallContext): Promise<string | undefined> {
+async function originOf({ store }: JobServices, { conversationId }: CallContext): Promise<string | undefined> {
   const chat = await store.chats.ofConversation(conversationId);
   return chat && targetOf(chat);
 }
 
-async function list(kit: JobKit): Promise<ToolResult> {
+async function list(kit: JobServices): Promise<ToolResult> {
   const jobs = await Promise.all(
     (await kit.store.jobs.list()).map(async (job) => jobJson(job, await lastRunOf(kit, job))),
   );
   return textResult(JSON.stringify({ jobs, gatewayRunning: await hasScheduler(kit) }));
 }
 
-async function saved(kit: JobKit, job: NewJob): Promise<ToolResult> {
+async function saved(kit: JobServices, job: NewJob): Promise<ToolResult> {
   const stranded = stateOf(job) === 'scheduled' && !(await hasScheduler(kit));
   const warning = stranded ? `\nTell the user: ${NO_SCHEDULER}` : '';
   return textResult(`Saved as job ${job.id}.\n${describeJob(job)}${warning}`);
 }
 
-async function run(kit: JobKit, approved: Job, signal: AbortSignal): Promise<ToolResult> {
+async function run(kit: JobServices, approved: Job, signal: AbortSignal): Promise<ToolResult> {
   const job = await findJob(kit, approved.id);
   if (job.revision !== approved.revision) throw new PosternError('stale_plan', 'The job was changed meanwhile.');
   const ended = await runNow(kit, job, signal);

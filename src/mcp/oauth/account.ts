@@ -1,6 +1,6 @@
 // What every step of a login shares: the server's entry, its saved files and the errors to give.
 import type { HttpEndpoint, OAuthSettings } from '../../config/settings.js';
-import { type LoginPlace, openSavedLogin, type SavedLogin, type Tokens } from '../../credentials/tokens.js';
+import { type LoginStores, openSavedLogin, type SavedLogin, type Tokens } from '../../credentials/tokens.js';
 import type { Clock } from '../../lib/clock.js';
 import { PosternError } from '../../lib/errors.js';
 import { shellWord } from '../../lib/quoting.js';
@@ -42,7 +42,7 @@ export function loginFailed(server: string, why: string, cause?: unknown): Poste
   return new PosternError('login_failed', `${server}: ${why}`, { cause });
 }
 
-export interface OAuthOptions extends LoginPlace {
+export interface OAuthOptions extends LoginStores {
   readonly clock: Clock;
   readonly log: Log;
 }

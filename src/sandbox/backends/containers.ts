@@ -11,15 +11,15 @@ import { configFilesOf } from '../../types/known-paths.js';
 import { namedVariables, serverEnvironment } from '../env.js';
 import { findProgram } from '../programs.js';
 import { runProgram } from '../run.js';
-import { type Carrier, failure } from '../shell/launch.js';
-import type { Surroundings } from './types.js';
+import { failure, type Launcher } from '../shell/launch.js';
+import type { BackendContext } from './types.js';
 
 export type Mount = { from: string; to: string; readOnly: boolean };
 
 /** A program on this machine that a back end is driven by. */
-export interface Client extends Omit<Carrier, 'start'> {
+export interface Client extends Omit<Launcher, 'start'> {
   /** Starts it with these arguments. */
-  readonly start: Carrier['start'];
+  readonly start: Launcher['start'];
   /** Runs it to its end and gives its output. Throws where it fails. */
   run(args: readonly string[], timeoutMs: number, signal?: AbortSignal): Promise<string>;
 }
@@ -36,8 +36,8 @@ export function unavailable(message: string): PosternError {
 
 /** The first of `programs` that is installed. It gets the basic variables and those that `variables` names. */
 export function findClient(
-  about: Omit<Carrier, 'start'> & { programs: readonly string[]; variables: readonly string[] },
-  { local, env: all, knownPaths }: Surroundings,
+  about: Omit<Launcher, 'start'> & { programs: readonly string[]; variables: readonly string[] },
+  { local, env: all, knownPaths }: BackendContext,
 ): Client {
   const env = { ...serverEnvironment(all), ...namedVariables(all, about.variables) };
   const command = about.programs.find((name) => findProgram(name, env, knownPaths.userHome));
@@ -59,7 +59,7 @@ export function findClient(
 }
 
 /** A name for what is kept for this project. */
-export function projectKey({ knownPaths, workspace }: Surroundings): string {
+export function projectKey({ knownPaths, workspace }: BackendContext): string {
   const folder = knownPaths.project ?? workspace;
   return `${
     basename(folder)
@@ -69,13 +69,13 @@ export function projectKey({ knownPaths, workspace }: Surroundings): string {
 }
 
 /** The folders of this machine that a container gets. Where /workspace or /root is not among them, it is not kept. */
-export async function mountsOf(settings: ContainerSettings, around: Surroundings): Promise<Mount[]> {
-  const mounts = settings.volumes.map((volume) => parseVolume(volume, around));
+export async function mountsOf(settings: ContainerSettings, context: BackendContext): Promise<Mount[]> {
+  const mounts = settings.volumes.map((volume) => parseVolume(volume, context));
   const isFree = (path: string): boolean => !mounts.some(({ to }) => to === path);
   if (settings.mountWorkspace && isFree(FOLDERS.work)) {
-    const from = await around.local.files.resolve(around.workspace);
+    const from = await context.local.files.resolve(context.workspace);
     if (
-      [around.knownPaths.userHome, around.knownPaths.posternHome, ...configFilesOf(around.knownPaths)].some((own) =>
+      [context.knownPaths.userHome, context.knownPaths.posternHome, ...configFilesOf(context.knownPaths)].some((own) =>
         isInside(from, own),
       )
     ) {
@@ -87,7 +87,7 @@ export async function mountsOf(settings: ContainerSettings, around: Surroundings
     mounts.unshift({ from, to: FOLDERS.work, readOnly: false });
   }
   for (const to of settings.persistent ? Object.values(FOLDERS).filter(isFree) : []) {
-    const from = join(around.knownPaths.posternHome, 'sandboxes', projectKey(around), basename(to));
+    const from = join(context.knownPaths.posternHome, 'sandboxes', projectKey(context), basename(to));
     await makePrivateFolder(from);
     mounts.unshift({ from, to, readOnly: false });
   }
@@ -101,7 +101,7 @@ export function mountArgument({ from, to, readOnly }: Mount): string {
 /** `docker_env` and `docker_forward_env`. */
 export function variablesOf(
   settings: ContainerSettings,
-  { env, knownPaths, workspace }: Surroundings,
+  { env, knownPaths, workspace }: BackendContext,
 ): Record<string, string> {
   const scope = { env, workspace, userHome: knownPaths.userHome };
   const [unset] = unsetVariables(settings.env, scope);
@@ -119,7 +119,7 @@ export function refuseUnenforced(backend: string, keys: Readonly<Record<string, 
     );
 }
 
-function parseVolume(volume: string, { knownPaths, workspace }: Surroundings): Mount {
+function parseVolume(volume: string, { knownPaths, workspace }: BackendContext): Mount {
   const [, source, to, mode] = /^(.+?):(\/[^:]*)(?::(ro|rw))?$/.exec(volume) ?? [];
   if (!source || !to) throw unavailable(`terminal.docker_volumes: "${volume}" must be host:/path or host:/path:ro.`);
   const isNamed = /^\w[\w.-]*$/.test(source);

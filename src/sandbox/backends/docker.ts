@@ -18,7 +18,7 @@ import {
   unavailable,
   variablesOf,
 } from './containers.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 type Limits = { cpus: number; memoryMb: number; pids: number };
 
@@ -29,7 +29,7 @@ const LIMIT_MS = 30_000;
 const KEEPER = { command: 'sh', args: ['-c', 'cat >/dev/null; exit'], env: {}, cwd: '/' };
 
 /** One container for each run of postern, under Docker or podman. */
-export async function openDocker({ container, docker }: TerminalSettings, around: Surroundings): Promise<Backend> {
+export async function openDocker({ container, docker }: TerminalSettings, context: BackendContext): Promise<Backend> {
   const engine = findClient(
     {
       title: 'The docker back end',
@@ -37,11 +37,11 @@ export async function openDocker({ container, docker }: TerminalSettings, around
       variables: ['DOCKER_*', 'CONTAINER_*', 'CONTAINERS_*', 'DBUS_SESSION_BUS_ADDRESS', 'SSH_AUTH_SOCK'],
       advise,
     },
-    around,
+    context,
   );
-  const env = variablesOf(container, around);
-  const mounts = await mountsOf(container, around);
-  const info = await engine.run(['info', '--format', '{{json .}}'], LIMIT_MS, around.signal);
+  const env = variablesOf(container, context);
+  const mounts = await mountsOf(container, context);
+  const info = await engine.run(['info', '--format', '{{json .}}'], LIMIT_MS, context.signal);
   const name = `postern-${newId()}`;
   const remove = async (): Promise<void> => {
     await engine.run(['rm', '--force', name], LIMIT_MS).catch(() => {});
@@ -53,11 +53,11 @@ export async function openDocker({ container, docker }: TerminalSettings, around
     ...docker.extraArgs,
   ];
   const start = async ([program = '', ...args]: readonly string[]): Promise<Child> => {
-    await engine.run([...create, '--entrypoint', program, '--', docker.image, ...args], IMAGE_LIMIT_MS, around.signal);
+    await engine.run([...create, '--entrypoint', program, '--', docker.image, ...args], IMAGE_LIMIT_MS, context.signal);
     await requireLimits(engine, name, limitsOf(container));
     return engine.start(['start', '--attach', '--interactive', name]);
   };
-  const keeper = await launch({ ...engine, start }, KEEPER, around).catch(async (error: unknown) => {
+  const keeper = await launch({ ...engine, start }, KEEPER, context).catch(async (error: unknown) => {
     await remove();
     throw error;
   });

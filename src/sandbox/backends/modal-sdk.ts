@@ -7,7 +7,7 @@ import { withLock } from '../../lib/lock.js';
 import { oneLine, printable } from '../../lib/text.js';
 import { installPackages } from '../install.js';
 import { unavailable } from './containers.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 /** The part of Modal's SDK that is used. */
 export interface ModalSdk {
@@ -44,7 +44,7 @@ export function sdkFolder(posternHome: string): string {
 }
 
 /** Installs it first, after a yes, where it is not there yet. */
-export async function loadSdk({ local, env, knownPaths, signal, confirm }: Surroundings): Promise<ModalSdk> {
+export async function loadSdk({ local, env, knownPaths, signal, confirm }: BackendContext): Promise<ModalSdk> {
   const folder = sdkFolder(knownPaths.posternHome);
   const entry = join(folder, 'node_modules', 'modal', 'dist', 'index.js');
   if (!existsSync(entry)) {

@@ -17,7 +17,7 @@ import {
   variablesOf,
 } from './containers.js';
 import { loadSdk, type ModalClient, type ModalProcess, type ModalSandbox } from './modal-sdk.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 const MODAL = {
   title: 'The modal back end',
@@ -35,7 +35,7 @@ const KEEPER = ['sh', '-c', `while sleep 120; do rm ${PULSE_FILE} || exit; done`
 const MAX_WRITE_BYTES = 256 * 1024;
 
 /** One sandbox on Modal for each run of postern. */
-export async function openModal(settings: TerminalSettings, around: Surroundings): Promise<Backend> {
+export async function openModal(settings: TerminalSettings, context: BackendContext): Promise<Backend> {
   const { container } = settings;
   refuseUnenforced('modal', {
     container_disk: container.diskMb,
@@ -43,8 +43,8 @@ export async function openModal(settings: TerminalSettings, around: Surroundings
     docker_mount_cwd_to_workspace: container.mountWorkspace,
     docker_volumes: container.volumes.length,
   });
-  const env = variablesOf(container, around);
-  const sandbox = await start(settings, around);
+  const env = variablesOf(container, context);
+  const sandbox = await start(settings, context);
   let lost = false;
   const pulse = setInterval(() => {
     sandbox.exec(['touch', PULSE_FILE], { mode: 'binary' }).catch(() => {
@@ -65,9 +65,9 @@ export async function openModal(settings: TerminalSettings, around: Surroundings
   return { ...executor, confined: true, folders: FOLDERS, isLost: () => lost };
 }
 
-async function start({ container, modalImage }: TerminalSettings, around: Surroundings): Promise<ModalSandbox> {
-  const { ModalClient } = await loadSdk(around);
-  const { MODAL_TOKEN_ID: tokenId, MODAL_TOKEN_SECRET: tokenSecret, MODAL_ENVIRONMENT: environment } = around.env;
+async function start({ container, modalImage }: TerminalSettings, context: BackendContext): Promise<ModalSandbox> {
+  const { ModalClient } = await loadSdk(context);
+  const { MODAL_TOKEN_ID: tokenId, MODAL_TOKEN_SECRET: tokenSecret, MODAL_ENVIRONMENT: environment } = context.env;
   // Its own log would go to stdout.
   const logger = { debug() {}, info() {}, warn() {}, error() {} };
   const client = new ModalClient({ tokenId, tokenSecret, environment, logger });
@@ -76,12 +76,12 @@ async function start({ container, modalImage }: TerminalSettings, around: Surrou
       "The modal back end has no login, so nothing was run. Put MODAL_TOKEN_ID and MODAL_TOKEN_SECRET in postern's .env.",
     );
   }
-  const creating = create(client, container, modalImage, projectKey(around));
+  const creating = create(client, container, modalImage, projectKey(context));
   try {
-    return await abortable(creating, AbortSignal.any([around.signal, timeLimit(IMAGE_LIMIT_MS)]));
+    return await abortable(creating, AbortSignal.any([context.signal, timeLimit(IMAGE_LIMIT_MS)]));
   } catch (error) {
     creating.then(terminate, () => {});
-    around.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     throw failure(MODAL, errorMessage(error));
   }
 }

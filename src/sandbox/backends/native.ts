@@ -3,12 +3,12 @@ import type { TerminalSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
 import type { Backend } from '../../types/executor.js';
 import { openNative, pathsOf } from '../native/index.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 /** Without these, git does not know who commits. */
 const GIT_SETTINGS = ['.gitconfig', '.config/git/config', '.config/git/ignore'];
 
-export async function openNativeBackend({ sandbox }: TerminalSettings, around: Surroundings): Promise<Backend> {
+export async function openNativeBackend({ sandbox }: TerminalSettings, around: BackendContext): Promise<Backend> {
   const { read, write } = pathsOf(sandbox, around);
   const { project } = around.knownPaths;
   if (!project && read.length + write.length === 0) {

@@ -19,25 +19,25 @@ import {
   unavailable,
   variablesOf,
 } from './containers.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 /** Not APPTAINER_*, which would let the environment add mounts. */
 const VARIABLES = ['*_CACHEDIR', '*_TMPDIR', 'APPTAINER_DOCKER_*', 'SINGULARITY_DOCKER_*', 'DBUS_SESSION_BUS_ADDRESS'];
 
 /** A new container for each program, over the same folders. An instance would be a daemon, and outlive postern. */
-export async function openSingularity(settings: TerminalSettings, around: Surroundings): Promise<Backend> {
+export async function openSingularity(settings: TerminalSettings, context: BackendContext): Promise<Backend> {
   const { container } = settings;
   refuseUnenforced('singularity', { container_disk: container.diskMb });
   const client = findClient(
     { title: 'The singularity back end', programs: ['apptainer', 'singularity'], variables: VARIABLES, advise },
-    around,
+    context,
   );
-  const env = variablesOf(container, around);
-  const image = await imageOf(settings.singularityImage, client, around);
-  const mounts = await mountsOf(container, around);
+  const env = variablesOf(container, context);
+  const image = await imageOf(settings.singularityImage, client, context);
+  const mounts = await mountsOf(container, context);
   const odd = mounts.find(({ from }) => /[,:]/.test(from));
   if (odd) throw unavailable(`Apptainer cannot mount ${odd.from}, because of the comma or colon in its path.`);
-  const scratch = await makeScratch(around.local);
+  const scratch = await makeScratch(context.local);
   for (const to of Object.values(FOLDERS).filter((path) => !mounts.some((mount) => mount.to === path))) {
     const from = join(scratch.path, basename(to));
     await makePrivateFolder(from);
@@ -64,7 +64,7 @@ export async function openSingularity(settings: TerminalSettings, around: Surrou
 async function imageOf(
   source: string,
   client: Client,
-  { knownPaths, workspace, signal }: Surroundings,
+  { knownPaths, workspace, signal }: BackendContext,
 ): Promise<string> {
   if (!/^[a-z-]{2,}:/.test(source)) {
     const path = resolve(workspace, expandTilde(source, knownPaths.userHome));

@@ -7,10 +7,10 @@ import type { Backend, Child } from '../../types/executor.js';
 import { runProgram } from '../run.js';
 import { makeScratch } from '../scratch.js';
 import { DEFINE_END, openShellExecutor } from '../shell/executor.js';
-import { type Carrier, failure, launch } from '../shell/launch.js';
+import { failure, type Launcher, launch } from '../shell/launch.js';
 import { quoteAll } from '../shell/quote.js';
 import { findClient, unavailable } from './containers.js';
-import type { Surroundings } from './types.js';
+import type { BackendContext } from './types.js';
 
 /** Given on the command line, these win over any config file. Nothing of this machine is lent to the other. */
 const OPTIONS = [
@@ -33,16 +33,16 @@ const FAREWELL_MS = 3000;
 const KEEPER = `${DEFINE_END}trap '' HUP PIPE; cat >/dev/null; end ${RUN} "$1" 10`;
 
 /** Another machine, through one connection. It confines nothing there. */
-export async function openSsh(settings: SshSettings, around: Surroundings): Promise<Backend> {
-  const { host, args } = destination(settings, around);
+export async function openSsh(settings: SshSettings, context: BackendContext): Promise<Backend> {
+  const { host, args } = destination(settings, context);
   const advise = (words: string): string | undefined => adviceOn(words, host);
   const client = findClient(
     { title: 'The ssh back end', programs: ['ssh'], variables: ['SSH_AUTH_SOCK', 'KRB5*'], advise },
-    around,
+    context,
   );
   // OpenSSH for Windows cannot share a connection.
-  const scratch = process.platform === 'win32' ? undefined : await makeScratch(around.local);
-  const carrier = (master: 'yes' | 'no'): Carrier => {
+  const scratch = process.platform === 'win32' ? undefined : await makeScratch(context.local);
+  const launcher = (master: 'yes' | 'no'): Launcher => {
     const sharing = scratch ? [`ControlMaster=${master}`, `ControlPath=${join(scratch.path, 'ssh')}`] : [];
     const options = [...OPTIONS, ...sharing].flatMap((option) => ['-o', option]);
     return {
@@ -54,7 +54,7 @@ export async function openSsh(settings: SshSettings, around: Surroundings): Prom
   const run = newId();
   let keeper: Child | undefined;
   let lost = false;
-  const executor = openShellExecutor(carrier('no'), {
+  const executor = openShellExecutor(launcher('no'), {
     remote: true,
     env: { [RUN]: run },
     async release() {
@@ -66,15 +66,15 @@ export async function openSsh(settings: SshSettings, around: Surroundings): Prom
   });
   try {
     keeper = await launch(
-      carrier('yes'),
+      launcher('yes'),
       { command: 'sh', args: ['-c', KEEPER, 'sh', run], env: {}, cwd: '/' },
-      around,
+      context,
     );
     void keeper.exited.then(() => {
       lost = true;
     });
     const whereIsHome = { command: 'sh', args: ['-c', 'cd && pwd -P'], env: {}, cwd: '/' };
-    const { stdout, stderr } = await runProgram(executor, whereIsHome, { timeoutMs: LIMIT_MS, signal: around.signal });
+    const { stdout, stderr } = await runProgram(executor, whereIsHome, { timeoutMs: LIMIT_MS, signal: context.signal });
     const home = stdout.trim();
     if (!home.startsWith('/')) throw failure(client, stderr);
     return { ...executor, confined: false, folders: { home, work: home }, isLost: () => lost };
@@ -84,7 +84,7 @@ export async function openSsh(settings: SshSettings, around: Surroundings): Prom
   }
 }
 
-function destination(settings: SshSettings, { env, knownPaths }: Surroundings): { host: string; args: string[] } {
+function destination(settings: SshSettings, { env, knownPaths }: BackendContext): { host: string; args: string[] } {
   const host = settings.host ?? env.TERMINAL_SSH_HOST;
   if (!host) throw unavailable('The ssh back end has no machine, so nothing was run. Set terminal.ssh_host.');
   const file = (path: string | undefined): string | undefined => path && expandTilde(path, knownPaths.userHome);

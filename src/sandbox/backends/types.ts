@@ -3,7 +3,7 @@ import type { Executor, OpenProxy } from '../../types/executor.js';
 import type { KnownPaths } from '../../types/findings.js';
 
 /** This machine, as a back end sees it. */
-export interface Surroundings {
+export interface BackendContext {
   /** Runs the back end's own programs, such as `bwrap` or `ssh`. */
   readonly local: Executor;
   readonly env: Environment;

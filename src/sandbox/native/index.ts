@@ -4,7 +4,7 @@ import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import { expandTilde } from '../../lib/home.js';
 import type { Confinement, DomainProxy, Executor } from '../../types/executor.js';
-import type { Surroundings } from '../backends/types.js';
+import type { BackendContext } from '../backends/types.js';
 import { findProgram } from '../programs.js';
 import { makeScratch } from '../scratch.js';
 import { openShellExecutor } from '../shell/executor.js';
@@ -21,7 +21,7 @@ export interface NativeOptions extends Wanted, Pick<Confinement, 'network'> {
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin';
 
 /** The operating system's own sandbox: bubblewrap on Linux, Seatbelt on macOS. Each program gets a new one. */
-export async function openNative(options: NativeOptions, around: Surroundings): Promise<Executor> {
+export async function openNative(options: NativeOptions, around: BackendContext): Promise<Executor> {
   const { network } = options;
   const isLinux = process.platform === 'linux';
   const command = findConfiner(options.write, around);
@@ -69,7 +69,7 @@ export async function openNative(options: NativeOptions, around: Surroundings): 
 /** The paths of a confinement, made absolute. Unless `write` says otherwise, the project may be changed. */
 export function pathsOf(
   { read, write }: Confinement,
-  { knownPaths, workspace }: Surroundings,
+  { knownPaths, workspace }: BackendContext,
 ): Omit<Wanted, 'programs'> {
   const locate = (given: string): string => {
     const path = resolve(workspace, expandTilde(given, knownPaths.userHome));
@@ -84,7 +84,7 @@ export function pathsOf(
 }
 
 /** Never from a folder that the sandbox can write to, such as a project's `node_modules/.bin`. */
-function findConfiner(write: readonly string[], { env }: Surroundings): string {
+function findConfiner(write: readonly string[], { env }: BackendContext): string {
   if (process.platform === 'darwin') return SANDBOX_EXEC;
   if (process.platform !== 'linux') {
     const message = 'The native sandbox needs Linux or macOS, so nothing was run. Use WSL 2, or the docker back end.';

@@ -3,10 +3,10 @@ import { PosternError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import type { Child, Executor, SpawnRequest } from '../../types/executor.js';
 import { shellFiles } from './files.js';
-import { type Carrier, launch } from './launch.js';
+import { type Launcher, launch } from './launch.js';
 
 export interface ShellExecutorOptions {
-  /** Whether a program goes on over there when the carrier's process ends here. */
+  /** Whether a program goes on over there when the launcher's process ends here. */
   readonly remote: boolean;
   /** Set for every program, over those of its request. */
   readonly env?: Readonly<Record<string, string>>;
@@ -42,7 +42,7 @@ end() {
 `;
 
 /** A place of which nothing is needed but `sh` and the basic utilities. */
-export function openShellExecutor(carrier: Carrier, options: ShellExecutorOptions): Executor {
+export function openShellExecutor(launcher: Launcher, options: ShellExecutorOptions): Executor {
   const children = new Set<Child>();
   let closed = false;
 
@@ -50,11 +50,11 @@ export function openShellExecutor(carrier: Carrier, options: ShellExecutorOption
     if (closed) throw new PosternError('place_closed', `Cannot start ${request.command}: its sandbox is closing.`);
     const job = options.remote ? newId() : undefined;
     const env = { ...request.env, ...options.env, ...(job && { [JOB]: job }) };
-    const started = await launch(carrier, { ...request, env }, { reportExit: options.remote });
+    const started = await launch(launcher, { ...request, env }, { reportExit: options.remote });
     const child: Child = {
       ...started,
       async stop(graceMs = GRACE_MS) {
-        if (job && !closed) await endJob(carrier, job, graceMs).catch(() => {});
+        if (job && !closed) await endJob(launcher, job, graceMs).catch(() => {});
         await started.stop(graceMs);
         children.delete(child);
       },
@@ -67,7 +67,7 @@ export function openShellExecutor(carrier: Carrier, options: ShellExecutorOption
 
   return {
     spawn,
-    files: shellFiles(spawn, carrier.title),
+    files: shellFiles(spawn, launcher.title),
     async close() {
       closed = true;
       await Promise.all([...children].map((child) => child.stop()));
@@ -76,9 +76,9 @@ export function openShellExecutor(carrier: Carrier, options: ShellExecutorOption
   };
 }
 
-async function endJob(carrier: Carrier, job: string, graceMs: number): Promise<void> {
+async function endJob(launcher: Launcher, job: string, graceMs: number): Promise<void> {
   const args = ['-c', `${DEFINE_END}end "$@"`, 'sh', JOB, job, String(Math.ceil(graceMs / 100))];
-  const ender = await launch(carrier, { command: 'sh', args, env: {}, cwd: '/' }, { timeoutMs: END_LIMIT_MS });
+  const ender = await launch(launcher, { command: 'sh', args, env: {}, cwd: '/' }, { timeoutMs: END_LIMIT_MS });
   ender.stdin.end();
   await within(ender.exited, graceMs + END_LIMIT_MS);
   await ender.stop(0);

@@ -14,7 +14,7 @@ import { DEFINE_NEWLINE, quote, quoteAll } from './quote.js';
 const BOOT = ['sh', '-c', 'IFS= read -r postern_line && eval "$postern_line"'] as const;
 
 /** A way to start a program on the far side of something: a sandbox's wall, a container engine, a connection. */
-export interface Carrier {
+export interface Launcher {
   /** For messages, such as "The ssh back end". */
   readonly title: string;
   start(argv: readonly string[]): Promise<Child>;
@@ -23,7 +23,7 @@ export interface Carrier {
 }
 
 export interface LaunchOptions {
-  /** For carriers that, like `ssh`, stay until the last descendant has closed its output. */
+  /** For launchers that, like `ssh`, stay until the last descendant has closed its output. */
   readonly reportExit?: boolean;
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
@@ -32,11 +32,11 @@ export interface LaunchOptions {
 const START_LIMIT_MS = 60_000;
 const LAST_WORDS_MS = 1000;
 
-/** Resolves once the program has been found over there. Stopping the child stops the carrier's end of it. */
-export async function launch(carrier: Carrier, request: SpawnRequest, options: LaunchOptions = {}): Promise<Child> {
+/** Resolves once the program has been found over there. Stopping the child stops the launcher's end of it. */
+export async function launch(launcher: Launcher, request: SpawnRequest, options: LaunchOptions = {}): Promise<Child> {
   const mark = newId();
   const line = firstLine(request, mark, options.reportExit);
-  const child = await carrier.start(BOOT);
+  const child = await launcher.start(BOOT);
   // Piped at once, because Node drops the output of a child that exits while nobody is reading.
   const { output, greeting, exitCode } = readMarks(child.stdout, mark);
   const stderr = forward(child.stderr, new PassThrough());
@@ -44,28 +44,28 @@ export async function launch(carrier: Carrier, request: SpawnRequest, options: L
   try {
     const { timeoutMs = START_LIMIT_MS, signal } = options;
     const answer = await within(greeting, timeoutMs, signal);
-    if (answer === undefined) throw failure(carrier, `no answer in ${timeoutMs / 1000} s`);
+    if (answer === undefined) throw failure(launcher, `no answer in ${timeoutMs / 1000} s`);
     if (answer === 'ready') {
       const exited = Promise.race([child.exited, exitCode.then((code): Exit => ({ code, signal: null }))]);
       return { ...child, stdout: output, stderr, exited };
     }
     if (answer === 'no-program') {
-      throw new PosternError('program_missing', `${carrier.title} has no program "${request.command}".`);
+      throw new PosternError('program_missing', `${launcher.title} has no program "${request.command}".`);
     }
     if (answer === 'no-folder') {
-      throw new PosternError('folder_missing', `${carrier.title} has no folder ${request.cwd} to work in.`);
+      throw new PosternError('folder_missing', `${launcher.title} has no folder ${request.cwd} to work in.`);
     }
-    throw failure(carrier, await lastWords(stderr));
+    throw failure(launcher, await lastWords(stderr));
   } catch (error) {
     await child.stop(0);
     throw error;
   }
 }
 
-export function failure(carrier: Omit<Carrier, 'start'>, words: string): PosternError {
+export function failure(launcher: Omit<Launcher, 'start'>, words: string): PosternError {
   const cause = oneLine(printable(words.slice(-600)), 600).replace(/\.$/, '') || 'it ended without a word';
-  const advice = carrier.advise?.(words) ?? 'See docs/sandboxes.md for what it needs.';
-  return new PosternError('backend_unavailable', `${carrier.title} failed, so nothing was run: ${cause}. ${advice}`);
+  const advice = launcher.advise?.(words) ?? 'See docs/sandboxes.md for what it needs.';
+  return new PosternError('backend_unavailable', `${launcher.title} failed, so nothing was run: ${cause}. ${advice}`);
 }
 
 function firstLine({ command, args, env, cwd }: SpawnRequest, mark: string, reportExit = false): string {

@@ -1,6 +1,6 @@
 // `postern approvals` and `postern audit`.
 import { answerRequest } from '../../../approval/answer.js';
-import { listGrants, revokeGrant } from '../../../approval/standing-grants.js';
+import { listGrants, revokeGrant } from '../../../approval/grants.js';
 import { PosternError } from '../../../lib/errors.js';
 import { parseJsonExactly } from '../../../lib/json.js';
 import { oneLine, visible } from '../../../lib/text.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { answerRequest } from '../../../approval/answer.js';
-import { listGrants, revokeGrant } from '../../../approval/standing-grants.js';
+import { listGrants, revokeGrant } from '../../../approval/grants.js';
 import { PosternError } from '../../../lib/errors.js';
 import { type Endpoints, nothing } from './endpoint.js';
 

@@ -23,13 +23,13 @@ import type { JobDefinition, NewJob } from '../../../store/jobs.js';
 import { idText, type Part, readJsonFile } from './part.js';
 
 /** Hermes' config and `.env`. */
-type Surroundings = { settings: JsonObject; variables: Environment };
+type BackendContext = { settings: JsonObject; variables: Environment };
 
 /** Fields that change what a job does, and that it goes without here. */
 const LEFT_BEHIND = ['base_url', 'context_from'];
 
 /** Jobs come paused, since Hermes may still be running them. */
-export async function jobParts(hermes: Home, store: Store | undefined, around: Surroundings): Promise<Part[]> {
+export async function jobParts(hermes: Home, store: Store | undefined, around: BackendContext): Promise<Part[]> {
   const file = await readJsonFile(join(hermes.root, 'cron', 'jobs.json'));
   const listed = isJsonObject(file) ? file.jobs : file;
   const present = new Set((await store?.jobs.list())?.map(({ id }) => id));
@@ -51,7 +51,7 @@ export async function jobParts(hermes: Home, store: Store | undefined, around: S
   });
 }
 
-function readJob(id: string, raw: JsonObject, { settings, variables }: Surroundings): NewJob {
+function readJob(id: string, raw: JsonObject, { settings, variables }: BackendContext): NewJob {
   if (raw.script || raw.no_agent) throw new Error('it runs a script, and a job here is a prompt');
   const now = Date.now();
   const timeZone = variables.HERMES_TIMEZONE || asText(settings.timezone) || systemTimeZone();

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { makePrivateFolder } from '../../../lib/files.js';
 import { proxyOpener } from '../../../net/index.js';
 import { isInside } from '../../../policy/paths.js';
-import type { Surroundings } from '../../../sandbox/backends/types.js';
+import type { BackendContext } from '../../../sandbox/backends/types.js';
 import { locate } from '../../../sandbox/local.js';
 import { codeOf } from '../../../sandbox/native/code.js';
 import { openNative, pathsOf } from '../../../sandbox/native/index.js';
@@ -27,7 +27,7 @@ export async function spawnConfined(
   const located = locate(asked);
   // These lead into the real home, which is hidden.
   const env = Object.fromEntries(Object.entries(located.env).filter(([name]) => !/^XDG_\w+_(?:HOME|DIR)$/.test(name)));
-  const around: Surroundings = {
+  const around: BackendContext = {
     local: host.executor,
     env,
     knownPaths: host.knownPaths,

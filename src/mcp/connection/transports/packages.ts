@@ -7,7 +7,7 @@ import { sha256 } from '../../../lib/ids.js';
 import { withLock } from '../../../lib/lock.js';
 import { oneLine, printable } from '../../../lib/text.js';
 import { fetchOnly } from '../../../policy/packages.js';
-import type { Surroundings } from '../../../sandbox/backends/types.js';
+import type { BackendContext } from '../../../sandbox/backends/types.js';
 import { namedVariables, serverEnvironment } from '../../../sandbox/env.js';
 import { openNative } from '../../../sandbox/native/index.js';
 import { runProgram } from '../../../sandbox/run.js';
@@ -42,7 +42,7 @@ export async function preparePackages(
   request: SpawnRequest,
   isOnline: boolean,
   host: Host,
-  around: Surroundings,
+  around: BackendContext,
 ): Promise<Packages | undefined> {
   const fetch = fetchOnly(request.command, request.args);
   if (
@@ -92,7 +92,7 @@ async function download(
   request: SpawnRequest,
   { folder, variables }: Packages,
   host: Host,
-  around: Surroundings,
+  around: BackendContext,
 ): Promise<void> {
   await makePrivateFolder(folder);
   const addresses = [...request.args, ...Object.values(variables)].join(' ').match(/https?:\/\/\S+/g) ?? [];

@@ -15,7 +15,7 @@ interface Node {
   readonly children: Node[];
 }
 
-interface Surroundings {
+interface BackendContext {
   readonly lines: readonly string[];
   /** How many lists lie around. */
   readonly depth: number;
@@ -54,7 +54,7 @@ function treeOf(tokens: readonly Token[]): Node[] {
   return top;
 }
 
-function blocksOf(nodes: readonly Node[], around: Surroundings): Block[] {
+function blocksOf(nodes: readonly Node[], around: BackendContext): Block[] {
   return nodes.flatMap((node): Block[] => {
     const { token, children } = node;
     switch (token.type) {
@@ -87,7 +87,7 @@ function codeBlock({ content, info }: Token): Block {
   return { kind: 'code', language, spans: [{ text: (heading + content).replace(/\n$/, '') }] };
 }
 
-function listBlocks(items: readonly Node[], { lines, depth }: Surroundings): Block[] {
+function listBlocks(items: readonly Node[], { lines, depth }: BackendContext): Block[] {
   const first = items[0]?.token.info;
   return items.flatMap(({ token: { info: written }, children }, index) => {
     // Numbers are kept as written, unless they repeat and so are left for the reader to count.
@@ -102,7 +102,7 @@ function listBlocks(items: readonly Node[], { lines, depth }: Surroundings): Blo
   });
 }
 
-function tableBlocks({ token, children }: Node, { lines }: Surroundings): Block[] {
+function tableBlocks({ token, children }: Node, { lines }: BackendContext): Block[] {
   const [header = [], ...rows] = children.flatMap((part) => part.children.map((row) => row.children.map(inlineOf)));
   const source = lines.slice(...(token.map ?? [0, 0]));
   const cellsIn = (row: string): number =>

@@ -8,7 +8,7 @@ import { newId, sha256 } from './ids.js';
 const ABANDONED_AFTER_MS = 10 * 60_000;
 
 /** A name for whoever holds a lock, a lease or a pending question, from which others can tell that it has died. */
-export function newHolder(): string {
+export function newOwnerName(): string {
   return `${thisProcess()}-${newId()}`;
 }
 
@@ -17,33 +17,33 @@ export function thisProcess(): string {
 }
 
 /** False also where it cannot be told, as for a process on another machine. */
-export function hasDied(holder: string): boolean {
-  if (!isOnThisMachine(holder)) return false;
+export function hasDied(owner: string): boolean {
+  if (!isOnThisMachine(owner)) return false;
   try {
-    process.kill(processOf(holder), 0);
+    process.kill(processOf(owner), 0);
     return false;
   } catch (error) {
     return errorCode(error) === 'ESRCH';
   }
 }
 
-/** For a short-lived file. After a reboot its holder looks like another machine's, or has a living process's id. */
-export async function isAbandoned(path: string, holder: string): Promise<boolean> {
-  if (hasDied(holder)) return true;
+/** For a short-lived file. After a reboot its owner looks like another machine's, or has a living process's id. */
+export async function isAbandoned(path: string, owner: string): Promise<boolean> {
+  if (hasDied(owner)) return true;
   const found = await lstat(path).catch(() => undefined);
   return found !== undefined && Date.now() - found.mtimeMs > Math.min(ABANDONED_AFTER_MS, uptime() * 1000);
 }
 
-export function isOnThisMachine(holder: string): boolean {
-  return holder.split('-')[1] === machine();
+export function isOnThisMachine(owner: string): boolean {
+  return owner.split('-')[1] === machine();
 }
 
 export function areOneProcess(one: string, other: string): boolean {
   return one.split('-', 2).join() === other.split('-', 2).join();
 }
 
-export function processOf(holder: string): number {
-  return Number(holder.split('-')[0]);
+export function processOf(owner: string): number {
+  return Number(owner.split('-')[0]);
 }
 
 let knownMachine: string | undefined;
