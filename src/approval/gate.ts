@@ -1,3 +1,4 @@
+// The gate: judges a call's actions, and gets a yes from a grant, a second model or a person where one is needed.
 import type { Config } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';

@@ -1,3 +1,4 @@
+// Lists and revokes the standing approvals, in the store and in `command_allowlist`.
 import { editConfig, sharedRefusal } from '../config/edit.js';
 import type { Config } from '../config/load.js';
 import { PosternError } from '../lib/errors.js';
@@ -84,9 +85,9 @@ function removeEntry(file: string, entry: AllowlistEntry): Promise<void> {
       );
     const listed = draft.get(['command_allowlist']);
     if (!Array.isArray(listed)) return draft.delete(['command_allowlist']);
-    const places = listed.flatMap((item, index) => (canonicalJson(item) === canonicalJson(entry) ? [index] : []));
-    if (places.length === 0)
+    const positions = listed.flatMap((item, index) => (canonicalJson(item) === canonicalJson(entry) ? [index] : []));
+    if (positions.length === 0)
       throw new PosternError('no_grant', `Remove this entry from command_allowlist in ${file} yourself.`);
-    for (const index of places.reverse()) draft.delete(['command_allowlist', index]);
+    for (const index of positions.reverse()) draft.delete(['command_allowlist', index]);
   });
 }

@@ -1,3 +1,4 @@
+// Keeps a process that postern started from acting as the owner.
 import type { Config } from '../config/load.js';
 import type { ApprovalSettings, UnattendedMode } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';

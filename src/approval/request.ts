@@ -1,3 +1,4 @@
+// An approval request: what it shows, the ways to say yes to it, and the wait for its answer.
 import { hostname } from 'node:os';
 import type { TerminalSettings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';

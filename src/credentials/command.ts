@@ -1,3 +1,4 @@
+// Runs the program of a `${cmd:...}` reference, which prints a secret.
 import { PosternError } from '../lib/errors.js';
 import type { Environment, Redactor } from '../lib/runtime.js';
 import { oneLine, printable } from '../lib/text.js';

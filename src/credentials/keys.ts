@@ -1,3 +1,4 @@
+// Providers' keys: the pool that takes them in turn, and auth.json, where it is kept.
 import { ignoreSecrets } from '../config/env-file.js';
 import type { Clock } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';

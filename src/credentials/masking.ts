@@ -1,3 +1,4 @@
+// A host's redactors, and the saved secrets that they must know from the start.
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';

@@ -1,3 +1,4 @@
+// Opens the store with its URL and key, and keeps both from every child process.
 import { parseEnvFile } from '../config/dotenv.js';
 import { editEnvFile } from '../config/env-file.js';
 import { expand, expandKnown } from '../config/expand.js';

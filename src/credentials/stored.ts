@@ -1,3 +1,4 @@
+// Reads and writes the JSON files that hold credentials.
 import { errorCode, PosternError } from '../lib/errors.js';
 import { readTextIfPresent, writeAtomic } from '../lib/files.js';
 import { asNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../lib/json.js';

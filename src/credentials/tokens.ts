@@ -1,3 +1,4 @@
+// A server's saved OAuth login, in the home's files or in the shared store.
 import { existsSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -1,3 +1,4 @@
+// Checks a new or changed job before it is saved.
 import { stat } from 'node:fs/promises';
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';

@@ -1,3 +1,4 @@
+// Finds, changes and describes stored jobs.
 import { PosternError } from '../lib/errors.js';
 import { counted, nearest, oneLine } from '../lib/text.js';
 import type { JobRun } from '../store/job-runs.js';

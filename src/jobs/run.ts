@@ -1,3 +1,4 @@
+// One run of a job: its turn, the verdict on it, its delivery and its record.
 import { timeLimit } from '../lib/deadline.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import { clip, nearest, oneLine } from '../lib/text.js';

@@ -1,3 +1,4 @@
+// Reads a schedule as people write it, and finds its next time in a time zone.
 import { Cron } from 'croner';
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import { nearest, oneLine } from '../lib/text.js';

@@ -1,3 +1,4 @@
+// Runs jobs as they fall due.
 import { stat } from 'node:fs/promises';
 import { sleep } from '../lib/clock.js';
 import { errorMessage } from '../lib/errors.js';

@@ -1,3 +1,4 @@
+// The clock that tests can replace, and ways to wait: for a time, for a signal, and longer each time.
 export interface Clock {
   /** Milliseconds since the epoch. */
   now(): number;

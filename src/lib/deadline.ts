@@ -1,3 +1,4 @@
+// Time limits on work.
 import { abortable, type Clock, systemClock } from './clock.js';
 
 export interface Limit {

@@ -1,3 +1,4 @@
+// Private, atomic files, and text in the encodings that people save.
 import { mkdirSync } from 'node:fs';
 import { open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';

@@ -1,3 +1,4 @@
+// Where postern keeps its files.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Environment } from './runtime.js';

@@ -1,3 +1,4 @@
+// Names for the owner of a lock or a lease, which tell others whether its process has died.
 import { readFileSync, readlinkSync } from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import { hostname, uptime } from 'node:os';

@@ -1,3 +1,4 @@
+// postern's own version and files.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 

@@ -15,7 +15,7 @@ export function isFolder(path: string): boolean {
   }
 }
 
-/** A name in a folder of any place. On Windows, only the paths of a container or another machine start with a slash. */
+/** A name in a folder of any executor. On Windows, only the paths of a container or another machine start with a slash. */
 export function pathIn(folder: string, name: string, paths: PlatformPath = nodePath): string {
   return (folder.startsWith('/') ? posix : paths).join(folder, name);
 }

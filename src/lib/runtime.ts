@@ -1,3 +1,4 @@
+// What is passed in, so that no part reaches for a global: the environment, fetch, the log and the redactor.
 import type { Socket } from 'node:net';
 
 export type Environment = Readonly<Record<string, string | undefined>>;

@@ -1,3 +1,4 @@
+// Opens an address in the user's browser.
 import { spawn } from 'node:child_process';
 import { delimiter } from 'node:path';
 import { within } from '../lib/deadline.js';

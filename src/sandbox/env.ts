@@ -1,3 +1,4 @@
+// Which variables each kind of child process gets.
 import { isSecretName } from '../config/secrets.js';
 import type { Environment } from '../lib/runtime.js';
 import { matchesGlob } from '../lib/text.js';

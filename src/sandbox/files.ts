@@ -1,3 +1,4 @@
+// The files of this machine's executor.
 import { type BigIntStats, constants, type Dirent, mkdirSync, type Stats } from 'node:fs';
 import { access, lstat, open, readdir, readlink, realpath, rm, rmdir, unlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';

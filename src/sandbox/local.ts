@@ -1,3 +1,4 @@
+// The executor for this machine: the one spot where postern starts a process.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, existsSync, statSync } from 'node:fs';

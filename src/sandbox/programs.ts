@@ -1,3 +1,4 @@
+// Finds a program, on PATH or where it is usually installed.
 import { accessSync, constants, readdirSync, statSync } from 'node:fs';
 import { dirname, extname, join, resolve } from 'node:path';
 import type { Environment } from '../lib/runtime.js';

@@ -1,3 +1,4 @@
+// Runs a program to its end, within limits of time and output.
 import type { Readable } from 'node:stream';
 import { within } from '../lib/deadline.js';
 import type { Child, Executor, Exit, SpawnRequest } from '../types/executor.js';

@@ -1,3 +1,4 @@
+// Ends a process together with its descendants.
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { backoffMs, sleep } from '../lib/clock.js';

@@ -1,3 +1,4 @@
+// How a program is started on Windows, batch files included.
 import { win32 } from 'node:path';
 import { PosternError } from '../lib/errors.js';
 import { shellQuoted } from '../lib/quoting.js';

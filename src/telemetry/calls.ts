@@ -4,7 +4,7 @@ import type { Trace, TracedRequest } from '../types/trace.js';
 import type { Span, StartSpan } from './spans.js';
 
 /**
- * One span for each call through the door. As the MCP conventions ask, a request to a server adds its attributes to
+ * One span for each call through the toolbox. As the MCP conventions ask, a request to a server adds its attributes to
  * that span rather than having its own.
  */
 export function traceCalls(

@@ -1,3 +1,4 @@
+// The MCP clients that postern serves: what each may do, and how a server's questions reach it.
 import type { JsonObject } from '../lib/json.js';
 import type { Principal } from './tools.js';
 

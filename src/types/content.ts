@@ -1,3 +1,4 @@
+// Content and tool results, in MCP's shape.
 import type { JsonObject } from '../lib/json.js';
 
 /** MCP's content blocks. Binary data is base64. */

@@ -1,3 +1,4 @@
+// What a turn tells whoever is watching.
 import type { Json } from '../lib/json.js';
 import type { ToolResult } from './content.js';
 import type { Usage } from './model.js';

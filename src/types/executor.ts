@@ -1,3 +1,4 @@
+// Where commands run and files are: this machine, a sandbox, a container or another machine.
 import type { Readable, Writable } from 'node:stream';
 
 /** Set in every child. Under it postern refuses to approve, grant, review or change its settings. */
@@ -33,7 +34,7 @@ export type FileFacts = { kind: FileKind; size: number; mode: number; modifiedMs
 
 export type FolderEntry = { name: string; kind: FileKind };
 
-/** The files of a place. Paths are absolute; only `resolve` follows a link in the last part of one. */
+/** The files of an executor. Paths are absolute; only `resolve` follows a link in the last part of one. */
 export interface Files {
   /** Where a path leads once every link is followed, also when its end does not exist or a link dangles. */
   resolve(path: string): Promise<string>;
@@ -56,7 +57,7 @@ export interface Executor {
   close(): Promise<void>;
 }
 
-/** What the door and the tools need to know about the place where the model works. */
+/** What the toolbox and the tools need to know about the executor that the model works in. */
 export interface ExecutorInfo {
   /** Whether the system keeps what runs there from the owner's other files, keys and processes. */
   readonly confined: boolean;
@@ -64,7 +65,7 @@ export interface ExecutorInfo {
   readonly folders?: { readonly work: string; readonly home: string };
 }
 
-/** The place that `terminal.backend` names. Where it has `folders`, a request's `env` adds to its own variables. */
+/** The executor that `terminal.backend` names. Where it has `folders`, a request's `env` adds to its own variables. */
 export interface Backend extends Executor, ExecutorInfo {
   /** True once its container or connection has gone, so that it has to be opened anew. */
   isLost?(): boolean;

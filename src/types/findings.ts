@@ -1,3 +1,4 @@
+// The reasons to stop an action, and what they come to.
 /** One reason to stop an action. */
 export interface Finding {
   /** A stable id, such as `recursive-delete`. */

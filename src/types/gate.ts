@@ -1,3 +1,4 @@
+// The decision on one call, as the toolbox asks for it and approval/ gives it.
 import type { ExecutorInfo } from './executor.js';
 import type { Verdict } from './findings.js';
 import type { Action, CallContext } from './tools.js';
@@ -16,5 +17,5 @@ export interface Proposal {
   beforeWait(ruling: Ruling): Promise<void>;
 }
 
-/** The door's "decide" and "ask". If it rejects, nothing runs. */
+/** The toolbox's "decide" and "ask". If it rejects, nothing runs. */
 export type Gate = (proposal: Proposal, context: CallContext) => Promise<Decision>;

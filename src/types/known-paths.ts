@@ -1,3 +1,4 @@
+// Finds the folders that decisions about paths depend on: the homes, the config files and the project.
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Home } from '../lib/home.js';
@@ -31,7 +32,7 @@ export function configFilesOf({ configFile, sharedConfigs = [] }: KnownPaths): s
   return [configFile, ...sharedConfigs];
 }
 
-/** The places as they are in a container or on another machine. */
+/** The known paths as they are in a container or on another machine. */
 export function knownPathsAt({ folders }: ExecutorInfo, here: KnownPaths): KnownPaths {
   if (!folders) return here;
   const { home, work } = folders;

@@ -1,3 +1,4 @@
+// Messages, requests and replies, the same for every provider.
 import { PosternError } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
 import type { Content, ToolResult } from './content.js';

@@ -1,3 +1,4 @@
+// What a chat platform has to offer.
 import { PosternError } from '../lib/errors.js';
 
 export const PLATFORM_NAMES = ['telegram', 'discord', 'slack'] as const;
@@ -28,7 +29,7 @@ export interface Room extends Address {
 }
 
 export interface Person {
-  /** The platform's own id, which its holder cannot choose. Rights never depend on a name. */
+  /** The platform's own id, which the person cannot choose. Rights never depend on a name. */
   readonly id: string;
   readonly name: string;
   /** Also for webhooks, and for whoever posts in the name of a channel. */

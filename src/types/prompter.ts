@@ -1,3 +1,4 @@
+// How a person is asked: for an approval, for input, or to clarify.
 import type { JsonObject } from '../lib/json.js';
 import type { Finding } from './findings.js';
 

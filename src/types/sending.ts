@@ -1,3 +1,4 @@
+// Sending to a chat, as the gateway, jobs, tools and the bridge see it.
 import type { Address, PlatformName } from './platform.js';
 
 export interface Destination extends Address {

@@ -1,3 +1,4 @@
+// Carries a trace from a client, through a call, to a server.
 import { asObject, isJsonObject, type JsonObject } from '../lib/json.js';
 
 /** The span that some work belongs under, as W3C Trace Context spells it. */

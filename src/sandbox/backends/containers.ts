@@ -1,3 +1,4 @@
+// What the back ends that run another program share: finding it, and a container's mounts.
 import { existsSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { expandKnown, unsetVariables } from '../../config/expand.js';

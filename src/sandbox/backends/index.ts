@@ -1,3 +1,4 @@
+// Opens the executor that `terminal.backend` names.
 import type { TerminalSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
 import type { Backend } from '../../types/executor.js';
@@ -7,7 +8,7 @@ import type { BackendContext } from './types.js';
 export async function openBackend(settings: TerminalSettings, context: BackendContext): Promise<Backend> {
   switch (settings.backend) {
     case 'local':
-      // The place itself belongs to the host.
+      // The executor itself belongs to the host.
       return { ...context.local, confined: false, close: async () => {} };
     case 'native':
       return (await import('./native.js')).openNativeBackend(settings, context);

@@ -41,7 +41,7 @@ end() {
 } >/dev/null 2>&1
 `;
 
-/** A place of which nothing is needed but `sh` and the basic utilities. */
+/** An executor of which nothing is needed but `sh` and the basic utilities. */
 export function openShellExecutor(launcher: Launcher, options: ShellExecutorOptions): Executor {
   const children = new Set<Child>();
   let closed = false;

@@ -29,7 +29,7 @@ const FAULTS: readonly (readonly [RegExp, string])[] = [
 const KINDS_BY_MODE: Readonly<Record<number, FileKind>> = { 4: 'folder', 8: 'file', 10: 'link' };
 const KINDS: readonly FileKind[] = ['file', 'folder', 'link', 'special'];
 
-/** Files as a place's own programs see them, so that whatever confines those confines the file tools too. */
+/** Files as an executor's own programs see them, so that whatever confines those confines the file tools too. */
 export function shellFiles(spawn: Executor['spawn'], title: string): Files {
   const ask = keepReader(spawn, title);
   return {

@@ -1,3 +1,4 @@
+// Starts a program through `sh` in a sandbox, a container or another machine.
 import { PassThrough, type Readable, Transform } from 'node:stream';
 import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
