@@ -79,7 +79,7 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
 }
 
 /** All that would run or be sent, as rows of a label and a text, for the owner to judge before saying yes. */
-export function describePlan(host: Host, plan: InstallPlan): [string, string][] {
+export function describePlan(host: Pick<Host, 'config' | 'exactRedactor'>, plan: InstallPlan): [string, string][] {
   const { name, from, manifest, entry } = plan;
   const { endpoint, trust } = readEntry(name, entry).server;
   const rows = (label: string, lines: readonly string[]): [string, string][] =>
@@ -142,7 +142,12 @@ function describeVariable({ name, alias = name, required, default: fallback }: V
   return required ? alias : `${alias} (optional)`;
 }
 
-function actionFor(host: Host, from: CatalogEntry, name: string, endpoint: JsonObject): InstallPlan['action'] {
+function actionFor(
+  host: Pick<Host, 'config' | 'expandScope'>,
+  from: CatalogEntry,
+  name: string,
+  endpoint: JsonObject,
+): InstallPlan['action'] {
   const existing = findServer(host, name);
   if (!existing) return 'install';
   if (existing.installedFrom === from.name) return 'refresh';
@@ -172,7 +177,10 @@ function withoutNewBlanks(entry: JsonObject, before: Json | undefined): JsonObje
   return { ...withoutBlanks(entry), ...Object.fromEntries(blanks.filter(([, value]) => value !== undefined)) };
 }
 
-async function checkBootstrap({ workspace, knownPaths, config }: Host, { name, git }: Manifest): Promise<void> {
+async function checkBootstrap(
+  { workspace, knownPaths, config }: Pick<Host, 'config' | 'knownPaths' | 'workspace'>,
+  { name, git }: Manifest,
+): Promise<void> {
   if (!git?.bootstrap.length) return;
   const { judgeCommand } = await import('../policy/command/index.js');
   for (const line of git.bootstrap) {
@@ -187,7 +195,7 @@ async function checkBootstrap({ workspace, knownPaths, config }: Host, { name, g
 }
 
 async function candidateFor(
-  host: Host,
+  host: Pick<Host, 'config' | 'home' | 'redactor' | 'workspace'>,
   plan: InstallPlan,
   answers: Readonly<Record<string, string>>,
 ): Promise<Candidate> {

@@ -66,7 +66,7 @@ async function checkSharedFile(file: string): Promise<Check> {
     : verdicts.ok('is shared, and loads');
 }
 
-async function checkConfig(host: Host): Promise<Check[]> {
+async function checkConfig(host: Pick<Host, 'config' | 'expandScope' | 'home'>): Promise<Check[]> {
   const { config, home } = host;
   const verdicts = about('config', home.configFile);
   // The check of file rights says this one, and better.
@@ -120,7 +120,7 @@ async function checkRights(path: string, forbidden: number): Promise<Check | []>
 }
 
 /** Says nothing of a home's own store, which has no signatures. */
-async function checkStore({ store }: Host, { signal }: CheckOptions): Promise<Check[]> {
+async function checkStore({ store }: Pick<Host, 'store'>, { signal }: CheckOptions): Promise<Check[]> {
   if (!store.forgeries) return [];
   const verdicts = about('store', store.name);
   const found = await store.forgeries.find({ briefly: true, signal });
@@ -138,7 +138,7 @@ const ANSWER_LIMIT_MS = 60_000;
 /** The least that every provider accepts. */
 const ANSWER_TOKENS = 16;
 
-async function checkModel(host: Host, { offline, signal }: CheckOptions): Promise<Check> {
+async function checkModel(host: Pick<Host, 'home' | 'model'>, { offline, signal }: CheckOptions): Promise<Check> {
   const fix = `Check the model section of ${host.home.configFile}, and its key with: postern auth status`;
   let model: Model;
   try {

@@ -12,7 +12,10 @@ const PROBE_LIMIT_MS = 10_000;
 const OPEN_LIMIT_MS = 120_000;
 const NOTHING = { command: 'sh', args: ['-c', ':'], env: {}, cwd: '/' };
 
-export async function checkSandbox(host: Host, options: CheckOptions): Promise<Check[]> {
+export async function checkSandbox(
+  host: Pick<Host, 'config' | 'executor' | 'home' | 'knownPaths' | 'workspace'>,
+  options: CheckOptions,
+): Promise<Check[]> {
   const { approvals } = host.config.settings;
   const checks = [await checkBackend(host, options), await checkSupport(host, options.signal)];
   if (approvals.mode !== 'off') return checks;
@@ -20,7 +23,10 @@ export async function checkSandbox(host: Host, options: CheckOptions): Promise<C
   return [...checks, unguarded.warning('off: risky commands run without a yes', 'Set approvals.mode to manual.')];
 }
 
-async function checkBackend(host: Host, { offline, signal }: CheckOptions): Promise<Check> {
+async function checkBackend(
+  host: Pick<Host, 'config' | 'executor' | 'home' | 'knownPaths' | 'workspace'>,
+  { offline, signal }: CheckOptions,
+): Promise<Check> {
   const { config, executor, knownPaths, workspace } = host;
   const { terminal } = config.settings;
   const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
@@ -48,7 +54,10 @@ async function checkBackend(host: Host, { offline, signal }: CheckOptions): Prom
   }
 }
 
-async function checkSupport(host: Host, signal: AbortSignal): Promise<Check> {
+async function checkSupport(
+  host: Pick<Host, 'config' | 'executor' | 'knownPaths' | 'workspace'>,
+  signal: AbortSignal,
+): Promise<Check> {
   const verdicts = about('sandbox', 'native sandbox');
   const confined = host.config.settings.servers.filter(
     ({ enabled, endpoint }) => enabled && endpoint.transport === 'stdio' && endpoint.sandbox,

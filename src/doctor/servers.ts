@@ -33,7 +33,11 @@ export async function checkLogins(host: Host): Promise<Check[]> {
   });
 }
 
-async function checkServer(host: Host, server: ServerSettings, { offline, signal }: CheckOptions): Promise<Check[]> {
+async function checkServer(
+  host: Pick<Host, 'expandScope' | 'home' | 'servers' | 'storeSecrets' | 'workspace'>,
+  server: ServerSettings,
+  { offline, signal }: CheckOptions,
+): Promise<Check[]> {
   const { name, enabled } = server;
   const verdicts = about('servers', name);
   if (!enabled) return [verdicts.ok('disabled, so not started')];
@@ -54,7 +58,11 @@ async function checkServer(host: Host, server: ServerSettings, { offline, signal
 }
 
 /** What can be told without starting it. */
-function obstacleTo(host: Host, { problem, endpoint }: ServerSettings, verdicts: Verdicts): Check | undefined {
+function obstacleTo(
+  host: Pick<Host, 'expandScope' | 'home' | 'storeSecrets' | 'workspace'>,
+  { problem, endpoint }: ServerSettings,
+  verdicts: Verdicts,
+): Check | undefined {
   if (problem) return verdicts.error(problem, 'Correct that line.');
   const scope = host.expandScope();
   const unset = unsetVariables(endpoint, scope);

@@ -48,7 +48,10 @@ export function apiKeyVariable(server: string): string {
 }
 
 /** Turns what the owner asked for into an entry without secrets. It writes nothing and starts nothing. */
-export async function planAdd(host: Host, request: ServerRequest): Promise<Candidate> {
+export async function planAdd(
+  host: Pick<Host, 'config' | 'expandScope' | 'home' | 'workspace'>,
+  request: ServerRequest,
+): Promise<Candidate> {
   const { name, url, trust, connectTimeoutSeconds } = request;
   checkServerName(name);
   const endpoint = url === undefined ? localEntry(request, host) : remoteEntry(url, request);
@@ -71,7 +74,7 @@ export function withoutBlanks(entry: JsonObject): JsonObject {
   );
 }
 
-function localEntry(request: ServerRequest, { workspace, home }: Host): JsonObject {
+function localEntry(request: ServerRequest, { workspace, home }: Pick<Host, 'home' | 'workspace'>): JsonObject {
   const preset = PRESETS[request.preset ?? ''];
   const line = request.command?.trim() || preset?.command;
   if (!line)

@@ -41,7 +41,7 @@ export function checkServerName(name: string): void {
 }
 
 /** An entry over a shared one would inherit its headers and variables, and so hand them to another server. */
-function checkNameIsFree(host: Host, name: string): void {
+function checkNameIsFree(host: Pick<Host, 'config'>, name: string): void {
   const [shared] = findServer(host, name)?.tools.shared ?? [];
   if (shared) throw sharedRefusal(`${name} is defined`, shared.file, 'Change it there, or choose another name.');
   if (!findServer(host, name))
@@ -62,7 +62,10 @@ function refuseTwin(name: string, names: readonly string[]): void {
 }
 
 /** The candidate as postern would run it. Throws where it could not, or must not. */
-export function checkCandidate(host: Host, { name, entry, variables }: Candidate): ServerSettings {
+export function checkCandidate(
+  host: Pick<Host, 'config' | 'expandScope'>,
+  { name, entry, variables }: Candidate,
+): ServerSettings {
   checkNameIsFree(host, name);
   const { server } = readEntry(name, entry);
   if (server.problem) throw new PosternError('usage', `${name} was not saved: ${server.problem}.`);

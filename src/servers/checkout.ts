@@ -44,7 +44,7 @@ export async function removeCheckout(home: Home, server: string): Promise<void> 
  * The work is done in the final folder, because a Python environment does not survive a move.
  */
 export async function withCheckout(
-  host: Host,
+  host: Pick<Host, 'config' | 'exactRedactor' | 'executor' | 'home'>,
   checkout: Checkout,
   progress: Progress,
   finish: () => Promise<void>,
@@ -67,7 +67,12 @@ export async function withCheckout(
   await withLock(folder, replace, { signal: progress.signal }).finally(() => rmdir(dirname(folder)).catch(() => {}));
 }
 
-async function cloneAndBootstrap(host: Host, checkout: Checkout, folder: string, progress: Progress): Promise<void> {
+async function cloneAndBootstrap(
+  host: Pick<Host, 'config' | 'exactRedactor' | 'executor'>,
+  checkout: Checkout,
+  folder: string,
+  progress: Progress,
+): Promise<void> {
   const { url, ref, base, bootstrap } = checkout;
   const { env, settings } = host.config;
   const git = { command: 'git', env: { ...ownerEnvironment(env), GIT_TERMINAL_PROMPT: '0' } };
@@ -88,7 +93,12 @@ async function cloneAndBootstrap(host: Host, checkout: Checkout, folder: string,
   }
 }
 
-async function runStep(host: Host, label: string, request: SpawnRequest, { signal, onStep }: Progress): Promise<void> {
+async function runStep(
+  host: Pick<Host, 'executor'>,
+  label: string,
+  request: SpawnRequest,
+  { signal, onStep }: Progress,
+): Promise<void> {
   onStep?.(label);
   const result = await runProgram(host.executor, request, { timeoutMs: STEP_LIMIT_MINUTES * 60_000, signal });
   if (result.code === 0) return;

@@ -27,7 +27,10 @@ export async function removeServer(host: Host, name: string): Promise<{ unusedVa
 }
 
 /** Leaves nothing that a later server of this name could inherit. */
-export async function forgetServer({ home, redactor, servers, store }: Host, name: string): Promise<void> {
+export async function forgetServer(
+  { home, redactor, servers, store }: Pick<Host, 'home' | 'redactor' | 'servers' | 'store'>,
+  name: string,
+): Promise<void> {
   await servers.forget(name);
   for (const folder of [serverHomeFolder(home, name), serverPackagesFolder(home, name)]) {
     await rm(folder, { recursive: true, force: true });

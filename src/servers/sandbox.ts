@@ -8,7 +8,7 @@ const PROBE_LIMIT_MS = 10_000;
 
 /** Tries the native sandbox. Undefined where it works. */
 export async function whyNoSandbox(
-  host: Host,
+  host: Pick<Host, 'config' | 'executor' | 'knownPaths' | 'workspace'>,
   signal: AbortSignal = new AbortController().signal,
 ): Promise<string | undefined> {
   const { executor: local, knownPaths, workspace } = host;

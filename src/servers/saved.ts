@@ -23,7 +23,7 @@ export async function savedVariables({ envFile }: Home): Promise<Record<string, 
 }
 
 /** The variables of `.env` that this server refers to and no other setting does. */
-export async function variablesOnlyFor(host: Host, name: string): Promise<string[]> {
+export async function variablesOnlyFor(host: Pick<Host, 'config' | 'home'>, name: string): Promise<string[]> {
   const { settings } = host.config;
   const usedElsewhere = variablesIn({ ...settings, servers: settings.servers.filter((other) => other.name !== name) });
   const saved = await savedVariables(host.home);
@@ -53,7 +53,7 @@ export function findServer({ config }: Pick<Host, 'config'>, name: string): Serv
 }
 
 /** Throws the code `unknown_server`, with a guess at what was meant. */
-export function requireServer(host: Host, name: string): ServerSettings {
+export function requireServer(host: Pick<Host, 'config' | 'servers'>, name: string): ServerSettings {
   host.servers.inspect(name);
   const server = findServer(host, name);
   if (!server) throw new Error(`${name} is running but not configured`);

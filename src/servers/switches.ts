@@ -17,14 +17,22 @@ const DISABLED_LISTS = [
 ] as const;
 const ENABLED_LIST = ['tools', 'enabled'];
 
-export async function setServerEnabled(host: Host, name: string, enabled: boolean): Promise<void> {
+export async function setServerEnabled(
+  host: Pick<Host, 'config' | 'home' | 'reload' | 'servers'>,
+  name: string,
+  enabled: boolean,
+): Promise<void> {
   requireServer(host, name);
   await editConfig(host.home.configFile, (draft) => switchServer(draft, name, enabled));
   await host.reload();
 }
 
 /** Saves a checklist's answer: the server's own names for the tools that are to be on. */
-export async function chooseTools(host: Host, inspection: Inspection, chosen: readonly string[]): Promise<void> {
+export async function chooseTools(
+  host: Pick<Host, 'home' | 'reload'>,
+  inspection: Inspection,
+  chosen: readonly string[],
+): Promise<void> {
   const barred = inspection.tools.find(({ tool, utility, barredBy }) => barredBy && !utility && chosen.includes(tool));
   if (barred?.barredBy) throw sharedRefusal(`${visible(barred.tool)} is left out`, barred.barredBy);
   const filter = filterForChoice(inspection, chosen);

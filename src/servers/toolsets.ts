@@ -30,7 +30,7 @@ export interface ToolsetReport {
 type Edit = (draft: ConfigDraft) => void;
 
 /** Starts no server. A tool's `enabled` is its own switch, which counts while its toolset is on. */
-export function listToolsets(host: Host): ToolsetReport[] {
+export function listToolsets(host: Pick<Host, 'builtinTools' | 'config' | 'servers'>): ToolsetReport[] {
   const { tools, servers } = host.config.settings;
   const isOn = (name: string): boolean => !tools.disabled.includes(name);
   const builtins = host.builtinTools();
@@ -61,7 +61,7 @@ export function listToolsets(host: Host): ToolsetReport[] {
  * `server:tool` or `mcp__server__tool`.
  */
 export async function switchTools(
-  host: Host,
+  host: Pick<Host, 'builtinTools' | 'config' | 'home' | 'reload' | 'servers'>,
   changes: readonly { name: string; on: boolean }[],
   signal: AbortSignal,
 ): Promise<void> {
@@ -73,7 +73,12 @@ export async function switchTools(
   await host.reload();
 }
 
-async function editFor(host: Host, name: string, on: boolean, signal: AbortSignal): Promise<Edit> {
+async function editFor(
+  host: Pick<Host, 'builtinTools' | 'config' | 'servers'>,
+  name: string,
+  on: boolean,
+  signal: AbortSignal,
+): Promise<Edit> {
   const builtins = host.builtinTools();
   // Not listed as disabled, so that `-t` can still ask for it.
   if (!on && isOptIn(builtins, name)) return (draft) => switchOptIn(draft, name, false);
@@ -112,7 +117,7 @@ function enableBuiltin(draft: ConfigDraft, builtins: readonly Tool[], name: stri
 }
 
 async function serverToolEdit(
-  host: Host,
+  host: Pick<Host, 'servers'>,
   settings: ServerSettings,
   spelling: string,
   on: boolean,
@@ -147,7 +152,7 @@ async function serverToolEdit(
 
 /** A server that is down can still have a tool switched, unless a glob must be spelt out for that. */
 async function knownTools(
-  { servers }: Host,
+  { servers }: Pick<Host, 'servers'>,
   { name: server, tools, enabled }: ServerSettings,
   target: NamedTool,
   signal: AbortSignal,
