@@ -93,3 +93,16 @@ test("a reload reaches every open folder, and a folder's own servers stay its ow
     expect(folder.toolbox.list(folder.owner()).map(({ name }) => name)).not.toContain('read_file');
   }
 });
+
+test('a variable that a server declares secret is masked from the start, after a reload and during a trial', async () => {
+  const entry = (...secret_variables) => ({ mcp_servers: { fx: { ...stdioServer().entry, secret_variables } } });
+  const user = newUser(entry('FIRST'), { FIRST: 'marmalade', SECOND: 'periwinkle' });
+  const host = await hostOf(user);
+  const shown = () => ['marmalade', 'periwinkle', 'tamarind'].filter((word) => host.redactor.redact(word) === word);
+  expect(shown()).toEqual(['periwinkle', 'tamarind']);
+  user.configure(entry('SECOND'));
+  await host.reload();
+  expect(shown()).toEqual(['tamarind']);
+  await host.tryServer({ ...host.config.settings.servers[0], secretVariables: ['THIRD'] }, { THIRD: 'tamarind' });
+  expect(shown()).toEqual([]);
+});
