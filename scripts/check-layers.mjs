@@ -2,21 +2,17 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
+// A line for each row, from 0 up. Where a line has several lists, a later one may also import an earlier one.
 const ROWS = [
-  ['lib'],
-  ['types'],
-  ['config', 'policy'],
-  ['store', 'net', 'sandbox'],
-  ['model', 'approval', 'credentials', 'messaging', 'jobs', 'telemetry'],
-  ['agent', 'toolbox', 'mcp', 'tools'],
-  ['session'],
-  ['host'],
-  ['servers'],
-  ['catalog', 'import'],
-  ['doctor'],
-  ['apps/gateway', 'apps/serve', 'apps/dashboard', 'index'],
-  ['apps/cli'],
-];
+  [['lib'], ['types']],
+  [['config', 'policy']],
+  [['store', 'net', 'sandbox']],
+  [['model', 'approval', 'credentials', 'messaging', 'jobs', 'telemetry']],
+  [['agent', 'toolbox', 'mcp', 'tools']],
+  [['session'], ['host']],
+  [['servers'], ['catalog', 'import'], ['doctor']],
+  [['apps/gateway', 'apps/serve', 'apps/dashboard', 'index'], ['apps/cli']],
+].flat();
 const RESTRICTED = [
   [/^@modelcontextprotocol\//, ['mcp', 'apps/serve']],
   [/^(@ai-sdk\/|node-llama-cpp)/, ['model']],
