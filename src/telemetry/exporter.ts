@@ -1,3 +1,4 @@
+// Sends spans to a collector, in each of the OTLP protocols.
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { connect, type IncomingHttpHeaders } from 'node:http2';

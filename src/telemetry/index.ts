@@ -1,30 +1,48 @@
-import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
-import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
-import { secretsOf } from '../config/secrets.js';
-import { VERSION } from '../lib/package.js';
-import type { Environment, Redactor } from '../lib/runtime.js';
-import { type ExporterOptions, OtlpExporter } from './exporter.js';
-import { readCollector, readResource, readSampler } from './settings.js';
-import { type StartSpan, spansOf } from './spans.js';
+// Traces of turns, model requests and tool calls. Unless they are asked for, nothing behind this file is loaded.
 
-export interface Tracing {
-  readonly start: StartSpan;
-  /** Sends what is left, within a second. */
+import { errorMessage } from '../lib/errors.js';
+import type { Environment, Redactor } from '../lib/runtime.js';
+import type { Content } from '../types/content.js';
+import type { TurnResult } from '../types/events.js';
+import type { Model } from '../types/model.js';
+import type { CallContext, Principal, Toolbox } from '../types/tools.js';
+import type { ExporterOptions } from './exporter.js';
+import type { TraceModel } from './spans.js';
+
+export type TelemetryOptions = ExporterOptions & { readonly redactor: Redactor };
+
+/** What tracing needs of a conversation. A turn's other options pass through. */
+export interface TracedConversation {
+  readonly id: string;
+  readonly principal: Principal;
+  send(content: Content[], options: { model: Model; turn?: CallContext['turn'] }): Promise<TurnResult>;
+  compact(model: Model, signal: AbortSignal): Promise<unknown>;
+}
+
+/** Decorators for the three things that are traced. */
+export interface Telemetry {
+  conversation<C extends TracedConversation>(inner: C): C;
+  toolbox(inner: Toolbox): Toolbox;
+  readonly model: TraceModel;
   close(): Promise<void>;
 }
 
-/** Registers nothing globally, so a program that embeds postern keeps its own OpenTelemetry set-up. */
-export function openTracing(env: Environment, options: ExporterOptions & { redactor: Redactor }): Tracing {
-  const collector = readCollector(env);
-  for (const secret of secretsOf(collector.headers)) options.redactor.add(secret);
-  const exporter = new OtlpExporter(collector, options);
-  const provider = new TracerProvider({
-    resource: defaultResource().merge(resourceFromAttributes(readResource(env))),
-    sampler: readSampler(env),
-    spanProcessors: [new BatchSpanProcessor({ exporter })],
-  });
-  return {
-    start: spansOf(provider.getTracer('postern', VERSION), options.redactor),
-    close: () => exporter.leave(() => provider.shutdown()).catch(() => {}),
-  };
+const same = <T>(inner: T): T => inner;
+const OFF: Telemetry = { conversation: same, toolbox: same, model: same, close: async () => {} };
+
+/** Loads OpenTelemetry only where the environment asks for it. A mistake there is a warning, and postern runs on. */
+export async function openTelemetry(env: Environment, services: TelemetryOptions): Promise<Telemetry> {
+  if (!wantsTraces(env)) return OFF;
+  try {
+    return (await import('./tracing.js')).traceHost(env, services);
+  } catch (error) {
+    services.notify({ level: 'warning', text: `Nothing is traced. ${errorMessage(error)}` });
+    return OFF;
+  }
+}
+
+export function wantsTraces(env: Environment): boolean {
+  const value = (name: string): string => env[`OTEL_${name}`]?.trim().toLowerCase() ?? '';
+  if (value('SDK_DISABLED') === 'true' || !(value('TRACES_EXPORTER') || 'otlp').includes('otlp')) return false;
+  return ['ENDPOINT', 'TRACES_ENDPOINT', 'PROTOCOL', 'TRACES_PROTOCOL'].some((name) => value(`EXPORTER_OTLP_${name}`));
 }

@@ -1,3 +1,4 @@
+// Reads the standard OTEL_ variables.
 import { parseKeyPairsIntoRecord } from '@opentelemetry/core';
 import {
   AlwaysOffSampler,

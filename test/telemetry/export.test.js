@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { wantsTraces } from '../../src/host/telemetry.js';
 import { createNet } from '../../src/net/index.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { OtlpExporter } from '../../src/telemetry/exporter.js';
-import { openTracing } from '../../src/telemetry/index.js';
+import { wantsTraces } from '../../src/telemetry/index.js';
 import { readCollector } from '../../src/telemetry/settings.js';
+import { openTracing } from '../../src/telemetry/tracing.js';
 import { traceOf } from '../../src/types/trace.js';
 import { startCollector } from '../fixtures/collector.js';
 import { fakeClock } from '../support/clock.js';
