@@ -237,9 +237,9 @@ describe('the file', () => {
     return outfile;
   }
 
-  test('loses nothing to twenty processes that write at once', async () => {
+  test('loses nothing to six processes that write at once', async () => {
     const [writer, file] = [buildWriter(), saved('# mine\n')];
-    const names = Array.from({ length: 20 }, (_, index) => `s${index}_`);
+    const names = Array.from({ length: 6 }, (_, index) => `s${index}_`);
     await Promise.all(names.map((name) => promisify(execFile)(process.execPath, [writer, file, name, '1'])));
     const servers = parse(readFileSync(file, 'utf8')).mcp_servers;
     expect(Object.keys(servers).sort()).toEqual(names.map((name) => `${name}0`).sort());

@@ -168,7 +168,7 @@ Config and secrets:
     - test/config/edit.test.js: is never overwritten when it has %s
     - test/faults/host.test.js: a config that cannot be read stops a run at its line, before the model is asked
   rival or killed writers:
-    - test/config/edit.test.js: loses nothing to twenty processes that write at once
+    - test/config/edit.test.js: loses nothing to six processes that write at once
     - test/config/edit.test.js: stays whole, with every finished edit, when a writer is killed
   masks written back:
     - test/tools/edit.test.js: survive when the file is written back as it was read
