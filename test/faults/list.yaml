@@ -172,7 +172,7 @@ Config and secrets:
     - test/config/edit.test.js: stays whole, with every finished edit, when a writer is killed
   masks written back:
     - test/tools/edit.test.js: survive when the file is written back as it was read
-    - test/tools/edit.test.js: the write is refused when %s
+    - test/tools/edit.test.js: 'the write is refused, saying "%s" (%#)'
   code that only looks like a secret:
     - test/policy/redact.test.js: leaves %s
 
@@ -257,4 +257,4 @@ Jobs:
   a job that cannot work or deliver:
     - test/jobs/run.test.js: a server that is down fails a job that names it before the model is asked, and only warns another
     - test/jobs/run.test.js: "%s fails the run, and the owner is told"
-    - test/jobs/run.test.js: a delivery that is %s fails the run, keeps the answer and is told
+    - test/jobs/run.test.js: a delivery that is refused fails the run, keeps the answer and is told
