@@ -1,6 +1,5 @@
 // The only wiring: the services that every part is built on, the parts that all folders share, and those of each folder.
 import { join, resolve } from 'node:path';
-import type { Conversation } from './agent/conversation.js';
 import { allowlistIn, createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
 import { type ExpandScope, expand } from './config/expand.js';
@@ -11,15 +10,12 @@ import { openKeyPool, savedProviders } from './credentials/keys.js';
 import { createRedactors, maskStoredSecrets } from './credentials/masking.js';
 import type { StoreSecrets } from './credentials/store.js';
 import { openHomeStore, withholdStoreSecrets } from './credentials/store.js';
-import { wireConversations } from './host/conversations.js';
 import { outsideSources } from './host/outside.js';
-import { wireStarting } from './host/starting.js';
 import { type State, wireState } from './host/state.js';
 import { cronjobSource } from './jobs/tool/index.js';
 import type { HostJobs } from './jobs/types.js';
 import { type Clock, systemClock } from './lib/clock.js';
 import { findHome, type Home } from './lib/home.js';
-import { newId } from './lib/ids.js';
 import { keepSweeping } from './lib/leftovers.js';
 import { openLog } from './lib/log.js';
 import { once } from './lib/once.js';
@@ -34,7 +30,11 @@ import { createSendTool } from './messaging/tool.js';
 import { cacheModels, type Models } from './model/cache.js';
 import { createNet, type Net } from './net/index.js';
 import { openLocalExecutor } from './sandbox/local.js';
+import { Sessions } from './session/index.js';
 import { ownerContext, ownerWith, toolsetsForJob } from './session/owner.js';
+import { awaitUnseen } from './session/servers.js';
+import type { SessionFolder } from './session/services.js';
+import type { Session, SessionOptions } from './session/session.js';
 import type { Store } from './store/index.js';
 import { keepPruning } from './store/retention.js';
 import { openTelemetry, type Telemetry } from './telemetry/index.js';
@@ -49,9 +49,6 @@ import { findKnownPaths, sharedPaths } from './types/known-paths.js';
 import type { Model } from './types/model.js';
 import { PLATFORM_NAMES } from './types/platform.js';
 import type { CallContext, Principal, Tool, Toolbox, ToolSource } from './types/tools.js';
-
-export { modelStamp } from './config/live.js';
-export type { ModelChoice } from './model/cache.js';
 
 export interface HostOptions {
   readonly env: Environment;
@@ -102,12 +99,9 @@ export interface Folder extends ServerChanges {
   owner(toolsets?: readonly string[]): Principal;
   /** For one call that the owner makes without a model. */
   ownerContext(options: Pick<CallContext, 'signal' | 'prompter'> & Partial<Pick<CallContext, 'emit'>>): CallContext;
-  /** Starts the servers that `who` can use, without waiting for them. */
-  startServers(who: Principal): void;
+  readonly briefing: SessionFolder['briefing'];
   /** For a run that nobody attends: waits a while for servers that were never seen, and names any still out. */
   awaitServers(signal: AbortSignal): Promise<void>;
-  /** A stored conversation, or without `id` a new one. */
-  conversation(who: Principal, id?: string): Conversation;
   /** Ends this use of the folder. Its servers and processes end with the last. */
   close(): Promise<void>;
 }
@@ -120,6 +114,8 @@ export interface Host extends Services, Folder, Pick<Messaging, 'sender' | 'engi
   readonly jobs: HostJobs;
   /** One more use of a folder, which the caller closes. All uses of one path share its parts. */
   openFolder(path: string): Promise<Folder>;
+  /** A conversation, in this folder or another. The caller closes it. */
+  session(options: SessionOptions): Promise<Session>;
   deleteConversation(id: string): Promise<void>;
   readonly follow: LiveConfig['follow'];
   /** Closes every folder too. */
@@ -134,6 +130,7 @@ interface Shared {
   readonly telemetry: Telemetry;
   readonly longResults: LongResults;
   readonly jobs: HostJobs;
+  readonly sessions: Sessions;
   scopeOf(config: Config, workspace: string): ExpandScope;
 }
 
@@ -200,11 +197,21 @@ export async function openHost(options: HostOptions): Promise<Host> {
     timeZone: () => config.current.settings.timeZone,
     toolsets: (names) => host.owner(names).scope.toolsets,
     inheritedFrom: (maker) => toolsetsForJob(maker, host.toolbox, host.config.settings.servers),
-    runTurn: async (turn) => (await import('./host/job-turn.js')).runJobTurn(host, turn),
+    runTurn: async (turn) => (await import('./session/job.js')).runJobTurn(host, turn),
     run: async (signal) => (await import('./jobs/scheduler.js')).runScheduler(jobs, signal),
   };
 
-  const shared = { config, models, messaging, telemetry, longResults, jobs, scopeOf };
+  const sessions = new Sessions({
+    store,
+    clock,
+    exactRedactor,
+    notify,
+    openModel: (choice, setup) => host.model(choice, setup),
+    openFolder: (path = workspace) => host.openFolder(path),
+    traceTurns: telemetry.conversation,
+  });
+
+  const shared = { config, models, messaging, telemetry, longResults, jobs, sessions, scopeOf };
   const folders = shareByKey((path) => openFolder(path, services, shared));
   let cleanups: (() => Promise<unknown>)[] = [];
   const close = once(async () => {
@@ -247,6 +254,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
         close: release,
       };
     },
+    session: (options) => sessions.open(options),
     deleteConversation,
     follow: (onOutcome) => config.follow(onOutcome),
     close,
@@ -346,7 +354,7 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     knownPaths,
     expandScope,
   };
-  const state: State = wireState(base, (task, context) => conversations.delegate(task, context));
+  const state: State = wireState(base, (task, context) => shared.sessions.delegate(folder, task, context));
   const tools = createBuiltins({
     executor,
     settings,
@@ -408,9 +416,8 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
       log,
     }),
   );
-  const conversations = wireConversations(base, { tools: { toolbox, servers }, state, models });
 
-  return {
+  const folder: Folder = {
     path,
     get config(): Config {
       return config();
@@ -422,10 +429,10 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     expandScope,
     builtinTools,
     ...changes,
-    ...wireStarting(base, servers),
+    briefing: state.briefing,
+    awaitServers: (signal) => awaitUnseen(servers, notify, signal),
     owner: (toolsets) => ownerWith(toolsets, builtinTools(), settings().servers, notify),
     ownerContext: (options) => ownerContext(path, options),
-    conversation: (who, id = newId()) => telemetry.conversation(conversations.open(who, id)),
     async close() {
       stopUpdatingPaths();
       await stopReloading();
@@ -434,4 +441,5 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
       await authorize.settle();
     },
   };
+  return folder;
 }

@@ -1,14 +1,13 @@
 import { resolve } from 'node:path';
 import { requireOwner } from './approval/owner.js';
-import { releaseWhenIdle } from './host/idle.js';
 import { openHost } from './host.js';
 import { PosternError } from './lib/errors.js';
-import { newId } from './lib/ids.js';
 import type { JsonObject } from './lib/json.js';
 import type { Environment } from './lib/runtime.js';
 import type { ServerReport } from './mcp/types.js';
 import { callServerTool } from './servers/call.js';
 import { findConversation } from './session/find.js';
+import { withEvents } from './session/session.js';
 import type { Content, ToolResult } from './types/content.js';
 import type { HostEvent, Notice, TurnResult } from './types/events.js';
 import type { Prompter } from './types/prompter.js';
@@ -63,7 +62,6 @@ export async function openPostern(options: PosternOptions = {}): Promise<Postern
   const { configFile, env = process.env, prompter, onNotice: notify = () => {} } = options;
   if (prompter) requireOwner(env, 'answer approvals');
   const host = await openHost({ configFile, env, notify, workspace: resolve(options.workspace ?? '.') });
-  const keepServers = releaseWhenIdle(host);
   const closing = new AbortController();
   const until = (signal?: AbortSignal): AbortSignal =>
     signal ? AbortSignal.any([signal, closing.signal]) : closing.signal;
@@ -71,15 +69,21 @@ export async function openPostern(options: PosternOptions = {}): Promise<Postern
     async ask(question, { conversationId, provider, model: name, toolsets, maxTurns, onEvent, signal: given } = {}) {
       const content = typeof question === 'string' ? [{ type: 'text' as const, text: question }] : question;
       if (question.length === 0) throw new PosternError('usage', 'The question is empty.');
-      const [who, signal] = [host.owner(toolsets), until(given)];
-      const id = conversationId ? (await findConversation(host, conversationId)).id : newId();
-      const model = await host.model({ provider, name }, { signal });
-      host.startServers(who);
-      await host.awaitServers(signal);
-      const emit = onEvent ?? ((): void => {});
-      const send = (): Promise<TurnResult> =>
-        host.conversation(who, id).send(content, { model, signal, prompter, emit, maxSteps: maxTurns });
-      return keepServers(id, send, conversationId ? undefined : 0);
+      const principal = host.owner(toolsets);
+      const resume = conversationId ? await findConversation(host, conversationId) : undefined;
+      const session = await host.session({
+        principal,
+        resume,
+        prompter,
+        model: { provider, name },
+        maxSteps: maxTurns,
+      });
+      try {
+        return await withEvents(session, onEvent ?? (() => {}), () => session.send(content, { signal: until(given) }));
+      } finally {
+        // Any answer's id can be given to a later `ask`, so the conversation's background commands run on.
+        await session.suspend(resume ? undefined : 0);
+      }
     },
     listServers: () => host.servers.reports(),
     testServer: (name, { signal } = {}) => host.servers.connect(name, until(signal)),

@@ -1,12 +1,12 @@
+// Finds the stored conversation that someone wants to go on with.
 import { PosternError } from '../lib/errors.js';
-import type { ConversationInfo } from '../store/conversations.js';
-import type { Store } from '../store/index.js';
+import type { ConversationInfo, Conversations } from '../store/conversations.js';
+
+type Stored = { readonly store: { readonly conversations: Conversations } };
+type Here = Stored & { readonly workspace: string; owner(): { id: string } };
 
 /** By id, the start of one, a title, or `latest`. */
-export async function findConversation(
-  { store }: { store: Store; workspace: string; owner(): { id: string } },
-  wanted: string,
-): Promise<ConversationInfo> {
+export async function findConversation({ store }: Stored, wanted: string): Promise<ConversationInfo> {
   const filter = wanted === 'latest' ? { limit: 1 } : { idOrTitle: wanted, limit: 2 };
   const [found, other] = wanted === '' ? [] : await store.conversations.list(filter);
   if (found && !other) return found;
@@ -15,22 +15,15 @@ export async function findConversation(
 }
 
 /** Newest first. A gateway or a job that runs in the same folder holds other people's words, and is left out. */
-export function ownConversationsHere(
-  { store, workspace, owner }: { store: Store; workspace: string; owner(): { id: string } },
-  limit: number,
-): Promise<ConversationInfo[]> {
+export function ownConversationsHere({ store, workspace, owner }: Here, limit: number): Promise<ConversationInfo[]> {
   return store.conversations.list({ workspace, principal: owner().id, limit });
 }
 
-export async function latestConversationHere(host: {
-  store: Store;
-  workspace: string;
-  owner(): { id: string };
-}): Promise<ConversationInfo> {
-  const [found] = await ownConversationsHere(host, 1);
+export async function latestConversationHere(here: Here): Promise<ConversationInfo> {
+  const [found] = await ownConversationsHere(here, 1);
   if (found) return found;
   throw new PosternError(
     'no_conversation',
-    `There is no conversation to continue in ${host.workspace}. Leave out --continue, or see: postern sessions list`,
+    `There is no conversation to continue in ${here.workspace}. Leave out --continue, or see: postern sessions list`,
   );
 }

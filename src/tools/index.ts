@@ -10,6 +10,8 @@ export type { BuiltinsOptions, UndoReport };
 export interface Builtins extends ToolSource {
   /** Reverts the file edits of the conversation's last turn that made any. A later change by someone else stays. */
   undo(conversationId: string): Promise<UndoReport>;
+  /** Stops the conversation's background commands. */
+  endConversation(conversationId: string): Promise<void>;
   /** For other tools that work on files. */
   kit(context: CallContext): Promise<Kit>;
 }
@@ -39,6 +41,10 @@ export function createBuiltins(options: BuiltinsOptions): Builtins {
     },
     undo: async (conversationId) =>
       (await kits.current())?.journal.undo(conversationId) ?? { reverted: [], skipped: [] },
+    async endConversation(conversationId) {
+      const running = (await kits.current())?.sessions.of(conversationId) ?? [];
+      await Promise.all(running.map(({ job }) => job.stop()));
+    },
     kit: kits.open,
     close: kits.close,
   };

@@ -1,16 +1,14 @@
+// The commands of a chat: three that every session has, and those for the gateway's own queue and requests.
+
 import { errorMessage } from '../../lib/errors.js';
 import { counted } from '../../lib/text.js';
+import { type CommandInfo, commandNamed, mayUse } from '../../session/commands.js';
 import { replyText } from '../../types/model.js';
 import { takeMedia, targetOf } from '../../types/sending.js';
 import { logInByChat } from './ask/login.js';
 import type { Station, Visit } from './types.js';
 
-export interface Command {
-  readonly name: string;
-  readonly description: string;
-  readonly ownerOnly?: boolean;
-  /** It does not wait behind the conversation's running turn. */
-  readonly atOnce?: boolean;
+export interface Command extends CommandInfo {
   /** Gives the reply. */
   run(station: Station, visit: Visit, rest: string): Promise<string> | string;
 }
@@ -18,33 +16,45 @@ export interface Command {
 export type FoundCommand = { readonly command: Command; readonly rest: string };
 
 export const COMMANDS: readonly Command[] = [
-  { name: 'new', description: 'Start a new conversation', run: startAnew },
-  { name: 'stop', description: 'Stop the running turn, and drop what waits', atOnce: true, run: stop },
-  { name: 'status', description: 'Show this conversation, your role and the servers', atOnce: true, run: status },
-  { name: 'again', description: 'Send the last answer again', run: again },
+  { ...commandNamed('new'), run: startAnew },
+  { name: 'stop', help: 'Stop the running turn, and drop what waits', forGuests: true, atOnce: true, run: stop },
+  {
+    name: 'status',
+    help: 'Show this conversation, your role and the servers',
+    forGuests: true,
+    atOnce: true,
+    run: status,
+  },
+  { name: 'again', help: 'Send the last answer again', forGuests: true, run: again },
   {
     name: 'approve',
-    description: 'Allow a request: [ID] [once, session or always]',
-    ownerOnly: true,
+    takes: '[ID] [once, session or always]',
+    help: 'Allow a request',
     atOnce: true,
     run: ({ board, connection }, visit, rest) => board.answerByText(visit, true, rest, connection.since),
   },
   {
     name: 'deny',
-    description: 'Refuse a request: [ID] [advice]',
-    ownerOnly: true,
+    takes: '[ID] [advice]',
+    help: 'Refuse a request',
     atOnce: true,
     run: ({ board, connection }, visit, rest) => board.answerByText(visit, false, rest, connection.since),
   },
   {
     name: 'cancel',
-    description: 'Leave a question or a login',
+    help: 'Leave a question or a login',
+    forGuests: true,
     atOnce: true,
     run: ({ questions }, visit) => (questions.cancel(visit) ? 'Cancelled.' : 'No question is waiting.'),
   },
-  { name: 'login', description: 'Log in to an MCP server: SERVER', ownerOnly: true, atOnce: true, run: logInByChat },
-  { name: 'reload-mcp', description: 'Read the config again', ownerOnly: true, atOnce: true, run: reload },
-  { name: 'help', description: 'List the commands', atOnce: true, run: help },
+  // These two concern no conversation, so they get a session of their own and wait for no turn.
+  {
+    ...commandNamed('login'),
+    atOnce: true,
+    run: (station, visit, rest) => inSession(station, visit, `/login ${rest}`),
+  },
+  { ...commandNamed('reload-mcp'), atOnce: true, run: (station, visit) => inSession(station, visit, '/reload-mcp') },
+  { name: 'help', help: 'List the commands', forGuests: true, atOnce: true, run: help },
 ];
 
 const ALIASES = new Map([
@@ -63,7 +73,7 @@ export function findCommand(text: string): FoundCommand | undefined {
 export async function runCommand(station: Station, visit: Visit, { command, rest }: FoundCommand): Promise<void> {
   const { host, engine, signal } = station;
   const reply = async (): Promise<string> => {
-    if (!command.ownerOnly || visit.who.role === 'owner') return command.run(station, visit, rest);
+    if (mayUse(visit.who, command)) return command.run(station, visit, rest);
     host.log('info', `${visit.who.id} is a guest, and may not use /${command.name}`);
     return `Only an owner can use /${command.name}.`;
   };
@@ -74,17 +84,34 @@ export async function runCommand(station: Station, visit: Visit, { command, rest
   await engine.post({ to: visit.to, text, key: `command:${visit.id}` });
 }
 
+export function describeCommand({ help, takes }: CommandInfo): string {
+  return takes ? `${help}: ${takes}` : help;
+}
+
 function help(_station: Station, { who }: Visit): string {
-  const usable = COMMANDS.filter(({ ownerOnly }) => !ownerOnly || who.role === 'owner');
-  const lines = usable.map(({ name, description }) => `- /${name}: ${description}`);
+  const lines = COMMANDS.filter((command) => mayUse(who, command)).map(
+    (command) => `- /${command.name}: ${describeCommand(command)}`,
+  );
   return `Write to me, or send a picture or a file. Commands start with / or !\n\n${lines.join('\n')}`;
 }
 
-async function startAnew({ host }: Station, { chat }: Visit): Promise<string> {
-  const { conversationId } = await host.store.chats.touch(chat);
-  await host.store.chats.restart(chat.sessionKey);
-  await host.servers.endConversation(conversationId);
-  return 'This is a new conversation.';
+/** Runs one of the commands that every session has, and gives its output as Markdown. */
+async function inSession(station: Station, visit: Visit, line: string, id?: string): Promise<string> {
+  const { host, signal, serversReady } = station;
+  const session = await host.session({ id, principal: visit.who, servers: () => serversReady });
+  const { output } = await session
+    .command(line, { signal, logIn: (server) => logInByChat(station, visit, server) })
+    .finally(() => session.close());
+  return output
+    .flatMap((part) => (typeof part === 'string' ? part : part.map((row) => `- ${row.join(' ')}`)))
+    .join('\n');
+}
+
+async function startAnew(station: Station, visit: Visit): Promise<string> {
+  const { chats } = station.host.store;
+  const reply = await inSession(station, visit, '/new', (await chats.touch(visit.chat)).conversationId);
+  await chats.restart(visit.chat.sessionKey);
+  return reply;
 }
 
 function stop({ queues, questions }: Station, visit: Visit): string {
@@ -121,12 +148,4 @@ async function status({ host, queues, agent }: Station, { who, chat, to }: Visit
     }
   }
   return lines.map((line) => `- ${line}`).join('\n');
-}
-
-async function reload({ host }: Station): Promise<string> {
-  const reloaded = await host.reload().catch((cause: unknown) => {
-    throw new Error(`${errorMessage(cause)}\nThe old config stays in force.`, { cause });
-  });
-  const kinds = ['added', 'removed', 'changed', 'unchanged'] as const;
-  return `Reloaded.\n${kinds.map((kind) => `- ${kind}: ${reloaded[kind].join(', ') || 'none'}`).join('\n')}`;
 }

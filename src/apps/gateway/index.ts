@@ -1,5 +1,4 @@
 import { hostname } from 'node:os';
-import { releaseWhenIdle } from '../../host/idle.js';
 import type { Host } from '../../host.js';
 import { sleep } from '../../lib/clock.js';
 import { errorMessage } from '../../lib/errors.js';
@@ -41,10 +40,10 @@ export async function runGateway(host: Host, stopping: AbortSignal, { agent = tr
   };
 
   host.follow();
-  if (agent) host.startServers(host.owner());
+  if (agent) host.servers.start();
   const serversReady = host.awaitServers(signal).catch(() => {});
   const board = new ApprovalBoard(host, engine);
-  const gateway: Gateway = { host, engine, agent, serversReady, board, keepServers: releaseWhenIdle(host) };
+  const gateway: Gateway = { host, engine, agent, serversReady, board };
   warnOfGaps(gateway);
   try {
     await Promise.all([

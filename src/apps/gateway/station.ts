@@ -9,7 +9,7 @@ import { isAway } from '../../store/away.js';
 import type { NamedLease } from '../../store/leases.js';
 import type { Listener, PlatformName, PlatformStatus } from '../../types/platform.js';
 import { Questions } from './ask/questions.js';
-import { COMMANDS } from './commands.js';
+import { COMMANDS, describeCommand } from './commands.js';
 import { receive, resumeInbox } from './intake.js';
 import { Queues } from './queues.js';
 import { platformLease } from './status.js';
@@ -75,7 +75,7 @@ async function listenerFor(station: Station, report: Listener['status']): Promis
   const inTurn = createQueue();
   let listed = false;
   return {
-    commands: COMMANDS.map(({ name, description }) => ({ name, description })),
+    commands: COMMANDS.map((command) => ({ name: command.name, description: describeCommand(command) })),
     cursor: await host.store.inbox.cursor(platform.name, bot),
     saveCursor: (cursor) => host.store.inbox.saveCursor(platform.name, bot, cursor),
     receive: (inbound) => inTurn(() => receive(station, inbound)),

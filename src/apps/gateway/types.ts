@@ -1,4 +1,3 @@
-import type { KeepServers } from '../../host/idle.js';
 import type { Host } from '../../host.js';
 import type { Engine } from '../../messaging/engine.js';
 import type { NamedLease } from '../../store/leases.js';
@@ -16,7 +15,6 @@ export interface Gateway {
   readonly host: Host;
   readonly engine: Engine;
   readonly board: ApprovalBoard;
-  readonly keepServers: KeepServers;
   /** False where messages are only stored, for a client of the bridge to answer. */
   readonly agent: boolean;
   /** Resolves once servers that were never seen before have listed their tools, or have had their time. */

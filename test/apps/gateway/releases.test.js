@@ -1,7 +1,7 @@
 // Servers under `scope: conversation` end with whatever had them.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { IDLE_LIMIT_MS, releaseWhenIdle } from '../../../src/host/idle.js';
 import { openPostern } from '../../../src/index.js';
+import { ConversationUses, IDLE_LIMIT_MS } from '../../../src/session/servers.js';
 import { isRunning } from '../../sandbox/processes.js';
 import { fakeClock } from '../../support/clock.js';
 import { until, writeTree } from '../../support/postern.js';
@@ -57,9 +57,12 @@ test("an idle chat's server is stopped, and the next message starts another", as
 
 test('the limit counts from the end of the last turn', async () => {
   const [clock, ended] = [fakeClock(), []];
-  const keep = releaseWhenIdle({ clock, servers: { endConversation: async (id) => void ended.push(id) } });
-  await keep('a', async () => {});
-  await keep('a', () => clock.advance(2 * IDLE_LIMIT_MS));
+  const folder = { path: '/', servers: { endConversation: async (id) => void ended.push(id) }, close: async () => {} };
+  const uses = new ConversationUses(clock);
+  await uses.take(folder, 'a')({ idleMs: IDLE_LIMIT_MS });
+  const release = uses.take(folder, 'a');
+  await clock.advance(2 * IDLE_LIMIT_MS);
+  await release({ idleMs: IDLE_LIMIT_MS });
   await clock.advance(IDLE_LIMIT_MS - 1);
   expect(ended).toEqual([]);
   await clock.advance(1);

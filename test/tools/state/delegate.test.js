@@ -50,13 +50,14 @@ test('depth, number and scope are bounded', async () => {
 test("a sub-agent's approvals reach its parent's person, and suspicion goes both ways", async () => {
   const remove = calls('terminal', { command: 'rm -rf ../doomed' });
   const config = { command_allowlist: ['rm -rf ../doomed'] };
-  const { say, user } = await openStage({ script: parrot, config });
+  const { call, user } = await openStage({ script: parrot, config });
   writeTree(user.userHome, { 'doomed/file': '', 'work/page.txt': INJECTION });
   const turn = { id: 't', suspicious: false };
-  await say(delegating(calls('read_file', { path: 'page.txt' })), { turn });
+  await call('delegate_task', { tasks: [{ goal: calls('read_file', { path: 'page.txt' }) }] }, { turn });
   expect(turn.suspicious).toBe(true);
   const prompter = answering(false);
-  expect((await say(delegating(remove), { turn, prompter })).text).toContain('The user denied this');
+  const answer = await call('delegate_task', { tasks: [{ goal: remove }] }, { turn, prompter });
+  expect(JSON.stringify(answer)).toContain('The user denied this');
   expect(prompter.asked).toHaveLength(1);
   expect(existsSync(join(user.userHome, 'doomed'))).toBe(true);
 });

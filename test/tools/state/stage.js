@@ -18,10 +18,10 @@ export async function openStage({ script = () => ({ text: 'ok' }), config, env }
     const text = contentText(result.content);
     return outcome === 'ok' ? JSON.parse(text) : { failed: text };
   };
-  const say = async (text, { who = host.owner(), id, ...options } = {}) =>
-    host
-      .conversation(who, id)
-      .send([{ type: 'text', text }], { model: await host.model(), signal, emit() {}, ...options });
+  const say = async (text, { who = host.owner(), id, prompter, signal } = {}) => {
+    const session = await host.session({ principal: who, id, prompter });
+    return session.send([{ type: 'text', text }], { signal }).finally(() => session.suspend());
+  };
   return { host, user, model, call, say };
 }
 

@@ -11,35 +11,35 @@ import { type Content, contentText } from '../../../types/content.js';
 import { verdictOf } from '../../../types/findings.js';
 import { readImage } from '../commands/chat/prepare.js';
 import { style } from '../style.js';
-import { readFromServer, type Session } from './session.js';
+import type { Chat } from './chat.js';
 
 const MAX_TEXT_BYTES = 256 * 1024;
 const MENTION = /(?<=^|\s)@(?:"([^"\n]+)"|(\S+))/g;
 
 /** The content of each `@file` and `@server:uri` in a message. Any other `@word` is just text. */
-export async function attachmentsOf(session: Session, text: string, signal: AbortSignal): Promise<Content[]> {
+export async function attachmentsOf(chat: Chat, text: string, signal: AbortSignal): Promise<Content[]> {
   const content: Content[] = [];
   for (const name of new Set([...text.matchAll(MENTION)].map(([, quoted, bare]) => quoted ?? bare ?? ''))) {
-    const attached = (await resource(session, name, signal)) ?? (await file(session, name));
-    if (attached) session.screen.show(`attached ${name}`, style.dim);
+    const attached = (await resource(chat, name, signal)) ?? (await file(chat, name));
+    if (attached) chat.screen.show(`attached ${name}`, style.dim);
     content.push(...(attached ?? []));
   }
   return content;
 }
 
-async function resource(session: Session, name: string, signal: AbortSignal): Promise<Content[] | undefined> {
-  const server = session.host.config.settings.servers.find((one) => name.startsWith(`${one.name}:`))?.name;
+async function resource({ host, session }: Chat, name: string, signal: AbortSignal): Promise<Content[] | undefined> {
+  const server = host.config.settings.servers.find((one) => name.startsWith(`${one.name}:`))?.name;
   if (!server) return undefined;
   const args = { uri: name.slice(server.length + 1) };
-  const { content } = await readFromServer(session, { server, tool: 'resources/read', args }, signal);
+  const { content } = await session.readFromServer({ server, tool: 'resources/read', args }, signal);
   const text = clip(contentText(content.filter(({ type }) => type !== 'image')), MAX_TEXT_BYTES);
   return [asAttachment(name, text), ...content.filter(({ type }) => type === 'image')];
 }
 
-async function file({ host, screen }: Session, name: string): Promise<Content[] | undefined> {
+async function file({ host, session, screen }: Chat, name: string): Promise<Content[] | undefined> {
   // The name may end a sentence.
   for (const candidate of new Set([name, name.replace(/[.,;:!?)]+$/, '')])) {
-    const given = resolve(host.workspace, expandTilde(candidate, host.home.userHome));
+    const given = resolve(session.folder, expandTilde(candidate, host.home.userHome));
     const info = await stat(given).catch(() => undefined);
     if (!info?.isFile()) continue;
     const refuse = (why: string): PosternError =>

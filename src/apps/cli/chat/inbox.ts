@@ -1,20 +1,34 @@
+// What the user types: messages, slash commands and `!` commands, dealt with one at a time.
+import { existsSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { errorMessage } from '../../../lib/errors.js';
+import { oneLine, visible } from '../../../lib/text.js';
+import { yesOrNo } from '../../../session/ask/dialogue.js';
+import { type CommandInfo, type CommandOptions, parseCommand, unknownCommand } from '../../../session/commands.js';
+import { progressLine } from '../ask/setup.js';
+import { table } from '../format.js';
 import { style } from '../style.js';
 import { attachmentsOf } from './attachments.js';
-import { type Session, sendMessage } from './session.js';
+import { type Chat, showProblem } from './chat.js';
 import { runOwnCommand } from './shell.js';
-import { parseSlash } from './slash.js';
 
 const MAX_QUEUED = 50;
 
-/** What the user has typed, dealt with one entry at a time. */
+const HELP: CommandInfo = { name: 'help', help: 'Show this', atOnce: true };
+const QUIT: CommandInfo = { name: 'quit', help: 'Leave', atOnce: true };
+
+const KEYS = `@file or @server:uri attaches it, and Tab completes a path. !COMMAND runs a command of your own.
+Enter sends; Shift-Enter, Alt-Enter or \\ then Enter starts a new line. Up and Down recall earlier messages.
+What you type during a turn is queued. Esc or Ctrl-C interrupts. Ctrl-D quits.`;
+
+/** It queues text, not messages: what waits is shown, can go back to the editor, and has its files read in its turn. */
 export class Inbox {
   readonly queued: string[] = [];
-  readonly #session: () => Session;
+  readonly #chat: () => Chat;
   #running: { stop: AbortController; done: Promise<void> } | undefined;
 
-  constructor(session: () => Session) {
-    this.#session = session;
+  constructor(chat: () => Chat) {
+    this.#chat = chat;
   }
 
   get busy(): boolean {
@@ -22,16 +36,16 @@ export class Inbox {
   }
 
   add(text: string): void {
-    const session = this.#session();
-    if (this.busy && parseSlash(session, text)?.command.atOnce) void handle(session, text, session.invocation.signal);
-    else if (this.queued.length >= MAX_QUEUED) session.screen.restore(text);
+    const chat = this.#chat();
+    if (this.busy && findCommand(chat, text)?.atOnce) void handle(chat, text, chat.invocation.signal);
+    else if (this.queued.length >= MAX_QUEUED) chat.screen.restore(text);
     else this.queued.push(text);
     this.#next();
   }
 
   /** What was queued goes back to the editor: it was written for a turn that did not finish. */
   interrupt(): Promise<void> | undefined {
-    if (this.queued.length > 0) this.#session().screen.restore(this.queued.splice(0).join('\n'));
+    if (this.queued.length > 0) this.#chat().screen.restore(this.queued.splice(0).join('\n'));
     this.#running?.stop.abort();
     return this.#running?.done;
   }
@@ -40,28 +54,78 @@ export class Inbox {
     const text = this.busy ? undefined : this.queued.shift();
     if (text === undefined) return;
     const stop = new AbortController();
-    const done = handle(this.#session(), text, stop.signal).then(() => {
+    const done = handle(this.#chat(), text, stop.signal).then(async () => {
+      // Lets the screen catch up with the session's events, so that the next entry comes below them.
+      await setImmediate();
       this.#running = undefined;
-      this.#session().screen.refresh();
+      this.#chat().screen.refresh();
       this.#next();
     });
     this.#running = { stop, done };
   }
 }
 
-async function handle(session: Session, text: string, signal: AbortSignal): Promise<void> {
-  const { screen, host } = session;
+/** The session's, between the terminal's own two. */
+export function commandsOf({ session }: Chat): CommandInfo[] {
+  return [HELP, ...session.commands(), QUIT];
+}
+
+/** Undefined for a message, which may well start with a path. A name that is unknown is refused at once. */
+function findCommand(chat: Chat, text: string): CommandInfo | undefined {
+  const { name } = parseCommand(text) ?? {};
+  if (name === undefined) return undefined;
+  const known = name === 'exit' ? QUIT : commandsOf(chat).find((command) => command.name === name);
+  return known ?? (existsSync(`/${name}`) ? undefined : { name, help: '', atOnce: true });
+}
+
+async function handle(chat: Chat, text: string, signal: AbortSignal): Promise<void> {
+  const { screen, session } = chat;
   screen.show(`> ${text}`, style.bold);
   try {
-    const slash = parseSlash(session, text);
-    if (slash) await slash.command.run(session, slash.rest, signal);
-    else if (text.startsWith('!')) await runOwnCommand(session, text.slice(1), signal);
+    const command = findCommand(chat, text);
+    if (command === HELP) showHelp(chat);
+    else if (command === QUIT) chat.quit();
+    else if (command) {
+      const known = commandsOf(chat);
+      if (!known.some(({ name }) => name === command.name)) throw unknownCommand(command.name, known);
+      const { output, turn, ended } = await session
+        .command(text, commandOptions(chat, signal))
+        .finally(() => command.atOnce || screen.showProgress(undefined));
+      if (turn) return;
+      if (ended) await chat.startAnew();
+      for (const part of output) screen.show(typeof part === 'string' ? part : table(part));
+    } else if (text.startsWith('!')) await runOwnCommand(chat, text.slice(1), signal);
     else {
-      const attached = await attachmentsOf(session, text, signal);
-      return await sendMessage(session, { typed: [{ type: 'text', text }], attached }, signal);
+      const attached = await attachmentsOf(chat, text, signal);
+      await session.send([{ type: 'text', text }, ...attached, ...chat.images.splice(0)], { signal });
+      return;
     }
   } catch (error) {
-    screen.show(signal.aborted ? 'Interrupted.' : host.redactor.redact(errorMessage(error)), style.red);
+    showProblem(chat, signal.aborted ? 'Interrupted.' : errorMessage(error));
   }
   screen.show('');
+}
+
+function showHelp(chat: Chat): void {
+  const rows = commandsOf(chat).map(({ name, takes = '', help }) => [
+    oneLine(visible(`/${name} ${takes}`), 50),
+    oneLine(visible(help), 70),
+  ]);
+  chat.screen.show(`${table(rows)}\n\n${KEYS}`);
+}
+
+function commandOptions({ invocation, host, screen }: Chat, signal: AbortSignal): CommandOptions {
+  return {
+    signal,
+    ask: (question, until) => screen.ask(question, until),
+    setup: {
+      confirm: async (question) => (await screen.ask(yesOrNo(question), signal)) === true,
+      progress: (label, done, total) => screen.showProgress(progressLine(label, done, total)),
+    },
+    async logIn(server, until) {
+      const { loginHere } = await import('../commands/auth/login.js');
+      const flags = { browser: true, ctrlCSkips: true };
+      return screen.aside(() => loginHere({ ...invocation, signal: until }, host, server, flags));
+    },
+  };
 }

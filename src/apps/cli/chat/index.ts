@@ -1,12 +1,11 @@
+// The terminal chat: opens a session and a screen, and joins them until the user leaves.
 import { existsSync } from 'node:fs';
-import { type Host, modelStamp } from '../../../host.js';
 import { errorCode, PosternError } from '../../../lib/errors.js';
 import { findHome } from '../../../lib/home.js';
 import { VERSION } from '../../../lib/package.js';
 import { printable } from '../../../lib/text.js';
+import type { Session } from '../../../session/session.js';
 import type { Notice } from '../../../types/events.js';
-import type { Model } from '../../../types/model.js';
-import { NO_USAGE } from '../../../types/model.js';
 import { terminalPrompter } from '../ask/prompter.js';
 import { terminalSetup } from '../ask/setup.js';
 import type { Invocation } from '../command.js';
@@ -14,13 +13,11 @@ import { offerProjectFile, openForChat, readImage } from '../commands/chat/prepa
 import type { ChatFlags } from '../commands/chat/register.js';
 import { noticeText } from '../format.js';
 import { style } from '../style.js';
-import { Inbox } from './inbox.js';
+import { type Chat, earlierInput, recap, showEvents, statusLine, watchServers } from './chat.js';
+import { commandsOf, Inbox } from './inbox.js';
 import { terminalOwner } from './owner.js';
-import { earlierInput, recap } from './recap.js';
 import { completion } from './screen/completion.js';
 import { Screen } from './screen/index.js';
-import { type Session, statusLine } from './session.js';
-import { slashCommands } from './slash.js';
 
 export async function runChat(invocation: Invocation, flags: ChatFlags): Promise<void> {
   if (flags.json) throw new PosternError('usage', '--json goes with -q TEXT.');
@@ -31,65 +28,69 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
   }
 
   let notify = (notice: Notice): void => invocation.tell(noticeText(notice));
-  const { host, id: resumed, briefing } = await openForChat(invocation, flags, (notice) => notify(notice));
+  const { host, options } = await openForChat(invocation, flags, (notice) => notify(notice));
   await offerProjectFile(invocation, host, { ask: true });
-  const conversation = host.conversation(terminalOwner(host, flags.toolsets), resumed);
-  const attachments = await Promise.all((flags.image ?? []).map(readImage));
-  const model = await findModel(invocation, host, flags);
 
   let quit = (): void => {};
   const left = new Promise<void>((resolve) => {
     quit = resolve;
   });
   invocation.signal.addEventListener('abort', quit);
-  const inbox = new Inbox(() => session);
+  const inbox = new Inbox(() => chat);
   const screen = new Screen({
     completion: completion({
-      commands: () => slashCommands(session),
+      commands: () => commandsOf(chat),
       workspace: host.workspace,
       userHome: host.home.userHome,
     }),
     history: await earlierInput(host),
-    status: () => ({ line: statusLine(session), busy: inbox.busy, queued: inbox.queued }),
+    status: () => ({ line: statusLine(chat), busy: inbox.busy, queued: inbox.queued }),
     onMessage: (text) => inbox.add(text),
     onInterrupt: () => void inbox.interrupt(),
     onQuit: quit,
   });
-  const session: Session = {
+  const everySession = {
+    principal: terminalOwner(host, flags.toolsets),
+    prompter: terminalPrompter(screen),
+    maxSteps: options.maxSteps,
+    servers: 'background' as const,
+  };
+  let session = await host.session({ ...options, ...everySession });
+  const chat: Chat = {
     invocation,
     host,
     screen,
-    model,
-    modelChoice: { provider: flags.provider, name: flags.model },
-    modelStamp: modelStamp(host.config),
-    conversation,
-    briefing,
-    attachments,
     quit,
-    prompter: terminalPrompter(screen),
-    maxSteps: flags.maxTurns,
-    usage: NO_USAGE,
-    contextUsed: 0,
+    images: await Promise.all((flags.image ?? []).map(readImage)),
+    get session(): Session {
+      return session;
+    },
+    async startAnew() {
+      session = await host.session({ ...everySession, sameModelAs: session });
+      void showEvents(chat);
+    },
   };
+  await openModel(chat, flags);
   notify = (notice) => screen.transcript.notice(notice);
 
-  screen.show(`postern ${VERSION} in ${host.workspace}\n`, style.dim);
-  await recap(session);
+  screen.show(`postern ${VERSION} in ${session.folder}\n`, style.dim);
+  if (options.resume) await recap(chat, options.resume);
   invocation.signal.throwIfAborted();
   screen.restore(printable(invocation.typedAhead.splice(0).join('\n')));
   screen.open();
   try {
-    watchServers(session);
+    void showEvents(chat);
+    watchServers(chat);
     host.follow();
-    host.startServers(conversation.principal);
+    session.startServers();
     await left;
     await inbox.interrupt();
   } finally {
     screen.close();
   }
-  const { id } = session.conversation;
-  if ((await host.store.conversations.list({ idOrTitle: id })).length > 0)
-    invocation.tell(`Continue with: postern chat --resume ${id}`);
+  if ((await host.store.conversations.list({ idOrTitle: session.id })).length > 0)
+    invocation.tell(`Continue with: postern chat --resume ${session.id}`);
+  await session.close();
 }
 
 /** A missing model is the first thing to put right, so it is named first. */
@@ -102,31 +103,16 @@ async function refuseWithoutTerminal(invocation: Invocation, flags: ChatFlags): 
   );
 }
 
-async function findModel(invocation: Invocation, host: Host, flags: ChatFlags): Promise<Model> {
-  const { signal } = invocation;
-  const open = (): Promise<Model> =>
-    host.model({ provider: flags.provider, name: flags.model }, { setup: terminalSetup(invocation), signal });
+/** Before the screen opens, since it may have to ask which model, or whether to download one. */
+async function openModel({ invocation, host, session }: Chat, flags: ChatFlags): Promise<void> {
+  const setup = { setup: terminalSetup(invocation), signal: invocation.signal };
   try {
-    return await open();
+    await session.useModel(undefined, setup);
   } catch (error) {
     if (errorCode(error) !== 'no_model' || flags.provider || host.config.settings.model.provider !== 'auto')
       throw error;
     await (await import('./first-run.js')).chooseModel(invocation, host.home, host.config);
     await host.reload();
-    return open();
+    await session.useModel(undefined, setup);
   }
-}
-
-/** Keeps the status line true, and offers each login once. */
-function watchServers({ host, screen }: Session): void {
-  const offered = new Set<string>();
-  host.servers.watch(() => {
-    for (const { name, status } of host.servers.reports()) {
-      if (status === 'ready') offered.delete(name);
-      if (status !== 'needsLogin' || offered.has(name)) continue;
-      offered.add(name);
-      screen.show(`To log in to ${name} now, type: /login ${name}`, style.yellow);
-    }
-    screen.refresh();
-  });
 }

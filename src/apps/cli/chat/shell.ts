@@ -3,11 +3,11 @@ import { abortable } from '../../../lib/clock.js';
 import { ownerEnvironment } from '../../../sandbox/env.js';
 import { drained } from '../../../sandbox/run.js';
 import { style } from '../style.js';
-import type { Session } from './session.js';
+import type { Chat } from './chat.js';
 
 /** `!COMMAND`: the owner's own, in their shell and with their environment. The model sees none of it. */
 export async function runOwnCommand(
-  { host, screen, invocation }: Session,
+  { host, screen, invocation }: Chat,
   line: string,
   signal: AbortSignal,
 ): Promise<void> {

@@ -1,6 +1,4 @@
-import { errorCode, errorMessage } from '../../../lib/errors.js';
-import { counted } from '../../../lib/text.js';
-import type { ServerReport } from '../../../mcp/types.js';
+import { errorMessage, PosternError } from '../../../lib/errors.js';
 import { type LoginStep, type LoginUi, login } from '../../../servers/login.js';
 import type { Station, Visit } from '../types.js';
 import { fenced } from './fence.js';
@@ -13,13 +11,13 @@ export function isLoginRedirect(text: string): boolean {
   return suspects.some((word) => /(^|[?&;])code=/.test(word) && /(^|[?&;])state=/.test(word));
 }
 
-export async function logInByChat(station: Station, visit: Visit, rest: string): Promise<string> {
+/** Says whether the login was finished. */
+export async function logInByChat(station: Station, visit: Visit, server: string): Promise<boolean> {
   const { host, engine, questions, signal } = station;
-  const server = rest.trim();
   if (visit.message.room.type !== 'dm')
-    return 'Log in from your private chat with me, where nobody else sees the address.';
-  if (!/^\S+$/.test(server)) return 'Name the server: /login SERVER';
-  if (questions.readerFor(visit)) return 'A question or a login is still waiting. Answer it, or /cancel.';
+    throw new PosternError('usage', 'Log in from your private chat with me, where nobody else sees the address.');
+  if (questions.readerFor(visit))
+    throw new PosternError('usage', 'A question or a login is still waiting. Answer it, or /cancel.');
   const say = async (text: string): Promise<void> => void (await engine.post({ to: visit.to, text }));
 
   const result = await questions.hold(visit, (lines) => {
@@ -33,17 +31,7 @@ export async function logInByChat(station: Station, visit: Visit, rest: string):
     };
     return login(host, server, ui);
   });
-  if (result.status === 'skipped') return `Skipped the login to ${server}.`;
-  const connect = (): Promise<ServerReport> => host.servers.connect(server, signal);
-  // The first call may join an attempt that began before the login.
-  const connecting = connect().catch((error) =>
-    errorCode(error) === 'needs_login' ? connect() : Promise.reject(error),
-  );
-  const offer = await connecting.then(
-    ({ tools }) => `It offers ${counted(tools.filter(({ offered }) => offered).length, 'tool')}.`,
-    (error: unknown) => `It did not connect: ${host.redactor.redact(errorMessage(error))}`,
-  );
-  return `Logged in to ${server}. ${offer}`;
+  return result.status === 'loggedIn';
 }
 
 function instructions(server: string, step: LoginStep): string {

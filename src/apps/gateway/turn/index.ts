@@ -1,14 +1,13 @@
 import { History } from '../../../agent/history.js';
 import { abortable, sleep } from '../../../lib/clock.js';
 import { errorMessage, PosternError } from '../../../lib/errors.js';
-import { newId } from '../../../lib/ids.js';
 import { oneLine, printable } from '../../../lib/text.js';
+import { type Session, withEvents } from '../../../session/session.js';
 import { isAway } from '../../../store/away.js';
 import type { Content } from '../../../types/content.js';
 import type { TurnResult } from '../../../types/events.js';
 import type { Message } from '../../../types/model.js';
 import { takeMedia, targetOf } from '../../../types/sending.js';
-import type { CallContext } from '../../../types/tools.js';
 import { chatPrompter } from '../ask/prompter.js';
 import type { Station, Visit } from '../types.js';
 import { contentOf } from './content.js';
@@ -23,7 +22,7 @@ const ENDINGS: Readonly<Partial<Record<TurnResult['stop'], string>>> = {
   filtered: "The provider's content filter stopped the answer.",
 };
 
-type Turn = Pick<CallContext, 'conversationId' | 'turn' | 'prompter' | 'signal'> & { reply: Reply };
+type Ending = Pick<TurnResult, 'stop' | 'text' | 'error'> & { cause: unknown };
 
 /** Runs the turn for a message, or finishes the one that a crash or an outage cut short, and puts the answer in the outbox. */
 export async function answerMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
@@ -41,23 +40,29 @@ export async function answerMessage(station: Station, visit: Visit, stop: AbortS
   }
   await begin(station, visit, conversationId, plan.next === 'resume' ? visit.begun?.position : undefined);
 
-  const turn: Turn = {
-    conversationId,
-    signal: stop,
-    reply: new Reply(station, visit),
+  // One for each message, since the sender and their rights can differ from one to the next.
+  const session = await station.host.session({
+    id: conversationId,
+    principal: visit.who,
     prompter: chatPrompter(station, visit),
-    turn: { id: newId(), suspicious: false },
-  };
-  const stopTyping = turn.reply.showTyping();
-  const result = await converse(station, visit, turn, plan.next === 'resume').finally(stopTyping);
-  if (isAway(result.cause) || (result.stop !== 'answered' && station.signal.aborted)) {
-    await turn.reply.pause();
-    throw station.signal.reason ?? result.cause;
+    briefing: briefingFor(station, visit),
+    servers: (signal) => abortable(station.serversReady, signal),
+  });
+  try {
+    const reply = new Reply(station, visit);
+    const content = plan.next === 'resume' ? Promise.resolve([]) : contentOf(station, visit, stop);
+    const result = await converse(session, content, reply, stop).finally(reply.showTyping());
+    if (isAway(result.cause) || (result.stop !== 'answered' && station.signal.aborted)) {
+      await reply.pause();
+      throw station.signal.reason ?? result.cause;
+    }
+    const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : reply.unsent);
+    const said = [text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n');
+    await reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(station, said) : said);
+    if (paths.length > 0 && result.stop === 'answered') await attach(station, visit, session, paths, stop);
+  } finally {
+    await session.suspend();
   }
-  const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : turn.reply.unsent);
-  const said = [text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n');
-  await turn.reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(station, said) : said);
-  if (paths.length > 0 && result.stop === 'answered') await attach(station, visit, turn, paths);
 }
 
 /** Adds a message to its conversation, once, and leaves the answer to someone else. */
@@ -92,25 +97,22 @@ async function begin({ host, lease }: Station, { id }: Visit, conversationId: st
     throw new PosternError('lease_lost', 'Another gateway has taken it over.');
 }
 
+/** Never rejects. */
 async function converse(
-  station: Station,
-  visit: Visit,
-  { conversationId, reply, ...turn }: Turn,
-  resume: boolean,
-): Promise<Pick<TurnResult, 'stop' | 'text' | 'error'> & { cause: unknown }> {
-  const { host } = station;
-  const { signal } = turn;
+  session: Session,
+  content: Promise<Content[]>,
+  reply: Reply,
+  signal: AbortSignal,
+): Promise<Ending> {
   let cause: unknown;
   const onError = (error: unknown): void => {
     cause = error;
   };
   try {
-    const content: Content[] = resume ? [] : await contentOf(station, visit, signal);
-    const model = await host.model();
-    await abortable(station.serversReady, signal);
-    const options = { ...turn, model, onError, briefing: briefingFor(station, visit), emit: reply.observe };
-    const send = (): Promise<TurnResult> => host.conversation(visit.who, conversationId).send(content, options);
-    return { ...(await station.keepServers(conversationId, send)), cause };
+    const result = await withEvents(session, reply.observe, async () =>
+      session.send(await content, { signal, onError }),
+    );
+    return { ...result, cause };
   } catch (error) {
     return { stop: signal.aborted ? 'cancelled' : 'error', text: '', error: errorMessage(error), cause: error };
   }
@@ -134,29 +136,23 @@ function orEmpty({ platform }: Station, text: string): string {
   return platform.render(text).length > 0 ? text : 'The model gave an empty answer.';
 }
 
-function remarkOn(
-  { host }: Station,
-  { who }: Visit,
-  result: Pick<TurnResult, 'stop' | 'text' | 'error'>,
-): string | undefined {
+function remarkOn({ host }: Station, { who }: Visit, result: Ending): string | undefined {
   if (result.stop !== 'error') return ENDINGS[result.stop];
   host.notify({ level: 'warning', text: `A turn of ${who.id} failed: ${result.error}` });
   if (who.role === 'guest') return 'Something went wrong, and I have no answer. My owner can see why.';
   return `That failed: ${host.redactor.redact(result.error ?? '')}`;
 }
 
-/** A file leaves this machine only through the door, as if the model had called `send_message`. */
+/** A file leaves this machine only through the toolbox, as if the model had called `send_message`. */
 async function attach(
   { host, engine, signal: stopping }: Station,
   { who, to, id }: Visit,
-  { reply: _reply, ...turn }: Turn,
+  session: Session,
   paths: readonly string[],
+  signal: AbortSignal,
 ): Promise<void> {
   const args = { target: targetOf(to), message: paths.map((path) => `MEDIA:${path}`).join('\n') };
-  const { outcome, result } = await host.toolbox.call(
-    { name: 'send_message', args },
-    { ...turn, principal: who, callId: newId(), workspace: host.workspace, emit: () => {} },
-  );
+  const { outcome, result } = await session.call({ name: 'send_message', args }, signal);
   if (outcome === 'cancelled') stopping.throwIfAborted();
   if (outcome === 'ok' || outcome === 'cancelled') return;
   const [first] = result.content;

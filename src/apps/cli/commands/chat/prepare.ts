@@ -1,3 +1,5 @@
+// What the terminal chat and `chat -q` share: from their flags to a session, and the words for how a turn ended.
+
 import { existsSync } from 'node:fs';
 import { opendir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -5,7 +7,9 @@ import type { Host, HostOptions } from '../../../../host.js';
 import { errorMessage, PosternError } from '../../../../lib/errors.js';
 import { imageType } from '../../../../lib/images.js';
 import { findConversation, latestConversationHere } from '../../../../session/find.js';
+import type { SessionOptions } from '../../../../session/session.js';
 import type { Content } from '../../../../types/content.js';
+import type { TurnResult } from '../../../../types/events.js';
 import type { Invocation } from '../../command.js';
 import type { ChatFlags } from './register.js';
 
@@ -13,10 +17,8 @@ const MAX_IMAGE_BYTES = 20 * 1024 * 1024;
 
 export interface Opened {
   readonly host: Host;
-  /** Of the conversation that `--continue` or `--resume` asks for. */
-  readonly id?: string;
-  /** What the model must know, where that conversation's folder is gone. */
-  readonly briefing?: string;
+  /** What the flags ask of the session. */
+  readonly options: Pick<SessionOptions, 'resume' | 'briefing' | 'model' | 'maxSteps'>;
 }
 
 /**
@@ -28,24 +30,27 @@ export async function openForChat(
   flags: ChatFlags,
   notify: HostOptions['notify'],
 ): Promise<Opened> {
-  const options = { approvalsOff: flags.yolo, notify };
+  const openIn = (workspace: string): Promise<Host> =>
+    invocation.openHost({ workspace, notify, approvalsOff: flags.yolo });
+  const here = invocation.cwd;
+  const options = { model: { provider: flags.provider, name: flags.model }, maxSteps: flags.maxTurns };
   if (flags.resume === undefined) {
-    const host = await invocation.openHost(options);
-    return { host, id: flags.continue ? (await latestConversationHere(host)).id : undefined };
+    const host = await openIn(here);
+    return { host, options: { ...options, resume: flags.continue ? await latestConversationHere(host) : undefined } };
   }
   // Only the store knows the folder. The host that stays gives the config's warnings.
   const finder = await invocation.openHost({ notify: () => {} });
-  const { id, workspace } = await findConversation(finder, flags.resume).finally(() => finder.close());
-  const here = invocation.cwd;
-  if (workspace === '' || workspace === here) return { host: await invocation.openHost(options), id };
+  const resume = await findConversation(finder, flags.resume).finally(() => finder.close());
+  const { workspace } = resume;
+  if (workspace === '' || workspace === here) return { host: await openIn(here), options: { ...options, resume } };
   if (await canEnter(workspace)) {
     invocation.tell(`Working in ${workspace}, the folder of this conversation.`);
-    return { host: await invocation.openHost({ ...options, workspace }), id };
+    return { host: await openIn(workspace), options: { ...options, resume } };
   }
   const moved = `This conversation began in ${workspace}, which is gone or cannot be opened. It goes on in ${here}.`;
   invocation.tell(`warning: ${moved}`);
   const briefing = `${moved} Paths in earlier messages may mean other files now, so read a file before you change it.`;
-  return { host: await invocation.openHost(options), id, briefing };
+  return { host: await openIn(here), options: { ...options, resume, briefing } };
 }
 
 async function canEnter(folder: string): Promise<boolean> {
@@ -74,4 +79,21 @@ export async function readImage(path: string): Promise<Content> {
 export async function offerProjectFile(invocation: Invocation, host: Host, options: { ask: boolean }): Promise<void> {
   if (!existsSync(join(host.knownPaths.project ?? host.workspace, '.mcp.json'))) return;
   await (await import('../import/project.js')).offerProjectServers(invocation, host, options);
+}
+
+export function whatWentWrong({ stop, error, text, conversationId }: TurnResult): string | undefined {
+  switch (stop) {
+    case 'answered':
+      return text.trim() === '' ? 'The model gave an empty answer.' : undefined;
+    case 'error':
+      return error;
+    case 'cancelled':
+      return `Cancelled. Carry on with: postern chat --resume ${conversationId}`;
+    case 'step_limit':
+      return 'The step limit was reached before the model answered. Continue the conversation, or raise --max-turns.';
+    case 'length':
+      return "The answer was cut off at the model's output limit. Ask it to go on, or raise model.max_tokens.";
+    case 'filtered':
+      return "The provider's content filter stopped the answer.";
+  }
 }

@@ -1,0 +1,304 @@
+// The slash commands that front ends share. Each gives a result, which the front end shows in its own way.
+import { splitWords } from '../config/expand.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
+import { isJsonObject, type JsonObject } from '../lib/json.js';
+import { counted, nearest, oneLine, visible } from '../lib/text.js';
+import type { PromptInfo, ServerReport } from '../mcp/types.js';
+import type { ModelChoice } from '../model/cache.js';
+import { knownProvider } from '../model/providers.js';
+import type { Content } from '../types/content.js';
+import type { TurnResult } from '../types/events.js';
+import type { Principal } from '../types/tools.js';
+import type { Dialogue } from './ask/dialogue.js';
+import type { ModelSetup, SessionFolder } from './services.js';
+import type { Session } from './session.js';
+
+export interface CommandInfo {
+  readonly name: string;
+  /** Its arguments, as help shows them. */
+  readonly takes?: string;
+  readonly help: string;
+  /** It changes nothing in the conversation, so it does not wait for the running turn. */
+  readonly atOnce?: boolean;
+  /** Without this, only an owner may use it. */
+  readonly forGuests?: boolean;
+}
+
+/** A paragraph, or the rows of a table. It may hold a server's words, and is plain text. */
+export type Output = string | readonly (readonly string[])[];
+
+export interface CommandResult {
+  readonly output: readonly Output[];
+  /** The command was a server's prompt, which was sent as a message. */
+  readonly turn?: TurnResult;
+  /** The session is closed, and the front end goes on with a new one. */
+  readonly ended?: boolean;
+}
+
+/** What a front end can do for a command. One that needs more than it is given says so. */
+export interface CommandOptions {
+  readonly signal?: AbortSignal;
+  /** Asks for a prompt's missing arguments. */
+  readonly ask?: Dialogue['ask'];
+  /** Asks about the embedded model's download, and shows it. */
+  readonly setup?: ModelSetup['setup'];
+  /** Leads the owner through a login, and says whether it was finished. */
+  logIn?(server: string, signal: AbortSignal): Promise<boolean>;
+}
+
+/** A session as its commands see it. */
+export interface CommandTarget {
+  readonly session: Session;
+  readonly folder: SessionFolder;
+  enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  /** Runs a turn on what a server wrote, in the command's own place in the queue. */
+  sendPrompt(content: readonly Content[], signal: AbortSignal): Promise<TurnResult>;
+  compact(signal: AbortSignal): Promise<{ before: number; after: number }>;
+  /** Tells the model something with the next message. */
+  note(text: string): void;
+}
+
+type Request = Omit<CommandOptions, 'signal'> & { readonly rest: string; readonly signal: AbortSignal };
+
+interface Command extends CommandInfo {
+  run(target: CommandTarget, request: Request): CommandResult | Promise<CommandResult>;
+}
+
+const COMMANDS: readonly Command[] = [
+  { name: 'tools', help: 'List the tools that the model has', atOnce: true, run: showTools },
+  {
+    name: 'mcp',
+    help: 'Show each server: its state, withheld or changed tools, sampling',
+    atOnce: true,
+    run: showServers,
+  },
+  { name: 'resources', takes: '[SERVER]', help: 'List the resources that can be attached', run: showResources },
+  { name: 'reload-mcp', help: 'Apply the config file as it is now', run: reload },
+  { name: 'login', takes: 'SERVER', help: 'Log in to a server', run: logIn },
+  { name: 'model', takes: '[PROVIDER] [NAME]', help: 'Show the model, or switch to another', run: switchModel },
+  { name: 'new', help: 'Start a new conversation', forGuests: true, run: startAnew },
+  { name: 'compact', help: 'Replace the history with a summary', run: compact },
+  { name: 'usage', help: 'Show the tokens used', atOnce: true, run: showUsage },
+  { name: 'undo', help: "Revert the last turn's file edits", run: undo },
+];
+
+export async function runCommand(line: string, options: CommandOptions, target: CommandTarget): Promise<CommandResult> {
+  const { name = line, rest = '' } = parseCommand(line) ?? {};
+  const { session, folder } = target;
+  const command = allCommands(folder).find((known) => known.name === name);
+  if (!command) throw unknownCommand(name, session.commands());
+  if (!mayUse(session.principal, command)) throw new PosternError('not_owner', `Only an owner can use /${name}.`);
+  const { ask, setup, logIn: logInTo, signal: given = new AbortController().signal } = options;
+  const run = async (signal: AbortSignal): Promise<CommandResult> =>
+    command.run(target, { rest, signal, ask, setup, logIn: logInTo });
+  return command.atOnce ? run(given) : target.enqueue(run);
+}
+
+/** Undefined for text that cannot be a command, such as a path. */
+export function parseCommand(line: string): { name: string; rest: string } | undefined {
+  const [, name, rest = ''] = /^\/([^\s/]+)(?:\s+(.*))?$/s.exec(line) ?? [];
+  return name === undefined ? undefined : { name, rest: rest.trim() };
+}
+
+export function commandsOf(who: Principal, folder: SessionFolder): CommandInfo[] {
+  return allCommands(folder).filter((command) => mayUse(who, command));
+}
+
+/** For a front end that offers only some, and lists them before it has a session. */
+export function commandNamed(name: string): CommandInfo {
+  const command = COMMANDS.find((known) => known.name === name);
+  if (command) return command;
+  throw unknownCommand(name, COMMANDS);
+}
+
+export function mayUse({ role }: Principal, { forGuests = false }: CommandInfo): boolean {
+  return role === 'owner' || forGuests;
+}
+
+export function unknownCommand(name: string, known: readonly CommandInfo[]): PosternError {
+  const names = known.map((command) => command.name);
+  const guess = nearest(name, names);
+  return new PosternError('usage', `There is no command /${name}. ${guess ? `Did you mean /${guess}?` : 'See /help.'}`);
+}
+
+function allCommands({ servers }: SessionFolder): Command[] {
+  const prompts = servers.prompts().map(
+    (prompt): Command => ({
+      name: `${prompt.server}:${prompt.name}`.replace(/[\s/]/g, '_'),
+      takes: prompt.arguments.map(({ name, required }) => (required ? `${name}=` : `[${name}=]`)).join(' '),
+      help: prompt.description ?? `A prompt of ${prompt.server}`,
+      run: (target, request) => sendPrompt(prompt, target, request),
+    }),
+  );
+  return [...COMMANDS, ...prompts];
+}
+
+function show(...output: Output[]): CommandResult {
+  return { output };
+}
+
+function startAnew(): CommandResult {
+  return { output: ['This is a new conversation.'], ended: true };
+}
+
+function showUsage({ session }: CommandTarget): CommandResult {
+  const { usage, contextUsed, model } = session.status();
+  return show([
+    ['conversation', session.id],
+    ['input tokens', `${usage.inputTokens}, of which ${usage.cachedTokens} cached`],
+    ['output tokens', String(usage.outputTokens)],
+    ...(model ? [['context', `${contextUsed} of ${model.contextTokens} tokens`]] : []),
+  ]);
+}
+
+async function compact(target: CommandTarget, { signal }: Request): Promise<CommandResult> {
+  const { before, after } = await target.compact(signal);
+  if (before === after) return show('There is nothing to compact.');
+  return show(`Compacted the history from about ${before} to ${after} tokens.`);
+}
+
+async function undo({ session, folder, note }: CommandTarget): Promise<CommandResult> {
+  const { reverted, skipped } = await folder.tools.undo(session.id);
+  if (reverted.length > 0) note(`[The user undid your edits to: ${reverted.join(', ')}]`);
+  const lines = [
+    ...reverted.map((path) => `Reverted ${path}`),
+    ...skipped.map(({ path, reason }) => `Kept ${path}: ${reason}`),
+  ];
+  return show(lines.join('\n') || 'There are no file edits to undo.');
+}
+
+async function switchModel(target: CommandTarget, { rest, setup, signal }: Request): Promise<CommandResult> {
+  const [first, second] = rest.split(/\s+/);
+  const choice = second ? { provider: first, name: second } : first ? choiceOf(target, first) : undefined;
+  const { name, provider, contextTokens } = await target.session.useModel(choice, { setup, signal });
+  return show(`The model is ${name} from ${provider}, with a context of ${contextTokens} tokens.`);
+}
+
+/** One word is a provider, `provider:model` as `-m` takes it, or another model of the provider in use. */
+function choiceOf({ session, folder }: CommandTarget, word: string): ModelChoice {
+  const [provider = '', ...name] = word.split(':');
+  if (provider === 'local' || knownProvider(provider) || Object.hasOwn(folder.config.settings.providers, provider))
+    return { provider, name: name.join(':') || undefined };
+  return { provider: session.status().model?.provider, name: word };
+}
+
+function showTools({ session, folder: { toolbox } }: CommandTarget): CommandResult {
+  const tools = toolbox.list(session.principal);
+  if (tools.length === 0) return show('The model has no tools.');
+  const output = [...new Set(tools.map(({ toolset }) => toolset))].flatMap((toolset): Output[] => [
+    toolset,
+    tools.flatMap((tool) => (tool.toolset === toolset ? [[`  ${tool.name}`, oneLine(tool.description, 60)]] : [])),
+  ]);
+  const { model } = session.status();
+  const inView = new Set(model ? toolbox.offer(session.principal, model) : tools);
+  const hidden = tools.filter((tool) => !inView.has(tool)).length;
+  if (hidden > 0) output.push(`The model reaches ${hidden} of these through tool_search.`);
+  return { output };
+}
+
+function showServers({ folder }: CommandTarget): CommandResult {
+  const described = folder.servers.reports().map(describeServer);
+  return show(described.join('\n') || 'No MCP servers are set up. Add one with: postern mcp add');
+}
+
+function describeServer({ name, transport, enabled, status, reason, tools, sampling }: ServerReport): string {
+  const offered = tools.filter((tool) => tool.offered).length;
+  const { requests, errors, tokens } = sampling;
+  const notes = [
+    ...(reason ? [reason] : []),
+    ...(status === 'needsLogin' ? [`Log in with: /login ${name}`] : []),
+    ...(requests + errors > 0
+      ? [`sampling: ${counted(requests, 'request')}, ${counted(errors, 'error')}, ${counted(tokens, 'token')}`]
+      : []),
+    ...(enabled ? tools.flatMap((tool) => (tool.reason ? `${visible(tool.tool)}: ${tool.reason}` : [])) : []),
+  ];
+  const head = `${name} (${transport}): ${enabled ? status : 'disabled'}, ${offered} of ${counted(tools.length, 'tool')} offered`;
+  return [head, ...notes.map((note) => note.replace(/^/gm, '  '))].join('\n');
+}
+
+async function reload({ session, folder }: CommandTarget): Promise<CommandResult> {
+  const reloaded = await folder.reload().catch((cause: unknown) => {
+    throw new PosternError('config_invalid', `${errorMessage(cause)}\nThe old config stays in force.`, { cause });
+  });
+  session.startServers();
+  const kinds = ['added', 'removed', 'changed', 'unchanged'] as const;
+  return show(
+    'Reloaded.',
+    kinds.map((kind) => [`${kind}:`, reloaded[kind].join(', ') || 'none']),
+  );
+}
+
+async function logIn({ folder }: CommandTarget, request: Request): Promise<CommandResult> {
+  const { rest: server, signal } = request;
+  if (!/^\S+$/.test(server)) throw new PosternError('usage', 'Name the server: /login SERVER');
+  if (!request.logIn) throw new PosternError('usage', `Log in from a terminal: postern mcp login ${server}`);
+  if (!(await request.logIn(server, signal))) return show(`Skipped the login to ${server}.`);
+  const connect = (): Promise<ServerReport> => folder.servers.connect(server, signal);
+  try {
+    // The first call may join an attempt that began before the login.
+    const { tools } = await connect().catch((error: unknown) =>
+      errorCode(error) === 'needs_login' ? connect() : Promise.reject(error),
+    );
+    return show(`Logged in to ${server}. It offers ${counted(tools.filter(({ offered }) => offered).length, 'tool')}.`);
+  } catch (cause) {
+    throw new PosternError('login_unproven', `Logged in to ${server}. It did not connect: ${errorMessage(cause)}`, {
+      cause,
+    });
+  }
+}
+
+async function showResources({ session, folder }: CommandTarget, { rest, signal }: Request): Promise<CommandResult> {
+  const having = folder.servers
+    .reports()
+    .flatMap(({ name, enabled }) => (enabled && folder.servers.toolName(name, 'resources/list') ? name : []));
+  const rows: string[][] = [];
+  for (const server of rest ? [rest] : having) {
+    const listing = (await session.readFromServer({ server, tool: 'resources/list', args: {} }, signal))
+      .structuredContent;
+    for (const item of [listing?.resources, listing?.resourceTemplates].flat().filter(isJsonObject)) {
+      const uri = oneLine(visible(String(item.uri ?? item.uriTemplate)), 200);
+      rows.push([`@${server}:${uri}`, oneLine(String(item.name ?? ''), 60)]);
+    }
+  }
+  return rows.length > 0 ? show(rows, 'Name one in a message to attach it.') : show('No server offers resources.');
+}
+
+/** Arguments come as `name=value` or in order. A required one that is missing is asked for. */
+async function sendPrompt(
+  prompt: PromptInfo,
+  target: CommandTarget,
+  { rest, ask, signal }: Request,
+): Promise<CommandResult> {
+  const args = promptArguments(prompt, rest);
+  for (const { name, description } of prompt.arguments.filter(({ name, required }) => required && !(name in args))) {
+    if (!ask) throw new PosternError('usage', `It needs ${oneLine(visible(name), 80)}=VALUE.`);
+    const label = `${oneLine(visible(description ? `${name} (${description})` : name), 200)}:`;
+    const answer = await ask<string>(
+      { label, read: (line) => (line ? { answer: line } : { problem: 'It is required.' }) },
+      signal,
+    );
+    if (answer === undefined) return show();
+    args[name] = answer;
+  }
+  const request = { server: prompt.server, tool: 'prompts/get', args: { name: prompt.name, arguments: args } };
+  const { content } = await target.session.readFromServer(request, signal);
+  if (content.length === 0) throw new PosternError('empty_prompt', `${prompt.server} gave an empty prompt.`);
+  return { output: [], turn: await target.sendPrompt(content, signal) };
+}
+
+function promptArguments(prompt: PromptInfo, rest: string): JsonObject {
+  const names = prompt.arguments.map(({ name }) => name);
+  const nameOf = (word: string): string | undefined => names.find((name) => word.startsWith(`${name}=`));
+  if (names.length === 1 && rest && !nameOf(rest)) return Object.fromEntries(names.map((name) => [name, rest]));
+  const words = splitWords(rest);
+  const free = names.filter((name) => !words.some((word) => nameOf(word) === name));
+  return Object.fromEntries(
+    words.map((word) => {
+      const named = nameOf(word);
+      const name = named ?? free.shift();
+      if (name === undefined)
+        throw new PosternError('usage', `Too many arguments. It takes: ${names.join(', ') || 'none'}`);
+      return [name, named ? word.slice(named.length + 1) : word];
+    }),
+  );
+}

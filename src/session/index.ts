@@ -1,0 +1,76 @@
+// The sessions of one host: opens them, and gives each conversation and sub-agent its system prompt.
+import { loadRuleFiles } from '../agent/rule-files.js';
+import { systemPrompt } from '../agent/system-prompt.js';
+import { newId } from '../lib/ids.js';
+import { once } from '../lib/once.js';
+import type { TurnResult } from '../types/events.js';
+import type { CallContext, Principal } from '../types/tools.js';
+import { ConversationUses } from './servers.js';
+import type { SessionFolder, SessionServices } from './services.js';
+import { Session, type SessionOptions } from './session.js';
+
+/** A busy gateway opens many sessions a second, and they share one reading of the rule files. */
+const RULES_FRESH_MS = 1_000;
+
+export class Sessions {
+  readonly #services: SessionServices;
+  readonly #uses: ConversationUses;
+  #rules: { folder: string; readAt: number; text: Promise<string> } | undefined;
+
+  constructor(services: SessionServices) {
+    this.#services = services;
+    this.#uses = new ConversationUses(services.clock);
+  }
+
+  /** Starts no server, asks no model and stores nothing. Whoever opens a session closes or suspends it. */
+  async open(options: SessionOptions): Promise<Session> {
+    const id = options.resume?.id ?? options.id ?? newId();
+    const folder = await this.#services.openFolder(options.folder);
+    const release = this.#uses.take(folder, id);
+    const prompt = this.#promptFor(folder, options.principal, id);
+    return new Session(this.#services, { id, folder, release, systemPrompt: prompt }, options);
+  }
+
+  /** Runs a sub-agent for `delegate_task`, in the folder and with the model of its caller. */
+  async delegate(
+    folder: SessionFolder,
+    task: string,
+    context: Omit<CallContext, 'callId'>,
+  ): Promise<Omit<TurnResult, 'conversationId'>> {
+    const { runSubAgent } = await import('../agent/sub-agent.js');
+    const prompt = this.#promptFor(folder, context.principal, context.conversationId);
+    return runSubAgent(task, {
+      context,
+      toolbox: folder.toolbox,
+      model: context.sampler ?? (await this.#services.openModel()),
+      maxSteps: folder.config.settings.delegation.maxSteps,
+      systemPrompt: () => prompt(context.signal),
+    });
+  }
+
+  /** Rule files, skills and memory are read once, so that prompt caches hit. The servers are asked at each step. */
+  #promptFor(folder: SessionFolder, who: Principal, id: string): (signal: AbortSignal) => Promise<string> {
+    const { clock, exactRedactor } = this.#services;
+    const { servers, toolbox } = folder;
+    // A guest could have the model recite its prompt.
+    const isGuest = who.role === 'guest';
+    const readRules = once(() => (isGuest ? '' : this.#ruleFiles(folder)));
+    const readState = once(() => folder.briefing(who, toolbox.list(who), id));
+    return async (signal) => {
+      const [ruleFiles, state] = await Promise.all([readRules(), readState(), servers.settled(signal)]);
+      const workspace = isGuest ? undefined : folder.path;
+      return exactRedactor.redact(
+        systemPrompt({ workspace, now: clock.now(), ruleFiles, state, servers: servers.briefing(who.scope.toolsets) }),
+      );
+    };
+  }
+
+  #ruleFiles({ path, knownPaths }: SessionFolder): Promise<string> {
+    const { clock, store, notify } = this.#services;
+    if (this.#rules?.folder !== path || clock.now() - this.#rules.readAt > RULES_FRESH_MS) {
+      const text = loadRuleFiles({ workspace: path, knownPaths, notify, isTrusted: store.trusted.has });
+      this.#rules = { folder: path, readAt: clock.now(), text };
+    }
+    return this.#rules.text;
+  }
+}

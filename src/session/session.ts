@@ -1,0 +1,334 @@
+// A conversation in a folder. Every front end holds one: it sends messages and commands, and reads events.
+import { type Conversation, openConversation } from '../agent/conversation.js';
+import { abortable } from '../lib/clock.js';
+import { PosternError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { createQueue } from '../lib/queue.js';
+import type { ModelChoice } from '../model/cache.js';
+import type { ConversationInfo } from '../store/conversations.js';
+import { type Content, contentText, type ToolResult } from '../types/content.js';
+import type { HostEvent, TurnResult } from '../types/events.js';
+import { addUsage, type Model, NO_USAGE, type Usage } from '../types/model.js';
+import type { Prompter } from '../types/prompter.js';
+import type { CallContext, CallReport, Principal, ToolCall } from '../types/tools.js';
+import { isAttachment, scanAttachments } from './attachments.js';
+import { type CommandInfo, type CommandOptions, type CommandResult, commandsOf, runCommand } from './commands.js';
+import { type Cursor, EventLog, type SessionEvent } from './events.js';
+import { SessionModel } from './model.js';
+import {
+  callInConversation,
+  IDLE_LIMIT_MS,
+  type Release,
+  type ServerCall,
+  type ServerPolicy,
+  type ServerStart,
+  serverStart,
+} from './servers.js';
+import type { ModelSetup, SessionFolder, SessionServices } from './services.js';
+
+const MAX_QUEUED = 100;
+
+export interface SessionOptions {
+  readonly principal: Principal;
+  /** By default the host's working folder. */
+  readonly folder?: string;
+  /** A stored conversation to go on with. Its token counts are taken up. */
+  readonly resume?: ConversationInfo;
+  /** For a caller that names its conversations itself. With neither this nor `resume`, a new one begins. */
+  readonly id?: string;
+  /** By default the configured one. */
+  readonly model?: ModelChoice;
+  /** In place of `model`: the session that this one follows, whose model is open already. */
+  readonly sameModelAs?: Session;
+  /** By default `wait`. */
+  readonly servers?: ServerPolicy;
+  /** Absent when nobody is present. */
+  readonly prompter?: Prompter;
+  /** Ends the system prompt: what the model should know of where its reply goes. */
+  readonly briefing?: string;
+  /** Skills that the owner has chosen, which the model is given with each turn. */
+  readonly skills?: readonly string[];
+  /** The most model requests in one turn. By default `agent.max_turns`. */
+  readonly maxSteps?: number;
+}
+
+export interface SendOptions {
+  /** Cancels this message alone. */
+  readonly signal?: AbortSignal;
+  /** Is given what made the turn fail, of which the result has only the text. */
+  onError?(error: unknown): void;
+}
+
+export interface SessionStatus {
+  /** Absent until the first turn, or `useModel`. */
+  readonly model?: Model;
+  /** Of the whole conversation. */
+  readonly usage: Usage;
+  /** The tokens of the latest request and its reply. */
+  readonly contextUsed: number;
+}
+
+/** What `Sessions` has made ready for one session. */
+export interface SessionParts {
+  readonly id: string;
+  readonly folder: SessionFolder;
+  readonly release: Release;
+  systemPrompt(signal: AbortSignal): Promise<string>;
+}
+
+export class Session {
+  /** The conversation's. It is stored from its first message on. */
+  readonly id: string;
+  readonly folder: string;
+  readonly principal: Principal;
+
+  readonly #services: SessionServices;
+  readonly #parts: SessionParts;
+  readonly #options: SessionOptions;
+  readonly #conversation: Conversation;
+  readonly #model: SessionModel;
+  readonly #servers: ServerStart;
+  readonly #log = new EventLog();
+  readonly #queue = createQueue();
+  /** One for each message or command that runs or waits. */
+  readonly #work = new Set<AbortController>();
+  #turn = newTurn();
+  #usage: Usage;
+  #contextUsed = 0;
+  /** What the model is told with the next message. */
+  #notes: Content[] = [];
+  #closing: Promise<void> | undefined;
+
+  constructor(services: SessionServices, parts: SessionParts, options: SessionOptions) {
+    const { id, folder, systemPrompt } = parts;
+    const { principal, sameModelAs } = options;
+    this.id = id;
+    this.folder = folder.path;
+    this.principal = principal;
+    this.#services = services;
+    this.#parts = parts;
+    this.#options = options;
+    this.#usage = addUsage(NO_USAGE, options.resume ?? NO_USAGE);
+    this.#model = sameModelAs ? sameModelAs.#model : new SessionModel(services, options.model ?? {});
+    this.#servers = serverStart(services, folder, principal, options.servers ?? 'wait');
+    this.#conversation = services.traceTurns(
+      openConversation({
+        id,
+        principal,
+        systemPrompt,
+        workspace: folder.path,
+        toolbox: folder.toolbox,
+        store: services.store.conversations,
+        redactor: services.exactRedactor,
+        maxSteps: () => options.maxSteps ?? folder.config.settings.maxSteps,
+      }),
+    );
+  }
+
+  /**
+   * Runs a turn, after whatever was sent before. With no content, it answers the message that is already last.
+   * A turn that has begun ends with the event `turn_end`, and its failure is the stop `error`. So this rejects only
+   * where nothing was stored: there is no model, a server that is needed is down, or it was cancelled while waiting.
+   */
+  send(content: readonly Content[], { signal, onError }: SendOptions = {}): Promise<TurnResult> {
+    return this.#enqueue(signal, async (stop) => {
+      const message = content.length > 0 ? content : await this.#lastMessage();
+      return this.#runTurn(content, message.filter(isAttachment), stop, onError);
+    });
+  }
+
+  /** Runs a slash command, such as `/model openai`. Rejects for one that is unknown or not allowed, or that fails. */
+  async command(line: string, options: CommandOptions = {}): Promise<CommandResult> {
+    const result = await runCommand(line, options, {
+      session: this,
+      folder: this.#parts.folder,
+      enqueue: (work) => this.#enqueue(options.signal, work),
+      sendPrompt: (content, signal) => this.#runTurn(content, content, signal),
+      compact: (signal) => this.#compact(signal),
+      note: (text) => void this.#notes.push({ type: 'text', text }),
+    });
+    if (result.ended) await this.close();
+    return result;
+  }
+
+  /** Those that the principal may use. The servers' prompts are among them, as `server:prompt`. */
+  commands(): readonly CommandInfo[] {
+    return commandsOf(this.principal, this.#parts.folder);
+  }
+
+  /**
+   * The events after a cursor, or else all that are still kept, and then each new one. It ends when the session is
+   * closed or `until` fires, once it has given all that came before. No reader holds up a turn, or another reader.
+   */
+  events(after?: Cursor, until?: AbortSignal): AsyncIterable<SessionEvent> {
+    return this.#log.read(after, until);
+  }
+
+  /** That of the latest event. */
+  get cursor(): Cursor {
+    return this.#log.cursor;
+  }
+
+  status(): SessionStatus {
+    return { model: this.#model.current, usage: this.#usage, contextUsed: this.#contextUsed };
+  }
+
+  /** Opens a model now, and keeps to it. Without a choice, it is the one that the next turn would use. */
+  useModel(choice?: ModelChoice, setup?: ModelSetup): Promise<Model> {
+    const { config } = this.#parts.folder;
+    return choice ? this.#model.choose(choice, config, setup) : this.#model.follow(config, this.#emit, setup);
+  }
+
+  /** Starts the servers that the principal can use, without waiting for them. */
+  startServers(): void {
+    this.#servers.start();
+  }
+
+  /** A call that belongs to the latest turn, and is under its suspicion: sending a file that the answer names, say. */
+  call(call: ToolCall, signal: AbortSignal): Promise<CallReport> {
+    return this.#parts.folder.toolbox.call(call, this.#callContext(this.#turn, signal));
+  }
+
+  /** Fetches a prompt or a resource that an owner has asked for, whichever toolsets the model has. */
+  async readFromServer(request: ServerCall, signal: AbortSignal): Promise<ToolResult> {
+    if (this.principal.role !== 'owner') throw new PosternError('not_owner', 'Only an owner can read from a server.');
+    const result = await callInConversation(this.#parts.folder, request, {
+      ...this.#callContext(newTurn(), signal),
+      principal: { ...this.principal, scope: {} },
+      emit: (event) => void (event.type === 'notice' && this.#emit(event)),
+    });
+    if (result.isError) throw new PosternError('server_refused', contentText(result.content));
+    return result;
+  }
+
+  /** Stops the running turn or command, and drops those that wait. The session stays open. */
+  cancel(): void {
+    for (const work of this.#work) work.abort();
+  }
+
+  /** Cancels, and ends the conversation's own servers and background commands. Its history stays in the store. */
+  close(): Promise<void> {
+    return this.#end('ended');
+  }
+
+  /**
+   * Closes a session whose conversation may go on in another. Its background commands run on, and its own servers
+   * until nobody has had it open for `idleMs`.
+   */
+  suspend(idleMs: number = IDLE_LIMIT_MS): Promise<void> {
+    return this.#end({ idleMs });
+  }
+
+  /** All that changes the conversation takes its turn here. Steering would hand a message to the running turn instead. */
+  async #enqueue<T>(given: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (this.#closing) throw new PosternError('session_closed', 'This session is closed. Open another.');
+    if (this.#work.size > MAX_QUEUED)
+      throw new PosternError('session_busy', `${MAX_QUEUED} messages are waiting already. Wait, or cancel them.`);
+    given?.throwIfAborted();
+    const stop = new AbortController();
+    const abort = (): void => stop.abort(given?.reason);
+    given?.addEventListener('abort', abort);
+    this.#work.add(stop);
+    try {
+      return await this.#queue(async () => {
+        stop.signal.throwIfAborted();
+        return work(stop.signal);
+      });
+    } finally {
+      this.#work.delete(stop);
+      given?.removeEventListener('abort', abort);
+    }
+  }
+
+  /** `outside` is what the user did not write: files, resources or a server's prompt. */
+  async #runTurn(
+    content: readonly Content[],
+    outside: readonly Content[],
+    signal: AbortSignal,
+    onError?: SendOptions['onError'],
+  ): Promise<TurnResult> {
+    const model = await abortable(this.useModel(), signal);
+    await this.#servers.ready(signal);
+    const turn = newTurn();
+    this.#turn = turn;
+    const briefing = [this.#options.briefing, ...(await this.#readSkills(signal))].filter(Boolean).join('\n\n');
+    await scanAttachments(outside, { turn, emit: this.#emit });
+    const emit = (event: HostEvent): void => {
+      this.#servers.endHeadStart();
+      this.#emit(event);
+    };
+    const { prompter } = this.#options;
+    const message = [...content, ...this.#notes.splice(0)];
+    return this.#conversation.send(message, { model, turn, briefing, prompter, signal, emit, onError });
+  }
+
+  /** Through the toolbox, so that each is scanned and on record. The owner named them, so no toolset is needed. */
+  async #readSkills(signal: AbortSignal): Promise<string[]> {
+    const texts: string[] = [];
+    for (const name of this.#options.skills ?? []) {
+      const { outcome, result } = await this.#parts.folder.toolbox.call(
+        { name: 'skill_view', args: { name } },
+        { ...this.#callContext(this.#turn, signal), principal: { ...this.principal, scope: { toolsets: ['skills'] } } },
+      );
+      const text = contentText(result.content);
+      if (outcome !== 'ok') throw new PosternError('job_skill_missing', `Its skill ${name} cannot be read: ${text}`);
+      texts.push(`The user has chosen this skill for the job. Follow it: ${text}`);
+    }
+    return texts;
+  }
+
+  async #lastMessage(): Promise<readonly Content[]> {
+    const last = (await this.#services.store.conversations.messages(this.id)).at(-1);
+    return last?.role === 'user' ? last.content : [];
+  }
+
+  async #compact(signal: AbortSignal): Promise<{ before: number; after: number }> {
+    const { before, after } = await this.#conversation.compact(await abortable(this.useModel(), signal), signal);
+    this.#contextUsed = Math.max(after, this.#contextUsed - (before - after));
+    return { before, after };
+  }
+
+  /** For a call that is not the model's, which readers do not see. */
+  #callContext(turn: CallContext['turn'], signal: AbortSignal): CallContext {
+    const { principal, id: conversationId, folder: workspace } = this;
+    const { prompter } = this.#options;
+    return { principal, conversationId, workspace, turn, signal, prompter, callId: newId(), emit: () => {} };
+  }
+
+  readonly #emit = (event: HostEvent): void => {
+    if (event.type === 'usage') {
+      this.#usage = addUsage(this.#usage, event.usage);
+      this.#contextUsed = event.contextUsed;
+    }
+    this.#log.add(event);
+  };
+
+  #end(how: Parameters<Release>[0]): Promise<void> {
+    this.cancel();
+    this.#closing ??= this.#queue.idle().then(() => {
+      this.#servers.cancelHeadStart();
+      this.#log.end();
+      return this.#parts.release(how);
+    });
+    return this.#closing;
+  }
+}
+
+/** Hands `onEvent` each event of the session while `work` runs, and has handed over the last when it resolves. */
+export async function withEvents<T>(
+  session: Session,
+  onEvent: (event: HostEvent) => void,
+  work: () => Promise<T>,
+): Promise<T> {
+  const done = new AbortController();
+  const events = session.events(session.cursor, done.signal);
+  const read = async (): Promise<void> => {
+    for await (const { event } of events) onEvent(event);
+  };
+  const [result] = await Promise.all([work().finally(() => done.abort()), read()]);
+  return result;
+}
+
+function newTurn(): CallContext['turn'] {
+  return { id: newId(), suspicious: false };
+}
