@@ -1,5 +1,6 @@
 // The only wiring: the services that every part is built on, the parts that all folders share, and those of each folder.
 import { join, resolve } from 'node:path';
+import { ruleFileDigest } from './agent/rule-files.js';
 import { allowlistIn, createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
 import { type ExpandScope, expand } from './config/expand.js';
@@ -10,9 +11,6 @@ import { openKeyPool, savedProviders } from './credentials/keys.js';
 import { createRedactors, maskStoredSecrets } from './credentials/masking.js';
 import type { StoreSecrets } from './credentials/store.js';
 import { openHomeStore, withholdStoreSecrets } from './credentials/store.js';
-import { outsideSources } from './host/outside.js';
-import { type State, wireState } from './host/state.js';
-import { cronjobSource } from './jobs/tool/index.js';
 import type { HostJobs } from './jobs/types.js';
 import { type Clock, systemClock } from './lib/clock.js';
 import { findHome, type Home } from './lib/home.js';
@@ -26,7 +24,6 @@ import { createAuthorizer } from './mcp/oauth/index.js';
 import { keepInStep, type ServerChanges } from './mcp/reloads.js';
 import type { McpServers } from './mcp/types.js';
 import { createMessaging, type Messaging } from './messaging/index.js';
-import { createSendTool } from './messaging/tool.js';
 import { cacheModels, type Models } from './model/cache.js';
 import { createNet, type Net } from './net/index.js';
 import { openLocalExecutor } from './sandbox/local.js';
@@ -47,8 +44,7 @@ import type { Executor } from './types/executor.js';
 import type { KnownPaths } from './types/findings.js';
 import { findKnownPaths, sharedPaths } from './types/known-paths.js';
 import type { Model } from './types/model.js';
-import { PLATFORM_NAMES } from './types/platform.js';
-import type { CallContext, Principal, Tool, Toolbox, ToolSource } from './types/tools.js';
+import type { CallContext, Principal, Tool, Toolbox } from './types/tools.js';
 
 export interface HostOptions {
   readonly env: Environment;
@@ -345,47 +341,26 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
   opening.catch(stopUpdatingPaths);
   const servers = await opening;
 
-  const base = {
-    ...services,
-    get config(): Config {
-      return config();
-    },
-    workspace: path,
-    knownPaths,
-    expandScope,
-  };
-  const state: State = wireState(base, (task, context) => shared.sessions.delegate(folder, task, context));
   const tools = createBuiltins({
-    executor,
-    settings,
-    env,
+    config,
+    home,
     knownPaths,
+    store,
+    clock,
+    local: executor,
     redactor,
+    exactRedactor,
+    net,
     notify,
-    skillVariables: state.skillVariables,
-    door: (): Toolbox => toolbox,
+    sender: shared.messaging.sender,
+    expand: (text) => expand(text, expandScope()),
+    isStoreSecret: (variable) => services.storeSecrets.isVariable(variable),
+    isTrusted: (text) => store.trusted.has(ruleFileDigest(text)),
+    openModel: models.open,
+    runSubAgent: (task, context) => shared.sessions.delegate(folder, task, context),
+    jobs: shared.jobs,
+    toolbox: (): Toolbox => toolbox,
   });
-  const sendTool = createSendTool(
-    {
-      sender: shared.messaging.sender,
-      directory: store.directory,
-      userHome: home.userHome,
-      cwd: () => settings().terminal.cwd,
-      mayReadFiles() {
-        const { terminal, tools } = settings();
-        return terminal.backend === 'local' && !tools.disabled.some((name) => name === 'file' || name === 'read_file');
-      },
-    },
-    () => PLATFORM_NAMES.some((name) => env()[`${name.toUpperCase()}_BOT_TOKEN`]?.trim()),
-  );
-  const own: ToolSource[] = [
-    tools,
-    ...outsideSources(base, models, tools),
-    ...state.sources,
-    sendTool,
-    cronjobSource(() => shared.jobs),
-  ];
-  const builtinTools = (): Tool[] => own.flatMap((source) => source.tools());
 
   const tirith = perConfig(config, async ({ env, settings: { security } }) => {
     const { createTirith } = await import('./approval/tirith.js');
@@ -404,7 +379,7 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
   });
   const toolbox = telemetry.toolbox(
     createToolbox({
-      sources: [...own, servers],
+      sources: [tools, servers],
       settings: () => settings().tools,
       gate,
       longResults,
@@ -427,16 +402,16 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     toolbox,
     tools,
     expandScope,
-    builtinTools,
+    builtinTools: tools.tools,
     ...changes,
-    briefing: state.briefing,
+    briefing: tools.briefing,
     awaitServers: (signal) => awaitUnseen(servers, notify, signal),
-    owner: (toolsets) => ownerWith(toolsets, builtinTools(), settings().servers, notify),
+    owner: (toolsets) => ownerWith(toolsets, tools.tools(), settings().servers, notify),
     ownerContext: (options) => ownerContext(path, options),
     async close() {
       stopUpdatingPaths();
       await stopReloading();
-      await Promise.allSettled([servers.close(), ...own.map((source) => source.close())]);
+      await Promise.allSettled([servers.close(), tools.close()]);
       // The reply to a refresh that is under way can hold the only refresh token.
       await authorize.settle();
     },

@@ -16,7 +16,7 @@ import { type AllowlistEntry, type Finding, type KnownPaths, verdictOf } from '.
 import type { Decision, Gate, Proposal } from '../types/gate.js';
 import { knownPathsAt } from '../types/known-paths.js';
 import { askModel, type Model, replyText } from '../types/model.js';
-import type { Action, CallContext } from '../types/tools.js';
+import type { Action, CallContext, GuardedAction } from '../types/tools.js';
 import {
   ask,
   backendOf,
@@ -59,7 +59,9 @@ export function createGate(given: GateOptions): Gate {
     if (open.length === 0) return { ...ruling, allowed: true, approvedBy: 'command_allowlist' };
     if (proposal.typedByOwner) return { ...ruling, allowed: true, approvedBy: context.principal.id };
 
-    const { actions, executor } = proposal;
+    const { executor } = proposal;
+    // A flow's text differs from call to call, so a grant that took it in would never apply again.
+    const actions = proposal.actions.filter((action) => action.kind !== 'flow');
     const question: Question = {
       actions,
       findings: open,
@@ -124,7 +126,7 @@ async function getApproval(
 
 async function isAboutArguments(
   options: GateOptions,
-  [action]: readonly Action[],
+  [action]: readonly GuardedAction[],
   findings: readonly Finding[],
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -236,6 +238,7 @@ export type Judgement = { all: Finding[]; open: Finding[]; outward?: Finding[] }
 /** Each kind of action has its own policy, which is loaded when the first such action comes. */
 async function judge(options: JudgeOptions, action: Action, signal: AbortSignal): Promise<Judgement> {
   if (action.kind === 'command') return judgeCommandAction(options, action, signal);
+  if (action.kind === 'flow') return { all: [], open: [] };
   if (action.kind === 'effect') return { all: [...action.findings], open: [...action.findings] };
   const { security, servers } = options.settings();
   if (action.kind !== 'mcp') {

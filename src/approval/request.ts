@@ -11,13 +11,13 @@ import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
 import type { AllowlistEntry, Finding } from '../types/findings.js';
 import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
-import type { Action, CallContext, Principal } from '../types/tools.js';
+import type { CallContext, GuardedAction, Principal } from '../types/tools.js';
 
 /** A way to say yes, with what it leaves behind: entries for `command_allowlist`, or a grant in the store. */
 export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] };
 
 export interface Question {
-  readonly actions: readonly Action[];
+  readonly actions: readonly GuardedAction[];
   readonly findings: readonly Finding[];
   /** Whose call it is. A sub-agent has its parent's role. */
   readonly role: Principal['role'];
@@ -38,8 +38,8 @@ export function backendOf(executor: ExecutorInfo | undefined, terminal: Terminal
   return { name: backend, reach: reach ?? null };
 }
 
-export function describeActions(actions: readonly Action[], workspace: string): string {
-  const describe = (action: Action): string => {
+export function describeActions(actions: readonly GuardedAction[], workspace: string): string {
+  const describe = (action: GuardedAction): string => {
     if (action.kind === 'command')
       return action.cwd === workspace ? action.command : `# in ${action.cwd}\n${action.command}`;
     if (action.kind === 'effect') return action.summary;
@@ -52,7 +52,7 @@ export function describeActions(actions: readonly Action[], workspace: string): 
 
 /** A changed definition or a repointed server gives another digest, and so loses its grants. */
 export function grantSubject({ actions, project, backend, aboutArguments }: Question): string {
-  const essence = (action: Action): unknown => {
+  const essence = (action: GuardedAction): unknown => {
     if (action.kind === 'command') return action;
     if (action.kind === 'mcp') return [action.origin, aboutArguments ? action.args : null];
     return [action.kind, action.kind === 'effect' ? action.subject : action.path];
@@ -61,7 +61,7 @@ export function grantSubject({ actions, project, backend, aboutArguments }: Ques
 }
 
 export function grantLabel({ actions, aboutArguments }: Question): string {
-  const label = (action: Action): string => {
+  const label = (action: GuardedAction): string => {
     if (action.kind === 'command') return `the command ${action.command}`;
     if (action.kind === 'effect') return action.subject;
     if (action.kind !== 'mcp') return `${action.kind === 'read' ? 'reading' : 'writing'} ${action.path}`;

@@ -1,5 +1,4 @@
 // The one argument checker, for a server's tools and postern's own.
-
 import { PosternError } from '../lib/errors.js';
 import {
   asObject,

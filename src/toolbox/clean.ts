@@ -1,3 +1,4 @@
+// Cleans what a tool hands back of secrets and hidden characters, and watches it for prompt injection.
 import { isJsonObject, type JsonObject, mapStrings } from '../lib/json.js';
 import type { Redactor } from '../lib/runtime.js';
 import { findInField, redactField, withMasks } from '../policy/redact.js';

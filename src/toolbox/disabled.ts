@@ -1,3 +1,4 @@
+// What `tools.disabled` and `tools.enabled` switch off and on.
 import { matchesGlob, nearest } from '../lib/text.js';
 import { matchesTool } from '../policy/tool-patterns.js';
 import type { Principal, Tool } from '../types/tools.js';

@@ -1,3 +1,4 @@
+// The toolbox: which tools a caller is offered, and the one path that every call takes.
 import type { ToolSettings } from '../config/settings.js';
 import { abortable, type Clock } from '../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
@@ -45,17 +46,23 @@ const MAX_RECORDED_CHARS = 4_000;
 
 type Answer = Omit<CallReport, 'server'>;
 
-/** What is known of one call so far. */
-type Passage = { record: AuditRecord; tool?: Tool; watch?: Watch };
+/** One call, and what is known of it so far. */
+type Call = {
+  readonly request: ToolCall;
+  readonly context: CallContext;
+  record: AuditRecord;
+  tool?: Tool;
+  watch?: Watch;
+};
 
-/** `own` are the door's own tools, which give no more than the caller's other tools do. */
-type Door = ToolboxOptions & { readonly own: readonly LiveTool[]; readonly masks: Masks };
+/** `own` are the toolbox's own tools, which give no more than the caller's other tools do. */
+type Parts = ToolboxOptions & { readonly own: readonly LiveTool[]; readonly masks: Masks };
 
 export function createToolbox(options: ToolboxOptions): Toolbox {
   const list: Toolbox['list'] = (who, source) =>
     source ? source.tools().filter((tool) => isAllowed(options, tool, who)) : listTools(options, who);
   const search = createToolSearch(list, () => options.settings().search);
-  const door = { ...options, own: [options.longResults.reader, ...search.tools], masks: new Masks(options) };
+  const parts = { ...options, own: [options.longResults.reader, ...search.tools], masks: new Masks(options) };
   return {
     list,
     offer: (who, limits) => search.offer(list(who), limits),
@@ -65,60 +72,49 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
       return [...list(who, call.source), ...search.tools.map(({ tool }) => tool)].find((tool) => tool.name === name);
     },
     call: (call, context) =>
-      callTool(call.source ? { ...door, sources: [call.source], own: [] } : door, unwrapCall(call), context),
+      callTool(call.source ? { ...parts, sources: [call.source], own: [] } : parts, unwrapCall(call), context),
   };
 }
 
-function listTools(door: ToolboxOptions, who: Principal): Tool[] {
-  const tools = door.sources.flatMap((source) => source.tools()).filter((tool) => isAllowed(door, tool, who));
-  return tools.length > 0 ? [door.longResults.reader.tool, ...tools] : [];
-}
-
-function isAllowed(door: ToolboxOptions, tool: Tool, who: Principal): boolean {
-  if (tool.needs || (tool.ownersOnly && who.role !== 'owner')) return false;
-  if (depthOf(who) > (tool.maxDepth ?? Infinity)) return false;
-  if (who.scope.readOnly && tool.hints.readOnlyHint !== true) return false;
-  const { enabled, disabled } = door.settings();
-  const inScope = who.scope.toolsets?.includes(tool.toolset) ?? true;
-  return inScope && isOptedIn(enabled, tool, who) && !isDisabled(disabled, tool);
-}
-
-async function callTool(door: Door, call: ToolCall, caller: CallContext): Promise<CallReport> {
+/** The path of every call. Steps 1 to 5 are in `planAndRun`. */
+async function callTool(parts: Parts, request: ToolCall, caller: CallContext): Promise<CallReport> {
+  const { redactor, clock } = parts;
   const context: CallContext = {
     ...caller,
-    relay: caller.relay && cleanRelay(caller.relay, door.redactor),
-    emit: (event) => caller.emit(cleanEvent(event, door.redactor)),
+    relay: caller.relay && cleanRelay(caller.relay, redactor),
+    emit: (event) => caller.emit(cleanEvent(event, redactor)),
   };
   const { callId, signal } = context;
-  const given = typeof call.args === 'string' ? (parseJsonExactly(call.args) ?? call.args) : call.args;
-  const args = mapStrings(given, (text, field) => redactField(field, text, door.redactor));
-  const passage: Passage = { record: newRecord(call.name, args, context, door.clock.now()) };
-  context.emit({ type: 'tool_start', callId, name: call.name, args });
+  const { name, typedByOwner } = request;
+  const given = typeof request.args === 'string' ? (parseJsonExactly(request.args) ?? request.args) : request.args;
+  const args = mapStrings(given, (text, field) => redactField(field, text, redactor));
+  const call: Call = { request, context, record: newRecord(name, args, context, clock.now()) };
+  context.emit({ type: 'tool_start', callId, name, args });
 
-  const {
-    outcome,
-    result: raw,
-    cause,
-  } = await abortable(pass(door, call, context, passage), signal).catch(
+  const answer = await abortable(planAndRun(parts, call), signal).catch(
     (error: unknown): Answer =>
-      signal.aborted
-        ? cancelled(passage)
-        : { outcome: 'error', result: errorResult(errorMessage(error)), cause: error },
+      signal.aborted ? cancelled(call) : { outcome: 'error', result: errorResult(errorMessage(error)), cause: error },
   );
-  const clean = cleanResult(raw, door.redactor, passage.watch);
-  door.masks.shown(clean, { ...context, typedByOwner: call.typedByOwner });
-  const result =
-    call.typedByOwner || call.whole || context.relay
-      ? clean
-      : await door.longResults.shorten(clean, context.conversationId);
-  const { record, tool } = passage;
-  if (!call.typedByOwner && outcome !== 'cancelled')
-    await watchForInjection(`The result of ${call.name}`, { raw, shown: result }, context);
+  const { outcome, result: raw, cause } = answer;
 
-  const durationMs = door.clock.now() - record.createdAt;
+  // 6. Redact.
+  const clean = cleanResult(raw, redactor, call.watch);
+  parts.masks.shown(clean, { ...context, typedByOwner });
+
+  // 7. Limit, and scan what the model will be shown.
+  const isWhole = typedByOwner || request.whole || context.relay;
+  const result = isWhole ? clean : await parts.longResults.shorten(clean, context.conversationId);
+  const { record, tool } = call;
+  if (!typedByOwner && outcome !== 'cancelled')
+    await watchForInjection(`The result of ${name}`, { raw, shown: result }, context);
+
+  // 8. Record.
+  const durationMs = clock.now() - record.createdAt;
   if (!tool?.polled || (outcome !== 'ok' && outcome !== 'cancelled'))
-    await door.audit.write({ ...record, outcome, durationMs }).catch((error) => door.log('error', errorMessage(error)));
-  context.emit({ type: 'tool_end', callId, name: call.name, outcome, durationMs, result });
+    await parts.audit
+      .write({ ...record, outcome, durationMs })
+      .catch((error) => parts.log('error', errorMessage(error)));
+  context.emit({ type: 'tool_end', callId, name, outcome, durationMs, result });
   // A refusal is postern's own word, and must not be marked as a server's data.
   const isOurs = outcome !== 'ok' && outcome !== 'error';
   return {
@@ -129,68 +125,93 @@ async function callTool(door: Door, call: ToolCall, caller: CallContext): Promis
   };
 }
 
-function cancelled({ record }: Passage): Answer {
-  const effect = record.outcome === 'unknown' ? 'It may have had some effect.' : 'Nothing was run.';
-  return { outcome: 'cancelled', result: errorResult(`The user cancelled this call. ${effect}`) };
-}
-
-/** Validate, decide, ask, run. */
-async function pass(door: Door, call: ToolCall, context: CallContext, passage: Passage): Promise<Answer> {
+async function planAndRun(parts: Parts, call: Call): Promise<Answer> {
+  const { request, context } = call;
+  const { signal } = context;
+  const typedByOwner = !!request.typedByOwner;
+  const note = (known: Partial<AuditRecord>): void => {
+    call.record = { ...call.record, ...known };
+  };
   const beforeWait = (ruling: Ruling): Promise<void> => {
-    passage.record = { ...passage.record, ...ruling };
-    return door.audit.write(passage.record);
+    note(ruling);
+    return parts.audit.write(call.record);
   };
   for (let plans = 1; ; plans++) {
-    context.signal.throwIfAborted();
-    const live = await openTool(door, call.name, context);
-    const { name, mcp } = live.tool;
-    passage.tool = live.tool;
-    passage.record = { ...passage.record, tool: mcp?.tool ?? name, server: mcp?.server ?? null };
-    const fitted = checkArguments(call.args, live);
-    const caller = { ...context, typedByOwner: call.typedByOwner };
-    const args = await door.masks.restore(live.tool, fitted, caller);
-    passage.watch = door.masks.watch(live.tool, fitted, caller);
-    // Only a server can tell `30.0` from 30.
+    // 1. Find the tool, among those that the caller may use.
+    signal.throwIfAborted();
+    const live = await openTool(parts, request.name, context);
+    const { name, mcp, polled } = live.tool;
+    call.tool = live.tool;
+    note({ tool: mcp?.tool ?? name, server: mcp?.server ?? null });
+
+    // 2. Validate the arguments, and put back the secrets that may return to their server.
+    const checked = checkArguments(request.args, live);
+    const caller = { ...context, typedByOwner };
+    const args = await parts.masks.restore(live.tool, checked, caller);
+    call.watch = parts.masks.watch(live.tool, checked, caller);
+
+    // 3. Plan. Only a server can tell `30.0` from 30.
     const plan = await live.plan(mcp ? args : mapNumbers(args, simplest), context);
-    // Whoever decides sees the masks, as the caller wrote them.
-    const actions = plan.actions.map((action) => (action.kind === 'mcp' ? { ...action, args: fitted } : action));
-    if (plan.actions.length > 0) passage.record = { ...passage.record, decision: 'ask' };
-    const decision = await door.gate(
-      { tool: name, actions, executor: plan.executor, typedByOwner: !!call.typedByOwner, beforeWait },
+
+    // 4. Decide, and ask where that needs a yes. Whoever decides sees the masks, as the caller wrote them.
+    const actions = plan.actions.map((action) => (action.kind === 'mcp' ? { ...action, args: checked } : action));
+    if (actions.length > 0) note({ decision: 'ask' });
+    const decision = await parts.gate(
+      { tool: name, actions, executor: plan.executor, typedByOwner, beforeWait },
       context,
     );
-    passage.record = { ...passage.record, decision: decision.decision, rules: decision.rules };
+    note({ decision: decision.decision, rules: decision.rules });
     if (!decision.allowed) return { outcome: decision.outcome, result: errorResult(decision.message) };
+    note({ approvedBy: decision.approvedBy ?? null });
 
-    passage.record = { ...passage.record, approvedBy: decision.approvedBy ?? null };
-    context.signal.throwIfAborted();
-    if (!live.tool.polled) await door.audit.write({ ...passage.record, outcome: 'unknown' });
-    context.signal.throwIfAborted();
-    passage.record = { ...passage.record, outcome: 'unknown' };
+    // 5. Run, once the intent is on record.
+    signal.throwIfAborted();
+    if (!polled) await parts.audit.write({ ...call.record, outcome: 'unknown' });
+    signal.throwIfAborted();
+    note({ outcome: 'unknown' });
     try {
       const result = await plan.run();
       return { outcome: result.isError ? 'error' : 'ok', result };
     } catch (error) {
       if (errorCode(error) !== 'stale_plan' || plans === MAX_PLANS) throw error;
       // The yes was for a plan that never ran.
-      passage.record = { ...passage.record, approvedBy: null, outcome: 'not_run' };
+      note({ approvedBy: null, outcome: 'not_run' });
     }
   }
 }
 
-async function openTool(door: Door, name: string, context: CallContext): Promise<LiveTool> {
-  const own = door.own.find(({ tool }) => tool.name === name);
+function cancelled({ record }: Call): Answer {
+  const effect = record.outcome === 'unknown' ? 'It may have had some effect.' : 'Nothing was run.';
+  return { outcome: 'cancelled', result: errorResult(`The user cancelled this call. ${effect}`) };
+}
+
+async function openTool(parts: Parts, name: string, context: CallContext): Promise<LiveTool> {
+  const own = parts.own.find(({ tool }) => tool.name === name);
   if (own) return own;
-  for (const source of door.sources) {
+  for (const source of parts.sources) {
     // Checked before `open` too, so that a tool out of scope cannot start its server.
-    if (source.tools().some((tool) => tool.name === name && !isAllowed(door, tool, context.principal))) break;
+    if (source.tools().some((tool) => tool.name === name && !isAllowed(parts, tool, context.principal))) break;
     const live = await source.open(name, context);
-    if (live && isAllowed(door, live.tool, context.principal)) return live;
+    if (live && isAllowed(parts, live.tool, context.principal)) return live;
   }
-  const offered = listTools(door, context.principal).map((tool) => tool.name);
+  const offered = listTools(parts, context.principal).map((tool) => tool.name);
   const guess = offered.find((other) => other.endsWith(`__${name}`)) ?? nearest(name, offered);
   const hint = guess ? `Did you mean ${guess}?` : 'Use only the tools on offer.';
   throw new PosternError('unknown_tool', `Unknown tool "${oneLine(name, 100)}". ${hint}`);
+}
+
+function listTools(options: ToolboxOptions, who: Principal): Tool[] {
+  const tools = options.sources.flatMap((source) => source.tools()).filter((tool) => isAllowed(options, tool, who));
+  return tools.length > 0 ? [options.longResults.reader.tool, ...tools] : [];
+}
+
+function isAllowed(options: ToolboxOptions, tool: Tool, who: Principal): boolean {
+  if (tool.needs || (tool.ownersOnly && who.role !== 'owner')) return false;
+  if (depthOf(who) > (tool.maxDepth ?? Infinity)) return false;
+  if (who.scope.readOnly && tool.hints.readOnlyHint !== true) return false;
+  const { enabled, disabled } = options.settings();
+  const inScope = who.scope.toolsets?.includes(tool.toolset) ?? true;
+  return inScope && isOptedIn(enabled, tool, who) && !isDisabled(disabled, tool);
 }
 
 function newRecord(name: string, args: Json, context: CallContext, now: number): AuditRecord {

@@ -1,3 +1,4 @@
+// Shortens a long result, and keeps the whole for read_result.
 import { readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PosternError } from '../lib/errors.js';

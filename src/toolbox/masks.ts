@@ -1,5 +1,4 @@
 // Masks in calls. One that returns to where a server showed it becomes its value again, and any other stops the call.
-
 import { PosternError } from '../lib/errors.js';
 import { type Json, type JsonObject, mapStrings, parseJson } from '../lib/json.js';
 import { once } from '../lib/once.js';

@@ -1,3 +1,4 @@
+// Ranks tools against a query. Loaded at the first search.
 import { stemmer } from 'stemmer';
 import { asObject, isJsonObject, type Json } from '../lib/json.js';
 import type { ToolSpec } from '../types/model.js';

@@ -1,3 +1,4 @@
+// Puts MCP tools behind tool_search where they would crowd the model.
 import type { ToolSearchSettings } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';
 import { isJsonObject, type JsonObject, parseJsonExactly, stringifyJson } from '../lib/json.js';
@@ -90,7 +91,7 @@ export function createToolSearch(
   };
 }
 
-/** The call that a `tool_call` stands for, so that the door judges and records the real tool. */
+/** The call that a `tool_call` stands for, so that the toolbox judges and records the real tool. */
 export function unwrapCall(call: ToolCall): ToolCall {
   if (call.name !== CALL.name) return call;
   const outer = typeof call.args === 'string' ? parseJsonExactly(call.args) : call.args;

@@ -1,31 +1,41 @@
+// Where the model's commands run and its files are: keeps the back end that `terminal.backend` names.
+
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TerminalSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
-import { newId, sha256 } from '../lib/ids.js';
-import { proxyOpener } from '../net/index.js';
-import type { Backend, Files } from '../types/executor.js';
-import type { CallContext } from '../types/tools.js';
-import { createJournal } from './files/edit/journal.js';
-import { type EditSite, recover } from './files/edit/transaction.js';
-import { openSeen } from './files/seen.js';
-import type { BuiltinsOptions, Kit } from './kit.js';
-import { createSessions } from './terminal/job.js';
+import type { Backend } from '../types/executor.js';
+import type { KnownPaths } from '../types/findings.js';
+import type { Plan } from '../types/tools.js';
+import type { ExecutorContext, OpenBackend, ToolContext, ToolServices } from './context.js';
+import { type DefinedTool, defineTool } from './define.js';
 
-/** Keeps the kit of the configured back end. */
-export interface Kits {
+/** Plans a call on the back end, and tells the gate that its actions happen there. */
+export async function onBackend<Args>(
+  args: Args,
+  caller: ToolContext,
+  plan: (args: Args, context: ExecutorContext) => Promise<Plan>,
+): Promise<Plan> {
+  const context = await caller.openBackend();
+  return { ...(await plan(args, context)), executor: context.executor };
+}
+
+export interface BackendKeeper {
   /** Opens the back end for the first call, after a failure or its loss, and when its settings have changed. */
-  open(context: CallContext): Promise<Kit>;
+  open(context: ToolContext): Promise<ExecutorContext>;
   /** Undefined where none is open. */
-  current(): Promise<Kit | undefined>;
+  current(): Promise<OpenBackend | undefined>;
   close(): Promise<void>;
 }
 
-type Opening = { key: string; kit: Promise<Kit>; cancel: AbortController; executor?: Backend };
+type Opening = { key: string; backend: Promise<OpenBackend>; cancel: AbortController; executor?: Backend };
 
-export function keepKits(options: BuiltinsOptions): Kits {
+export function keepBackend(services: ToolServices): BackendKeeper {
   let latest: Opening | undefined;
   // An edit on this machine that was cut off is settled at once, whether or not a tool is ever called.
-  let retiring: Promise<unknown> = recover(editSite(options, options.executor.files));
+  let retiring: Promise<unknown> = existsSync(editNote(services.knownPaths, 'local'))
+    ? import('./open-backend.js').then(({ settleLocalEdit }) => settleLocalEdit(services))
+    : Promise.resolve();
 
   const retire = (): void => {
     retiring = Promise.allSettled([retiring, latest && shut(latest)]);
@@ -33,16 +43,14 @@ export function keepKits(options: BuiltinsOptions): Kits {
   };
   return {
     async open(context) {
-      const key = backendKey(options.settings().terminal);
+      const key = backendKey(services.config().settings.terminal);
       if (latest?.key !== key || latest.executor?.isLost?.()) {
         retire();
         const cancel = new AbortController();
-        const opening: Opening = {
-          key,
-          cancel,
-          kit: openKit(options, context, AbortSignal.any([cancel.signal, context.signal])),
-        };
-        opening.kit.then(
+        const signal = AbortSignal.any([cancel.signal, context.signal]);
+        const backend = import('./open-backend.js').then(({ open }) => open({ ...context, signal }));
+        const opening: Opening = { key, cancel, backend };
+        opening.backend.then(
           ({ executor }) => {
             opening.executor = executor;
           },
@@ -52,9 +60,9 @@ export function keepKits(options: BuiltinsOptions): Kits {
         );
         latest = opening;
       }
-      return abortable(latest.kit, context.signal);
+      return { ...context, ...(await abortable(latest.backend, context.signal)) };
     },
-    current: async () => latest?.kit.catch(() => undefined),
+    current: async () => latest?.backend.catch(() => undefined),
     async close() {
       retire();
       await retiring;
@@ -75,55 +83,50 @@ export function backendKey(terminal: TerminalSettings): string {
   return JSON.stringify([backend, read[backend]]);
 }
 
-async function shut({ kit, cancel }: Opening): Promise<void> {
+/** The note of an edit under way on the back end with this name. */
+export function editNote({ posternHome }: KnownPaths, name: string): string {
+  return join(posternHome, 'edits', name);
+}
+
+async function shut({ backend, cancel }: Opening): Promise<void> {
   cancel.abort();
-  const { sessions, journal, executor } = await kit;
+  const { sessions, journal, executor } = await backend;
   await sessions.close();
   await journal.idle();
   await executor.close();
 }
 
-async function openKit(options: BuiltinsOptions, context: CallContext, signal: AbortSignal): Promise<Kit> {
-  const { openBackend } = await import('../sandbox/backends/index.js');
-  const { prompter, workspace } = context;
-  const executor = await openBackend(options.settings().terminal, {
-    local: options.executor,
-    env: options.env(),
-    knownPaths: options.knownPaths,
-    workspace,
-    signal,
-    openProxy: proxyOpener(options.env()),
-    confirm:
-      prompter &&
-      (async (what) => {
-        const choices = [{ scope: 'once' as const, stores: '' }];
-        return (await prompter.approve({ id: newId(), tool: 'terminal', what, findings: [], choices }, signal)).allow;
-      }),
-  });
-  const { backend } = options.settings().terminal;
-  const whereabouts = backendKey(options.settings().terminal) + (backend === 'ssh' ? '' : workspace);
-  const site = editSite(options, executor.files, backend, whereabouts);
-  await recover(site);
-  const seen = openSeen(join(options.knownPaths.posternHome, 'cache', 'seen'));
-  return { ...options, executor, journal: createJournal(site), seen, sessions: createSessions() };
+export const installModal = defineTool({
+  name: 'install_modal_sdk',
+  toolset: 'setup',
+  internal: true,
+  hints: {},
+  order: 'alone',
+  description: "Install Modal's SDK.",
+  parameters: { type: 'object' },
+  offer: ({ settings }) => settings.terminal.backend === 'modal' && {},
+  plan: async (_args, context): Promise<Plan> => (await import('./open-backend.js')).planModalInstall(context),
+});
+
+/** For the first tool of each toolset: tells the model where it works, unless that is plainly here. */
+export function describedWithBackend(
+  description: string,
+): Pick<DefinedTool<ToolContext>, 'offer'> & { description: string } {
+  return {
+    description,
+    offer: ({ settings }) => ({ description: [description, backendNote(settings.terminal)].filter(Boolean).join(' ') }),
+  };
 }
 
-/** `whereabouts` tells apart the places that one back end can reach, where the same path is another file. */
-function editSite(
-  { knownPaths, notify }: BuiltinsOptions,
-  files: Files,
-  backend = 'local',
-  whereabouts = '',
-): EditSite {
-  const folder = join(knownPaths.posternHome, 'edits');
-  const isLocal = backend === 'local';
-  const name = isLocal ? backend : `${backend}-${sha256(whereabouts).slice(0, 16)}`;
-  return {
-    files,
-    isLocal,
-    note: join(folder, name),
-    // Sandboxes and containers can have this machine's files in them.
-    lock: join(folder, backend === 'ssh' || backend === 'modal' ? name : 'local'),
-    warn: (text) => notify?.({ level: 'warning', text }),
-  };
+function backendNote({ backend, sandbox, container }: TerminalSettings): string | undefined {
+  if (backend === 'local') return undefined;
+  if (backend === 'ssh')
+    return "Commands and files are on another machine, not in the user's working folder: use relative paths.";
+  if (backend !== 'native') {
+    const mounted = container.mountWorkspace ? "is the user's working folder" : 'replaces the working folder';
+    return `Commands and files are in a container, where /workspace ${mounted}.${container.network ? '' : ' It has no network.'}`;
+  }
+  const hosts = typeof sandbox.network === 'boolean' ? [] : sandbox.network;
+  const network = sandbox.network === true ? '' : ` Network: ${hosts.join(', ') || 'none'}.`;
+  return `Commands and files are in a sandbox. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
 }

@@ -4,6 +4,7 @@ import { PosternError } from '../lib/errors.js';
 import type { Home } from '../lib/home.js';
 import type { Json, JsonObject } from '../lib/json.js';
 import type { CallContext, Parameter, Plan, Tool, ToolSource } from '../types/tools.js';
+import type { ToolContext } from './context.js';
 
 /** What the config can change about a tool. */
 type Offer = Partial<Pick<Tool, 'description' | 'needs' | 'maxDepth'>>;
@@ -28,7 +29,7 @@ export interface DefinedTool<Context, Args = unknown> extends Definition<Args, C
 export type ArgsOf<Defined> = Defined extends DefinedTool<never, infer Args> ? Args : never;
 
 /** `parameters` is a JSON Schema. The model is sent it as it is written, less postern's own keywords (see `Parameter`). */
-export function defineTool<const Schema extends Parameter, Context>(
+export function defineTool<const Schema extends Parameter, Context = ToolContext>(
   definition: Omit<Tool, 'inputSchema' | 'mcp'> & { readonly parameters: Schema } & Definition<
       ValueOf<Schema>,
       Context

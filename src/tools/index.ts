@@ -1,51 +1,99 @@
-import type { CallContext, LiveTool, ToolSource } from '../types/tools.js';
-import { keepKits } from './backend.js';
-import { DEFINITIONS, type ToolName } from './definitions.js';
+// Every built-in tool, in the order in which a model is offered them. To add one, name it in `TOOLS`.
+import type { Config } from '../config/load.js';
+import { perObject } from '../lib/once.js';
+import type { CallContext, Principal, Tool, ToolSource } from '../types/tools.js';
+import { installModal, keepBackend } from './backend.js';
+import { BROWSER_TOOLS } from './browser/index.js';
+import { clarify } from './clarify.js';
+import { executeCode } from './code/index.js';
+import type { Shared, ToolContext, ToolServices } from './context.js';
+import { cronjob } from './cronjob/index.js';
+import { type DefinedTool, toolSource } from './define.js';
+import { delegateTask } from './delegate.js';
 import type { UndoReport } from './files/edit/journal.js';
-import type { BuiltinsOptions, Kit, Planner } from './kit.js';
-import { definitionsFor } from './whereabouts.js';
+import { patch, readFile, searchFiles, writeFile } from './files/index.js';
+import { KANBAN_TOOLS } from './kanban/index.js';
+import { imageGenerate, textToSpeech, visionAnalyze } from './media/index.js';
+import { memory, recall } from './memory/index.js';
+import { sendMessage } from './send-message/index.js';
+import { sessionSearch } from './session-search/index.js';
+import { skillBriefing, skillsList, skillView } from './skills/index.js';
+import { processTool, terminal } from './terminal/index.js';
+import { todo } from './todo.js';
+import { webExtract, webSearch } from './web/index.js';
 
-export type { BuiltinsOptions, UndoReport };
+const TOOLS: readonly DefinedTool<ToolContext>[] = [
+  terminal,
+  processTool,
+  readFile,
+  writeFile,
+  patch,
+  searchFiles,
+  executeCode,
+  webSearch,
+  webExtract,
+  ...BROWSER_TOOLS,
+  visionAnalyze,
+  imageGenerate,
+  textToSpeech,
+  skillsList,
+  skillView,
+  todo,
+  memory,
+  sessionSearch,
+  clarify,
+  delegateTask,
+  ...KANBAN_TOOLS,
+  sendMessage,
+  cronjob,
+  installModal,
+];
 
 export interface Builtins extends ToolSource {
+  /** What the system prompt says of skills and memory, to a caller who is offered these tools. */
+  briefing(who: Principal, offered: readonly Tool[], conversationId: string): Promise<string>;
   /** Reverts the file edits of the conversation's last turn that made any. A later change by someone else stays. */
   undo(conversationId: string): Promise<UndoReport>;
   /** Stops the conversation's background commands. */
   endConversation(conversationId: string): Promise<void>;
-  /** For other tools that work on files. */
-  kit(context: CallContext): Promise<Kit>;
 }
 
-const PLANNERS: Record<ToolName, () => Promise<Planner>> = {
-  terminal: async () => (await import('./terminal/terminal.js')).planTerminal,
-  process: async () => (await import('./terminal/process.js')).planProcess,
-  read_file: async () => (await import('./files/read.js')).planRead,
-  write_file: async () => (await import('./files/edit/plan.js')).planWrite,
-  patch: async () => (await import('./files/edit/patch.js')).planPatch,
-  search_files: async () => (await import('./files/search.js')).planSearch,
-  execute_code: async () => (await import('./code/execute.js')).planCode,
-};
-
-export function createBuiltins(options: BuiltinsOptions): Builtins {
-  const kits = keepKits(options);
+export function createBuiltins(services: ToolServices): Builtins {
+  const backends = keepBackend(services);
+  const opened = new Map<unknown, Shared>();
+  const shared: ToolContext['shared'] = <T extends Shared>(open: (services: ToolServices) => T): T => {
+    if (!opened.has(open)) opened.set(open, open(services));
+    return opened.get(open) as T;
+  };
+  const toolsUnder = perObject((config: Config) =>
+    TOOLS.flatMap((defined) => {
+      const offer = defined.offer?.(config, services.home) ?? {};
+      return offer ? { ...defined, tool: { ...defined.tool, ...offer } } : [];
+    }),
+  );
+  const contextFor = (call: CallContext): ToolContext => {
+    const context: ToolContext = { ...call, ...services, shared, openBackend: () => backends.open(context) };
+    return context;
+  };
   return {
-    tools: () => definitionsFor(options.settings().terminal),
-    async open(name, opener): Promise<LiveTool | undefined> {
-      const tool = DEFINITIONS.find((definition) => definition.name === name);
-      if (!tool) return undefined;
-      const [kit, planner] = await Promise.all([kits.open(opener), PLANNERS[tool.name]()]);
-      return {
-        tool,
-        plan: async (args, context) => ({ ...(await planner(args, context, kit)), executor: kit.executor }),
-      };
+    ...toolSource(() => toolsUnder(services.config()), contextFor),
+    async briefing(who, offered, conversationId) {
+      const has = (wanted: Tool): boolean => offered.some(({ name }) => name === wanted.name);
+      const { settings } = services.config();
+      const parts = await Promise.all([
+        has(skillView.tool) && skillBriefing(services.home, settings.skills),
+        has(memory.tool) && recall(services.store.notes, settings.memory, who, conversationId),
+      ]);
+      return parts.filter(Boolean).join('\n\n');
     },
     undo: async (conversationId) =>
-      (await kits.current())?.journal.undo(conversationId) ?? { reverted: [], skipped: [] },
+      (await backends.current())?.journal.undo(conversationId) ?? { reverted: [], skipped: [] },
     async endConversation(conversationId) {
-      const running = (await kits.current())?.sessions.of(conversationId) ?? [];
+      const running = (await backends.current())?.sessions.of(conversationId) ?? [];
       await Promise.all(running.map(({ job }) => job.stop()));
     },
-    kit: kits.open,
-    close: kits.close,
+    async close() {
+      await Promise.allSettled([backends, ...opened.values()].map((one) => one.close?.()));
+    },
   };
 }

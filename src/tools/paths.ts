@@ -1,13 +1,13 @@
+// Turns a path that a model gave into the file that is judged and opened.
 import { basename, dirname, posix, resolve } from 'node:path';
 import { errorCode, PosternError } from '../lib/errors.js';
 import { expandTilde } from '../lib/home.js';
 import { fromGitBash, pathIn, shareOf } from '../lib/paths.js';
 import { nearest, visible } from '../lib/text.js';
 import type { FileFacts, Files } from '../types/executor.js';
-import type { CallContext } from '../types/tools.js';
-import { badArguments } from './arguments.js';
+import type { ExecutorContext } from './context.js';
+import { badArguments } from './define.js';
 import { plainForm } from './files/view.js';
-import type { Kit } from './kit.js';
 
 export interface Target {
   /** As the model wrote it. */
@@ -32,29 +32,33 @@ const FILE_FAULTS: Readonly<Record<string, string>> = {
 };
 
 /** Where relative paths start and commands run. */
-export function workingFolder(context: CallContext, kit: Kit): string {
-  return pathFrom(kit.executor.folders?.work ?? context.workspace, kit.settings().terminal.cwd ?? '.', kit);
+export function workingFolder(context: ExecutorContext): string {
+  return pathFrom(
+    context.executor.folders?.work ?? context.workspace,
+    context.config().settings.terminal.cwd ?? '.',
+    context,
+  );
 }
 
-function pathFrom(folder: string, path: string, { executor: { folders }, knownPaths }: Kit): string {
+function pathFrom(folder: string, path: string, { executor: { folders }, knownPaths }: ExecutorContext): string {
   if (folders) return posix.resolve(folder, expandTilde(path, folders.home));
   return resolve(folder, expandTilde(process.platform === 'win32' ? fromGitBash(path) : path, knownPaths.userHome));
 }
 
-export async function locate(given: string, context: CallContext, kit: Kit): Promise<Target> {
+export async function locate(given: string, context: ExecutorContext): Promise<Target> {
   if (given === '' || given.includes('\0') || given.length > MAX_PATH_CHARS) {
     throw badArguments(`A path must have 1 to ${MAX_PATH_CHARS} characters, none of them NUL.`);
   }
-  const folder = workingFolder(context, kit);
-  const spelt = pathFrom(folder, given, kit);
+  const folder = workingFolder(context);
+  const spelt = pathFrom(folder, given, context);
   // Merely to resolve such a path, Windows logs in to its host as the owner.
   const share = process.platform === 'win32' && shareOf(spelt);
-  if (share && ![folder, kit.knownPaths.project].some((own) => own && shareOf(own) === share)) {
+  if (share && ![folder, context.knownPaths.project].some((own) => own && shareOf(own) === share)) {
     throw badArguments(
       `${given} is a device, or on a share that the project is not on. Use a path with a drive letter.`,
     );
   }
-  return { given, spelt, path: await plainly(given, kit.executor.files.resolve(spelt)) };
+  return { given, spelt, path: await plainly(given, context.executor.files.resolve(spelt)) };
 }
 
 export function stalePlan(what: string): PosternError {
@@ -62,10 +66,10 @@ export function stalePlan(what: string): PosternError {
 }
 
 /** What is at the target now, provided that the path still leads where it did when it was judged. */
-export async function revisit(target: Target, kit: Kit): Promise<FileFacts | undefined> {
-  const now = await kit.executor.files.resolve(target.spelt).catch(() => undefined);
+export async function revisit(target: Target, context: ExecutorContext): Promise<FileFacts | undefined> {
+  const now = await context.executor.files.resolve(target.spelt).catch(() => undefined);
   if (now !== target.path) throw stalePlan(target.given);
-  return plainly(target.given, kit.executor.files.facts(target.path));
+  return plainly(target.given, context.executor.files.facts(target.path));
 }
 
 /** Puts a file system's refusal into words. */
@@ -93,9 +97,9 @@ export function requireFile(given: string, facts: FileFacts): void {
  * Where nothing has the name that was given, the one file or folder whose name looks the same is meant. With `isNew`
  * that holds for its folders only, so that a file can be given the plain spelling of its name.
  */
-export async function locateFile(given: string, context: CallContext, kit: Kit, isNew = false): Promise<Target> {
-  const { files } = kit.executor;
-  const target = await locate(given, context, kit);
+export async function locateFile(given: string, context: ExecutorContext, isNew = false): Promise<Target> {
+  const { files } = context.executor;
+  const target = await locate(given, context);
   const folder = isNew ? await respell(dirname(target.spelt), files) : undefined;
   const spelt = folder ? pathIn(folder, basename(target.spelt)) : await respell(target.spelt, files);
   return spelt === target.spelt ? target : { given, spelt, path: await plainly(given, files.resolve(spelt)) };
@@ -114,8 +118,8 @@ async function namesIn(folder: string, files: Files): Promise<string[]> {
 }
 
 /** The error for a path that is not there, naming a neighbour that it may be a slip for. */
-export async function notFound({ given, path }: Target, kit: Kit): Promise<PosternError> {
-  const similar = nearest(basename(path), await namesIn(dirname(path), kit.executor.files));
+export async function notFound({ given, path }: Target, context: ExecutorContext): Promise<PosternError> {
+  const similar = nearest(basename(path), await namesIn(dirname(path), context.executor.files));
   const advice = similar ? `Did you mean ${speltOut(similar)}?` : 'Look for it with search_files (target=files).';
   return new PosternError('file_missing', `${given} does not exist. ${advice}`);
 }

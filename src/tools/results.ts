@@ -1,14 +1,15 @@
+// Builds the tools' JSON results, within their room.
 import { type JsonObject, mapStrings } from '../lib/json.js';
 import type { Redactor } from '../lib/runtime.js';
 import { clip } from '../lib/text.js';
 import { errorResult, type ToolResult, textResult } from '../types/content.js';
-import type { Kit } from './kit.js';
+import type { ExecutorContext } from './context.js';
 
 const MAX_RESULT_CHARS = 100_000;
 const MAX_LINE_CHARS = 2000;
 export const LINE_CUT = ' [... line cut]';
 
-/** Fields must be redacted already: escapes in JSON text can hide a secret from the door. */
+/** Fields must be redacted already: escapes in JSON text can hide a secret from the toolbox. */
 export function jsonResult(fields: JsonObject): ToolResult {
   // The toolbox strips both controls, but takes U+009B for the start of an escape sequence, and the JSON after it too.
   return (fields.error ? errorResult : textResult)(JSON.stringify(fields).replaceAll('\x9b', '\x9c'));
@@ -18,9 +19,9 @@ export function redactedResult(fields: JsonObject, redactor: Redactor): ToolResu
   return jsonResult(mapStrings(fields, (text) => redactor.redact(text)) as JsonObject);
 }
 
-/** How many characters of JSON a result's main field may take, so that the door need not cut it. */
-export function resultRoom(kit: Kit): number {
-  const limit = Math.min(kit.settings().tools.maxResultChars || MAX_RESULT_CHARS, MAX_RESULT_CHARS);
+/** How many characters of JSON a result's main field may take, so that the toolbox need not cut it. */
+export function resultRoom(context: ExecutorContext): number {
+  const limit = Math.min(context.config().settings.tools.maxResultChars || MAX_RESULT_CHARS, MAX_RESULT_CHARS);
   return Math.max(limit - 1000, Math.floor(limit / 2));
 }
 

@@ -1,3 +1,4 @@
+// The interfaces between tools, the toolbox and whoever calls a tool.
 import type { JsonObject } from '../lib/json.js';
 import type { Relay } from './clients.js';
 import type { ToolResult } from './content.js';
@@ -25,7 +26,7 @@ export interface Principal {
 export interface CallContext {
   readonly principal: Principal;
   readonly conversationId: string;
-  /** Shared by the calls of one turn. The door sets `suspicious` after a result that looks like an injection. */
+  /** Shared by the calls of one turn. The toolbox sets `suspicious` after a result that looks like an injection. */
   readonly turn: { readonly id: string; suspicious: boolean };
   /** Adds the tokens that a call has used to its conversation's total. */
   spend?(usage: Usage): void;
@@ -116,8 +117,21 @@ export interface Tool extends ToolSpec {
   readonly needs?: string;
 }
 
-/** Something a call would do, for the door to judge. Paths are absolute, with links resolved. */
-export type Action =
+/** Something that a call would do, for the gate to judge. */
+export type Action = GuardedAction | Flow;
+
+/** Text that a call moves out, in or into keeping. The gate sees it and allows it; it is no part of a question or a grant. */
+export interface Flow {
+  readonly kind: 'flow';
+  readonly verb: 'fetch' | 'send' | 'browse' | 'load' | 'store' | 'delegate';
+  /** The address, service, chat, browser step, file or list that it goes to or comes from. */
+  readonly target: string;
+  /** What is handed over, if anything. */
+  readonly text?: string;
+}
+
+/** An action that can need a yes. Paths are absolute, with links resolved. */
+export type GuardedAction =
   | { kind: 'command'; command: string; cwd: string }
   | { kind: 'read'; path: string; given: string }
   | { kind: 'write'; path: string; given: string; diff?: string }
@@ -130,7 +144,7 @@ export interface Plan {
   readonly actions: readonly Action[];
   /** Where the actions happen. Absent means this machine, unconfined. */
   readonly executor?: ExecutorInfo;
-  /** The error code `stale_plan` means that nothing ran and the door should start over. */
+  /** The error code `stale_plan` means that nothing ran and the toolbox should start over. */
   run(): Promise<ToolResult>;
 }
 
@@ -179,7 +193,7 @@ export type OfferLimits = Pick<Model, 'contextTokens' | 'maxTools'>;
 /** `name` is what to call it by, and `tool` the server's own name for it. */
 export type ToolMatch = { name: string; server: string; tool: string; description: string };
 
-/** The one door: validate, decide, ask, run, redact, limit, record. */
+/** The one path of every call. `callTool` in toolbox/index.ts lists its steps. */
 export interface Toolbox {
   /** Of `source` alone, if one is given. */
   list(who: Principal, source?: ToolSource): readonly Tool[];

@@ -87,7 +87,7 @@ test('cmd.exe gets a line with its quotes as they are, and a batch file finds no
 
 test('execute_code is refused on Windows, with the back ends where it works', async () => {
   const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('win32');
-  const planned = planCode({ code: 'print(1)' }, {}, { executor: {} });
+  const planned = planCode({ code: 'print(1)' }, { executor: {} });
   platform.mockRestore();
   await expect(planned).rejects.toThrow(/docker, ssh or modal back end, so nothing was run/);
 });

@@ -15,7 +15,7 @@ const theirs = {
   mcp: { server: 'fs', tool: 'read_file' },
 };
 
-function doorTo(tool, { gate = async () => ({ allowed: true, decision: 'allow', rules: [] }), run } = {}) {
+function toolboxWith(tool, { gate = async () => ({ allowed: true, decision: 'allow', rules: [] }), run } = {}) {
   return createToolbox({
     sources: [{ tools: () => [tool], open: async () => ({ tool, plan: async () => ({ actions: [], run }) }) }],
     settings: () => ({ disabled: [] }),
@@ -45,7 +45,7 @@ test("a near miss in tools.disabled is named, and Hermes' other toolsets are not
 
 test('a call through tool_call is ordered as the tool that it names', () => {
   const call = { name: 'tool_call', args: JSON.stringify({ name: theirs.name }) };
-  expect(doorTo(theirs).toolFor(call, OWNER)).toBe(theirs);
+  expect(toolboxWith(theirs).toolFor(call, OWNER)).toBe(theirs);
 });
 
 test.each([
@@ -53,8 +53,8 @@ test.each([
   ['run', 'may have had some effect'],
 ])('a call that is cancelled in its %s tells the model: %s', async (stage, told) => {
   const stop = new AbortController();
-  const door = doorTo(theirs, { [stage]: () => new Promise(() => stop.abort()) });
+  const toolbox = toolboxWith(theirs, { [stage]: () => new Promise(() => stop.abort()) });
   const context = { principal: OWNER, signal: stop.signal, emit: () => {} };
-  const { outcome, result } = await door.call({ name: theirs.name, args: {} }, context);
+  const { outcome, result } = await toolbox.call({ name: theirs.name, args: {} }, context);
   expect([outcome, result.content[0].text]).toEqual(['cancelled', expect.stringContaining(told)]);
 });

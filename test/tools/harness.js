@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { parseSettings } from '../../src/config/parse.js';
 import { createRedactor } from '../../src/policy/redact.js';
+import { checkArguments } from '../../src/toolbox/arguments.js';
 import { createBuiltins } from '../../src/tools/index.js';
 import { PATH, testPlace } from '../sandbox/processes.js';
 import { scratch, writeTree } from '../support/postern.js';
 
-/** The built-in tools in a throwaway project that holds `files`, with no door in front of them. */
+/** The built-in tools in a throwaway project that holds `files`, with the argument checker but no gate in front of them. */
 export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}) {
   const userHome = scratch();
   const work = join(userHome, 'work');
@@ -16,13 +17,16 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
   writeTree(work, files);
   const { settings } = parseSettings(JSON.stringify(config), 'config.yaml');
   const executor = testPlace();
+  const inForce = { settings, env: { PATH, HOME: userHome, ...env } };
   const builtins = createBuiltins({
-    executor,
-    settings: () => settings,
-    env: () => ({ PATH, HOME: userHome, ...env }),
+    config: () => inForce,
+    home: { userHome },
+    local: executor,
     knownPaths: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: work },
+    store: { notes: { get: async () => undefined } },
     redactor: createRedactor(secrets, { key: () => Buffer.alloc(32) }),
-    door: () => ({ list: () => [] }),
+    notify: () => {},
+    toolbox: () => ({ list: () => [] }),
   });
   onTestFinished(() => builtins.close());
   const events = [];
@@ -38,7 +42,8 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
       emit: (event) => events.push(event),
       ...overrides,
     };
-    return (await builtins.open(name, context)).plan(args, context);
+    const live = await builtins.open(name, context);
+    return live.plan(checkArguments(args, live), context);
   };
   const run = async (...call) => (await plan(...call)).run();
   return {

@@ -1,9 +1,14 @@
 import { expect, test } from 'vitest';
 import { project } from './harness.js';
 
-test('the tools cost a model request under 4.3 KB', async () => {
+const onBackend = ({ toolset }) => ['terminal', 'file', 'code_execution'].includes(toolset);
+
+test('the tools on the back end cost a model request under 4.3 KB', async () => {
   const { builtins } = project();
-  const specs = builtins.tools().map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  const specs = builtins
+    .tools()
+    .filter(onBackend)
+    .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   expect(specs.map(({ name }) => name)).toEqual([
     'terminal',
     'process',
@@ -19,7 +24,9 @@ test('the tools cost a model request under 4.3 KB', async () => {
 
 test('another back end never falls back to this machine', async () => {
   const { builtins, plan } = project({}, { config: { terminal: { backend: 'daytona' } } });
-  for (const { name } of builtins.tools()) {
-    await expect(plan(name, { command: 'true', path: 'a' })).rejects.toThrow(/terminal\.backend is "daytona"/);
+  for (const { name } of builtins.tools().filter(onBackend)) {
+    await expect(
+      plan(name, { command: 'true', action: 'list', path: 'a', content: '', pattern: 'a', code: '1' }),
+    ).rejects.toThrow(/terminal\.backend is "daytona"/);
   }
 });

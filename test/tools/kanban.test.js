@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { kanbanWorker } from '../../src/tools/kanban/worker.js';
+import { checkArguments } from '../../src/toolbox/arguments.js';
+import { toolSource } from '../../src/tools/define.js';
+import { KANBAN_TOOLS } from '../../src/tools/kanban/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
 import { openStore } from '../support/store.js';
@@ -11,10 +13,14 @@ async function openBoard() {
   const clock = fakeClock();
   const store = await openStore(join(scratch(), 'state.db'), clock);
   onTestFinished(store.close);
-  const worker = kanbanWorker({ kanban: store.kanban, clock, redactor: { redact: (text) => text } });
+  const source = toolSource(
+    () => KANBAN_TOOLS,
+    (call) => ({ ...call, store, clock, redactor: { redact: (text) => text } }),
+  );
   const act = (verb, args = {}, conversationId = 'a') =>
-    worker
-      .plan(`kanban_${verb}`, args, { principal: person('owner'), conversationId })
+    source
+      .open(`kanban_${verb}`)
+      .then((live) => live.plan(checkArguments(args, live), { principal: person('owner'), conversationId }))
       .then((plan) => plan.run())
       .then(
         ({ content }) => JSON.parse(content[0].text),

@@ -36,32 +36,40 @@ export interface ModalProcess {
 }
 
 /** Exact, because on npm the bare name leads to an unrelated package. */
-const VERSION = '0.11.2';
+export const VERSION = '0.11.2';
 const LOCK_LIMIT_MS = 900_000;
 
 export function sdkFolder(posternHome: string): string {
   return join(posternHome, 'cache', `modal-${VERSION}`);
 }
 
-/** Installs it first, after a yes, where it is not there yet. */
-export async function loadSdk({ local, env, knownPaths, signal, confirm }: BackendContext): Promise<ModalSdk> {
-  const folder = sdkFolder(knownPaths.posternHome);
-  const entry = join(folder, 'node_modules', 'modal', 'dist', 'index.js');
-  if (!existsSync(entry)) {
-    if (!(await confirm?.(`Install Modal's SDK (modal@${VERSION}, from npm) into ${folder}`))) {
-      throw unavailable(
-        "The modal back end needs Modal's SDK, so nothing was run. Allow its install in an interactive postern chat.",
-      );
-    }
-    const install = async (): Promise<string | undefined> =>
-      existsSync(entry) ? undefined : installPackages(folder, { modal: VERSION }, { executor: local, env, signal });
-    await makePrivateFolder(dirname(folder));
-    const failure = await withLock(`${folder}.lock`, install, { signal, limitMs: LOCK_LIMIT_MS });
-    if (failure !== undefined) {
-      throw unavailable(
-        `npm could not install Modal's SDK (${oneLine(printable(failure), 400)}). Check the network and try again.`,
-      );
-    }
-  }
-  return importFile<ModalSdk>(entry);
+function entryOf(posternHome: string): string {
+  return join(sdkFolder(posternHome), 'node_modules', 'modal', 'dist', 'index.js');
+}
+
+export function hasSdk(posternHome: string): boolean {
+  return existsSync(entryOf(posternHome));
+}
+
+/** Only after the owner's yes: `install_modal_sdk` is the call that asks for it. */
+export async function installSdk({
+  local,
+  env,
+  knownPaths: { posternHome },
+  signal,
+}: Pick<BackendContext, 'local' | 'env' | 'knownPaths' | 'signal'>): Promise<void> {
+  const folder = sdkFolder(posternHome);
+  const install = async (): Promise<string | undefined> =>
+    hasSdk(posternHome) ? undefined : installPackages(folder, { modal: VERSION }, { executor: local, env, signal });
+  await makePrivateFolder(dirname(folder));
+  const failure = await withLock(`${folder}.lock`, install, { signal, limitMs: LOCK_LIMIT_MS });
+  if (failure === undefined) return;
+  throw unavailable(
+    `npm could not install Modal's SDK (${oneLine(printable(failure), 400)}). Check the network and try again.`,
+  );
+}
+
+export async function loadSdk({ knownPaths: { posternHome } }: BackendContext): Promise<ModalSdk> {
+  if (!hasSdk(posternHome)) throw unavailable("The modal back end needs Modal's SDK, so nothing was run.");
+  return importFile<ModalSdk>(entryOf(posternHome));
 }

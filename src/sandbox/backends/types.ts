@@ -13,6 +13,4 @@ export interface BackendContext {
   /** Calls the opening off. */
   readonly signal: AbortSignal;
   readonly openProxy: OpenProxy;
-  /** Asks before something is installed. Absent when nobody is present. */
-  confirm?(question: string): Promise<boolean>;
 }

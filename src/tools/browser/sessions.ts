@@ -1,3 +1,4 @@
+// Starts Chromium, and keeps a session in it for each conversation.
 import { createRequire } from 'node:module';
 import type { Browser, BrowserContext, Page } from 'playwright-core';
 import { errorMessage, PosternError } from '../../lib/errors.js';
@@ -7,11 +8,11 @@ import { oneLine } from '../../lib/text.js';
 import { openFilter } from '../../net/guard/filter.js';
 import { serverEnvironment } from '../../sandbox/env.js';
 import { CHILD_MARKER } from '../../types/executor.js';
+import type { ToolServices } from '../context.js';
 import { guardedNet } from '../outside/guard.js';
-import type { OutsideKit } from '../outside/kit.js';
-import { browserNeeds, findChromium } from './program.js';
+import { browserNeeds, findChromium } from './index.js';
 
-type Seat = {
+type Entry = {
   readonly session: Promise<Session>;
   readonly inTurn: InTurn;
   waiting: number;
@@ -20,41 +21,47 @@ type Seat = {
 
 const MAX_SESSIONS = 16;
 
+export function openSessions(services: ToolServices): Sessions {
+  return new Sessions(services);
+}
+
 /** One Chromium, which runs while any conversation has a session in it. */
-export class Sessions {
-  readonly #kit: OutsideKit;
-  readonly #seats = new Map<string, Seat>();
+class Sessions {
+  readonly #services: ToolServices;
+  readonly #entries = new Map<string, Entry>();
   #browser: Promise<Browser> | undefined;
   #closing: Promise<unknown> = Promise.resolve();
 
-  constructor(kit: OutsideKit) {
-    this.#kit = kit;
+  constructor(services: ToolServices) {
+    this.#services = services;
   }
 
   has(key: string): boolean {
-    return this.#seats.has(key);
+    return this.#entries.has(key);
   }
 
   /** Runs `work` after the conversation's earlier commands, opening its session if need be. */
   use<T>(key: string, work: (session: Session) => Promise<T>): Promise<T> {
-    const seat = this.#seats.get(key) ?? this.#seat(key);
-    seat.cancelIdle();
-    seat.waiting++;
-    const done = seat.inTurn(async () => work(await seat.session));
+    const entry = this.#entries.get(key) ?? this.#add(key);
+    entry.cancelIdle();
+    entry.waiting++;
+    const done = entry.inTurn(async () => work(await entry.session));
     return done.finally(() => {
-      if (--seat.waiting > 0 || this.#seats.get(key) !== seat) return;
-      seat.cancelIdle = this.#kit.clock.after(this.#kit.config().settings.browser.idleMs, () => this.end(key));
+      if (--entry.waiting > 0 || this.#entries.get(key) !== entry) return;
+      entry.cancelIdle = this.#services.clock.after(this.#services.config().settings.browser.idleMs, () =>
+        this.end(key),
+      );
     });
   }
 
   end(key: string): void {
-    const seat = this.#seats.get(key);
-    if (!seat) return;
-    seat.cancelIdle();
-    this.#seats.delete(key);
-    const unused = this.#seats.size === 0 ? this.#browser : undefined;
+    const entry = this.#entries.get(key);
+    if (!entry) return;
+    entry.cancelIdle();
+    this.#entries.delete(key);
+    const unused = this.#entries.size === 0 ? this.#browser : undefined;
     if (unused) this.#browser = undefined;
-    const closed = [seat.session, unused].map(async (opened) => (await opened)?.close());
+    const closed = [entry.session, unused].map(async (opened) => (await opened)?.close());
     this.#closing = Promise.allSettled([this.#closing, ...closed]).then(() => {});
   }
 
@@ -64,23 +71,23 @@ export class Sessions {
   }
 
   #endAll(): void {
-    for (const key of [...this.#seats.keys()]) this.end(key);
+    for (const key of [...this.#entries.keys()]) this.end(key);
   }
 
-  #seat(key: string): Seat {
-    if (this.#seats.size >= MAX_SESSIONS) {
+  #add(key: string): Entry {
+    if (this.#entries.size >= MAX_SESSIONS) {
       throw new PosternError('browser_busy', `${MAX_SESSIONS} conversations are using the browser. Try again later.`);
     }
     this.#browser ??= this.#launch();
-    const session = this.#browser.then((browser) => openSession(browser, this.#kit));
-    const seat: Seat = { session, inTurn: createQueue(), waiting: 0, cancelIdle() {} };
-    this.#seats.set(key, seat);
-    session.catch(() => this.#seats.get(key) === seat && this.end(key));
-    return seat;
+    const session = this.#browser.then((browser) => openSession(browser, this.#services));
+    const entry: Entry = { session, inTurn: createQueue(), waiting: 0, cancelIdle() {} };
+    this.#entries.set(key, entry);
+    session.catch(() => this.#entries.get(key) === entry && this.end(key));
+    return entry;
   }
 
   #launch(): Promise<Browser> {
-    const launched: Promise<Browser> = launchChromium(this.#kit).then((browser) =>
+    const launched: Promise<Browser> = launchChromium(this.#services).then((browser) =>
       browser.on('disconnected', () => this.#browser === launched && this.#endAll()),
     );
     return launched;
@@ -105,10 +112,10 @@ export interface Session {
 const MAX_PAGES = 8;
 const MAX_KEPT = 100;
 
-async function openSession(browser: Browser, kit: OutsideKit): Promise<Session> {
+async function openSession(browser: Browser, services: ToolServices): Promise<Session> {
   const messages: Session['messages'] = [];
   const failures: Session['failures'] = [];
-  const net = guardedNet(kit, () => kit.config().settings.browser.allowPrivate);
+  const net = guardedNet(services, () => services.config().settings.browser.allowPrivate);
   const filter = await openFilter(net, ({ hostname: host }, error) => keep(failures, { host, error }));
   let context: BrowserContext | undefined;
   const close = async (): Promise<void> => {
@@ -120,7 +127,7 @@ async function openSession(browser: Browser, kit: OutsideKit): Promise<Session> 
     // Without this bypass rule, Chromium would reach loopback directly.
     context = await browser.newContext({ proxy: { ...filter.proxy, bypass: '<-loopback>' }, acceptDownloads: false });
     const destination = watch(context, (type, text) =>
-      keep(messages, { type, text: oneLine(kit.redactor.redact(text.slice(0, 10_000)), 1000) }),
+      keep(messages, { type, text: oneLine(services.redactor.redact(text.slice(0, 10_000)), 1000) }),
     );
     await context.newPage();
     const page = (): Page => {
@@ -174,10 +181,10 @@ const FLAGS = [
 const DISPLAY_VARIABLES = ['DISPLAY', 'WAYLAND_DISPLAY', 'XAUTHORITY', 'XDG_RUNTIME_DIR'];
 
 /** With an empty profile, and driven over a pipe: no port is open, and Chromium exits when postern's end closes. */
-async function launchChromium(kit: OutsideKit): Promise<Browser> {
-  const config = kit.config();
+async function launchChromium(services: ToolServices): Promise<Browser> {
+  const config = services.config();
   const { headed, sandbox, commandMs } = config.settings.browser;
-  const executablePath = findChromium(config, kit.home);
+  const executablePath = findChromium(config, services.home);
   if (!executablePath) throw new PosternError('not_set_up', browserNeeds(config));
   const entry = createRequire(import.meta.url).resolve('playwright-core');
   const { chromium } = (await importFile<{ default: typeof import('playwright-core') }>(entry)).default;

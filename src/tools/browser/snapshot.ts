@@ -1,3 +1,4 @@
+// A page as an accessibility tree, or as a screenshot.
 import type { Page } from 'playwright-core';
 import { clip } from '../../lib/text.js';
 

@@ -1,3 +1,4 @@
+// Runs a script, and sends its calls through the toolbox.
 import type { Readable } from 'node:stream';
 import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
@@ -7,36 +8,39 @@ import { mapNumbers, NumberWrapper, simplest } from '../../lib/numbers.js';
 import { drained } from '../../sandbox/run.js';
 import { contentText } from '../../types/content.js';
 import type { Child } from '../../types/executor.js';
-import type { Action, CallContext, CallReport, Plan, Tool, Toolbox } from '../../types/tools.js';
-import { badArguments, requiredText } from '../arguments.js';
-import type { Kit } from '../kit.js';
+import type { Action, CallReport, Plan, Tool } from '../../types/tools.js';
+import type { ExecutorContext } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
 import { locate } from '../paths.js';
 import { environmentFor } from '../terminal/environment.js';
 import { createTranscript, inWholeLines, readable, shownOutput, withNews } from '../terminal/output.js';
+import type { executeCode } from './index.js';
 import { LAUNCH, type Language, RUNTIMES } from './launchers.js';
+
+type Args = ArgsOf<typeof executeCode>;
 
 const MAX_CODE_CHARS = 200_000;
 const GRACE_MS = 500;
 
 type Script = { language: Language; code: string; cwd: string };
 
-export async function planCode(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
+export async function planCode(args: Args, context: ExecutorContext): Promise<Plan> {
   // A script talks to postern over descriptors 3 and 4, which Git Bash does not hand on to a Windows program.
-  if (process.platform === 'win32' && !kit.executor.folders) {
+  if (process.platform === 'win32' && !context.executor.folders) {
     throw new PosternError(
       'backend_unavailable',
       'On Windows, execute_code needs the docker, ssh or modal back end, so nothing was run. Use terminal instead.',
     );
   }
-  const code = requiredText(args, 'code');
+  const { code, language = 'python' } = args;
   if (code.trim() === '') throw badArguments('code is empty.');
   if (code.length > MAX_CODE_CHARS)
     throw badArguments(`code is over ${MAX_CODE_CHARS} characters. Put data in a file.`);
-  const language = args.language === 'javascript' ? 'javascript' : 'python';
-  const script: Script = { language, code, cwd: (await locate('.', context, kit)).path };
+
+  const script: Script = { language, code, cwd: (await locate('.', context)).path };
   return {
-    actions: kit.executor.confined ? [] : [unconfined(script)],
-    run: async () => withNews(await run(script, context, kit), context, kit),
+    actions: context.executor.confined ? [] : [unconfined(script)],
+    run: async () => withNews(await run(script, context), context),
   };
 }
 
@@ -53,26 +57,26 @@ function unconfined({ language, code, cwd }: Script): Action {
   };
 }
 
-async function run({ language, code, cwd }: Script, context: CallContext, kit: Kit): Promise<JsonObject> {
-  const { mode, timeoutMs } = kit.settings().code;
+async function run({ language, code, cwd }: Script, context: ExecutorContext): Promise<JsonObject> {
+  const { mode, timeoutMs } = context.config().settings.code;
   const args = ['-c', LAUNCH, 'sh', language, mode, process.execPath, RUNTIMES[language]];
-  const child = await kit.executor.spawn({ command: 'sh', args, env: await environmentFor(kit, context), cwd });
+  const child = await context.executor.spawn({ command: 'sh', args, env: await environmentFor(context), cwd });
   const output = createTranscript();
   const live = inWholeLines((lines) =>
-    context.emit({ type: 'tool_output', callId: context.callId, text: kit.redactor.redact(readable(lines)) }),
+    context.emit({ type: 'tool_output', callId: context.callId, text: context.redactor.redact(readable(lines)) }),
   );
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     output.add(text);
     live.add(text);
   });
   const numbers = new NumberWrapper();
-  const tools = functionsFor(kit.door().list(context.principal));
+  const tools = functionsFor(context.toolbox().list(context.principal));
   child.stdin.write(`${JSON.stringify({ code, tools, mark: numbers.mark })}\n`);
   // Python's parser hands over a number's digits. Node 20's does not, and there `3.10` is best a plain number.
   const write = (value: Json): string =>
     language === 'python' ? stringifyJson(value) : JSON.stringify(numbers.wrap(mapNumbers(value, simplest)));
   try {
-    const { exitCode, calls } = await serve(child, write, { ...context, scriptId: newId() }, kit);
+    const { exitCode, calls } = await serve(child, write, { ...context, scriptId: newId() });
     await drained(child);
     const status = exitCode === undefined ? 'timeout' : exitCode === 0 ? 'success' : 'error';
     const errors = {
@@ -80,7 +84,7 @@ async function run({ language, code, cwd }: Script, context: CallContext, kit: K
       error: `The script exited with ${exitCode}.`,
       success: null,
     };
-    return { status, output: shownOutput(output.since(0), kit), tool_calls_made: calls, error: errors[status] };
+    return { status, output: shownOutput(output.since(0), context), tool_calls_made: calls, error: errors[status] };
   } finally {
     await child.stop(GRACE_MS);
     live.end();
@@ -91,10 +95,9 @@ async function run({ language, code, cwd }: Script, context: CallContext, kit: K
 async function serve(
   child: Child,
   write: (value: Json) => string,
-  context: CallContext,
-  kit: Kit,
+  context: ExecutorContext,
 ): Promise<{ exitCode?: number | string; calls: number }> {
-  const { timeoutMs, maxToolCalls } = kit.settings().code;
+  const { timeoutMs, maxToolCalls } = context.config().settings.code;
   const requests = linesOf(child.stdout)[Symbol.asyncIterator]();
   let leftMs = timeoutMs;
   let calls = 0;
@@ -116,7 +119,7 @@ async function serve(
     leftMs -= Date.now() - since;
     const value =
       calls < maxToolCalls
-        ? await answer(kit.door(), line, { ...context, callId: `${context.callId}.${++calls}` })
+        ? await answer(line, { ...context, callId: `${context.callId}.${++calls}` })
         : { error: `The limit of ${maxToolCalls} tool calls (code_execution.max_tool_calls) is reached.` };
     // A script that does not read its replies is stopped by its time limit, not given a growing buffer.
     const sentAt = Date.now();
@@ -142,15 +145,15 @@ function functionsFor(tools: readonly Tool[]): Record<string, string[]> {
   );
 }
 
-/** Sends one request of a script through the door. The script wrote it, so it is checked like a model's. */
-async function answer(door: Toolbox, line: string, context: CallContext): Promise<Json> {
+/** Sends one request of a script through the toolbox. The script wrote it, so it is checked like a model's. */
+async function answer(line: string, context: ExecutorContext): Promise<Json> {
   const request = parseJsonExactly(line);
   if (!isJsonObject(request) || typeof request.name !== 'string' || !isJsonObject(request.args)) {
     return { error: 'That is not a tool call.' };
   }
   const { name, args } = request;
   if (!name.startsWith('mcp__') && !CALLABLE.includes(name)) return { error: `A script cannot call ${name}.` };
-  return asValue(await door.call({ name, args, whole: true }, context));
+  return asValue(await context.toolbox().call({ name, args, whole: true }, context));
 }
 
 function asValue({ outcome, result }: CallReport): Json {

@@ -1,3 +1,4 @@
+// The programs that start a script and give it its functions.
 export type Language = 'python' | 'javascript';
 
 /**

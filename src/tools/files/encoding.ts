@@ -1,7 +1,6 @@
 // Turns a file's bytes into text and back: as UTF-8, as its byte order mark says, or in the encoding that a call names.
-import type { JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
-import { badArguments, optionalText } from '../arguments.js';
+import { badArguments } from '../define.js';
 import type { Encoding } from './code-pages.js';
 
 export type { Encoding };
@@ -45,8 +44,8 @@ function unicode(name: string, encode: Encoding['encode']): Encoding {
 }
 
 /** The one that a call's `encoding` names, if it has that argument. */
-export async function namedEncoding(args: JsonObject): Promise<Encoding | undefined> {
-  const name = optionalText(args, 'encoding')?.trim().toLowerCase();
+export async function namedEncoding(given: string | undefined): Promise<Encoding | undefined> {
+  const name = given?.trim().toLowerCase();
   if (!name) return undefined;
   const bare = (label: string): string => label.replace(/[^a-z\d]/g, '');
   const known = UNICODE.find((encoding) => bare(encoding.name) === bare(name));

@@ -1,13 +1,13 @@
+// read_file: a page of a text file, or an image.
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { imageType } from '../../lib/images.js';
-import type { JsonObject } from '../../lib/json.js';
 import { counted, visible } from '../../lib/text.js';
 import type { ToolResult } from '../../types/content.js';
 import type { Files } from '../../types/executor.js';
-import type { CallContext, Plan } from '../../types/tools.js';
-import { optionalCount, requiredText } from '../arguments.js';
-import type { Kit } from '../kit.js';
+import type { Plan } from '../../types/tools.js';
+import type { ExecutorContext } from '../context.js';
+import type { ArgsOf } from '../define.js';
 import { locateFile, notFound, plainly, requireFile, revisit, type Target } from '../paths.js';
 import { clipped, fitting, jsonResult, resultRoom } from '../results.js';
 import {
@@ -19,16 +19,19 @@ import {
   type TextFormat,
   UTF8,
 } from './encoding.js';
+import type { readFile } from './index.js';
 import { shownLines } from './masks.js';
 import { afterReading, type LineRange } from './seen.js';
 import { firstUnseen } from './view.js';
+
+type Args = ArgsOf<typeof readFile>;
 
 type Page = { offset: number; limit: number; encoding: Encoding | undefined };
 /** `total` is absent where the file was not read to its end. `invalidAt` is the first line with bytes that are not valid. */
 type Window = { lines: string[]; digest: string; total?: number; invalidAt?: number };
 
 const DEFAULT_LINES = 2000;
-const MAX_LINES = 10_000;
+
 const PIECE_BYTES = 1 << 20;
 /** Once the page is found, lines are counted only this far into the file. */
 const COUNT_BYTES = 32 << 20;
@@ -39,21 +42,20 @@ const MAX_IMAGE_BYTES = 3_750_000;
 const MARGIN_LINES = 200;
 const HELD_LINE_CHARS = 6000;
 
-export async function planRead(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const target = await locateFile(requiredText(args, 'path'), context, kit);
-  const offset = optionalCount(args, 'offset', 1) ?? 1;
-  const limit = optionalCount(args, 'limit', 1, MAX_LINES) ?? DEFAULT_LINES;
-  const encoding = await namedEncoding(args);
+export async function planRead(args: Args, context: ExecutorContext): Promise<Plan> {
+  const target = await locateFile(args.path, context);
+  const { offset = 1, limit = DEFAULT_LINES } = args;
+  const encoding = await namedEncoding(args.encoding);
   return {
     actions: [{ kind: 'read', path: target.path, given: target.spelt }],
-    run: () => plainly(target.given, read(target, { offset, limit, encoding }, context, kit)),
+    run: () => plainly(target.given, read(target, { offset, limit, encoding }, context)),
   };
 }
 
-async function read(target: Target, page: Page, context: CallContext, kit: Kit): Promise<ToolResult> {
-  const { files } = kit.executor;
-  const facts = await revisit(target, kit);
-  if (!facts) throw await notFound(target, kit);
+async function read(target: Target, page: Page, context: ExecutorContext): Promise<ToolResult> {
+  const { files } = context.executor;
+  const facts = await revisit(target, context);
+  if (!facts) throw await notFound(target, context);
   requireFile(target.given, facts);
   const start = await files.read(target.path, PIECE_BYTES);
   const mimeType = imageType(start);
@@ -74,8 +76,8 @@ async function read(target: Target, page: Page, context: CallContext, kit: Kit):
     context.signal,
   );
   const from = page.offset - first;
-  const wanted = shownLines(lines, kit.redactor).slice(from, from + page.limit);
-  const room = resultRoom(kit);
+  const wanted = shownLines(lines, context.redactor).slice(from, from + page.limit);
+  const room = resultRoom(context);
   const parts = wanted.map((line) => line && fitted(line, room));
   const numbered = parts.map((part, index) => (part === undefined ? '' : `${page.offset + index}|${part}`));
   const shown = fitting(numbered, room);
@@ -102,11 +104,13 @@ async function read(target: Target, page: Page, context: CallContext, kit: Kit):
   };
   // Under a very low limit the notes make the result too long, and the toolbox cuts it.
   const isShortened =
-    !context.scriptId && !context.relay && JSON.stringify(fields).length > kit.settings().tools.maxResultChars;
+    !context.scriptId &&
+    !context.relay &&
+    JSON.stringify(fields).length > context.config().settings.tools.maxResultChars;
   const ranges = [...shown.keys()].flatMap((index): LineRange[] =>
     isShortened || isCut(index) ? [] : [[page.offset + index, page.offset + index]],
   );
-  await kit.seen.update(context, target.path, (sight) => afterReading(sight, digest, ranges, total ?? Infinity));
+  await context.seen.update(context, target.path, (sight) => afterReading(sight, digest, ranges, total ?? Infinity));
   return jsonResult({ ...fields, truncated: fields.truncated || isShortened });
 }
 

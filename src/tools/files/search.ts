@@ -1,44 +1,46 @@
+// search_files: by content or by name.
 import { basename, join, relative, sep } from 'node:path';
 import type { JsonObject } from '../../lib/json.js';
 import { isGuardedFromReading } from '../../policy/paths.js';
 import { MASK } from '../../policy/redact.js';
-import type { CallContext, Plan } from '../../types/tools.js';
-import { optionalCount, optionalText, requiredText } from '../arguments.js';
-import type { Kit } from '../kit.js';
+import type { Plan } from '../../types/tools.js';
+import type { ExecutorContext } from '../context.js';
+import type { ArgsOf } from '../define.js';
 import { locateFile, notFound, requireFile, revisit, type Target } from '../paths.js';
 import { clipped, fitting, jsonResult, resultRoom } from '../results.js';
 import { decode, type Encoding, formatOf, namedEncoding } from './encoding.js';
+import type { searchFiles } from './index.js';
 import { shownLines } from './masks.js';
 import { compileGlob, compileRegex, createTimed, type Timed, walk } from './walk.js';
+
+type Args = ArgsOf<typeof searchFiles>;
 
 type Page = { offset: number; limit: number; room: number };
 /** `total` counts what was found before the search stopped; `more` says that there is a further page. */
 type Found = { fields: JsonObject; shown: number; total: number; more: boolean };
 
 const DEFAULT_LIMIT = 50;
-const MAX_LIMIT = 2000;
-const MAX_OFFSET = 100_000;
-const MAX_CONTEXT = 20;
+
 const SEARCH_MS = 30_000;
 const BATCH_FILES = 16;
 
-export async function planSearch(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const pattern = requiredText(args, 'pattern');
+export async function planSearch(args: Args, context: ExecutorContext): Promise<Plan> {
+  const { pattern } = args;
   const regex = args.target === 'files' ? undefined : compileRegex(pattern);
   // A bare word is a part of a name.
   const nameGlob = regex ? undefined : /[*?[{/]/.test(pattern) ? pattern : `*${pattern}*`;
-  const globs = [nameGlob, optionalText(args, 'file_glob')].flatMap((glob) => (glob ? [compileGlob(glob)] : []));
-  const encoding = await namedEncoding(args);
-  const root = await locateFile(optionalText(args, 'path') ?? '.', context, kit);
+  const globs = [nameGlob, args.file_glob].flatMap((glob) => (glob ? [compileGlob(glob)] : []));
+  const encoding = await namedEncoding(args.encoding);
+  const root = await locateFile(args.path ?? '.', context);
   const page = {
-    offset: optionalCount(args, 'offset', 0, MAX_OFFSET) ?? 0,
-    limit: optionalCount(args, 'limit', 1, MAX_LIMIT) ?? DEFAULT_LIMIT,
-    room: resultRoom(kit),
+    offset: args.offset ?? 0,
+    limit: args.limit ?? DEFAULT_LIMIT,
+    room: resultRoom(context),
   };
   return {
     actions: [{ kind: 'read', path: root.path, given: root.spelt }],
     async run() {
-      const search = begin(root, encoding, context.signal, kit);
+      const search = begin(root, encoding, context);
       const batches = candidates(root, globs, search);
       const { fields, shown, total, more } = regex
         ? await byContent(hitsIn(batches, regex, search), regex, args, page, search)
@@ -56,17 +58,17 @@ export async function planSearch(args: JsonObject, context: CallContext, kit: Ki
   };
 }
 
-function begin(root: Target, encoding: Encoding | undefined, signal: AbortSignal, kit: Kit): Search {
+function begin(root: Target, encoding: Encoding | undefined, context: ExecutorContext): Search {
   const deadline = performance.now() + SEARCH_MS;
   const search: Search = {
-    kit,
+    context,
     encoding,
     timed: createTimed(),
     skipped: { guarded: 0, too_big: 0, unreadable: 0 },
     late: false,
     nameOf: (path) => join(root.given, relative(root.path, path)).replaceAll(sep, '/'),
     goesOn() {
-      signal.throwIfAborted();
+      context.signal.throwIfAborted();
       search.late = performance.now() > deadline;
       return !search.late;
     },
@@ -74,15 +76,15 @@ function begin(root: Target, encoding: Encoding | undefined, signal: AbortSignal
   return search;
 }
 
-/** The door judged only the root, so whatever under it would need a yes of its own is left out. */
+/** The toolbox judged only the root, so whatever under it would need a yes of its own is left out. */
 async function* candidates(
   root: Target,
   globs: ((path: string) => boolean)[],
   search: Search,
 ): AsyncGenerator<string[]> {
-  const { kit, timed, goesOn, skipped } = search;
-  const facts = await revisit(root, kit);
-  if (!facts) throw await notFound(root, kit);
+  const { context, timed, goesOn, skipped } = search;
+  const facts = await revisit(root, context);
+  if (!facts) throw await notFound(root, context);
   const fits = (inside: string): boolean => globs.every((glob) => glob(inside.replaceAll(sep, '/')));
   if (facts.kind !== 'folder') {
     requireFile(root.given, facts);
@@ -90,13 +92,13 @@ async function* candidates(
     return;
   }
   const admits = (path: string): boolean => {
-    const guarded = isGuardedFromReading(path, kit.knownPaths);
+    const guarded = isGuardedFromReading(path, context.knownPaths);
     if (guarded) skipped.guarded++;
     return !guarded;
   };
   const onUnreadable = (): void => void skipped.unreadable++;
   let batch: string[] = [];
-  for await (const paths of walk(root.path, { files: kit.executor.files, timed, admits, goesOn, onUnreadable })) {
+  for await (const paths of walk(root.path, { files: context.executor.files, timed, admits, goesOn, onUnreadable })) {
     for (const path of globs.length > 0
       ? timed(() => paths.filter((each) => fits(relative(root.path, each))))
       : paths) {
@@ -117,7 +119,7 @@ function pageOf<T>(items: readonly T[], { offset, limit, room }: Page): { items:
 async function byName(batches: AsyncIterable<string[]>, page: Page, search: Search): Promise<Found> {
   const found: { path: string; modifiedMs: number }[] = [];
   const dated = async (path: string): Promise<(typeof found)[number]> => {
-    const facts = await search.kit.executor.files.facts(path).catch(() => undefined);
+    const facts = await search.context.executor.files.facts(path).catch(() => undefined);
     return { path, modifiedMs: facts?.modifiedMs ?? 0 };
   };
   for await (const batch of batches) found.push(...(await Promise.all(batch.map(dated))));
@@ -129,7 +131,7 @@ async function byName(batches: AsyncIterable<string[]>, page: Page, search: Sear
 async function byContent(
   hits: AsyncIterable<FileHits>,
   regex: RegExp,
-  args: JsonObject,
+  args: Args,
   page: Page,
   search: Search,
 ): Promise<Found> {
@@ -141,7 +143,7 @@ async function byContent(
       ? { fields: { counts: Object.fromEntries(items) }, total: counts.reduce((sum, [, n]) => sum + n, 0), ...rest }
       : { fields: { files: items.map(([name]) => name) }, total: counts.length, ...rest };
   }
-  const context = optionalCount(args, 'context', 0, MAX_CONTEXT) ?? 0;
+  const context = args.context ?? 0;
   const matches: JsonObject[] = [];
   let total = 0;
   for await (const file of hits) {
@@ -183,8 +185,8 @@ function matching(lines: readonly string[], regex: RegExp): number[] {
 }
 
 /** Undefined for a file that is empty, binary, too big or unreadable. */
-async function readText(path: string, { kit, encoding, skipped }: Search): Promise<string | undefined> {
-  const { files } = kit.executor;
+async function readText(path: string, { context, encoding, skipped }: Search): Promise<string | undefined> {
+  const { files } = context.executor;
   try {
     let bytes = await files.read(path, FIRST_BYTES);
     if (bytes.length === FIRST_BYTES && formatOf(bytes, encoding)) bytes = await files.read(path, MAX_FILE_BYTES + 1);
@@ -198,7 +200,7 @@ async function readText(path: string, { kit, encoding, skipped }: Search): Promi
 
 function matchesOf({ path, lines, indexes }: FileHits, regex: RegExp, context: number, search: Search): JsonObject[] {
   if (indexes.length === 0) return [];
-  const shown = shownLines(lines, search.kit.redactor).map((line) => line ?? MASK);
+  const shown = shownLines(lines, search.context.redactor).map((line) => line ?? MASK);
   const around = (from: number, to: number): string[] | undefined =>
     context > 0 ? shown.slice(Math.max(0, from), to).map((line) => clipped(line, LINE_CHARS)) : undefined;
   return indexes.map((index) => {
@@ -216,7 +218,7 @@ function matchesOf({ path, lines, indexes }: FileHits, regex: RegExp, context: n
 
 /** One search while it runs. */
 export interface Search {
-  readonly kit: Kit;
+  readonly context: ExecutorContext;
   readonly encoding: Encoding | undefined;
   readonly timed: Timed;
   readonly skipped: { guarded: number; too_big: number; unreadable: number };

@@ -1,3 +1,4 @@
+// Walks a folder as git would, and matches patterns within a time limit.
 import { dirname, sep } from 'node:path';
 import { createContext, Script } from 'node:vm';
 import ignore, { type Ignore } from 'ignore';
@@ -6,7 +7,7 @@ import { errorMessage, PosternError } from '../../lib/errors.js';
 import { decodeText } from '../../lib/files.js';
 import { pathIn } from '../../lib/paths.js';
 import type { FileKind, Files } from '../../types/executor.js';
-import { badArguments } from '../arguments.js';
+import { badArguments } from '../define.js';
 
 export interface Walk {
   readonly files: Files;

@@ -1,55 +1,60 @@
+// image_generate.
 import { PosternError } from '../../lib/errors.js';
-import { asObjects, type JsonObject } from '../../lib/json.js';
-import type { CallContext, Plan } from '../../types/tools.js';
-import { badArguments, optionalText, requiredText } from '../arguments.js';
+import { asObjects, asText } from '../../lib/json.js';
+import type { Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
 import { download, refuseSecrets, webAddress } from '../outside/guard.js';
-import type { OutsideKit } from '../outside/kit.js';
-import { serviceAccess } from '../outside/openai.js';
 import { callService, replyObject } from '../outside/service.js';
 import { redactedResult } from '../results.js';
 import { asImage, type Image, keepMedia, planImage } from './images.js';
+import { type imageGenerate, serviceAccess } from './index.js';
+
+type Args = ArgsOf<typeof imageGenerate>;
 
 type Order = { prompt: string; size: string };
 
 const SIZES: Readonly<Record<string, string>> = { landscape: '1536x1024', square: '1024x1024', portrait: '1024x1536' };
 const MAX_INPUTS = 16;
 
-export async function planGenerate(args: JsonObject, context: CallContext, kit: OutsideKit): Promise<Plan> {
-  const prompt = requiredText(args, 'prompt').trim();
-  if (!prompt) throw badArguments('prompt is empty.');
-  refuseSecrets(prompt, kit);
-  const sources = [args.image_url, args.reference_image_urls].flat().filter(Boolean).map(String);
+export async function planGenerate(args: Args, context: ToolContext): Promise<Plan> {
+  const { prompt, image_url: first = '', reference_image_urls: others = [] } = args;
+  refuseSecrets(prompt, context);
+  const sources = [first, ...others].filter(Boolean);
   if (sources.length > MAX_INPUTS) throw badArguments(`Give ${MAX_INPUTS} images at most.`);
-  const inputs = await Promise.all(sources.map((source) => planImage(source, context, kit)));
+  const inputs = await Promise.all(sources.map((source) => planImage(source, context)));
   // An edit keeps the shape of its image.
-  const shape = optionalText(args, 'aspect_ratio') ?? (inputs.length > 0 ? '' : 'landscape');
+  const shape = args.aspect_ratio ?? (inputs.length > 0 ? '' : 'landscape');
   return {
-    actions: inputs.flatMap(({ actions }) => actions),
+    actions: [
+      ...inputs.flatMap(({ actions }) => actions),
+      { kind: 'flow', verb: 'send', target: 'the image service', text: prompt },
+    ],
     executor: inputs.find(({ executor }) => executor)?.executor,
     async run() {
       const images = await Promise.all(inputs.map(({ load }) => load()));
-      const drawn = await draw({ prompt, size: SIZES[shape] ?? 'auto' }, images, context.signal, kit);
+      const drawn = await draw({ prompt, size: SIZES[shape] ?? 'auto' }, images, context);
       return redactedResult(
-        { success: true, image: await keepMedia(drawn.bytes, extensionOf(drawn), kit) },
-        kit.redactor,
+        { success: true, image: await keepMedia(drawn.bytes, extensionOf(drawn), context) },
+        context.redactor,
       );
     },
   };
 }
 
-async function draw(order: Order, inputs: readonly Image[], signal: AbortSignal, kit: OutsideKit): Promise<Image> {
-  const { settings, env } = kit.config();
+async function draw(order: Order, inputs: readonly Image[], context: ToolContext): Promise<Image> {
+  const { settings, env } = context.config();
   const access = serviceAccess(settings.media.image, 'image_gen.openai', env);
   const fields = { ...order, model: settings.media.image.model };
   const request =
     inputs.length > 0
       ? { path: '/images/edits', body: formOf(fields, inputs) }
       : { path: '/images/generations', body: fields };
-  const { data } = replyObject(await callService({ ...access, ...request }, signal, kit), access.service);
+  const { data } = replyObject(await callService({ ...access, ...request }, context), access.service);
   const [first = {}] = asObjects(data);
-  const [encoded, url] = [optionalText(first, 'b64_json'), optionalText(first, 'url')];
+  const [encoded, url] = [asText(first.b64_json), asText(first.url)];
   if (encoded) return asImage(Buffer.from(encoded, 'base64'), 'The reply');
-  if (url) return asImage((await download(webAddress(url, kit), 'image/*', signal, kit)).bytes, 'The reply');
+  if (url) return asImage((await download(webAddress(url, context), 'image/*', context)).bytes, 'The reply');
   throw new PosternError('service_failed', `${access.service} sent no image. Try another prompt.`);
 }
 

@@ -2,7 +2,7 @@ import { PosternError } from '../../lib/errors.js';
 import { asObject, asText, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import { holdWebSocket } from '../../net/websocket.js';
-import type { OutsideKit } from '../outside/kit.js';
+import type { ToolContext } from '../context.js';
 import { type ServiceRequest, withDeadline } from '../outside/service.js';
 import type { Speech } from './speech.js';
 
@@ -15,10 +15,9 @@ const READ_ALOUD = "Read the user's message aloud, word for word. Do not answer 
 export async function speakRealtime(
   speech: Speech,
   { model, voice, service, base, headers, advice, timeoutMs }: Omit<ServiceRequest, 'path'> & Voice,
-  caller: AbortSignal,
-  kit: OutsideKit,
+  context: ToolContext,
 ): Promise<Buffer> {
-  const url = new URL(`${(await kit.expand(base)).trim().replace(/\/+$/, '')}/realtime`);
+  const url = new URL(`${(await context.expand(base)).trim().replace(/\/+$/, '')}/realtime`);
   url.searchParams.set('model', model);
   const fail = (what: string): PosternError => new PosternError('service_failed', `${service} ${what}`);
   const done = new AbortController();
@@ -48,9 +47,14 @@ export async function speakRealtime(
     }
   };
 
-  await withDeadline({ what: service, ms: timeoutMs }, caller, kit.clock, async (signal) => {
+  await withDeadline({ what: service, ms: timeoutMs }, context.signal, context.clock, async (signal) => {
     try {
-      const code = await holdWebSocket(url, { headers, receive }, kit.connect, AbortSignal.any([signal, done.signal]));
+      const code = await holdWebSocket(
+        url,
+        { headers, receive },
+        context.net.connect,
+        AbortSignal.any([signal, done.signal]),
+      );
       throw fail(`hung up before the end (code ${code}).`);
     } catch (error) {
       if (!done.signal.aborted) throw error;

@@ -1,25 +1,25 @@
+// Checks and makes a change to memory.
 import { PosternError } from '../../lib/errors.js';
-import type { JsonObject } from '../../lib/json.js';
 import type { Redactor } from '../../lib/runtime.js';
 import { stripHidden } from '../../policy/text/hidden.js';
 import { looksLikeInjection, scanRuleFile } from '../../policy/text/scan.js';
-import type { Action } from '../../types/tools.js';
-import { badArguments, boundedText, objectsIn, optionalText } from '../arguments.js';
+import type { Action, Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import { type ArgsOf, badArguments, missing } from '../define.js';
 import { redactedResult } from '../results.js';
-import { keeperOf } from '../state/recall.js';
-import type { StatePlanner } from '../state/types.js';
+import { keeperOf, type memory } from './index.js';
+
+type Args = ArgsOf<typeof memory>;
 
 type Change = { oldText?: string; content?: string };
 
-const MAX_OPERATIONS = 50;
-const MAX_GIVEN_CHARS = 100_000;
-
-export const planMemory: StatePlanner = async (args, context, { store, settings, redactor }) => {
-  const kind = args.target === 'user' ? 'user' : 'memory';
-  const limit = settings().memory[kind];
+export async function planMemory(args: Args, context: ToolContext): Promise<Plan> {
+  const { store, redactor } = context;
+  const { target: kind = 'memory', operations = [] } = args;
+  const limit = context.config().settings.memory[kind];
   if (limit === 0) throw badArguments(`The target ${kind} is switched off in the config. Use the other one.`);
   const key = { principal: keeperOf(context.principal), kind } as const;
-  const operations = objectsIn(args, 'operations', MAX_OPERATIONS);
+
   const changes = (operations.length > 0 ? operations : [args]).flatMap(readChange);
 
   const apply = (old: string[] = []): string[] => {
@@ -37,23 +37,23 @@ export const planMemory: StatePlanner = async (args, context, { store, settings,
   // Nobody is asked about a change that would be refused.
   const current = (await store.notes.get(key)) ?? [];
   apply(current);
+  const storing = changes.map(({ content }): Action => ({ kind: 'flow', verb: 'store', target: kind, text: content }));
   return {
-    actions: changes.length > 0 && context.turn.suspicious ? [doubtful(kind, changes)] : [],
+    actions: [...storing, ...(changes.length > 0 && context.turn.suspicious ? [doubtful(kind, changes)] : [])],
     async run() {
       const entries = changes.length > 0 ? await store.notes.update(key, apply) : current;
       return redactedResult({ success: true, target: kind, entries, usage: `${sizeOf(entries)}/${limit}` }, redactor);
     },
   };
-};
+}
 
-function readChange(args: JsonObject): Change[] {
-  const action =
-    optionalText(args, 'action') ?? (optionalText(args, 'content') && !optionalText(args, 'old_text') ? 'add' : '');
-  const text = (name: string): string => boundedText(args, name, MAX_GIVEN_CHARS).replace(/\s+/g, ' ');
+function readChange(args: Pick<Args, 'action' | 'content' | 'old_text'>): Change[] {
+  const action = args.action ?? (args.content && !args.old_text ? 'add' : '');
+  const text = (name: 'content' | 'old_text'): string => (args[name] ?? missing(name)).replace(/\s+/g, ' ');
   if (action === 'add') return [{ content: text('content') }];
   if (action === 'replace') return [{ oldText: text('old_text'), content: text('content') }];
   if (action === 'remove') return [{ oldText: text('old_text') }];
-  if (action === 'read' || (action === '' && !optionalText(args, 'old_text'))) return [];
+  if (action === 'read' || (action === '' && !args.old_text)) return [];
   throw badArguments('action must be add, replace, remove or read.');
 }
 

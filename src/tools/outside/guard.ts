@@ -1,3 +1,4 @@
+// Fetches what a model names, through the address guard, and keeps secrets from leaving.
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { errorMessage, PosternError } from '../../lib/errors.js';
@@ -7,22 +8,21 @@ import { oneLine } from '../../lib/text.js';
 import { boundedBytes } from '../../net/body.js';
 import { type GuardedNet, openGuardedNet } from '../../net/guard/index.js';
 import { type AddressRules, blocklistOf } from '../../policy/addresses.js';
-import { badArguments } from '../arguments.js';
-import type { OutsideKit } from './kit.js';
+import type { ToolContext, ToolServices } from '../context.js';
+import { badArguments } from '../define.js';
 import { withDeadline } from './service.js';
 
 const MAX_URL_CHARS = 8192;
 
 /** The rules follow a reload. `alsoPrivate` is a tool's own `allow_private_urls`. */
-export function guardedNet(kit: OutsideKit, alsoPrivate = (): boolean => false): GuardedNet {
+export function guardedNet(services: ToolServices, alsoPrivate = (): boolean => false): GuardedNet {
   let loaded: { from: unknown; rules: AddressRules } | undefined;
   return openGuardedNet({
-    env: kit.config().env,
-    resolve: kit.resolve,
+    env: services.config().env,
     async rules() {
-      const from = kit.config().settings.security.addresses;
+      const from = services.config().settings.security.addresses;
       if (loaded?.from !== from) {
-        const shared = await Promise.all(from.blocklistFiles.map((file) => readBlocklist(file, kit)));
+        const shared = await Promise.all(from.blocklistFiles.map((file) => readBlocklist(file, services)));
         loaded = { from, rules: { ...from, isBlocked: blocklistOf([from.blockedDomains, ...shared].flat()) } };
       }
       return { ...loaded.rules, allowPrivate: from.allowPrivate || alsoPrivate() };
@@ -30,7 +30,7 @@ export function guardedNet(kit: OutsideKit, alsoPrivate = (): boolean => false):
   });
 }
 
-async function readBlocklist(file: string, { home, expand }: OutsideKit): Promise<string[]> {
+async function readBlocklist(file: string, { home, expand }: ToolServices): Promise<string[]> {
   const path = resolve(home.root, expandTilde(await expand(file), home.userHome));
   const text = await readTextIfPresent(path).catch((cause: unknown) => {
     throw new PosternError(
@@ -50,18 +50,18 @@ async function readBlocklist(file: string, { home, expand }: OutsideKit): Promis
 }
 
 /** An address as a model gave it, where `example.com` means https. */
-export function webAddress(given: string, kit: OutsideKit): URL {
+export function webAddress(given: string, context: ToolContext): URL {
   const text = given.trim();
   const whole = /^[a-z][a-z\d+.-]*:(?!\d+(?:[/?#]|$))|^[/\\]/i.test(text) ? text : `https://${text}`;
   if (text.length > MAX_URL_CHARS) throw badArguments(`An address can have ${MAX_URL_CHARS} characters at most.`);
   if (!/^https?:/i.test(whole) || !URL.canParse(whole)) {
     throw badArguments(`Not an http:// or https:// address: ${oneLine(text, 200)}`);
   }
-  refuseSecrets(text, kit);
+  refuseSecrets(text, context);
   return new URL(whole);
 }
 
-export function refuseSecrets(text: string, { exactRedactor }: OutsideKit): void {
+export function refuseSecrets(text: string, { exactRedactor }: ToolContext): void {
   const unescaped = text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
   if ([text, unescaped].every((form) => exactRedactor.redact(form) === form)) return;
   throw new PosternError('secret_refused', "That holds one of the user's secrets, so it was not sent.");
@@ -73,11 +73,11 @@ export type Download = { url: string; type: string; bytes: Buffer };
 const MAX_BYTES = 20 << 20;
 
 /** Gets what a model asked for, through the address guard. */
-export async function download(url: URL, accept: string, caller: AbortSignal, kit: OutsideKit): Promise<Download> {
-  const net = guardedNet(kit);
-  const limit = { what: url.host, ms: kit.config().settings.web.timeoutMs, setting: 'web.timeout' };
+export async function download(url: URL, accept: string, context: ToolContext): Promise<Download> {
+  const net = guardedNet(context);
+  const limit = { what: url.host, ms: context.config().settings.web.timeoutMs, setting: 'web.timeout' };
   try {
-    return await withDeadline(limit, caller, kit.clock, async (signal) => {
+    return await withDeadline(limit, context.signal, context.clock, async (signal) => {
       const response = await net.fetch(url, { headers: { accept }, signal });
       if (!response.ok) throw new PosternError('http_error', `${url.host} answered HTTP ${response.status}.`);
       const bytes = await boundedBytes(response, MAX_BYTES, `${url.host} sent more than ${MAX_BYTES >> 20} MiB.`);

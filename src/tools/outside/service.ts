@@ -1,10 +1,11 @@
+// Calls a service that the owner has set up.
 import { abortable, type Clock } from '../../lib/clock.js';
 import { withinTime } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { isJsonObject, type Json, type JsonObject, parseJson } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import { boundedBytes } from '../../net/body.js';
-import type { OutsideKit } from './kit.js';
+import type { ToolContext } from '../context.js';
 
 export type Limit = { what: string; ms: number; setting?: string };
 
@@ -37,12 +38,12 @@ export async function withDeadline<T>(
 }
 
 /** The body of a successful reply from a service that the owner has set up. Nothing is retried, since calls cost money. */
-export async function callService(request: ServiceRequest, caller: AbortSignal, kit: OutsideKit): Promise<Buffer> {
+export async function callService(request: ServiceRequest, context: ToolContext): Promise<Buffer> {
   const { service, body, advice } = request;
-  const url = (await kit.expand(request.base)).trim().replace(/\/+$/, '') + request.path;
+  const url = (await context.expand(request.base)).trim().replace(/\/+$/, '') + request.path;
   const isJson = body !== undefined && !(body instanceof FormData);
-  return withDeadline({ what: service, ms: request.timeoutMs }, caller, kit.clock, async (signal) => {
-    const response = await kit.fetch(url, {
+  return withDeadline({ what: service, ms: request.timeoutMs }, context.signal, context.clock, async (signal) => {
+    const response = await context.net.fetch(url, {
       method: body ? 'POST' : 'GET',
       headers: { ...request.headers, ...(isJson && { 'content-type': 'application/json' }) },
       body: isJson ? JSON.stringify(body) : body,

@@ -1,27 +1,33 @@
+// Parses a query, and ranks and shows what it finds.
 import { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import type { SearchHit } from '../../store/transcripts.js';
-import type { CallContext } from '../../types/tools.js';
-import { badArguments, boundedText, optionalCount, optionalText } from '../arguments.js';
+import type { Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
+import { keeperOf } from '../memory/index.js';
 import { clipped, redactedResult } from '../results.js';
-import { keeperOf } from '../state/recall.js';
-import type { StateOptions, StatePlanner } from '../state/types.js';
+import type { sessionSearch } from './index.js';
+
+type Args = ArgsOf<typeof sessionSearch>;
 
 /** The most matching messages that are ranked. */
 const MAX_CANDIDATES = 500;
-const MAX_QUERY_CHARS = 500;
+
 const MATCHES_SHOWN = 3;
 const SNIPPET_CHARS = 400;
 const MESSAGE_CHARS = 2000;
 
-export const planSearch: StatePlanner = (args, context, options) => {
-  const query = boundedText(args, 'query', MAX_QUERY_CHARS, '');
-  const look = query ? search : optionalText(args, 'session_id') ? read : listRecent;
-  return { actions: [], run: async () => redactedResult(await look(args, context, options), options.redactor) };
-};
+export function planSearch(args: Args, context: ToolContext): Plan {
+  const { query, session_id: id } = args;
+  const look = (): Promise<JsonObject> =>
+    query ? search(query, args, context) : id ? read(id, args, context) : listRecent(args, context);
+  return { actions: [], run: async () => redactedResult(await look(), context.redactor) };
+}
 
-async function search(args: JsonObject, context: CallContext, { store, redactor }: StateOptions): Promise<JsonObject> {
-  const within = optionalText(args, 'session_id');
+async function search(words: string, args: Args, context: ToolContext): Promise<JsonObject> {
+  const { store, redactor } = context;
+  const within = args.session_id;
   const filter = {
     principal: keeperOf(context.principal),
     role: ['user', 'assistant'].find((role) => role === args.role_filter),
@@ -31,7 +37,7 @@ async function search(args: JsonObject, context: CallContext, { store, redactor 
     oldestFirst: args.sort === 'oldest',
     limit: MAX_CANDIDATES,
   };
-  let query: Query = parseQuery(boundedText(args, 'query', MAX_QUERY_CHARS));
+  let query: Query = parseQuery(words);
   let found = await store.search.find({ ...filter, ...query });
   const isLoose = found.length === 0 && loosened(query).anyOf.length > query.anyOf.length;
   if (isLoose) {
@@ -39,8 +45,8 @@ async function search(args: JsonObject, context: CallContext, { store, redactor 
     found = await store.search.find({ ...filter, ...query });
   }
   const terms = query.anyOf.flat().map((term) => term.toLowerCase());
-  const ranked = optionalText(args, 'sort') ? found : byRelevance(found, terms);
-  const ids = [...new Set(ranked.map(({ conversationId }) => conversationId))].slice(0, limitOf(args, 3));
+  const ranked = args.sort ? found : byRelevance(found, terms);
+  const ids = [...new Set(ranked.map(({ conversationId }) => conversationId))].slice(0, args.limit ?? 3);
   const results = ids.map((id) => {
     const matches = ranked.filter(({ conversationId }) => conversationId === id);
     // Redacted before it is cut, since half a secret is not recognised.
@@ -56,10 +62,10 @@ async function search(args: JsonObject, context: CallContext, { store, redactor 
 function byRelevance(found: readonly SearchHit[], terms: readonly string[]): SearchHit[] {
   const scored = found.map((said) => ({ said, text: said.text.toLowerCase(), score: 0 }));
   for (const term of terms) {
-    const holders = scored.filter(({ text }) => text.includes(term));
-    const weight = Math.log(1 + found.length / holders.length);
+    const having = scored.filter(({ text }) => text.includes(term));
+    const weight = Math.log(1 + found.length / having.length);
     const whole = new RegExp(`(?<![a-z0-9])${term.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-z0-9])`);
-    for (const holder of holders) holder.score += whole.test(holder.text) ? weight : weight / 2;
+    for (const one of having) one.score += whole.test(one.text) ? weight : weight / 2;
   }
   return scored.sort((a, b) => b.score - a.score).map(({ said }) => said);
 }
@@ -70,14 +76,8 @@ function snippet(text: string, terms: readonly string[]): string {
   return clipped(text, SNIPPET_CHARS, Math.max(0, at - SNIPPET_CHARS / 4));
 }
 
-async function read(
-  args: JsonObject,
-  { principal }: CallContext,
-  { store, redactor }: StateOptions,
-): Promise<JsonObject> {
-  const window = optionalCount(args, 'window', 1, 10) ?? 5;
-  const middle = optionalCount(args, 'around_message_id', 0) ?? window;
-  const id = boundedText(args, 'session_id', 200);
+async function read(id: string, args: Args, { principal, store, redactor }: ToolContext): Promise<JsonObject> {
+  const { window = 5, around_message_id: middle = window } = args;
   const messages = await store.search.range(keeperOf(principal), id, middle - window, middle + window);
   if (messages.length === 0)
     throw new PosternError('no_conversation', 'No such messages. Use a session_id and message_id from a search.');
@@ -85,9 +85,8 @@ async function read(
   return { session_id: id, title: messages[0]?.title, messages: shown };
 }
 
-async function listRecent(args: JsonObject, context: CallContext, { store }: StateOptions): Promise<JsonObject> {
-  const limit = limitOf(args, 10);
-  const recent = await store.conversations.list({ principal: keeperOf(context.principal), limit: limit + 1 });
+async function listRecent({ limit = 10 }: Args, context: ToolContext): Promise<JsonObject> {
+  const recent = await context.store.conversations.list({ principal: keeperOf(context.principal), limit: limit + 1 });
   const others = recent.filter(({ id }) => id !== context.conversationId).slice(0, limit);
   return {
     results: others.map(({ id, title, updatedAt }) => ({
@@ -96,10 +95,6 @@ async function listRecent(args: JsonObject, context: CallContext, { store }: Sta
       when: new Date(updatedAt).toISOString(),
     })),
   };
-}
-
-function limitOf(args: JsonObject, fallback: number): number {
-  return optionalCount(args, 'limit', 1, 20) ?? fallback;
 }
 
 function describe({ position, role, createdAt }: SearchHit, text: string): JsonObject {

@@ -1,71 +1,74 @@
+// Lists and shows skills, once they pass the scan.
 import { join } from 'node:path';
 import { errorMessage, PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import { nearest, oneLine, visible } from '../../lib/text.js';
 import { scanRuleFile } from '../../policy/text/scan.js';
-import type { Action, CallContext, Plan } from '../../types/tools.js';
-import { optionalText, requiredText } from '../arguments.js';
+import type { Action, Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import type { ArgsOf } from '../define.js';
 import { redactedResult } from '../results.js';
-import type { ToolWorker } from '../source.js';
-import { findSkillFolders, type SkillFolder } from './folders.js';
+import { findSkillFolders, type SkillFolder, type skillView } from './index.js';
 import { linkedFiles, readInside, readSkill, type Skill } from './skill.js';
-import type { SkillOptions } from './types.js';
+import { isWithheld } from './variables.js';
 
-export function skillWorker(options: SkillOptions): ToolWorker {
-  return {
-    async plan(name, args, context) {
-      if (name === 'skill_view') return planView(args, context, options);
-      return { actions: [], run: async () => redactedResult(await list(args, context, options), options.redactor) };
-    },
-  };
+type Args = ArgsOf<typeof skillView>;
+
+export function planList(category: string | undefined, context: ToolContext): Plan {
+  return { actions: [], run: async () => redactedResult(await list(category, context), context.redactor) };
 }
 
-async function list(args: JsonObject, context: CallContext, options: SkillOptions): Promise<JsonObject> {
-  const wanted = optionalText(args, 'category');
+async function list(wanted: string | undefined, context: ToolContext): Promise<JsonObject> {
   const skills: JsonObject[] = [];
   const unusable: JsonObject[] = [];
-  for (const folder of await findSkillFolders(options.home, options.settings().skills)) {
+  for (const folder of await findSkillFolders(context.home, context.config().settings.skills)) {
     context.signal.throwIfAborted();
     const { category, path, file } = folder;
     if (wanted && !`${category}/`.startsWith(`${wanted}/`)) continue;
     try {
-      const skill = await readSkill(folder, options.knownPaths);
-      if (!isOffered(skill, options)) continue;
-      await requireHarmless({ path: join(path, file), text: skill.text }, context, options);
+      const skill = await readSkill(folder, context.knownPaths);
+      if (!isOffered(skill, context)) continue;
+      await requireHarmless({ path: join(path, file), text: skill.text }, context);
       skills.push({ name: skill.name, description: skill.description, category: category || undefined });
     } catch (error) {
       unusable.push({ name: folder.name, why: errorMessage(error) });
     }
   }
   const hint =
-    skills.length === 0 ? `Skills are folders with a SKILL.md in ${join(options.home.root, 'skills')}.` : undefined;
+    skills.length === 0 ? `Skills are folders with a SKILL.md in ${join(context.home.root, 'skills')}.` : undefined;
   return { skills, unusable: unusable.length > 0 ? unusable : undefined, hint };
 }
 
-async function planView(args: JsonObject, context: CallContext, options: SkillOptions): Promise<Plan> {
-  const { knownPaths, notes, redactor } = options;
-  const skill = await findSkill(requiredText(args, 'name'), options);
+export async function planView(args: Args, context: ToolContext): Promise<Plan> {
+  const { knownPaths, store, redactor } = context;
+  const skill = await findSkill(args.name, context);
   const { name, folder, text } = skill;
-  await requireHarmless({ path: join(folder.path, folder.file), text }, context, options);
-  const file = optionalText(args, 'file_path');
+  await requireHarmless({ path: join(folder.path, folder.file), text }, context);
+  const file = args.file_path;
   if (file && file !== folder.file) {
     const linked = await readInside(folder, file, knownPaths);
-    await requireHarmless(linked, context, options);
-    return { actions: [], run: async () => redactedResult({ name, file, content: linked.text }, redactor) };
+    await requireHarmless(linked, context);
+    return {
+      actions: [loading(linked.path)],
+      run: async () => redactedResult({ name, file, content: linked.text }, redactor),
+    };
   }
 
   const { principal, conversationId, turn } = context;
   // A client runs the skill's commands itself.
   const asked = principal.role === 'client' ? [] : skill.variables;
-  const withheld = asked.filter(options.isOwnKey);
+  const withheld = asked.filter((variable) => isWithheld(variable, context));
   const passed = asked.filter((variable) => !withheld.includes(variable));
-  const missing = passed.filter((variable) => !options.env()[variable]);
+  const missing = passed.filter((variable) => !context.config().env[variable]);
   return {
-    actions: turn.suspicious && passed.length > 0 ? [doubtful(name, passed)] : [],
+    actions: [
+      loading(join(folder.path, folder.file)),
+      ...(turn.suspicious && passed.length > 0 ? [doubtful(name, passed)] : []),
+    ],
     async run() {
       if (passed.length > 0) {
         const key = { principal: principal.id, conversationId, kind: 'variables' } as const;
-        await notes.update(key, (old = []) => [...new Set([...old, ...passed])]);
+        await store.notes.update(key, (old = []) => [...new Set([...old, ...passed])]);
       }
       const environment =
         asked.length > 0 ? { passed: passed.filter((one) => !missing.includes(one)), missing, withheld } : undefined;
@@ -82,13 +85,13 @@ async function planView(args: JsonObject, context: CallContext, options: SkillOp
 }
 
 /** By its folder's name, with or without its category, else by the name that it gives itself. */
-async function findSkill(wanted: string, options: SkillOptions): Promise<Skill> {
-  const folders = await findSkillFolders(options.home, options.settings().skills);
-  const read = (folder: SkillFolder): Promise<Skill> => readSkill(folder, options.knownPaths);
+async function findSkill(wanted: string, context: ToolContext): Promise<Skill> {
+  const folders = await findSkillFolders(context.home, context.config().settings.skills);
+  const read = (folder: SkillFolder): Promise<Skill> => readSkill(folder, context.knownPaths);
   const exact = folders.find(({ name, category }) => wanted === name || wanted === `${category}/${name}`);
   for (const folder of exact ? [exact] : folders) {
     const skill = exact ? await read(folder) : await read(folder).catch(() => undefined);
-    if (skill && (exact || skill.name === wanted) && isOffered(skill, options)) return skill;
+    if (skill && (exact || skill.name === wanted) && isOffered(skill, context)) return skill;
   }
   const guess = exact
     ? undefined
@@ -100,18 +103,17 @@ async function findSkill(wanted: string, options: SkillOptions): Promise<Skill> 
   throw new PosternError('no_skill', `No skill "${oneLine(wanted, 100)}" is on offer. ${hint}`);
 }
 
-function isOffered({ name, runsHere }: Skill, { settings }: SkillOptions): boolean {
-  return runsHere && !settings().skills.disabled.includes(name);
+function isOffered({ name, runsHere }: Skill, { config }: ToolContext): boolean {
+  return runsHere && !config().settings.skills.disabled.includes(name);
 }
 
 /** Only the person is told how to trust it. */
 async function requireHarmless(
   { path, text }: { path: string; text: string },
-  { emit }: CallContext,
-  options: SkillOptions,
+  { emit, isTrusted }: ToolContext,
 ): Promise<void> {
   const { blocked, findings } = scanRuleFile(text);
-  if (!blocked || (await options.isTrusted(text))) return;
+  if (!blocked || (await isTrusted(text))) return;
   const kinds = [...new Set(findings.map(({ kind }) => kind))].join(', ');
   const advice = 'To see why, or to trust it, give that path to: postern scan file';
   emit({
@@ -120,6 +122,10 @@ async function requireHarmless(
     text: `${visible(path)} was BLOCKED: it looks like a prompt injection. ${advice}`,
   });
   throw new PosternError('skill_blocked', `BLOCKED by the scan (${kinds}). Content not loaded.`);
+}
+
+function loading(path: string): Action {
+  return { kind: 'flow', verb: 'load', target: path };
 }
 
 function doubtful(skill: string, variables: readonly string[]): Action {

@@ -1,3 +1,4 @@
+// Reads a skill's files.
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { parseYaml, toJson } from '../../config/yaml.js';
@@ -7,7 +8,7 @@ import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import { isGuardedFromReading, isInside } from '../../policy/paths.js';
 import type { KnownPaths } from '../../types/findings.js';
-import { SKILL_NAME, type SkillFolder } from './folders.js';
+import { SKILL_NAME, type SkillFolder } from './index.js';
 
 export interface Skill {
   readonly folder: SkillFolder;

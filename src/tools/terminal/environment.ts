@@ -1,9 +1,10 @@
+// The environment of the model's commands.
 import { join } from 'node:path';
 import { parseEnvFile } from '../../config/dotenv.js';
 import { readTextIfPresent } from '../../lib/files.js';
 import { commandEnvironment, namedVariables, shellVariables } from '../../sandbox/env.js';
-import type { CallContext } from '../../types/tools.js';
-import type { Kit } from '../kit.js';
+import type { ExecutorContext } from '../context.js';
+import { skillVariables } from '../skills/variables.js';
 
 const WAY_ON =
   'Nobody is here to use an editor. Give the text another way, as with git commit -m, --no-edit or crontab FILE. ' +
@@ -51,15 +52,15 @@ function unattended(env: Readonly<Record<string, string>>, passed: readonly stri
 const DISTINCTIVE_CHARS = 8;
 
 /** The environment of the model's commands. Whatever is in `.env` is postern's, whether or not it looks secret. */
-export async function environmentFor(kit: Kit, context: CallContext): Promise<Record<string, string>> {
-  const env = kit.env();
-  const { backend, envPassthrough: configured } = kit.settings().terminal;
-  const envPassthrough = [...configured, ...((await kit.skillVariables?.(context)) ?? [])];
-  if (kit.executor.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
-  const { values } = parseEnvFile((await readTextIfPresent(join(kit.knownPaths.posternHome, '.env'))) ?? '', env);
+export async function environmentFor(context: ExecutorContext): Promise<Record<string, string>> {
+  const env = context.config().env;
+  const { backend, envPassthrough: configured } = context.config().settings.terminal;
+  const envPassthrough = [...configured, ...(await skillVariables(context))];
+  if (context.executor.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
+  const { values } = parseEnvFile((await readTextIfPresent(join(context.knownPaths.posternHome, '.env'))) ?? '', env);
   const distinctive = new Set(Object.values(values).filter((value) => value.length >= DISTINCTIVE_CHARS));
   const isSecret = (value: string, name: string): boolean =>
-    values[name] === value || distinctive.has(value) || kit.redactor.redact(value) !== value;
+    values[name] === value || distinctive.has(value) || context.redactor.redact(value) !== value;
   const scrubbed = commandEnvironment(env, envPassthrough, isSecret);
   return unattended(backend === 'local' ? scrubbed : shellVariables(scrubbed), configured);
 }

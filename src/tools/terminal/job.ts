@@ -1,3 +1,4 @@
+// A running command, and the list of those in the background.
 import { constants } from 'node:os';
 import type { Writable } from 'node:stream';
 import { within } from '../../lib/deadline.js';

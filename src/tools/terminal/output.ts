@@ -1,8 +1,8 @@
+// Keeps a command's output within bounds, and shows it.
 import type { JsonObject } from '../../lib/json.js';
 import { printable } from '../../lib/text.js';
 import type { ToolResult } from '../../types/content.js';
-import type { CallContext } from '../../types/tools.js';
-import type { Kit } from '../kit.js';
+import type { ExecutorContext } from '../context.js';
 import { excerpt, jsonResult, resultRoom } from '../results.js';
 
 /** A command's output in bounded memory: its start and its end. */
@@ -72,20 +72,20 @@ export function inWholeLines(emit: (lines: string) => void): { add(text: string)
 const MAX_TIMEOUT_MS = 3_600_000;
 
 /** The `timeout` argument, else `terminal.timeout`. */
-export function timeoutOf({ timeout }: JsonObject, kit: Kit): number {
-  const configured = kit.settings().terminal.timeoutMs;
-  if (typeof timeout !== 'number' || timeout <= 0) return configured;
+export function timeoutOf(timeout: number | undefined, context: ExecutorContext): number {
+  const configured = context.config().settings.terminal.timeoutMs;
+  if (timeout === undefined || timeout <= 0) return configured;
   return Math.min(timeout * 1000, Math.max(configured, MAX_TIMEOUT_MS));
 }
 
 /** Redacts before it cuts, since half a secret would not be recognised. */
-export function shownOutput(output: string, kit: Kit): string {
-  return excerpt(kit.redactor.redact(readable(output)).trimEnd(), resultRoom(kit));
+export function shownOutput(output: string, context: ExecutorContext): string {
+  return excerpt(context.redactor.redact(readable(output)).trimEnd(), resultRoom(context));
 }
 
 /** A result, with news of the background commands that were started with `notify` and have ended. */
-export function withNews(fields: JsonObject, context: CallContext, kit: Kit): ToolResult {
-  const ended = kit.sessions
+export function withNews(fields: JsonObject, context: ExecutorContext): ToolResult {
+  const ended = context.sessions
     .of(context.conversationId)
     .filter(({ job, notify }) => notify && job.exitCode() !== undefined);
   for (const session of ended) session.notify = false;

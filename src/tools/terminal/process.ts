@@ -1,49 +1,53 @@
+// Looks at, feeds and stops background commands.
 import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import { shellQuoted } from '../../lib/quoting.js';
 import { oneLine } from '../../lib/text.js';
-import type { Action, CallContext, Plan } from '../../types/tools.js';
-import { badArguments, optionalCount, optionalText, requiredText } from '../arguments.js';
-import type { Kit } from '../kit.js';
+import type { Action, Plan } from '../../types/tools.js';
+import type { ExecutorContext } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
 import { stalePlan } from '../paths.js';
 import { clipped, fitting, resultRoom } from '../results.js';
+import type { processTool } from './index.js';
 import type { Session } from './job.js';
 import { readable, shownOutput, timeoutOf, withNews } from './output.js';
+
+type Args = ArgsOf<typeof processTool>;
 
 const LOG_LINES = 200;
 const MAX_LINE_CHARS = 4000;
 
-export async function planProcess(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
+export async function planProcess(args: Args, context: ExecutorContext): Promise<Plan> {
   const plan = (work: () => JsonObject | Promise<JsonObject>, actions: Action[] = []): Plan => ({
     actions,
-    run: async () => withNews(await work(), context, kit),
+    run: async () => withNews(await work(), context),
   });
-  const action = requiredText(args, 'action');
-  const sessions = kit.sessions.of(context.conversationId);
-  if (action === 'list') return plan(() => ({ processes: sessions.map((session) => summary(session, kit)) }));
+  const { action } = args;
+  const sessions = context.sessions.of(context.conversationId);
+  if (action === 'list') return plan(() => ({ processes: sessions.map((session) => summary(session, context)) }));
 
-  const session = find(sessions, optionalText(args, 'session_id'));
+  const session = find(sessions, args.session_id);
   const { job } = session;
   switch (action) {
     case 'poll':
-      return plan(() => progress(session, kit));
+      return plan(() => progress(session, context));
     case 'log':
-      return plan(() => log(session, args, kit));
+      return plan(() => log(session, args, context));
     case 'wait':
       return plan(async () => {
-        const exitCode = await within(job.ended, timeoutOf(args, kit), context.signal);
-        return { ...progress(session, kit), status: exitCode === undefined ? 'timeout' : 'exited' };
+        const exitCode = await within(job.ended, timeoutOf(args.timeout, context), context.signal);
+        return { ...progress(session, context), status: exitCode === undefined ? 'timeout' : 'exited' };
       });
     case 'kill':
       return plan(async () => {
         const status = job.exitCode() === undefined ? 'killed' : 'already_exited';
         await job.stop();
-        return { ...progress(session, kit), status };
+        return { ...progress(session, context), status };
       });
     case 'write':
     case 'submit': {
-      const input = planInput(session, (optionalText(args, 'data') ?? '') + (action === 'submit' ? '\n' : ''));
+      const input = planInput(session, (args.data ?? '') + (action === 'submit' ? '\n' : ''));
       return plan(() => ({ status: 'ok', bytes_written: input.send() }), input.actions);
     }
     case 'close':
@@ -51,8 +55,6 @@ export async function planProcess(args: JsonObject, context: CallContext, kit: K
         job.input.end();
         return { status: 'ok' };
       });
-    default:
-      throw badArguments('action must be list, poll, log, wait, kill, write, submit or close.');
   }
 }
 
@@ -67,31 +69,36 @@ function state({ id, job }: Session): JsonObject {
   return { session_id: id, status: job.exitCode() === undefined ? 'running' : 'exited', exit_code: job.exitCode() };
 }
 
-function summary(session: Session, kit: Kit): JsonObject {
+function summary(session: Session, context: ExecutorContext): JsonObject {
   const { command, cwd, pid, startedMs, exitCode } = session.job;
   const uptime = exitCode() === undefined ? Math.round((Date.now() - startedMs) / 1000) : undefined;
-  return { ...state(session), command: oneLine(kit.redactor.redact(command), 200), cwd, pid, uptime_seconds: uptime };
+  return {
+    ...state(session),
+    command: oneLine(context.redactor.redact(command), 200),
+    cwd,
+    pid,
+    uptime_seconds: uptime,
+  };
 }
 
 /** The output since the last look. An unfinished line comes again, whole, so that no secret is shown in halves. */
-function progress(session: Session, kit: Kit): JsonObject {
+function progress(session: Session, context: ExecutorContext): JsonObject {
   const { output, exitCode } = session.job;
   const fresh = output.since(session.seen);
   const unfinished = exitCode() === undefined ? fresh.length - fresh.lastIndexOf('\n') - 1 : 0;
   session.seen = output.length() - Math.min(unfinished, MAX_LINE_CHARS);
   if (exitCode() !== undefined) session.notify = false;
-  return { ...state(session), output: shownOutput(fresh, kit) };
+  return { ...state(session), output: shownOutput(fresh, context) };
 }
 
-function log(session: Session, args: JsonObject, kit: Kit): JsonObject {
-  const text = kit.redactor.redact(readable(session.job.output.since(0))).trimEnd();
+function log(session: Session, args: Args, context: ExecutorContext): JsonObject {
+  const text = context.redactor.redact(readable(session.job.output.since(0))).trimEnd();
   const lines = text === '' ? [] : text.split('\n').map((line) => clipped(line));
-  const limit = optionalCount(args, 'limit', 1) ?? LOG_LINES;
-  const offset = optionalCount(args, 'offset', 0);
+  const { limit = LOG_LINES, offset } = args;
   const page =
     offset === undefined
-      ? fitting(lines.slice(-limit).reverse(), resultRoom(kit)).reverse()
-      : fitting(lines.slice(offset, offset + limit), resultRoom(kit));
+      ? fitting(lines.slice(-limit).reverse(), resultRoom(context)).reverse()
+      : fitting(lines.slice(offset, offset + limit), resultRoom(context));
   const start = offset ?? lines.length - page.length;
   return { ...state(session), output: page.join('\n'), total_lines: lines.length, offset: start, showing: page.length };
 }

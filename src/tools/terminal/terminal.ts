@@ -1,14 +1,18 @@
+// Runs a command, to its end or in the background.
 import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
-import type { CallContext, Plan } from '../../types/tools.js';
-import { badArguments, optionalText, requiredText } from '../arguments.js';
-import type { Kit } from '../kit.js';
+import type { Plan } from '../../types/tools.js';
+import type { ExecutorContext } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
 import { locate, revisit } from '../paths.js';
 import { environmentFor } from './environment.js';
+import type { terminal } from './index.js';
 import { type JobRequest, startJob } from './job.js';
 import { inWholeLines, readable, shownOutput, timeoutOf, withNews } from './output.js';
+
+type Args = ArgsOf<typeof terminal>;
 
 type Command = Omit<JobRequest, 'takesInput'>;
 
@@ -17,36 +21,36 @@ const MAX_COMMAND_BYTES = 120_000;
 /** As timeout(1) has it. */
 const TIMED_OUT = 124;
 
-export async function planTerminal(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const command = requiredText(args, 'command');
+export async function planTerminal(args: Args, context: ExecutorContext): Promise<Plan> {
+  const { command } = args;
   if (command.trim() === '') throw badArguments('command is empty.');
   if (command.includes('\0')) throw badArguments('command holds a NUL character. Remove it.');
   if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
     throw badArguments(`command is over ${MAX_COMMAND_BYTES} bytes. Put long text in a file with write_file.`);
   }
-  const folder = await locate(optionalText(args, 'workdir') ?? '.', context, kit);
+  const folder = await locate(args.workdir ?? '.', context);
   return {
     actions: [{ kind: 'command', command, cwd: folder.path }],
     async run() {
-      if ((await revisit(folder, kit))?.kind !== 'folder') {
+      if ((await revisit(folder, context))?.kind !== 'folder') {
         throw new PosternError('folder_missing', `${folder.spelt} is not a folder. Give another workdir, or make it.`);
       }
-      const request = { command, cwd: folder.path, env: await environmentFor(kit, context), pty: args.pty === true };
+      const request = { command, cwd: folder.path, env: await environmentFor(context), pty: args.pty === true };
       context.signal.throwIfAborted();
       const fields =
         args.background === true
-          ? await startInBackground(request, args.notify === true || args.notify_on_complete === true, context, kit)
-          : await runToEnd(request, timeoutOf(args, kit), context, kit);
-      return withNews(fields, context, kit);
+          ? await startInBackground(request, !!(args.notify || args.notify_on_complete), context)
+          : await runToEnd(request, timeoutOf(args.timeout, context), context);
+      return withNews(fields, context);
     },
   };
 }
 
-async function runToEnd(request: Command, timeoutMs: number, context: CallContext, kit: Kit): Promise<JsonObject> {
+async function runToEnd(request: Command, timeoutMs: number, context: ExecutorContext): Promise<JsonObject> {
   const live = inWholeLines((lines) =>
-    context.emit({ type: 'tool_output', callId: context.callId, text: kit.redactor.redact(readable(lines)) }),
+    context.emit({ type: 'tool_output', callId: context.callId, text: context.redactor.redact(readable(lines)) }),
   );
-  const job = await startJob(kit.executor, { ...request, takesInput: false, onOutput: live.add });
+  const job = await startJob(context.executor, { ...request, takesInput: false, onOutput: live.add });
   let exitCode: number | undefined;
   try {
     exitCode = await within(job.ended, timeoutMs, context.signal);
@@ -56,21 +60,16 @@ async function runToEnd(request: Command, timeoutMs: number, context: CallContex
   }
   const late = `Stopped after ${timeoutMs / 1000} s. If it waited for a person, as an editor does, find a way without one. Otherwise give a longer timeout, or use background=true.`;
   return {
-    output: shownOutput(job.output.since(0), kit),
+    output: shownOutput(job.output.since(0), context),
     exit_code: exitCode ?? TIMED_OUT,
     error: exitCode === undefined ? late : null,
   };
 }
 
-async function startInBackground(
-  request: Command,
-  notify: boolean,
-  context: CallContext,
-  kit: Kit,
-): Promise<JsonObject> {
-  kit.sessions.requireRoom();
-  const job = await startJob(kit.executor, { ...request, takesInput: true });
+async function startInBackground(request: Command, notify: boolean, context: ExecutorContext): Promise<JsonObject> {
+  context.sessions.requireRoom();
+  const job = await startJob(context.executor, { ...request, takesInput: true });
   const id = `proc_${newId().slice(0, 12)}`;
-  kit.sessions.add({ id, conversationId: context.conversationId, job, notify, seen: 0, typed: '' });
+  context.sessions.add({ id, conversationId: context.conversationId, job, notify, seen: 0, typed: '' });
   return { output: 'Background process started', session_id: id, pid: job.pid, exit_code: 0, error: null };
 }

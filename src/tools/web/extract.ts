@@ -1,34 +1,47 @@
+// web_extract: pages and PDFs as Markdown.
 import { isUtf8 } from 'node:buffer';
 import { errorMessage, PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
-import { perObject } from '../../lib/once.js';
 import { ends, oneLine } from '../../lib/text.js';
 import type { ToolResult } from '../../types/content.js';
-import { badArguments, optionalCount } from '../arguments.js';
+import type { Action, Plan } from '../../types/tools.js';
+import type { ToolContext, ToolServices } from '../context.js';
+import { type ArgsOf, badArguments } from '../define.js';
 import { type Download, download, webAddress } from '../outside/guard.js';
-import type { OutsideKit } from '../outside/kit.js';
 import { redactedResult } from '../results.js';
-import type { Page } from './convert/index.js';
-import { type Convert, createConverter } from './convert/index.js';
+import { type Convert, createConverter, type Page } from './convert/index.js';
+import type { webExtract } from './index.js';
+
+type Args = ArgsOf<typeof webExtract>;
 
 const MAX_URLS = 5;
 const DEFAULT_CHARS = 15_000;
-const MAX_CHARS = 500_000;
+
 /** Read beyond the limit, so that the cut hides no secret from the redactor. */
 const MARGIN_CHARS = 4000;
 const ACCEPT = 'text/html, application/xhtml+xml, text/markdown, application/pdf;q=0.9, */*;q=0.5';
 
-const converterOf = perObject(({ clock }: OutsideKit) => createConverter(clock));
+const openConverter = ({ clock }: ToolServices): Convert => createConverter(clock);
+
+export function planExtract({ urls, char_limit: limit = DEFAULT_CHARS }: Args, context: ToolContext): Plan {
+  if (urls.length === 0 || urls.length > MAX_URLS) throw badArguments(`Give 1 to ${MAX_URLS} addresses in urls.`);
+  const fetching = (url: string): Action[] => {
+    try {
+      return [{ kind: 'flow', verb: 'fetch', target: webAddress(url, context).href }];
+    } catch {
+      // It is refused again in the run, and reported beside the other pages.
+      return [];
+    }
+  };
+  return { actions: urls.flatMap(fetching), run: () => extract(urls, limit, context) };
+}
 
 /** A page that fails does not fail the others. */
-export async function extract(args: JsonObject, signal: AbortSignal, kit: OutsideKit): Promise<ToolResult> {
-  const urls = [args.urls ?? []].flat().map(String);
-  if (urls.length === 0 || urls.length > MAX_URLS) throw badArguments(`Give 1 to ${MAX_URLS} addresses in urls.`);
-  const limit = optionalCount(args, 'char_limit', 1, MAX_CHARS) ?? DEFAULT_CHARS;
+async function extract(urls: readonly string[], limit: number, context: ToolContext): Promise<ToolResult> {
   const read = async (url: string): Promise<JsonObject> => {
-    const got = await download(webAddress(url, kit), ACCEPT, signal, kit);
-    const { title, content } = await readable(got, limit + MARGIN_CHARS, signal, converterOf(kit));
-    const [shown] = ends(kit.redactor.redact(content.slice(0, limit + MARGIN_CHARS)), limit, 0);
+    const got = await download(webAddress(url, context), ACCEPT, context);
+    const { title, content } = await readable(got, limit + MARGIN_CHARS, context.signal, context.shared(openConverter));
+    const [shown] = ends(context.redactor.redact(content.slice(0, limit + MARGIN_CHARS)), limit, 0);
     const page = { url: got.url, title: oneLine(title, 300), content: shown };
     if (content.length > limit) return { ...page, truncated: true, hint: 'Raise char_limit for the rest.' };
     return content ? page : { ...page, hint: 'It has no text. It may need a browser, or be a scan.' };
@@ -37,7 +50,7 @@ export async function extract(args: JsonObject, signal: AbortSignal, kit: Outsid
     urls.map((url) => read(url).catch((error): JsonObject => ({ url: oneLine(url, 300), error: errorMessage(error) }))),
   );
   return {
-    ...redactedResult({ results }, kit.redactor),
+    ...redactedResult({ results }, context.redactor),
     ...(results.every(({ error }) => error) && { isError: true }),
   };
 }

@@ -1,14 +1,18 @@
+// web_search, on each engine.
 import type { WebSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { asText, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import type { ToolResult } from '../../types/content.js';
-import { badArguments, optionalCount, optionalText, requiredText } from '../arguments.js';
+import type { Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import type { ArgsOf } from '../define.js';
 import { refuseSecrets } from '../outside/guard.js';
-import type { OutsideKit } from '../outside/kit.js';
 import { callService, replyObject, type ServiceRequest } from '../outside/service.js';
 import { redactedResult } from '../results.js';
-import { chooseEngine, type EngineName } from './choice.js';
+import { chooseEngine, type EngineName, type webSearch } from './index.js';
+
+type Args = ArgsOf<typeof webSearch>;
 
 type Query = { query: string; limit: number; access: string; web: WebSettings };
 
@@ -18,7 +22,6 @@ interface Engine {
 }
 
 const DEFAULT_RESULTS = 5;
-const MAX_RESULTS = 20;
 
 const ENGINES: Readonly<Record<EngineName, Engine>> = {
   searxng: {
@@ -58,32 +61,40 @@ const ENGINES: Readonly<Record<EngineName, Engine>> = {
   },
 };
 
-export async function search(args: JsonObject, signal: AbortSignal, kit: OutsideKit): Promise<ToolResult> {
-  const query = requiredText(args, 'query').trim();
-  if (!query) throw badArguments('query is empty.');
-  refuseSecrets(query, kit);
-  const limit = optionalCount(args, 'limit', 1, MAX_RESULTS) ?? DEFAULT_RESULTS;
-  const choice = chooseEngine(kit.config());
+export function planSearch({ query, limit = DEFAULT_RESULTS }: Args, context: ToolContext): Plan {
+  refuseSecrets(query, context);
+  const choice = chooseEngine(context.config());
   if (choice.needs !== undefined) throw new PosternError('not_set_up', choice.needs);
+  return {
+    actions: [{ kind: 'flow', verb: 'send', target: choice.name, text: query }],
+    run: () => search(query, limit, choice, context),
+  };
+}
 
-  const { web } = kit.config().settings;
+async function search(
+  query: string,
+  limit: number,
+  choice: { name: EngineName; access: string },
+  context: ToolContext,
+): Promise<ToolResult> {
+  const { web } = context.config().settings;
   const engine = ENGINES[choice.name];
   const request = { ...engine.request({ query, limit, access: choice.access, web }), timeoutMs: web.timeoutMs };
-  const hits = engine.hits(replyObject(await callService(request, signal, kit), request.service));
+  const hits = engine.hits(replyObject(await callService(request, context), request.service));
   if (!Array.isArray(hits)) {
     throw new PosternError('service_failed', `${request.service} sent no list of results. Check its address.`);
   }
   const found = hits
     .filter(isJsonObject)
-    .filter((hit) => optionalText(hit, 'url'))
+    .filter((hit) => asText(hit.url))
     .slice(0, limit)
     .map((hit, at) => ({
-      title: oneLine(optionalText(hit, 'title') ?? '', 300),
+      title: oneLine(asText(hit.title) ?? '', 300),
       url: hit.url,
-      description: oneLine(optionalText(hit, 'description') ?? optionalText(hit, 'content') ?? '', 1000),
+      description: oneLine(asText(hit.description) || asText(hit.content) || '', 1000),
       position: at + 1,
     }));
-  return redactedResult({ success: true, data: { web: found } }, kit.redactor);
+  return redactedResult({ success: true, data: { web: found } }, context.redactor);
 }
 
 function listed(value: Json | undefined): Json[] {

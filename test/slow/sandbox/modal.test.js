@@ -1,17 +1,28 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { loadSdk, sdkFolder } from '../../../src/sandbox/backends/modal-sdk.js';
-import { openLocalExecutor } from '../../../src/sandbox/local.js';
+import { openHost } from '../../../src/host.js';
+import { hasSdk, sdkFolder } from '../../../src/sandbox/backends/modal-sdk.js';
 import { loadProtocol, startModal, TOKEN } from '../../fixtures/sandbox/modal.js';
 import { machine, open } from '../../sandbox/backends.js';
 import { backendSuite } from '../../sandbox/suite.js';
 import { command, done, scriptedUser } from '../../support/chat.js';
+import { hostOf } from '../../support/host.js';
 import { needsProgram } from '../../support/needs.js';
+import { newUser } from '../../support/postern.js';
+
+function readThere(host, approve) {
+  const context = host.ownerContext({
+    signal: new AbortController().signal,
+    prompter: approve && { patient: true, approve },
+  });
+  return host.toolbox.call({ name: 'read_file', args: { path: 'a' } }, context);
+}
 
 describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a stand-in', () => {
   const questions = [];
+  let records;
   let installed;
   let protocol;
 
@@ -19,9 +30,11 @@ describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a 
     installed = mkdtempSync(join(tmpdir(), 'postern-test-'));
     vi.stubEnv('MODAL_CONFIG_PATH', join(installed, 'absent.toml'));
     for (const name of Object.keys(TOKEN)) vi.stubEnv(name, '');
-    const local = openLocalExecutor();
-    const confirm = async (question) => questions.push(question) > 0;
-    await loadSdk({ local, env: process.env, knownPaths: { posternHome: installed }, confirm }).finally(local.close);
+    writeFileSync(join(installed, 'config.yaml'), 'terminal: {backend: modal}');
+    const env = { ...process.env, POSTERN_HOME: installed };
+    const host = await openHost({ env, workspace: installed, approvalsOff: true, notify: () => {} });
+    await readThere(host, async ({ what }) => questions.push(what) && { allow: true, scope: 'once' });
+    records = await host.store.audit.list({ limit: 9 }).finally(host.close);
     protocol = await loadProtocol(sdkFolder(installed));
   }, 300_000);
   afterAll(() => rmSync(installed, { recursive: true, force: true }));
@@ -46,13 +59,21 @@ describe.skipIf(!needsProgram('the modal back end', 'bwrap'))('modal, against a 
 
   backendSuite(prepare, { confined: true, standIn: true });
 
-  test('the SDK is installed only after a yes', async () => {
+  test('the SDK is installed only after a yes, even with approvals off, and the install is on record', async () => {
     expect(questions).toEqual([expect.stringContaining('modal@0.11.2')]);
-    await prepare();
-    for (const confirm of [undefined, async () => false]) {
-      const around = { ...machine(TOKEN), confirm };
-      await expect(open({ backend: 'modal' }, around)).rejects.toThrow(/needs Modal's SDK/);
-      expect(existsSync(sdkFolder(around.knownPaths.posternHome))).toBe(false);
+    expect(hasSdk(installed)).toBe(true);
+    expect(records.find(({ tool }) => tool === 'install_modal_sdk')).toMatchObject({
+      decision: 'ask',
+      approvedBy: 'owner',
+      outcome: 'ok',
+    });
+    for (const approve of [undefined, async () => ({ allow: false })]) {
+      const host = await hostOf(newUser({ terminal: { backend: 'modal' } }));
+      expect((await readThere(host, approve)).result.content[0].text).toMatch(/needs Modal's SDK.*Nothing was run/);
+      expect(existsSync(sdkFolder(host.knownPaths.posternHome))).toBe(false);
+      expect(await host.store.audit.list({ limit: 9 })).toContainEqual(
+        expect.objectContaining({ tool: 'install_modal_sdk', outcome: 'denied' }),
+      );
     }
   });
 

@@ -3,7 +3,7 @@ import { contentText } from '../../../src/types/content.js';
 import { hostOf } from '../../support/host.js';
 import { newUser } from '../../support/postern.js';
 
-/** A host in this process with every toolset on. `call` goes through its door with nobody present. */
+/** A host in this process with every toolset on. `call` goes through its toolbox with nobody present. */
 export async function hostWith(config = {}, env = {}) {
   const user = newUser({ tools: { enabled: ['browser', 'vision', 'image_gen', 'tts'] }, ...config }, env);
   const notices = [];

@@ -4,7 +4,7 @@ import { sha256 } from '../../../lib/ids.js';
 import { pathIn } from '../../../lib/paths.js';
 import type { Redactor } from '../../../lib/runtime.js';
 import { MASK, MASKS, withMasks } from '../../../policy/redact.js';
-import type { Kit } from '../../kit.js';
+import type { ExecutorContext } from '../../context.js';
 import { notFound, plainly, requireFile, type Target } from '../../paths.js';
 import { LINE_CUT } from '../../results.js';
 import type { Encoding } from '../encoding.js';
@@ -42,17 +42,16 @@ export function readersOf(caller: Reader): Reader[] {
 export async function openDraft(
   target: Target,
   encoding: Encoding | undefined,
-  caller: Reader,
-  kit: Kit,
+  context: ExecutorContext,
 ): Promise<Draft> {
-  const { files } = kit.executor;
+  const { files } = context.executor;
   const facts = await plainly(target.given, files.facts(target.path));
   const absent = { target, encoding, before: undefined, after: undefined, mode: undefined, sights: [], notes: [] };
   if (!facts) return absent;
   requireFile(target.given, facts);
   if (facts.size > MAX_EDIT_BYTES) throw tooBig(target);
   const before = await plainly(target.given, files.read(target.path, MAX_EDIT_BYTES));
-  const sights = await Promise.all(readersOf(caller).map((reader) => kit.seen.of(reader, target.path)));
+  const sights = await Promise.all(readersOf(context).map((reader) => context.seen.of(reader, target.path)));
   const notes = facts.inode ? [`${target.given} has other hard links, which show this edit too.`] : [];
   return { ...absent, before, after: before, mode: facts.mode, inode: facts.inode, sights, notes };
 }
@@ -85,7 +84,7 @@ function requireSeen(draft: Draft): Sight['extent'] {
 }
 
 /** Replaces all of the text. The file keeps its format, and whatever a read of it does not show. */
-export function rewrite(draft: Draft, content: string, kit: Kit): void {
+export function rewrite(draft: Draft, content: string, context: ExecutorContext): void {
   const { target, encoding } = draft;
   const isOwn = requireSeen(draft) === 'written';
   const reading = { name: target.given, encoding, showsHidden: isOwn };
@@ -98,7 +97,7 @@ export function rewrite(draft: Draft, content: string, kit: Kit): void {
   }
   if (old.hasHidden) draft.notes.push('Its hidden characters were kept. To drop one, quote it in old_string of patch.');
   if (!draft.before?.length) draft.source = 'caller';
-  store(draft, old, text, kit);
+  store(draft, old, text, context);
 }
 
 /** A read does not show whether the last line has a line break, so that stays as it is. */
@@ -114,25 +113,30 @@ function withSameEnd({ text, isTerminated, hasHidden }: StoredText, content: str
 }
 
 /** Changes a part of the text, in which the edit looks for `quoted`. Every other byte stays. */
-export async function revise(draft: Draft, edit: (text: string) => string, quoted: string, kit: Kit): Promise<void> {
+export async function revise(
+  draft: Draft,
+  edit: (text: string) => string,
+  quoted: string,
+  context: ExecutorContext,
+): Promise<void> {
   const { target, after, encoding } = draft;
-  if (!after) throw await notFound(target, kit);
+  if (!after) throw await notFound(target, context);
   const old = openText(after, { name: target.given, encoding, showsHidden: unseenRuns(quoted).length > 0 });
   if (!old) throw notText(target);
-  store(draft, old, edit(old.text), kit);
+  store(draft, old, edit(old.text), context);
 }
 
 /** Unlike a move, this loses the content, and so a change that the caller has not seen. */
-export async function remove(draft: Draft, kit: Kit): Promise<void> {
-  await discard(draft, kit);
+export async function remove(draft: Draft, context: ExecutorContext): Promise<void> {
+  await discard(draft, context);
   currentSights(draft);
 }
 
 /** Gives the bytes that the file had. */
-export async function discard(draft: Draft, kit: Kit): Promise<Buffer> {
+export async function discard(draft: Draft, context: ExecutorContext): Promise<Buffer> {
   const { target, after } = draft;
-  if (!after) throw await notFound(target, kit);
-  const { files } = kit.executor;
+  if (!after) throw await notFound(target, context);
+  const { files } = context.executor;
   const named = await files.facts(pathIn(await files.resolve(dirname(target.spelt)), basename(target.spelt)));
   if (named?.kind === 'link') {
     throw new PosternError('not_a_file', `${target.given} is a link. Remove or move it with terminal.`);
@@ -141,14 +145,14 @@ export async function discard(draft: Draft, kit: Kit): Promise<Buffer> {
   return after;
 }
 
-function store(draft: Draft, old: StoredText, text: string, kit: Kit): void {
+function store(draft: Draft, old: StoredText, text: string, context: ExecutorContext): void {
   const { given } = draft.target;
   const cut = text.includes(LINE_CUT) ? text.split('\n').find(isCutLine) : undefined;
   if (cut && !old.text.includes(cut)) {
     const cause = `The new text of ${given} has a line that read_file cut, so nothing was written.`;
     throw new PosternError('would_lose', `${cause} Change a part of that line with patch, or copy it with terminal.`);
   }
-  const bytes = old.bytesFor(keepSecrets(given, old.text, text, kit.redactor));
+  const bytes = old.bytesFor(keepSecrets(given, old.text, text, context.redactor));
   if (bytes.length > MAX_EDIT_BYTES) throw tooBig(draft.target);
   draft.after = bytes;
 }

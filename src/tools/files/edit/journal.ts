@@ -1,7 +1,7 @@
 // Makes the changes of an edit, all or none and one process at a time, and keeps them for undoing.
 import { errorMessage } from '../../../lib/errors.js';
 import { createQueue } from '../../../lib/queue.js';
-import { applyAll, type Change, type EditSite, exclusively, revert } from './transaction.js';
+import { applyAll, type Change, type EditArea, exclusively, revert } from './transaction.js';
 
 export type UndoReport = { reverted: string[]; skipped: { path: string; reason: string }[] };
 
@@ -18,16 +18,16 @@ type Turn = { conversationId: string; turnId: string; changes: Change[] };
 const MAX_TURNS = 100;
 const MAX_BYTES = 128 << 20;
 
-export function createJournal(site: EditSite): Journal {
+export function createJournal(area: EditArea): Journal {
   const turns: Turn[] = [];
   const inTurn = createQueue();
-  const alone = <T>(work: () => Promise<T>): Promise<T> => inTurn(() => exclusively(site, work));
+  const alone = <T>(work: () => Promise<T>): Promise<T> => inTurn(() => exclusively(area, work));
 
   return {
     commit: (conversationId, turnId, prepare) =>
       alone(async () => {
         const changes = await prepare();
-        await applyAll(site, changes);
+        await applyAll(area, changes);
         const last = turns.findLast((turn) => turn.conversationId === conversationId);
         if (last?.turnId === turnId) last.changes.push(...changes);
         else if (changes.length > 0) turns.push({ conversationId, turnId, changes: [...changes] });
@@ -37,7 +37,7 @@ export function createJournal(site: EditSite): Journal {
     undo: (conversationId) =>
       alone(() => {
         const index = turns.findLastIndex((turn) => turn.conversationId === conversationId);
-        return revertAll(site, index < 0 ? [] : turns.splice(index, 1).flatMap((turn) => turn.changes));
+        return revertAll(area, index < 0 ? [] : turns.splice(index, 1).flatMap((turn) => turn.changes));
       }),
     idle: inTurn.idle,
   };
@@ -55,7 +55,7 @@ function forgetOldest(turns: Turn[]): void {
   }
 }
 
-async function revertAll({ files }: EditSite, changes: readonly Change[]): Promise<UndoReport> {
+async function revertAll({ files }: EditArea, changes: readonly Change[]): Promise<UndoReport> {
   const reverted = new Set<string>();
   const skipped = new Map<string, string>();
   for (const change of changes.toReversed()) {

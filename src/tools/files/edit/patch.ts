@@ -1,49 +1,52 @@
+// patch: replaces a string, or applies a V4A patch.
 import { errorCode, PosternError } from '../../../lib/errors.js';
 import type { JsonObject } from '../../../lib/json.js';
-import type { CallContext, Plan } from '../../../types/tools.js';
-import { badArguments, optionalText, requiredText } from '../../arguments.js';
-import type { Kit } from '../../kit.js';
-import type { Target } from '../../paths.js';
-import { locateFile } from '../../paths.js';
+import type { Plan } from '../../../types/tools.js';
+import type { ExecutorContext } from '../../context.js';
+import { type ArgsOf, badArguments, missing } from '../../define.js';
+import { locateFile, type Target } from '../../paths.js';
 import { excerpt, resultRoom } from '../../results.js';
 import { namedEncoding } from '../encoding.js';
+import type { patch as patchTool } from '../index.js';
 import { type Draft, discard, MAX_EDIT_BYTES, remove, revise, rewrite } from './draft.js';
 import { ambiguous, findLines, fitLines, noMatch } from './matching.js';
 import { type Edit, type MadeEdit, planEdit } from './plan.js';
 import { applyHunks, type Operation, parsePatch } from './v4a.js';
 
+type Args = ArgsOf<typeof patchTool>;
+
 type Steps = Pick<Edit, 'targets' | 'compose'>;
 
 const MAX_DIFF_CHARS = 8000;
 
-export async function planPatch(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const mode = optionalText(args, 'mode') ?? (optionalText(args, 'patch') ? 'patch' : 'replace');
-  const steps = await (mode === 'patch' ? patchSteps : replaceSteps)(args, context, kit);
-  const room = Math.min(MAX_DIFF_CHARS, resultRoom(kit));
-  const encoding = await namedEncoding(args);
-  return planEdit({ ...steps, encoding, reads: true, report: (edits) => report(edits, room) }, context, kit);
+export async function planPatch(args: Args, context: ExecutorContext): Promise<Plan> {
+  const mode = args.mode ?? (args.patch ? 'patch' : 'replace');
+  const steps = await (mode === 'patch' ? patchSteps : replaceSteps)(args, context);
+  const room = Math.min(MAX_DIFF_CHARS, resultRoom(context));
+  const encoding = await namedEncoding(args.encoding);
+  return planEdit({ ...steps, encoding, reads: true, report: (edits) => report(edits, room) }, context);
 }
 
-async function replaceSteps(args: JsonObject, context: CallContext, kit: Kit): Promise<Steps> {
-  const given = requiredText(args, 'path');
-  const [from, to] = [requiredText(args, 'old_string'), requiredText(args, 'new_string')];
+async function replaceSteps(args: Args, context: ExecutorContext): Promise<Steps> {
+  const given = args.path ?? missing('path');
+  const [from, to] = [args.old_string ?? missing('old_string'), args.new_string ?? missing('new_string')];
   if (from === '') throw badArguments('old_string is empty. To create a file, use write_file.');
   if (from === to) throw badArguments('old_string and new_string are the same, so there is nothing to change.');
-  const target = await locateFile(given, context, kit);
+  const target = await locateFile(given, context);
   const edit = (text: string): string => replaceText(given, text, { from, to, all: args.replace_all === true });
   return {
     targets: [target],
-    compose: async (draftOf) => revise(await draftOf(target), asShown(edit, from, kit), from, kit),
+    compose: async (draftOf) => revise(await draftOf(target), asShown(edit, from, context), from, context),
   };
 }
 
-async function patchSteps(args: JsonObject, context: CallContext, kit: Kit): Promise<Steps> {
-  const patch = requiredText(args, 'patch');
+async function patchSteps(args: Args, context: ExecutorContext): Promise<Steps> {
+  const patch = args.patch ?? missing('patch');
   const steps = await Promise.all(
     parsePatch(patch).map(async (operation) => ({
       operation,
-      target: await locateFile(operation.path, context, kit, operation.kind === 'add'),
-      destination: operation.moveTo === undefined ? undefined : await locateFile(operation.moveTo, context, kit, true),
+      target: await locateFile(operation.path, context, operation.kind === 'add'),
+      destination: operation.moveTo === undefined ? undefined : await locateFile(operation.moveTo, context, true),
     })),
   );
   return {
@@ -51,32 +54,37 @@ async function patchSteps(args: JsonObject, context: CallContext, kit: Kit): Pro
     async compose(draftOf) {
       for (const { operation, target, destination } of steps) {
         const draft = await draftOf(target);
-        await perform(operation, draft, patch, kit);
-        if (destination) await move(draft, await draftOf(destination), kit);
+        await perform(operation, draft, patch, context);
+        if (destination) await move(draft, await draftOf(destination), context);
       }
     },
   };
 }
 
-async function perform({ kind, path, hunks }: Operation, draft: Draft, patch: string, kit: Kit): Promise<void> {
-  if (kind === 'delete') await remove(draft, kit);
+async function perform(
+  { kind, path, hunks }: Operation,
+  draft: Draft,
+  patch: string,
+  context: ExecutorContext,
+): Promise<void> {
+  if (kind === 'delete') await remove(draft, context);
   else if (kind === 'add') {
     requireAbsent(draft);
     // After a deletion in the same patch this is a rewrite, and the file's format and secrets are kept.
     draft.after = draft.before;
-    rewrite(draft, hunks.flatMap((hunk) => hunk.lines.map((line) => `${line.text}\n`)).join(''), kit);
+    rewrite(draft, hunks.flatMap((hunk) => hunk.lines.map((line) => `${line.text}\n`)).join(''), context);
   } else if (hunks.length > 0) {
     const quoted = hunks.flatMap((hunk) => hunk.lines.filter(({ sign }) => sign !== '+').map(({ text }) => text));
     await revise(
       draft,
-      asShown((text) => applyHunks(path, text, hunks), patch, kit),
+      asShown((text) => applyHunks(path, text, hunks), patch, context),
       quoted.join('\n'),
-      kit,
+      context,
     );
   }
 }
 
-async function move(from: Draft, to: Draft, kit: Kit): Promise<void> {
+async function move(from: Draft, to: Draft, context: ExecutorContext): Promise<void> {
   if (from === to) return;
   requireAbsent(to);
   if (from.inode) {
@@ -85,7 +93,7 @@ async function move(from: Draft, to: Draft, kit: Kit): Promise<void> {
       `${from.target.given} has other hard links. Move it with terminal, which keeps them.`,
     );
   }
-  to.after = await discard(from, kit);
+  to.after = await discard(from, context);
   to.source = from.source ?? from;
   to.mode = from.mode;
 }
@@ -95,13 +103,13 @@ function requireAbsent({ target, after }: Draft): void {
 }
 
 /** An edit that quotes a mask was written against the text as shown. `revise` puts the secrets back. */
-function asShown(edit: (text: string) => string, quoted: string, kit: Kit): (text: string) => string {
+function asShown(edit: (text: string) => string, quoted: string, context: ExecutorContext): (text: string) => string {
   return (text) => {
     try {
       return edit(text);
     } catch (error) {
       if (errorCode(error) !== 'no_match' || !quoted.includes('[REDACTED')) throw error;
-      return edit(kit.redactor.redact(text));
+      return edit(context.redactor.redact(text));
     }
   };
 }

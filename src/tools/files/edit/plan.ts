@@ -1,18 +1,22 @@
+// write_file, and what all edits share: drafted in memory, judged by their difference, then committed.
 import { isAbsolute, relative, sep } from 'node:path';
 import { formatPatch, OMIT_HEADERS, structuredPatch } from 'diff';
 import { PosternError } from '../../../lib/errors.js';
 import { sha256 } from '../../../lib/ids.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { MASK } from '../../../policy/redact.js';
-import type { Action, CallContext, Plan } from '../../../types/tools.js';
-import { badArguments, requiredText } from '../../arguments.js';
-import type { Kit } from '../../kit.js';
+import type { Action, Plan } from '../../../types/tools.js';
+import type { ExecutorContext } from '../../context.js';
+import { type ArgsOf, badArguments } from '../../define.js';
 import { locateFile, plainly, revisit, stalePlan, type Target, workingFolder } from '../../paths.js';
 import { excerpt, jsonResult } from '../../results.js';
 import { decode, type Encoding, namedEncoding } from '../encoding.js';
+import type { writeFile } from '../index.js';
 import type { Sight } from '../seen.js';
 import { type Draft, maskingOld, openDraft, readersOf, rewrite } from './draft.js';
 import { type Change, holds, missingFolders } from './transaction.js';
+
+type Args = ArgsOf<typeof writeFile>;
 
 export interface Edit {
   readonly targets: readonly Target[];
@@ -30,27 +34,29 @@ export type MadeEdit = Change & { name: string; diff: string };
 const MAX_EVENT_CHARS = 200_000;
 
 /** Works an edit out in memory. Why it cannot be made may tell of a file's content, so that is kept for `run`. */
-export async function planEdit(edit: Edit, context: CallContext, kit: Kit): Promise<Plan> {
+export async function planEdit(edit: Edit, context: ExecutorContext): Promise<Plan> {
   let drafts: Draft[];
   try {
-    drafts = await draftsOf(edit, context, kit);
+    drafts = await draftsOf(edit, context);
   } catch (error) {
     return { actions: actionsOf(edit, () => undefined), run: () => Promise.reject(error) };
   }
-  const nameOf = (path: string): string => shortName(path, workingFolder(context, kit));
+  const nameOf = (path: string): string => shortName(path, workingFolder(context));
   const actions = actionsOf(edit, (path) => {
     const draft = drafts.find(({ target }) => target.path === path);
-    return difference(nameOf(path), draft?.before, draft?.after, edit.encoding, maskingOld(kit.redactor));
+    return difference(nameOf(path), draft?.before, draft?.after, edit.encoding, maskingOld(context.redactor));
   });
 
   return {
     actions,
     async run() {
       context.signal.throwIfAborted();
-      const changes = await commit(edit, drafts, context, kit);
+      const changes = await commit(edit, drafts, context);
       const edits = changes.map((change) => {
         const name = nameOf(change.path);
-        const diff = difference(name, change.before, change.after, edit.encoding, (text) => kit.redactor.redact(text));
+        const diff = difference(name, change.before, change.after, edit.encoding, (text) =>
+          context.redactor.redact(text),
+        );
         context.emit({
           type: 'file_edit',
           callId: context.callId,
@@ -65,10 +71,10 @@ export async function planEdit(edit: Edit, context: CallContext, kit: Kit): Prom
   };
 }
 
-async function draftsOf(edit: Edit, context: CallContext, kit: Kit): Promise<Draft[]> {
+async function draftsOf(edit: Edit, context: ExecutorContext): Promise<Draft[]> {
   const drafts = new Map<string, Draft>();
   await edit.compose(async (target) => {
-    const draft = drafts.get(target.path) ?? (await openDraft(target, edit.encoding, context, kit));
+    const draft = drafts.get(target.path) ?? (await openDraft(target, edit.encoding, context));
     const twin = [...drafts.values()].find((other) => other !== draft && other.inode && other.inode === draft.inode);
     if (twin) {
       const cause = `${twin.target.given} and ${target.given} are hard links to one file, so nothing was changed.`;
@@ -89,22 +95,22 @@ function actionsOf({ targets, reads }: Edit, diffOf: (path: string) => string | 
   });
 }
 
-async function commit(edit: Edit, judged: Draft[], context: CallContext, kit: Kit): Promise<Change[]> {
+async function commit(edit: Edit, judged: Draft[], context: ExecutorContext): Promise<Change[]> {
   let drafts = judged;
   const prepare = async (): Promise<Change[]> => {
-    for (const target of edit.targets) await revisit(target, kit);
+    for (const target of edit.targets) await revisit(target, context);
     for (const { target, before, after } of judged) {
-      if (await holds(kit.executor.files, target.path, before)) continue;
+      if (await holds(context.executor.files, target.path, before)) continue;
       // Someone may have edited other lines meanwhile. The very lines that were judged can be changed on top of that.
-      if (drafts === judged) drafts = await draftsOf(edit, context, kit).catch(() => []);
+      if (drafts === judged) drafts = await draftsOf(edit, context).catch(() => []);
       if (!before || !after || changedLines(drafts) !== changedLines(judged)) throw stalePlan(target.given);
     }
     context.signal.throwIfAborted();
-    return changesOf(drafts, kit);
+    return changesOf(drafts, context);
   };
   const names = judged.map(({ target }) => target.given).join(' or ');
-  const changes = await plainly(names, kit.journal.commit(context.conversationId, context.turn.id, prepare));
-  for (const draft of drafts) await remember(draft, context, kit);
+  const changes = await plainly(names, context.journal.commit(context.conversationId, context.turn.id, prepare));
+  for (const draft of drafts) await remember(draft, context);
   return changes;
 }
 
@@ -115,11 +121,11 @@ function changedLines(drafts: readonly Draft[]): string {
     .join('\n');
 }
 
-async function changesOf(drafts: readonly Draft[], kit: Kit): Promise<Change[]> {
+async function changesOf(drafts: readonly Draft[], context: ExecutorContext): Promise<Change[]> {
   const changes: Change[] = [];
   for (const { target, before, after, mode, inode } of drafts) {
     if (before && after ? before.equals(after) : before === after) continue;
-    const newFolders = await missingFolders(kit.executor.files, target.path);
+    const newFolders = await missingFolders(context.executor.files, target.path);
     changes.push({ path: target.path, before, after, mode, newFolders, inPlace: inode !== undefined });
   }
   // Deletions go last, so that a crash in the middle of a move leaves two copies and not none.
@@ -127,7 +133,7 @@ async function changesOf(drafts: readonly Draft[], kit: Kit): Promise<Change[]> 
 }
 
 /** Whoever knew a file knows it after their own edit. A change by someone else stays unseen. */
-async function remember(draft: Draft, context: CallContext, kit: Kit): Promise<void> {
+async function remember(draft: Draft, context: ExecutorContext): Promise<void> {
   const { target, after, source = draft } = draft;
   if (!after) return;
   const digest = sha256(after);
@@ -136,7 +142,7 @@ async function remember(draft: Draft, context: CallContext, kit: Kit): Promise<v
     const isCurrent = source !== 'caller' && source.before && known?.digest === sha256(source.before);
     const extent = source === 'caller' ? 'written' : isCurrent && known?.extent;
     const sight: Sight | undefined = extent ? { digest, extent, ranges: [] } : undefined;
-    if (sight) await kit.seen.update(reader, target.path, () => sight);
+    if (sight) await context.seen.update(reader, target.path, () => sight);
   }
 }
 
@@ -150,24 +156,23 @@ function maskWarning(edits: readonly MadeEdit[]): string | undefined {
   return copied && `${copied.name} now holds the literal text ${MASK}, not a secret that it may stand for.`;
 }
 
-export async function planWrite(args: JsonObject, context: CallContext, kit: Kit): Promise<Plan> {
-  const given = requiredText(args, 'path');
-  const content = requiredText(args, 'content');
+export async function planWrite(args: Args, context: ExecutorContext): Promise<Plan> {
+  const { path: given, content } = args;
   if (given.endsWith('/')) throw badArguments(`${given} names a folder. Give the path of a file.`);
-  const target = await locateFile(given, context, kit);
+  const target = await locateFile(given, context);
   let bytesWritten = 0;
   const edit: Edit = {
     targets: [target],
     reads: false,
-    encoding: await namedEncoding(args),
+    encoding: await namedEncoding(args.encoding),
     async compose(draftOf) {
       const draft = await draftOf(target);
-      rewrite(draft, content, kit);
+      rewrite(draft, content, context);
       bytesWritten = draft.after?.length ?? 0;
     },
     report: ([made]) => ({ bytes_written: bytesWritten, dirs_created: Boolean(made?.newFolders.length) }),
   };
-  return planEdit(edit, context, kit);
+  return planEdit(edit, context);
 }
 
 const COMPARE_MS = 1000;

@@ -23,7 +23,7 @@ export interface Change {
 }
 
 /** Where edits are made. `lock` and `note` are paths in the home. */
-export interface EditSite {
+export interface EditArea {
   readonly files: Files;
   readonly lock: string;
   readonly note: string;
@@ -35,60 +35,60 @@ type State = 'before' | 'after' | 'torn' | 'other';
 
 const VERSION = 1;
 
-export function exclusively<T>(site: EditSite, work: () => Promise<T>): Promise<T> {
-  return withLock(site.lock, async () => {
+export function exclusively<T>(area: EditArea, work: () => Promise<T>): Promise<T> {
+  return withLock(area.lock, async () => {
     // A note outlives the lock only where its edit was cut off.
-    if (existsSync(site.note)) await settle(site);
+    if (existsSync(area.note)) await settle(area);
     return work();
   });
 }
 
-export async function recover(site: EditSite): Promise<void> {
-  if (!existsSync(site.note)) return;
-  await exclusively(site, async () => {}).catch((error: unknown) => site.warn(errorMessage(error)));
+export async function recover(area: EditArea): Promise<void> {
+  if (!existsSync(area.note)) return;
+  await exclusively(area, async () => {}).catch((error: unknown) => area.warn(errorMessage(error)));
 }
 
-export async function applyAll(site: EditSite, changes: readonly Change[]): Promise<void> {
-  const { files, note } = site;
+export async function applyAll(area: EditArea, changes: readonly Change[]): Promise<void> {
+  const { files, note } = area;
   const isNoted = changes.length > 1 || changes.some((change) => change.inPlace);
   if (isNoted) {
-    await rm(progressOf(site), { force: true });
+    await rm(progressOf(area), { force: true });
     await writeAtomic(note, serialize({ version: VERSION, changes }), 0o600, { disposable: true });
   }
   for (const [index, change] of changes.entries()) {
     try {
       await put(files, change, change.after);
-      if (isNoted) await appendFile(progressOf(site), '.', { mode: 0o600 });
+      if (isNoted) await appendFile(progressOf(area), '.', { mode: 0o600 });
     } catch (error) {
       // Where this fails too, as over a lost connection, the note stays for the next try.
       await rollBack(files, changes.slice(0, index + 1), index)
-        .then(() => forget(site))
+        .then(() => forget(area))
         .catch(() => {});
       throw error;
     }
   }
-  if (isNoted) await forget(site);
+  if (isNoted) await forget(area);
 }
 
 /** Has one byte for each change that is made. */
-function progressOf({ note }: EditSite): string {
+function progressOf({ note }: EditArea): string {
   return `${note}.progress`;
 }
 
-async function forget(site: EditSite): Promise<void> {
-  for (const path of [site.note, progressOf(site)]) await rm(path, { force: true });
+async function forget(area: EditArea): Promise<void> {
+  for (const path of [area.note, progressOf(area)]) await rm(path, { force: true });
 }
 
 /** Takes an edit back, unless all of it was made or someone has since built on the part that was. */
-async function settle(site: EditSite): Promise<void> {
-  const { files, note } = site;
+async function settle(area: EditArea): Promise<void> {
+  const { files, note } = area;
   try {
     const { version, changes } = deserialize(await readFile(note)) as { version: number; changes: Change[] };
     if (version !== VERSION) throw new Error('a newer postern began it');
-    const made = (await readBytesIfPresent(progressOf(site)))?.length ?? 0;
+    const made = (await readBytesIfPresent(progressOf(area)))?.length ?? 0;
     const states: State[] = [];
     for (const [index, change] of changes.entries()) {
-      if (site.isLocal) await removeDeadDrafts(join(dirname(change.path), '.postern'));
+      if (area.isLocal) await removeDeadDrafts(join(dirname(change.path), '.postern'));
       states.push(await stateOf(files, change, index === made));
     }
     const [done, rest] = [states.slice(0, made), states.slice(made)];
@@ -98,11 +98,11 @@ async function settle(site: EditSite): Promise<void> {
     for (const [index, change] of changes.entries()) {
       if (finishes && index >= made && states[index] !== 'after') await put(files, change, change.after);
     }
-    await forget(site);
+    await forget(area);
     const names = (list: readonly Change[]): string => list.map(({ path }) => path).join(', ');
     const others = changes.filter((_, index) => states[index] === 'other');
     const left = others.length > 0 ? ` Changed since, and left alone: ${names(others)}.` : '';
-    site.warn(`An edit of ${names(changes)} was cut off, and is now ${finishes ? 'finished' : 'taken back'}.${left}`);
+    area.warn(`An edit of ${names(changes)} was cut off, and is now ${finishes ? 'finished' : 'taken back'}.${left}`);
   } catch (cause) {
     const message = `An edit that was cut off cannot be taken back: ${errorMessage(cause)}.`;
     throw new PosternError(

@@ -1,3 +1,4 @@
+// Converts pages and PDFs in a thread that can be stopped.
 import { Worker } from 'node:worker_threads';
 import { abortable, type Clock } from '../../../lib/clock.js';
 import { errorMessage, PosternError } from '../../../lib/errors.js';

@@ -1,12 +1,27 @@
-import type { Config } from '../config/load.js';
-import { PROVIDERS } from '../model/providers.js';
-import { PLATFORM_NAMES } from '../types/platform.js';
+// Which variables a skill may hand to commands.
+import type { Config } from '../../config/load.js';
+import { PROVIDERS } from '../../model/providers.js';
+import { PLATFORM_NAMES } from '../../types/platform.js';
+import type { ToolContext, ToolServices } from '../context.js';
 
 const BOT_KEY = new RegExp(`^(?:${PLATFORM_NAMES.join('|')})_(?:BOT|APP)_TOKEN$`, 'i');
 const MENTION = /\$\{(?:env:)?(\w+)/g;
 
+/** The variables that the skills viewed in a conversation hand to its commands. */
+export async function skillVariables(context: ToolContext): Promise<string[]> {
+  const { store, principal, conversationId } = context;
+  const names = await store.notes.get({ principal: principal.id, conversationId, kind: 'variables' });
+  // The config may have made one of them a provider's key since.
+  return names?.filter((name) => !isWithheld(name, context)) ?? [];
+}
+
+/** postern's own secrets are never handed on. */
+export function isWithheld(variable: string, { config, isStoreSecret }: ToolServices): boolean {
+  return isOwnKey(config(), variable) || isStoreSecret(variable);
+}
+
 /** Whether a variable holds a provider's key or a bot's token, under its usual name or any other. */
-export function isOwnKey({ env, settings }: Config, variable: string): boolean {
+function isOwnKey({ env, settings }: Config, variable: string): boolean {
   const providers = [settings.model, ...Object.values(settings.providers)];
   const written = providers.flatMap(({ apiKey = '', headers }) => [apiKey, ...Object.values(headers)]);
   const names = [

@@ -1,23 +1,17 @@
+// Finds the chat and the files of a message, and sends it.
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { PosternError } from '../lib/errors.js';
-import { expandTilde } from '../lib/home.js';
-import type { JsonObject } from '../lib/json.js';
-import { counted } from '../lib/text.js';
-import type { Directory } from '../store/messaging/directory.js';
-import { textResult } from '../types/content.js';
-import { type Sender, takeMedia, targetOf } from '../types/sending.js';
-import type { Action, CallContext, Plan } from '../types/tools.js';
+import { PosternError } from '../../lib/errors.js';
+import { expandTilde } from '../../lib/home.js';
+import { counted } from '../../lib/text.js';
+import { textResult } from '../../types/content.js';
+import { takeMedia, targetOf } from '../../types/sending.js';
+import type { Action, Plan } from '../../types/tools.js';
+import type { ToolContext } from '../context.js';
+import type { ArgsOf } from '../define.js';
+import type { sendMessage } from './index.js';
 
-export interface SendToolOptions {
-  readonly sender: Sender;
-  readonly directory: Directory;
-  readonly userHome: string;
-  /** `terminal.cwd`, where the file tools' relative paths start too. */
-  cwd(): string | undefined;
-  /** Whether the file tools are switched on and work on this machine. */
-  mayReadFiles(): boolean;
-}
+type Args = ArgsOf<typeof sendMessage>;
 
 const ADVICE = {
   sent: undefined,
@@ -26,30 +20,34 @@ const ADVICE = {
   in_doubt: 'It may have arrived. Do not send it again unless the user asks.',
 } as const;
 
-export async function planSend(options: SendToolOptions, args: JsonObject, context: CallContext): Promise<Plan> {
-  const { sender, directory, userHome } = options;
+export async function planSend(args: Args, context: ToolContext): Promise<Plan> {
+  const {
+    sender,
+    store: { directory },
+    home: { userHome },
+  } = context;
   if (args.action === 'list') {
     const list = async (): Promise<string> =>
       JSON.stringify({ targets: (await directory.list()).map(({ target, name, type }) => ({ target, name, type })) });
     return { actions: [], run: async () => textResult(await list()) };
   }
-  const { text, paths } = takeMedia(typeof args.message === 'string' ? args.message : '');
-  if (typeof args.target !== 'string' || (!text && paths.length === 0)) {
+  const { text, paths } = takeMedia(args.message ?? '');
+  if (!args.target || (!text && paths.length === 0)) {
     throw new PosternError('bad_arguments', 'Give a target and a message. action=list shows the targets.');
   }
-  if (paths.length > 0 && !(options.mayReadFiles() && (context.principal.scope.toolsets?.includes('file') ?? true))) {
+  if (paths.length > 0 && !mayReadFiles(context)) {
     throw new PosternError('bad_attachment', 'Files cannot be attached here, since the file tools are not available.');
   }
   const to = await sender.resolve(args.target);
   const target = targetOf(to);
   const name = (await directory.list(to.platform)).find((entry) => entry.target === target)?.name ?? '';
-  const folder = resolve(context.workspace, expandTilde(options.cwd() ?? '.', userHome));
+  const folder = resolve(context.workspace, expandTilde(context.config().settings.terminal.cwd ?? '.', userHome));
   const locate = (): Promise<string[]> =>
     Promise.all(paths.map((given) => realFile(resolve(folder, expandTilde(given, userHome)), given)));
   const files = await locate();
   const reads = files.map((path, at): Action => ({ kind: 'read', path, given: paths[at] ?? path }));
   return {
-    actions: [sending(target, name, text, files.length), ...reads],
+    actions: [sending(target, name, text, files.length), { kind: 'flow', verb: 'send', target, text }, ...reads],
     async run() {
       if ((await locate()).some((path, at) => path !== files[at])) {
         throw new PosternError('stale_plan', 'A file changed places while the call was waiting, so nothing was sent.');
@@ -59,6 +57,13 @@ export async function planSend(options: SendToolOptions, args: JsonObject, conte
       return { ...textResult(report), isError: status !== 'sent' };
     },
   };
+}
+
+/** Whether the caller has the file tools, and they work on this machine. */
+function mayReadFiles({ config, principal }: ToolContext): boolean {
+  const { terminal, tools } = config().settings;
+  const isDisabled = tools.disabled.some((name) => name === 'file' || name === 'read_file');
+  return terminal.backend === 'local' && !isDisabled && (principal.scope.toolsets?.includes('file') ?? true);
 }
 
 /** Each file is an action of its own beside this one, so a grant for text does not reach to files. */

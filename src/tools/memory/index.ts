@@ -1,6 +1,37 @@
+// memory: lasting notes, and how they reach the system prompt.
 import type { Settings } from '../../config/settings.js';
 import type { Notes } from '../../store/notes.js';
-import type { Principal } from '../../types/tools.js';
+import type { Plan, Principal } from '../../types/tools.js';
+import { defineTool } from '../define.js';
+
+const TEXT = { type: 'string', maxChars: 100_000 } as const;
+const ACTION = { type: 'string', enum: ['add', 'replace', 'remove', 'read'] } as const;
+
+export const memory = defineTool({
+  name: 'memory',
+  toolset: 'memory',
+  hints: {},
+  order: 'toolset',
+  maxDepth: 0,
+  description: 'Keep lasting facts for later conversations. old_text picks an entry.',
+  parameters: {
+    type: 'object',
+    properties: {
+      action: ACTION,
+      target: { type: 'string', enum: ['memory', 'user'] },
+      content: TEXT,
+      old_text: TEXT,
+      operations: {
+        type: 'array',
+        items: { type: 'object', properties: { action: ACTION, content: TEXT, old_text: TEXT } },
+        maxCount: 50,
+        unlisted: true,
+      },
+    },
+  },
+  offer: ({ settings }) => (settings.memory.memory > 0 || settings.memory.user > 0) && {},
+  plan: async (args, context): Promise<Plan> => (await import('./plan.js')).planMemory(args, context),
+});
 
 const HEADINGS = [
   ['memory', 'Your notes from earlier conversations:'],

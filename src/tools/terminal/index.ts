@@ -1,0 +1,48 @@
+// terminal and process: commands on the back end, to their end or in the background.
+import type { Plan } from '../../types/tools.js';
+import { describedWithBackend, onBackend } from '../backend.js';
+import { defineTool } from '../define.js';
+
+const ACTS = { toolset: 'terminal', hints: { destructiveHint: true }, order: 'alone' } as const;
+
+export const terminal = defineTool({
+  name: 'terminal',
+  ...ACTS,
+  ...describedWithBackend(
+    'Run a bash command. Each call is a new shell: cd and exports do not carry over. Use the file tools to read, search and edit.',
+  ),
+  parameters: {
+    type: 'object',
+    required: ['command'],
+    properties: {
+      command: { type: 'string' },
+      timeout: { type: 'number', description: 'Seconds' },
+      workdir: { type: 'string' },
+      background: { type: 'boolean', description: 'For servers and long jobs; gives a session_id for `process`' },
+      pty: { type: 'boolean', description: 'Give it a terminal' },
+      notify: { type: 'boolean', description: 'Report its end in a later terminal result' },
+      notify_on_complete: { type: 'boolean', unlisted: true },
+    },
+  },
+  plan: async (args, context): Promise<Plan> => onBackend(args, context, (await import('./terminal.js')).planTerminal),
+});
+
+export const processTool = defineTool({
+  name: 'process',
+  ...ACTS,
+  description:
+    'Manage background commands. poll: new output. log: output by lines. wait: until it ends. write: send data. submit: data and Enter. close: end its input.',
+  parameters: {
+    type: 'object',
+    required: ['action'],
+    properties: {
+      action: { type: 'string', enum: ['list', 'poll', 'log', 'wait', 'kill', 'write', 'submit', 'close'] },
+      session_id: { type: 'string' },
+      data: { type: 'string' },
+      timeout: { type: 'number', description: 'Seconds to wait' },
+      offset: { type: 'integer', description: 'Log lines to skip; default: show the last', range: [0] },
+      limit: { type: 'integer', range: [1] },
+    },
+  },
+  plan: async (args, context): Promise<Plan> => onBackend(args, context, (await import('./process.js')).planProcess),
+});
