@@ -3,7 +3,7 @@ import type { HostEvent } from '../types/events.js';
 import type { Model, ModelRequest, Reply } from '../types/model.js';
 import { askModel } from '../types/model.js';
 import type { History } from './history.js';
-import { textTokens } from './size.js';
+import { textTokens } from './history.js';
 
 /** Shares of the model's context window. */
 const COMPACT_AT = 0.8;

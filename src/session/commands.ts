@@ -9,7 +9,7 @@ import { knownProvider } from '../model/providers.js';
 import type { Content } from '../types/content.js';
 import type { TurnResult } from '../types/events.js';
 import type { Principal } from '../types/tools.js';
-import type { Dialogue } from './ask/dialogue.js';
+import type { Dialogue } from './dialogue.js';
 import type { ModelSetup, SessionFolder } from './services.js';
 import type { Session } from './session.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { runInOrder } from '../../src/agent/calls.js';
-import { inModelOrder, missingResults, withFreshCallIds } from '../../src/agent/pairing.js';
+import { inModelOrder, missingResults, withFreshCallIds } from '../../src/agent/history.js';
+import { runInOrder } from '../../src/agent/turn.js';
 
 const call = (id) => ({ type: 'call', id, name: 'tool', arguments: '{}' });
 const result = (callId) => ({ role: 'tool', callId, name: 'tool', result: { content: [] } });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { splitFinished } from '../../src/apps/cli/chat/screen/markdown.js';
+import { splitFinished } from '../../src/apps/cli/chat/screen/transcript.js';
 import { decodeText } from '../../src/lib/files.js';
 import { clip, matchesGlob, printable, visible } from '../../src/lib/text.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { messageTokens } from '../../src/agent/size.js';
+import { messageTokens } from '../../src/agent/history.js';
 import { replyCalls, replyText } from '../../src/types/model.js';
 import { API_KEY } from '../fixtures/providers/index.js';
 import { fakeClock } from '../support/clock.js';

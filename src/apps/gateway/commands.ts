@@ -5,7 +5,7 @@ import { counted } from '../../lib/text.js';
 import { type CommandInfo, commandNamed, mayUse } from '../../session/commands.js';
 import { replyText } from '../../types/model.js';
 import { takeMedia, targetOf } from '../../types/sending.js';
-import { logInByChat } from './ask/login.js';
+import { logInByChat } from './login.js';
 import type { Station, Visit } from './types.js';
 
 export interface Command extends CommandInfo {

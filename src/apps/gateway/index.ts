@@ -6,8 +6,8 @@ import { newId } from '../../lib/ids.js';
 import { ownersOf, variable } from '../../messaging/access.js';
 import { pruneAttachments } from '../../messaging/attachments.js';
 import { isAway, retryWhileAway } from '../../store/away.js';
-import { ApprovalBoard } from './ask/approvals.js';
-import { servePlatform } from './station.js';
+import { ApprovalBoard } from './approvals.js';
+import { servePlatform } from './platform.js';
 import { gatewayLease } from './status.js';
 import type { Gateway } from './types.js';
 

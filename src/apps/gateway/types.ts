@@ -6,8 +6,8 @@ import type { Received } from '../../store/messaging/inbox.js';
 import type { Platform } from '../../types/platform.js';
 import type { Destination } from '../../types/sending.js';
 import type { Principal } from '../../types/tools.js';
-import type { ApprovalBoard } from './ask/approvals.js';
-import type { Questions } from './ask/questions.js';
+import type { ApprovalBoard } from './approvals.js';
+import type { Questions } from './questions.js';
 import type { Queues } from './queues.js';
 
 /** What the platforms of one process share. */

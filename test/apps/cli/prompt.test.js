@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Keyboard, Prompt } from '../../../src/apps/cli/ask/prompt.js';
-import { yesOrNo } from '../../../src/session/ask/dialogue.js';
+import { yesOrNo } from '../../../src/session/dialogue.js';
 import { fakeClock } from '../../support/clock.js';
 
 /** A prompt with a line to type in, and a clock that moves only on `wait`. */

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { reportOnGateway } from '../../../src/apps/gateway/status.js';
-import { planRecovery } from '../../../src/apps/gateway/turn/recovery.js';
+import { planRecovery } from '../../../src/apps/gateway/turn.js';
 import { startPlatform } from '../../fixtures/platforms/index.js';
 import { httpServer } from '../../fixtures/servers/index.js';
 import { until, writeTree } from '../../support/postern.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { renderMarkdown, splitFinished } from '../../../src/apps/cli/chat/screen/markdown.js';
-import { fenced } from '../../../src/apps/gateway/ask/fence.js';
+import { renderMarkdown, splitFinished } from '../../../src/apps/cli/chat/screen/transcript.js';
+import { fenced } from '../../../src/apps/gateway/questions.js';
 import { describeSchedule, nextTime, parseSchedule } from '../../../src/jobs/schedule.js';
 import { clip, matchesGlob, nearest, oneLine, printable, visible } from '../../../src/lib/text.js';
 import { DISCORD_MARKDOWN } from '../../../src/messaging/platforms/discord/markup.js';

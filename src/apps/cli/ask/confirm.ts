@@ -1,7 +1,7 @@
 // The prompt outside the chat's screen: a question on stderr, and its answer as a line on stdin.
 import { createInterface, type Key, moveCursor } from 'node:readline';
 import { printable } from '../../../lib/text.js';
-import { type Dialogue, type Question, yesOrNo } from '../../../session/ask/dialogue.js';
+import { type Dialogue, type Question, yesOrNo } from '../../../session/dialogue.js';
 import type { Invocation } from '../command.js';
 import { Prompt } from './prompt.js';
 

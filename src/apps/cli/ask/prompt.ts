@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { abortable, type Clock, sleep, systemClock } from '../../../lib/clock.js';
 import { printable } from '../../../lib/text.js';
-import { GRANT_PAUSE_MS, type Question } from '../../../session/ask/dialogue.js';
+import { GRANT_PAUSE_MS, type Question } from '../../../session/dialogue.js';
 
 /** Someone may be about to answer a question that has just been withdrawn. */
 const WITHDRAWN_MS = 1_000;

@@ -1,10 +1,9 @@
 import { createQueue } from '../../../lib/queue.js';
+import { oneLine, visible } from '../../../lib/text.js';
 import { openBrowser } from '../../../sandbox/browser.js';
-import { askClarification } from '../../../session/ask/clarify.js';
-import type { Dialogue } from '../../../session/ask/dialogue.js';
-import { askInput } from '../../../session/ask/form.js';
-import type { Prompter } from '../../../types/prompter.js';
-import { askApproval } from './approve.js';
+import { askClarification, type Dialogue, describeRequest, type Question } from '../../../session/dialogue.js';
+import { askInput } from '../../../session/form.js';
+import type { Approval, ApprovalRequest, ApprovalScope, Prompter } from '../../../types/prompter.js';
 import { lineDialogue } from './confirm.js';
 
 /** Puts one request at a time to the person at the terminal. */
@@ -19,4 +18,33 @@ export function terminalPrompter(dialogue: Dialogue = lineDialogue([])): Prompte
     clarify: (request, signal) => inTurn(signal, () => askClarification(dialogue, request, signal)),
     elicit: (request, signal) => inTurn(signal, () => askInput(dialogue, request, open, signal)),
   };
+}
+
+const WORDS: Record<ApprovalScope, RegExp> = {
+  once: /^(y|yes|o|once)$/i,
+  session: /^(s|session)$/i,
+  always: /^(a|always)$/i,
+  rule: /^(r|rule)$/i,
+};
+
+async function askApproval(dialogue: Dialogue, request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
+  const keys = request.choices.map(({ scope }) => (scope === 'once' ? 'y' : scope[0]));
+  const menu = request.choices.map(({ scope, stores }, at) => {
+    const meaning = scope === 'once' ? 'run it this time' : `allow ${oneLine(visible(stores), 400)}`;
+    return `  ${keys[at]}  ${scope}: ${meaning}`;
+  });
+  const question: Question<Approval> = {
+    label: `Allow ${oneLine(visible(request.what), 60)}? Type ${keys.join(', ')} or n, then Enter.`,
+    details: [describeRequest(request), ...menu, '  n  deny; words after the n go to the model as advice'].join('\n'),
+    grants: true,
+    escapeInterrupts: true,
+    read(line) {
+      const choice = request.choices.find(({ scope }) => WORDS[scope].test(line));
+      if (choice) return { answer: { allow: true, scope: choice.scope } };
+      const denial = /^(?:n|no|d|deny)(?:[\s,:.]+(.*))?$/is.exec(line);
+      if (denial) return { answer: { allow: false, advice: denial[1] || undefined } };
+      return { problem: `That is not an answer. ${visible(request.tool)} is still waiting for approval.` };
+    },
+  };
+  return (await dialogue.ask(question, signal)) ?? { allow: false };
 }

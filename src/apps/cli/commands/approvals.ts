@@ -4,7 +4,7 @@ import { listGrants, revokeGrant } from '../../../approval/grants.js';
 import { PosternError } from '../../../lib/errors.js';
 import { parseJsonExactly } from '../../../lib/json.js';
 import { oneLine, visible } from '../../../lib/text.js';
-import { describeRequest } from '../../../session/ask/request.js';
+import { describeRequest } from '../../../session/dialogue.js';
 import { findConversation } from '../../../session/find.js';
 import type { AuditRecord } from '../../../store/audit.js';
 import type { Approval } from '../../../types/prompter.js';

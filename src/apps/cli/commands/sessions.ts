@@ -1,4 +1,4 @@
-import { inModelOrder } from '../../../agent/pairing.js';
+import { inModelOrder } from '../../../agent/history.js';
 import { writeAtomic } from '../../../lib/files.js';
 import { stringifyJson } from '../../../lib/json.js';
 import { clip, counted } from '../../../lib/text.js';

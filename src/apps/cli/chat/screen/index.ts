@@ -8,7 +8,7 @@ import {
   wrapTextWithAnsi,
 } from '@mariozechner/pi-tui';
 import { oneLine, printable } from '../../../../lib/text.js';
-import type { Dialogue, Question } from '../../../../session/ask/dialogue.js';
+import type { Dialogue, Question } from '../../../../session/dialogue.js';
 import { Prompt } from '../../ask/prompt.js';
 import { style } from '../../style.js';
 import { Canvas } from './canvas.js';

@@ -1,9 +1,9 @@
-import { errorMessage } from '../../../lib/errors.js';
-import { createQueue } from '../../../lib/queue.js';
-import type { OutgoingMessage } from '../../../messaging/engine.js';
-import type { HostEvent } from '../../../types/events.js';
-import { takeMedia } from '../../../types/sending.js';
-import type { Station, Visit } from '../types.js';
+import { errorMessage } from '../../lib/errors.js';
+import { createQueue } from '../../lib/queue.js';
+import type { OutgoingMessage } from '../../messaging/engine.js';
+import type { HostEvent } from '../../types/events.js';
+import { takeMedia } from '../../types/sending.js';
+import type { Station, Visit } from './types.js';
 
 const TYPING_AFTER_MS = 300;
 const TYPING_EVERY_MS = 4_500;

@@ -1,9 +1,8 @@
-import { asObject, isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
-import { oneLine, visible } from '../../lib/text.js';
-import { type Choice, choicesOf, fieldProblem } from '../../mcp/requests/form.js';
-import type { InputAnswer, InputRequest } from '../../types/prompter.js';
-import { type Dialogue, type Question, yesOrNo } from './dialogue.js';
-import { quoted } from './request.js';
+import { asObject, isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../lib/json.js';
+import { oneLine, visible } from '../lib/text.js';
+import { type Choice, choicesOf, fieldProblem } from '../mcp/requests/form.js';
+import type { InputAnswer, InputRequest } from '../types/prompter.js';
+import { type Dialogue, type Question, quoted, yesOrNo } from './dialogue.js';
 
 /** A server's question. `open` shows a page in the browser, and says whether it could. */
 export async function askInput(

@@ -1,17 +1,17 @@
-import type { Host } from '../../../host.js';
-import { errorMessage } from '../../../lib/errors.js';
-import { oneLine, visible } from '../../../lib/text.js';
-import { ownersOf, principalId } from '../../../messaging/access.js';
-import type { Engine } from '../../../messaging/engine.js';
-import { describeRequest } from '../../../session/ask/request.js';
-import type { ApprovalRecord } from '../../../store/approvals.js';
-import { isAway } from '../../../store/away.js';
-import type { Button } from '../../../types/platform.js';
-import type { Approval, ApprovalScope } from '../../../types/prompter.js';
-import { type Destination, targetOf } from '../../../types/sending.js';
-import type { Principal } from '../../../types/tools.js';
-import type { Visit } from '../types.js';
-import { fenced } from './fence.js';
+import type { Host } from '../../host.js';
+import { errorMessage } from '../../lib/errors.js';
+import { oneLine, visible } from '../../lib/text.js';
+import { ownersOf, principalId } from '../../messaging/access.js';
+import type { Engine } from '../../messaging/engine.js';
+import { describeRequest } from '../../session/dialogue.js';
+import type { ApprovalRecord } from '../../store/approvals.js';
+import { isAway } from '../../store/away.js';
+import type { Button } from '../../types/platform.js';
+import type { Approval, ApprovalScope } from '../../types/prompter.js';
+import { type Destination, targetOf } from '../../types/sending.js';
+import type { Principal } from '../../types/tools.js';
+import { fenced } from './questions.js';
+import type { Visit } from './types.js';
 
 /** A longer request would not be read on a phone, and what was not read cannot be allowed. */
 const MAX_SHOWN_CHARS = 12_000;

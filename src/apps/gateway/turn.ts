@@ -1,18 +1,24 @@
-import { History } from '../../../agent/history.js';
-import { abortable, sleep } from '../../../lib/clock.js';
-import { errorMessage, PosternError } from '../../../lib/errors.js';
-import { oneLine, printable } from '../../../lib/text.js';
-import { type Session, withEvents } from '../../../session/session.js';
-import { isAway } from '../../../store/away.js';
-import type { Content } from '../../../types/content.js';
-import type { TurnResult } from '../../../types/events.js';
-import type { Message } from '../../../types/model.js';
-import { takeMedia, targetOf } from '../../../types/sending.js';
-import { chatPrompter } from '../ask/prompter.js';
-import type { Station, Visit } from '../types.js';
-import { contentOf } from './content.js';
-import { planRecovery } from './recovery.js';
+import { isUtf8 } from 'node:buffer';
+import { pathToFileURL } from 'node:url';
+import { History } from '../../agent/history.js';
+import { abortable, sleep } from '../../lib/clock.js';
+import { timeLimit } from '../../lib/deadline.js';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import { imageType } from '../../lib/images.js';
+import { oneLine, printable } from '../../lib/text.js';
+import { keepFile } from '../../messaging/attachments.js';
+import { stripHidden } from '../../policy/text/hidden.js';
+import { asAttachment } from '../../session/attachments.js';
+import { type Session, withEvents } from '../../session/session.js';
+import { isAway } from '../../store/away.js';
+import type { Content } from '../../types/content.js';
+import type { TurnResult } from '../../types/events.js';
+import { type Message, replyCalls, replyText } from '../../types/model.js';
+import type { RemoteFile } from '../../types/platform.js';
+import { takeMedia, targetOf } from '../../types/sending.js';
+import { chatPrompter } from './questions.js';
 import { Reply } from './reply.js';
+import type { Station, Visit } from './types.js';
 
 const BUSY_POLL_MS = 500;
 
@@ -164,4 +170,68 @@ async function attach(
       ? first.text.replace(/ (Nothing was run|Do not).*/s, '')
       : 'Files cannot be attached here.';
   await engine.post({ to, key: `unattached:${id}`, text: `The file was not attached. ${why}` });
+}
+
+const MAX_FILES = 10;
+const MAX_FILE_BYTES = 20 * 2 ** 20;
+const MAX_INLINE_BYTES = 64 * 1024;
+const DOWNLOAD_LIMIT_MS = 120_000;
+
+/** A message as the model gets it. A file that cannot be fetched is named as such, and does not fail the turn. */
+export async function contentOf(station: Station, { message }: Visit, signal: AbortSignal): Promise<Content[]> {
+  const content: Content[] = message.text.trim() ? [{ type: 'text', text: message.text }] : [];
+  for (const [at, file] of message.files.entries()) {
+    try {
+      if (at >= MAX_FILES) throw new Error(`a message can bring ${MAX_FILES} files at most.`);
+      content.push(...(await fetchFile(station, file, signal)));
+    } catch (error) {
+      signal.throwIfAborted();
+      const why = station.host.redactor.redact(errorMessage(error));
+      content.push({ type: 'text', text: `[The file ${oneLine(file.name, 100)} could not be received: ${why}]` });
+    }
+  }
+  return content;
+}
+
+async function fetchFile({ host, platform }: Station, file: RemoteFile, signal: AbortSignal): Promise<Content[]> {
+  const limited = AbortSignal.any([signal, timeLimit(DOWNLOAD_LIMIT_MS)]);
+  const data = Buffer.from(await platform.download(file, MAX_FILE_BYTES, limited));
+  const name = oneLine(file.name, 100);
+  const picture = imageType(data);
+  const uri = pathToFileURL(await keepFile(host.home, file.name, data)).href;
+  const link: Content = { type: 'resource_link', uri, name, mimeType: picture ?? file.mimeType };
+  if (picture) return [link, { type: 'image', mimeType: picture, data: data.toString('base64') }];
+  if (data.length > MAX_INLINE_BYTES || !isUtf8(data) || data.includes(0)) return [link];
+  return [link, asAttachment(name, host.redactor.redact(stripHidden(data.toString())))];
+}
+
+/** `start` runs the turn from its beginning, and `resume` from the user's stored message. `step` counts the model's replies. */
+export type Recovery = { next: 'start' | 'resume' } | { next: 'say'; text: string; step: number; hadFiles?: boolean };
+
+const MAX_ATTEMPTS = 3;
+
+/**
+ * What to do about a message, given what earlier attempts at its turn have stored. A call is stored before it runs, so
+ * a turn without one can run again. One with a call never does: the model might repeat it.
+ */
+export function planRecovery(stored: readonly Message[], attempts: number): Recovery {
+  const replies = stored.flatMap((message) => (message.role === 'assistant' && !message.aside ? message : []));
+  const last = replies.at(-1);
+  if (last && replyCalls(last).length === 0) {
+    const { text, paths } = takeMedia(replyText(last));
+    return { next: 'say', text, step: replies.length - 1, hadFiles: paths.length > 0 };
+  }
+  if (last) {
+    const names = [...new Set(replies.flatMap(replyCalls).map(({ name }) => `\`${name}\``))].join(', ');
+    const text = `I was restarted in the middle of your request, after turning to ${names}. I have repeated nothing. Tell me to go on, and I check what was done.`;
+    return { next: 'say', text, step: replies.length };
+  }
+  if (attempts >= MAX_ATTEMPTS) {
+    return {
+      next: 'say',
+      text: `I was stopped ${attempts} times while answering your message, and have given up on it.`,
+      step: 0,
+    };
+  }
+  return { next: stored.at(-1)?.role === 'user' ? 'resume' : 'start' };
 }

@@ -1,7 +1,7 @@
-import { errorMessage, PosternError } from '../../../lib/errors.js';
-import { type LoginStep, type LoginUi, login } from '../../../servers/login.js';
-import type { Station, Visit } from '../types.js';
-import { fenced } from './fence.js';
+import { errorMessage, PosternError } from '../../lib/errors.js';
+import { type LoginStep, type LoginUi, login } from '../../servers/login.js';
+import { fenced } from './questions.js';
+import type { Station, Visit } from './types.js';
 
 /** A redirect that is pasted too late, or in the wrong chat, must not be stored or reach the model either. */
 export function isLoginRedirect(text: string): boolean {

@@ -1,0 +1,131 @@
+import { abortable, sleep } from '../../lib/clock.js';
+import { createQueue, type InTurn } from '../../lib/queue.js';
+import { askClarification, type Dialogue, GRANT_PAUSE_MS } from '../../session/dialogue.js';
+import { askInput } from '../../session/form.js';
+import type { Prompter } from '../../types/prompter.js';
+import type { Station, Visit } from './types.js';
+
+const EMPTY_LINE = '-';
+
+/** The person in a chat, who may not be looking: their questions expire. */
+export function chatPrompter(station: Station, visit: Visit): Prompter {
+  const { engine, questions } = station;
+  return {
+    patient: false,
+    /** It never answers. The board shows the stored request, and an owner's answer goes straight to the store. */
+    async approve({ id }, signal) {
+      const text = 'That needs a yes from my owner. I am waiting for it.';
+      if (visit.who.role !== 'owner') await engine.post({ to: visit.to, text, key: `waiting:${id}` });
+      return abortable(new Promise<never>(() => {}), signal);
+    },
+    clarify: (request, signal) =>
+      questions.hold(visit, async (lines) => {
+        signal.throwIfAborted();
+        return askClarification(chatDialogue(station, visit, lines), request, signal);
+      }),
+    elicit: (request, signal) =>
+      questions.hold(visit, async (lines) => {
+        signal.throwIfAborted();
+        const open = (url: string): Promise<boolean> =>
+          engine.post({ to: visit.to, text: `Open <${url}>` }).then(() => true);
+        return askInput(chatDialogue(station, visit, lines), request, open, signal);
+      }),
+  };
+}
+
+/** What is shown goes out with the next question, as one message. All of it may hold a server's words. */
+function chatDialogue({ engine, host }: Station, { to }: Visit, lines: Lines): Dialogue {
+  const shown: string[] = [];
+  return {
+    emptyLine: EMPTY_LINE,
+    show: (text) => void shown.push(text),
+    async ask({ label, read, grants }, signal) {
+      for (;;) {
+        // What comes before the question has reached the chat was meant for something else.
+        if (grants) await sleep(GRANT_PAUSE_MS, signal, host.clock);
+        const text = `${fenced([...shown.splice(0), label].join('\n'))}\nReply to answer, or /cancel.`;
+        const key = await engine.post({ to, text });
+        if (grants) lines.forget();
+        let line = (await lines.next(signal))?.trim();
+        while (grants && line !== undefined && !(await engine.isOut(key))) line = (await lines.next(signal))?.trim();
+        if (line === undefined) return undefined;
+        // A picture or a file comes with no text, and must not pass for choosing the default.
+        const reading = line === '' ? { problem: 'Answer in words.' } : read(line === EMPTY_LINE ? '' : line);
+        if ('answer' in reading) return reading.answer;
+        shown.push(reading.problem);
+      }
+    },
+  };
+}
+
+type Asked = Pick<Visit, 'who' | 'chat'>;
+
+/** A person's messages, for as long as they are answers and not turns. */
+export interface Lines {
+  /** Undefined once they cancel. */
+  next(signal: AbortSignal): Promise<string | undefined>;
+  /** Drops what has come so far, but for a cancel. */
+  forget(): void;
+}
+
+const MAX_UNREAD = 20;
+
+/** Who is being asked something. Only that person, in that chat, can answer, and one matter comes at a time. */
+export class Questions {
+  readonly #readers = new Map<string, (line: string | undefined) => void>();
+  readonly #queues = new Map<string, { inTurn: InTurn; users: number }>();
+
+  readerFor(asked: Asked): ((line: string) => void) | undefined {
+    return this.#readers.get(keyOf(asked));
+  }
+
+  cancel(asked: Asked): boolean {
+    const reader = this.#readers.get(keyOf(asked));
+    reader?.(undefined);
+    return reader !== undefined;
+  }
+
+  /** Hands the person's messages to `work` until it ends. */
+  async hold<T>(asked: Asked, work: (lines: Lines) => Promise<T>): Promise<T> {
+    const key = keyOf(asked);
+    const queue = this.#queues.get(key) ?? { inTurn: createQueue(), users: 0 };
+    this.#queues.set(key, queue);
+    queue.users++;
+    try {
+      return await queue.inTurn(() => work(this.#open(key)).finally(() => this.#readers.delete(key)));
+    } finally {
+      if (--queue.users === 0) this.#queues.delete(key);
+    }
+  }
+
+  #open(key: string): Lines {
+    let unread: (string | undefined)[] = [];
+    let wake = (): void => {};
+    this.#readers.set(key, (line) => {
+      if (unread.length < MAX_UNREAD) unread.push(line);
+      wake();
+    });
+    const arrival = (): Promise<void> =>
+      new Promise((resolve) => {
+        wake = resolve;
+      });
+    return {
+      async next(signal) {
+        if (unread.length === 0) await abortable(arrival(), signal);
+        return unread.shift();
+      },
+      forget() {
+        unread = unread.filter((line) => line === undefined);
+      },
+    };
+  }
+}
+
+function keyOf({ who, chat }: Asked): string {
+  return `${chat.sessionKey} ${who.id}`;
+}
+
+/** Outside text as a code block, where no markup takes effect. Discord and Slack cannot nest fences, so none is left inside. */
+export function fenced(text: string): string {
+  return `\`\`\`\n${text.replace(/`{3,}/g, (run) => `<${run.length} backticks>`)}\n\`\`\``;
+}
