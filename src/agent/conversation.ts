@@ -1,3 +1,4 @@
+// A stored conversation, which runs one turn at a time under its lease.
 import { errorMessage } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import type { Redactor } from '../lib/runtime.js';
@@ -55,8 +56,8 @@ export interface ConversationOptions {
 
 export function openConversation(options: ConversationOptions): Conversation {
   const { id, principal, workspace, store, toolbox, redactor } = options;
-  const hold = <T>(title: string, work: (history: History) => Promise<T>): Promise<T> =>
-    History.hold(store, { id, principal: principal.id, workspace, title }, work);
+  const withHistory = <T>(title: string, work: (history: History) => Promise<T>): Promise<T> =>
+    History.withLease(store, { id, principal: principal.id, workspace, title }, work);
 
   const send: Conversation['send'] = async (
     given,
@@ -76,7 +77,7 @@ export function openConversation(options: ConversationOptions): Conversation {
     );
     const context = { principal, conversationId: id, turn, workspace, signal, prompter, sampler: model, emit };
     let held: History | undefined;
-    const ending = await hold(oneLine(printable(contentText(content)), 60), async (history) => {
+    const ending = await withHistory(oneLine(printable(contentText(content)), 60), async (history) => {
       held = history;
       if (content.length > 0) await history.append({ role: 'user', content });
       const systemPrompt = async (): Promise<string> =>
@@ -98,7 +99,7 @@ export function openConversation(options: ConversationOptions): Conversation {
     send,
     async compact(model, signal) {
       if ((await store.list({ idOrTitle: id })).length === 0) return { before: 0, after: 0 };
-      return hold('', async (history) => {
+      return withHistory('', async (history) => {
         const before = history.tokens;
         await history.compact(model, 0, summaryPieceChars(model.contextTokens), signal);
         return { before, after: history.tokens };

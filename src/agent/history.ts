@@ -1,3 +1,4 @@
+// What a model is sent of a conversation: its messages in order, their size, and the summary that replaces old ones.
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import { stringifyJson } from '../lib/json.js';
@@ -43,7 +44,7 @@ export class History {
     this.#sizes = messages.map(messageTokens);
   }
 
-  static async hold<T>(
+  static async withLease<T>(
     store: HistoryStore,
     which: NewConversation,
     work: (history: History) => Promise<T>,

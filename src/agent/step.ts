@@ -1,3 +1,4 @@
+// One request to the model, for which the history is first made to fit.
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import type { HostEvent } from '../types/events.js';
 import type { Model, ModelRequest, Reply } from '../types/model.js';

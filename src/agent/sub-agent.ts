@@ -24,7 +24,7 @@ export async function runSubAgent(
   const { conversationId: id, principal, workspace, signal } = turn.context;
   const systemPrompt = async (): Promise<string> => `${await turn.systemPrompt()}\n\n${BRIEFING}`;
   let held: History | undefined;
-  const ending = await History.hold(
+  const ending = await History.withLease(
     UNSTORED,
     { id, principal: principal.id, workspace, title: '' },
     async (history) => {

@@ -1,3 +1,4 @@
+// One turn: asks the model and runs its calls, until it answers.
 import { errorResult } from '../types/content.js';
 import type { TurnResult } from '../types/events.js';
 import {

@@ -1,3 +1,4 @@
+// Questions that a person answers with a typed line, in the terminal and in a chat alike.
 import { oneLine, visible } from '../lib/text.js';
 import type { ApprovalRequest, Clarification } from '../types/prompter.js';
 
@@ -49,9 +50,9 @@ export function describeRequest({ tool, what, diff, findings, where }: ApprovalR
   const lines = what.split('\n').length;
   // Blank lines can push the start of a command off the screen.
   const length = lines > 15 ? [`It is ${lines} lines long: scroll up to read all of it.`] : [];
-  const place = where ? [`Asked on ${visible(`${where.machine}, in ${where.folder}`).replaceAll('\n', ' ')}`] : [];
+  const origin = where ? [`Asked on ${visible(`${where.machine}, in ${where.folder}`).replaceAll('\n', ' ')}`] : [];
   const shown = [...(diff ? [quoted(diff)] : []), quoted(what)];
-  return [`${visible(tool)} needs approval:`, ...shown, ...length, ...place, ...why].join('\n');
+  return [`${visible(tool)} needs approval:`, ...shown, ...length, ...origin, ...why].join('\n');
 }
 
 /** The model's own question. It is quoted, so that it cannot pass for an approval request. */

@@ -1,3 +1,4 @@
+// Puts a server's form to a person, one field at a time.
 import { asObject, isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../lib/json.js';
 import { oneLine, visible } from '../lib/text.js';
 import { type Choice, choicesOf, fieldProblem } from '../mcp/requests/form.js';

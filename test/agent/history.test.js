@@ -11,7 +11,7 @@ const model = {
 const lease = { summary: null, summarised: 0, append() {}, compact() {}, release() {} };
 
 test("the user's request outlives every compaction of its turn, word for word", async () => {
-  await History.hold({ acquire: async () => lease, messages: async () => [] }, {}, async (history) => {
+  await History.withLease({ acquire: async () => lease, messages: async () => [] }, {}, async (history) => {
     await history.append({ role: 'user', content: [{ type: 'text', text: 'count the sheep' }] });
     for (const step of ['one', 'two', 'three']) {
       await history.append(said(step));

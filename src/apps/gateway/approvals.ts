@@ -1,3 +1,4 @@
+// Requests for approval in a chat: showing them, and taking an owner's answer.
 import type { Host } from '../../host.js';
 import { errorMessage } from '../../lib/errors.js';
 import { oneLine, visible } from '../../lib/text.js';
@@ -11,7 +12,7 @@ import type { Approval, ApprovalScope } from '../../types/prompter.js';
 import { type Destination, targetOf } from '../../types/sending.js';
 import type { Principal } from '../../types/tools.js';
 import { fenced } from './questions.js';
-import type { Visit } from './types.js';
+import type { IncomingMessage } from './types.js';
 
 /** A longer request would not be read on a phone, and what was not read cannot be allowed. */
 const MAX_SHOWN_CHARS = 12_000;
@@ -51,7 +52,7 @@ export class ApprovalBoard {
   }
 
   /** Says, once for each request, why a message is not answered yet. */
-  async remind({ who, chat, to }: Visit): Promise<void> {
+  async remind({ who, chat, to }: IncomingMessage): Promise<void> {
     if (this.#shown.size === 0) return;
     const { conversationId } = (await this.#host.store.chats.get(chat.sessionKey)) ?? {};
     const { record } = [...this.#shown.values()].find((shown) => shown.record.conversationId === conversationId) ?? {};
@@ -71,7 +72,7 @@ export class ApprovalBoard {
 
   /** Without an id it means the one request that was in the chat before the command came. */
   async answerByText(
-    { who, to, receivedAt, message }: Visit,
+    { who, to, receivedAt, message }: IncomingMessage,
     allow: boolean,
     rest: string,
     connectedAt: number,

@@ -6,11 +6,11 @@ import { type CommandInfo, commandNamed, mayUse } from '../../session/commands.j
 import { replyText } from '../../types/model.js';
 import { takeMedia, targetOf } from '../../types/sending.js';
 import { logInByChat } from './login.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 export interface Command extends CommandInfo {
   /** Gives the reply. */
-  run(station: Station, visit: Visit, rest: string): Promise<string> | string;
+  run(context: PlatformContext, incoming: IncomingMessage, rest: string): Promise<string> | string;
 }
 
 export type FoundCommand = { readonly command: Command; readonly rest: string };
@@ -31,29 +31,33 @@ export const COMMANDS: readonly Command[] = [
     takes: '[ID] [once, session or always]',
     help: 'Allow a request',
     atOnce: true,
-    run: ({ board, connection }, visit, rest) => board.answerByText(visit, true, rest, connection.since),
+    run: ({ board, connection }, incoming, rest) => board.answerByText(incoming, true, rest, connection.since),
   },
   {
     name: 'deny',
     takes: '[ID] [advice]',
     help: 'Refuse a request',
     atOnce: true,
-    run: ({ board, connection }, visit, rest) => board.answerByText(visit, false, rest, connection.since),
+    run: ({ board, connection }, incoming, rest) => board.answerByText(incoming, false, rest, connection.since),
   },
   {
     name: 'cancel',
     help: 'Leave a question or a login',
     forGuests: true,
     atOnce: true,
-    run: ({ questions }, visit) => (questions.cancel(visit) ? 'Cancelled.' : 'No question is waiting.'),
+    run: ({ questions }, incoming) => (questions.cancel(incoming) ? 'Cancelled.' : 'No question is waiting.'),
   },
   // These two concern no conversation, so they get a session of their own and wait for no turn.
   {
     ...commandNamed('login'),
     atOnce: true,
-    run: (station, visit, rest) => inSession(station, visit, `/login ${rest}`),
+    run: (context, incoming, rest) => inSession(context, incoming, `/login ${rest}`),
   },
-  { ...commandNamed('reload-mcp'), atOnce: true, run: (station, visit) => inSession(station, visit, '/reload-mcp') },
+  {
+    ...commandNamed('reload-mcp'),
+    atOnce: true,
+    run: (context, incoming) => inSession(context, incoming, '/reload-mcp'),
+  },
   { name: 'help', help: 'List the commands', forGuests: true, atOnce: true, run: help },
 ];
 
@@ -70,25 +74,29 @@ export function findCommand(text: string): FoundCommand | undefined {
   return command && { command, rest };
 }
 
-export async function runCommand(station: Station, visit: Visit, { command, rest }: FoundCommand): Promise<void> {
-  const { host, engine, signal } = station;
+export async function runCommand(
+  context: PlatformContext,
+  incoming: IncomingMessage,
+  { command, rest }: FoundCommand,
+): Promise<void> {
+  const { host, engine, signal } = context;
   const reply = async (): Promise<string> => {
-    if (mayUse(visit.who, command)) return command.run(station, visit, rest);
-    host.log('info', `${visit.who.id} is a guest, and may not use /${command.name}`);
+    if (mayUse(incoming.who, command)) return command.run(context, incoming, rest);
+    host.log('info', `${incoming.who.id} is a guest, and may not use /${command.name}`);
     return `Only an owner can use /${command.name}.`;
   };
   const text = await reply().catch((error: unknown) => {
     signal.throwIfAborted();
-    return visit.who.role === 'owner' ? host.redactor.redact(errorMessage(error)) : 'That did not work.';
+    return incoming.who.role === 'owner' ? host.redactor.redact(errorMessage(error)) : 'That did not work.';
   });
-  await engine.post({ to: visit.to, text, key: `command:${visit.id}` });
+  await engine.post({ to: incoming.to, text, key: `command:${incoming.id}` });
 }
 
 export function describeCommand({ help, takes }: CommandInfo): string {
   return takes ? `${help}: ${takes}` : help;
 }
 
-function help(_station: Station, { who }: Visit): string {
+function help(_context: PlatformContext, { who }: IncomingMessage): string {
   const lines = COMMANDS.filter((command) => mayUse(who, command)).map(
     (command) => `- /${command.name}: ${describeCommand(command)}`,
   );
@@ -96,37 +104,42 @@ function help(_station: Station, { who }: Visit): string {
 }
 
 /** Runs one of the commands that every session has, and gives its output as Markdown. */
-async function inSession(station: Station, visit: Visit, line: string, id?: string): Promise<string> {
-  const { host, signal, serversReady } = station;
-  const session = await host.session({ id, principal: visit.who, servers: () => serversReady });
+async function inSession(
+  context: PlatformContext,
+  incoming: IncomingMessage,
+  line: string,
+  id?: string,
+): Promise<string> {
+  const { host, signal, serversReady } = context;
+  const session = await host.session({ id, principal: incoming.who, servers: () => serversReady });
   const { output } = await session
-    .command(line, { signal, logIn: (server) => logInByChat(station, visit, server) })
+    .command(line, { signal, logIn: (server) => logInByChat(context, incoming, server) })
     .finally(() => session.close());
   return output
     .flatMap((part) => (typeof part === 'string' ? part : part.map((row) => `- ${row.join(' ')}`)))
     .join('\n');
 }
 
-async function startAnew(station: Station, visit: Visit): Promise<string> {
-  const { chats } = station.host.store;
-  const reply = await inSession(station, visit, '/new', (await chats.touch(visit.chat)).conversationId);
-  await chats.restart(visit.chat.sessionKey);
+async function startAnew(context: PlatformContext, incoming: IncomingMessage): Promise<string> {
+  const { chats } = context.host.store;
+  const reply = await inSession(context, incoming, '/new', (await chats.touch(incoming.chat)).conversationId);
+  await chats.restart(incoming.chat.sessionKey);
   return reply;
 }
 
-function stop({ queues, questions }: Station, visit: Visit): string {
-  const stopped = queues.stop(visit.chat.sessionKey);
-  if (!questions.cancel(visit) && stopped === 0) return 'Nothing is running.';
+function stop({ queues, questions }: PlatformContext, incoming: IncomingMessage): string {
+  const stopped = queues.stop(incoming.chat.sessionKey);
+  if (!questions.cancel(incoming) && stopped === 0) return 'Nothing is running.';
   return stopped > 1 ? `Stopped, and dropped ${counted(stopped - 1, 'waiting message')}.` : 'Stopped.';
 }
 
-async function again({ host, platform }: Station, { chat }: Visit): Promise<string> {
+async function again({ host, platform }: PlatformContext, { chat }: IncomingMessage): Promise<string> {
   const messages = await host.store.conversations.messages((await host.store.chats.touch(chat)).conversationId);
   const said = messages.map((message) => (message.role === 'assistant' ? takeMedia(replyText(message)).text : ''));
   return said.findLast((text) => platform.render(text).length > 0) ?? 'There is no answer in this conversation yet.';
 }
 
-async function status({ host, queues, agent }: Station, { who, chat, to }: Visit): Promise<string> {
+async function status({ host, queues, agent }: PlatformContext, { who, chat, to }: IncomingMessage): Promise<string> {
   const { conversationId, inputTokens, outputTokens } = await host.store.chats.touch(chat);
   const waiting = queues.length(chat.sessionKey);
   const lines = [

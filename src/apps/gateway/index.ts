@@ -1,3 +1,4 @@
+// The gateway: serves the chat platforms, and runs the jobs and the outbox.
 import { hostname } from 'node:os';
 import type { Host } from '../../host.js';
 import { sleep } from '../../lib/clock.js';

@@ -1,3 +1,4 @@
+// Takes in what a platform sends: who sent it, whether they are served, and where it goes next.
 import type { Host } from '../../host.js';
 import { errorCode, errorMessage } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
@@ -13,109 +14,117 @@ import type { Principal } from '../../types/tools.js';
 import { findCommand, runCommand } from './commands.js';
 import { isLoginRedirect } from './login.js';
 import { answerMessage, storeMessage } from './turn.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 const MAX_WAITING = 100;
-/** In a shared store a message that was answered can be put back, seal and all. This bounds for how long. */
+/** In a shared store a message that was answered can be put back, signature and all. This bounds for how long. */
 const MAX_AGE_MS = 24 * 3_600_000;
 
 /** Decides what an event is, and stores it. The platform acknowledges it once this resolves. */
-export function receive(station: Station, inbound: Inbound): Promise<string | undefined> {
-  const arrival = { id: newId(), lease: station.lease };
-  return retryWhileAway(() => sort(station, inbound, arrival), station.signal, station.host.clock);
+export function receive(context: PlatformContext, inbound: Inbound): Promise<string | undefined> {
+  const arrival = { id: newId(), lease: context.lease };
+  return retryWhileAway(() => sort(context, inbound, arrival), context.signal, context.host.clock);
 }
 
-async function sort(station: Station, inbound: Inbound, arrival: Arrival): Promise<string | undefined> {
-  const { host, platform } = station;
+async function sort(context: PlatformContext, inbound: Inbound, arrival: Arrival): Promise<string | undefined> {
+  const { host, platform } = context;
   if (inbound.kind === 'message' && inbound.room.type !== 'dm' && !inbound.mentioned) return undefined;
   const { who, role, rule } = await identify(host, platform.name, inbound);
-  if (inbound.kind === 'press') return press(station, inbound, who, rule);
-  const id = `${platform.name}:${station.bot}:${inbound.id}`;
+  if (inbound.kind === 'press') return press(context, inbound, who, rule);
+  const id = `${platform.name}:${context.bot}:${inbound.id}`;
   if (who)
-    await accept(station, visitOf(station, { id, message: inbound, receivedAt: host.clock.now() }, who), arrival);
+    await accept(context, incomingOf(context, { id, message: inbound, receivedAt: host.clock.now() }, who), arrival);
   else {
-    const text = `${describe(station, inbound)} was not served: ${rule}`;
+    const text = `${describe(context, inbound)} was not served: ${rule}`;
     if (role === 'stranger') host.notify({ level: 'info', text });
     else host.log('info', text);
-    if (role === 'stranger' && inbound.room.type === 'dm') await offerPairing(station, inbound);
+    if (role === 'stranger' && inbound.room.type === 'dm') await offerPairing(context, inbound);
   }
   return undefined;
 }
 
 /** Takes up the messages that an earlier process stored and did not finish. */
-export async function resumeInbox(station: Station): Promise<void> {
-  const { host, platform, engine } = station;
+export async function resumeInbox(context: PlatformContext): Promise<void> {
+  const { host, platform, engine } = context;
   for (const received of await host.store.inbox.open(platform.name)) {
     const { who } = await identify(host, platform.name, received.message);
     if (who && (!host.store.isShared || host.clock.now() - received.receivedAt < MAX_AGE_MS)) {
-      dispatch(station, visitOf(station, received, who));
+      dispatch(context, incomingOf(context, received, who));
       continue;
     }
     const text = 'I found a message of yours from over a day ago, and have left it. Send it again if it still stands.';
-    if (who) await engine.post({ to: destinationOf(station, received.message), key: `stale:${received.id}`, text });
+    if (who) await engine.post({ to: destinationOf(context, received.message), key: `stale:${received.id}`, text });
     await host.store.inbox.finish(received.id);
   }
 }
 
-async function accept(station: Station, visit: Visit, arrival: Arrival): Promise<void> {
-  const { host, platform, engine, queues, questions } = station;
-  const { id, message, to } = visit;
+async function accept(context: PlatformContext, incoming: IncomingMessage, arrival: Arrival): Promise<void> {
+  const { host, platform, engine, queues, questions } = context;
+  const { id, message, to } = incoming;
   // An answer to a question may be a password or a login's code, so only its id is kept.
-  const reader = findCommand(message.text) ? undefined : questions.readerFor(visit);
-  const refusal = reader ? undefined : whyRefused(station, visit);
+  const reader = findCommand(message.text) ? undefined : questions.readerFor(incoming);
+  const refusal = reader ? undefined : whyRefused(context, incoming);
   // First, since a message that is not kept leaves nothing to answer after a kill.
   if (refusal) await engine.post({ to, text: refusal, key: `refusal:${id}` });
   if (!(await host.store.inbox.add(platform.name, id, arrival, reader || refusal ? undefined : message))) return;
   if (reader) reader(message.text);
   else if (!refusal) {
-    if (!findCommand(message.text) && queues.length(visit.chat.sessionKey) > 0)
-      queues.track(logged(station, station.board.remind(visit)));
-    dispatch(station, visit);
+    if (!findCommand(message.text) && queues.length(incoming.chat.sessionKey) > 0)
+      queues.track(logged(context, context.board.remind(incoming)));
+    dispatch(context, incoming);
   }
 }
 
-function whyRefused({ queues, board }: Station, visit: Visit): string | undefined {
-  const { text, files } = visit.message;
+function whyRefused({ queues, board }: PlatformContext, incoming: IncomingMessage): string | undefined {
+  const { text, files } = incoming.message;
   if (isLoginRedirect(text))
     return 'That looks like the end of a login, but none is waiting. I have not kept it. Start one with /login.';
   if (!text.trim() && files.length === 0) return 'That message has no text or file that I can read. See /help.';
-  if (/^(y|yes|n|no|ok)$/i.test(text.trim()) && visit.who.role === 'owner' && board.shownAt(visit.to).length > 0) {
+  if (
+    /^(y|yes|n|no|ok)$/i.test(text.trim()) &&
+    incoming.who.role === 'owner' &&
+    board.shownAt(incoming.to).length > 0
+  ) {
     return 'To answer the request, use its buttons, /approve or /deny.';
   }
-  if (queues.length(visit.chat.sessionKey) < MAX_WAITING || findCommand(text)?.command.atOnce) return undefined;
+  if (queues.length(incoming.chat.sessionKey) < MAX_WAITING || findCommand(text)?.command.atOnce) return undefined;
   return `${MAX_WAITING} messages are already waiting here, so I have not taken this one. Wait, or /stop.`;
 }
 
-function dispatch(station: Station, visit: Visit): void {
-  const { host, platform, queues, signal } = station;
-  const found = findCommand(visit.message.text);
+function dispatch(context: PlatformContext, incoming: IncomingMessage): void {
+  const { host, platform, queues, signal } = context;
+  const found = findCommand(incoming.message.text);
   const attempt = async (received: Received, stop?: AbortSignal): Promise<void> => {
     // Asked again, since rights can be revoked while a message waits.
-    const { who } = stop ? await identify(host, platform.name, visit.message) : visit;
+    const { who } = stop ? await identify(host, platform.name, incoming.message) : incoming;
     if (signal.aborted) return;
     if (who && !stop?.aborted) {
-      const current = visitOf(station, received, who);
-      if (found) await runCommand(station, current, found);
-      else if (stop) await (station.agent ? answerMessage : storeMessage)(station, current, stop);
+      const current = incomingOf(context, received, who);
+      if (found) await runCommand(context, current, found);
+      else if (stop) await (context.agent ? answerMessage : storeMessage)(context, current, stop);
     }
-    await host.store.inbox.finish(visit.id);
+    await host.store.inbox.finish(incoming.id);
   };
   // After an outage a message is taken up as after a crash, and keeps its place in the queue.
   const handle = (stop?: AbortSignal): Promise<void> =>
     retryWhileAway(
       async (isRepeat) => {
-        const received = isRepeat ? await host.store.inbox.get(visit.id) : visit;
+        const received = isRepeat ? await host.store.inbox.get(incoming.id) : incoming;
         if (received) await attempt(received, stop);
       },
       signal,
       host.clock,
-    ).catch((error: unknown) => giveUp(station, visit, error));
-  if (found?.command.atOnce) queues.track(logged(station, handle()));
-  else queues.add(visit.chat.sessionKey, (stop) => logged(station, handle(stop)));
+    ).catch((error: unknown) => giveUp(context, incoming, error));
+  if (found?.command.atOnce) queues.track(logged(context, handle()));
+  else queues.add(incoming.chat.sessionKey, (stop) => logged(context, handle(stop)));
 }
 
 /** Tells the chat, unless the message is left for the next gateway. Where that fails too, it stays in the inbox. */
-async function giveUp({ host, engine, signal }: Station, { id, to, who }: Visit, error: unknown): Promise<never> {
+async function giveUp(
+  { host, engine, signal }: PlatformContext,
+  { id, to, who }: IncomingMessage,
+  error: unknown,
+): Promise<never> {
   if (signal.aborted || errorCode(error) === 'lease_lost') throw error;
   const why = who.role === 'owner' ? host.redactor.redact(errorMessage(error)) : 'My owner can see why.';
   await engine
@@ -125,40 +134,40 @@ async function giveUp({ host, engine, signal }: Station, { id, to, who }: Visit,
   throw error;
 }
 
-async function logged({ host, platform, signal }: Station, work: Promise<unknown>): Promise<void> {
+async function logged({ host, platform, signal }: PlatformContext, work: Promise<unknown>): Promise<void> {
   await work.catch((error: unknown) => {
     const text = `${platform.name}: a message could not be handled: ${errorMessage(error)}`;
     if (!signal.aborted) host.notify({ level: 'warning', text });
   });
 }
 
-function visitOf(station: Station, received: Received, who: Principal): Visit {
+function incomingOf(context: PlatformContext, received: Received, who: Principal): IncomingMessage {
   const { room, from } = received.message;
-  const chat = chatOf(station.platform.name, room, { from, isOwner: who.role === 'owner' });
-  return { ...received, who, chat, to: destinationOf(station, received.message) };
+  const chat = chatOf(context.platform.name, room, { from, isOwner: who.role === 'owner' });
+  return { ...received, who, chat, to: destinationOf(context, received.message) };
 }
 
-function destinationOf({ platform }: Station, { room: { chatId, threadId } }: Inbound): Destination {
+function destinationOf({ platform }: PlatformContext, { room: { chatId, threadId } }: Inbound): Destination {
   return { platform: platform.name, chatId, threadId };
 }
 
 async function press(
-  station: Station,
+  context: PlatformContext,
   inbound: ButtonPress,
   who: Principal | undefined,
   rule: string,
 ): Promise<string> {
-  if (who?.role === 'owner') return station.board.press(inbound.data, who);
-  station.host.notify({
+  if (who?.role === 'owner') return context.board.press(inbound.data, who);
+  context.host.notify({
     level: 'info',
-    text: `${describe(station, inbound)} pressed a button, and is no owner: ${rule}`,
+    text: `${describe(context, inbound)} pressed a button, and is no owner: ${rule}`,
   });
   return 'Only an owner can answer this.';
 }
 
-async function offerPairing(station: Station, message: InboundMessage): Promise<void> {
-  const { host, engine } = station;
-  const to = destinationOf(station, message);
+async function offerPairing(context: PlatformContext, message: InboundMessage): Promise<void> {
+  const { host, engine } = context;
+  const to = destinationOf(context, message);
   if (host.config.settings.gateway.strangers === 'ignore') return;
   const { id: userId, name: userName } = message.from;
   const code = await host.store.pairings.request({ platform: to.platform, chatId: to.chatId, userId, userName });
@@ -169,7 +178,7 @@ async function offerPairing(station: Station, message: InboundMessage): Promise<
   await engine.post({ to, text });
 }
 
-function describe({ platform }: Station, { from, room }: Inbound): string {
+function describe({ platform }: PlatformContext, { from, room }: Inbound): string {
   return `${platform.name}: user ${from.id} (${oneLine(visible(from.name), 60)}) in chat ${room.chatId}`;
 }
 

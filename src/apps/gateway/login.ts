@@ -1,7 +1,8 @@
+// Logging in to an MCP server from a private chat.
 import { errorMessage, PosternError } from '../../lib/errors.js';
 import { type LoginStep, type LoginUi, login } from '../../servers/login.js';
 import { fenced } from './questions.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 /** A redirect that is pasted too late, or in the wrong chat, must not be stored or reach the model either. */
 export function isLoginRedirect(text: string): boolean {
@@ -12,15 +13,19 @@ export function isLoginRedirect(text: string): boolean {
 }
 
 /** Says whether the login was finished. */
-export async function logInByChat(station: Station, visit: Visit, server: string): Promise<boolean> {
-  const { host, engine, questions, signal } = station;
-  if (visit.message.room.type !== 'dm')
+export async function logInByChat(
+  context: PlatformContext,
+  incoming: IncomingMessage,
+  server: string,
+): Promise<boolean> {
+  const { host, engine, questions, signal } = context;
+  if (incoming.message.room.type !== 'dm')
     throw new PosternError('usage', 'Log in from your private chat with me, where nobody else sees the address.');
-  if (questions.readerFor(visit))
+  if (questions.readerFor(incoming))
     throw new PosternError('usage', 'A question or a login is still waiting. Answer it, or /cancel.');
-  const say = async (text: string): Promise<void> => void (await engine.post({ to: visit.to, text }));
+  const say = async (text: string): Promise<void> => void (await engine.post({ to: incoming.to, text }));
 
-  const result = await questions.hold(visit, (lines) => {
+  const result = await questions.hold(incoming, (lines) => {
     const ui: LoginUi = {
       signal,
       show: (step) => say(instructions(server, step)),

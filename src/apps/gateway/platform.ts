@@ -1,3 +1,4 @@
+// Keeps one platform connected, for as long as this gateway has its lease.
 import { setMaxListeners } from 'node:events';
 import { abortable, sleep } from '../../lib/clock.js';
 import { errorMessage } from '../../lib/errors.js';
@@ -13,7 +14,7 @@ import { receive, resumeInbox } from './intake.js';
 import { Questions } from './questions.js';
 import { Queues } from './queues.js';
 import { platformLease } from './status.js';
-import type { Gateway, Station } from './types.js';
+import type { Gateway, PlatformContext } from './types.js';
 
 const TRY_AGAIN_MS = 1_000;
 const AFTER_FAILURE_MS = 10_000;
@@ -29,7 +30,7 @@ export async function servePlatform(gateway: Gateway, name: PlatformName, signal
       if (!lease && !standingBy)
         notify({ level: 'info', text: `${name}: another gateway serves it, so this one stands by` });
       standingBy = !lease;
-      if (lease) await hold(gateway, name, lease, signal).finally(lease.release);
+      if (lease) await connect(gateway, name, lease, signal).finally(lease.release);
       if (lease?.lost.aborted)
         notify({ level: 'warning', text: `${name}: disconnected, since this gateway was out of touch with the store` });
     } catch (error) {
@@ -43,7 +44,7 @@ export async function servePlatform(gateway: Gateway, name: PlatformName, signal
   }
 }
 
-async function hold(gateway: Gateway, name: PlatformName, lease: NamedLease, stopping: AbortSignal): Promise<void> {
+async function connect(gateway: Gateway, name: PlatformName, lease: NamedLease, stopping: AbortSignal): Promise<void> {
   const { host, engine } = gateway;
   const ended = new AbortController();
   const signal = AbortSignal.any([stopping, lease.lost, ended.signal]);
@@ -60,25 +61,34 @@ async function hold(gateway: Gateway, name: PlatformName, lease: NamedLease, sto
   // A Telegram token starts with the bot's id, which outlasts the secret after it.
   const bot = sha256(host.config.env[variable(name, 'BOT_TOKEN')]?.trim().split(':')[0] ?? '').slice(0, 12);
   const connection = { since: Number.POSITIVE_INFINITY };
-  const station: Station = { ...gateway, platform, bot, lease, connection, queues, questions: new Questions(), signal };
+  const context: PlatformContext = {
+    ...gateway,
+    platform,
+    bot,
+    lease,
+    connection,
+    queues,
+    questions: new Questions(),
+    signal,
+  };
   try {
-    await resumeInbox(station);
-    await platform.listen(await listenerFor(station, report), signal).catch(fail);
+    await resumeInbox(context);
+    await platform.listen(await listenerFor(context, report), signal).catch(fail);
   } finally {
     ended.abort();
     await queues.close();
   }
 }
 
-async function listenerFor(station: Station, report: Listener['status']): Promise<Listener> {
-  const { host, engine, platform, bot, connection, queues, signal } = station;
+async function listenerFor(context: PlatformContext, report: Listener['status']): Promise<Listener> {
+  const { host, engine, platform, bot, connection, queues, signal } = context;
   const inTurn = createQueue();
   let listed = false;
   return {
     commands: COMMANDS.map((command) => ({ name: command.name, description: describeCommand(command) })),
     cursor: await host.store.inbox.cursor(platform.name, bot),
     saveCursor: (cursor) => host.store.inbox.saveCursor(platform.name, bot, cursor),
-    receive: (inbound) => inTurn(() => receive(station, inbound)),
+    receive: (inbound) => inTurn(() => receive(context, inbound)),
     status(status) {
       connection.since = status.state === 'connected' ? host.clock.now() : Number.POSITIVE_INFINITY;
       report(status);

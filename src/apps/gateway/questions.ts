@@ -1,40 +1,41 @@
+// Puts the model's and the servers' questions to the person in a chat, and reads their answers.
 import { abortable, sleep } from '../../lib/clock.js';
 import { createQueue, type InTurn } from '../../lib/queue.js';
 import { askClarification, type Dialogue, GRANT_PAUSE_MS } from '../../session/dialogue.js';
 import { askInput } from '../../session/form.js';
 import type { Prompter } from '../../types/prompter.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 const EMPTY_LINE = '-';
 
 /** The person in a chat, who may not be looking: their questions expire. */
-export function chatPrompter(station: Station, visit: Visit): Prompter {
-  const { engine, questions } = station;
+export function chatPrompter(context: PlatformContext, incoming: IncomingMessage): Prompter {
+  const { engine, questions } = context;
   return {
     patient: false,
     /** It never answers. The board shows the stored request, and an owner's answer goes straight to the store. */
     async approve({ id }, signal) {
       const text = 'That needs a yes from my owner. I am waiting for it.';
-      if (visit.who.role !== 'owner') await engine.post({ to: visit.to, text, key: `waiting:${id}` });
+      if (incoming.who.role !== 'owner') await engine.post({ to: incoming.to, text, key: `waiting:${id}` });
       return abortable(new Promise<never>(() => {}), signal);
     },
     clarify: (request, signal) =>
-      questions.hold(visit, async (lines) => {
+      questions.hold(incoming, async (lines) => {
         signal.throwIfAborted();
-        return askClarification(chatDialogue(station, visit, lines), request, signal);
+        return askClarification(chatDialogue(context, incoming, lines), request, signal);
       }),
     elicit: (request, signal) =>
-      questions.hold(visit, async (lines) => {
+      questions.hold(incoming, async (lines) => {
         signal.throwIfAborted();
         const open = (url: string): Promise<boolean> =>
-          engine.post({ to: visit.to, text: `Open <${url}>` }).then(() => true);
-        return askInput(chatDialogue(station, visit, lines), request, open, signal);
+          engine.post({ to: incoming.to, text: `Open <${url}>` }).then(() => true);
+        return askInput(chatDialogue(context, incoming, lines), request, open, signal);
       }),
   };
 }
 
 /** What is shown goes out with the next question, as one message. All of it may hold a server's words. */
-function chatDialogue({ engine, host }: Station, { to }: Visit, lines: Lines): Dialogue {
+function chatDialogue({ engine, host }: PlatformContext, { to }: IncomingMessage, lines: Lines): Dialogue {
   const shown: string[] = [];
   return {
     emptyLine: EMPTY_LINE,
@@ -58,7 +59,7 @@ function chatDialogue({ engine, host }: Station, { to }: Visit, lines: Lines): D
   };
 }
 
-type Asked = Pick<Visit, 'who' | 'chat'>;
+type Asked = Pick<IncomingMessage, 'who' | 'chat'>;
 
 /** A person's messages, for as long as they are answers and not turns. */
 export interface Lines {

@@ -3,7 +3,7 @@ import { createQueue } from '../../lib/queue.js';
 import type { OutgoingMessage } from '../../messaging/engine.js';
 import type { HostEvent } from '../../types/events.js';
 import { takeMedia } from '../../types/sending.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 const TYPING_AFTER_MS = 300;
 const TYPING_EVERY_MS = 4_500;
@@ -16,8 +16,8 @@ const MAX_MISSED_EDITS = 5;
  * a while. Every message has a key made from the inbound one's id, so a restart finds the draft and sends nothing twice.
  */
 export class Reply {
-  readonly #station: Station;
-  readonly #visit: Visit;
+  readonly #context: PlatformContext;
+  readonly #incoming: IncomingMessage;
   readonly #inTurn = createQueue();
   #step: number;
   #text = '';
@@ -27,9 +27,9 @@ export class Reply {
   #missedEdits = 0;
   #pictures = 0;
 
-  constructor(station: Station, visit: Visit, step = 0) {
-    this.#station = station;
-    this.#visit = visit;
+  constructor(context: PlatformContext, incoming: IncomingMessage, step = 0) {
+    this.#context = context;
+    this.#incoming = incoming;
     this.#step = step;
   }
 
@@ -47,7 +47,7 @@ export class Reply {
     } else if (event.type === 'usage') this.#isWhole = true;
     else if (event.type === 'tool_end') this.#showPictures(event);
     else if (event.type === 'notice') {
-      this.#station.host.log(event.level, `${this.#visit.who.id}: ${event.text}`);
+      this.#context.host.log(event.level, `${this.#incoming.who.id}: ${event.text}`);
       // In the midst of a step, a notice means that the request starts over.
       if (!this.#isWhole) this.#text = '';
     }
@@ -55,10 +55,10 @@ export class Reply {
 
   /** Gives the way to stop. */
   showTyping(): () => void {
-    const { host, engine } = this.#station;
+    const { host, engine } = this.#context;
     const tick = (): void => {
       cancel = host.clock.after(TYPING_EVERY_MS, tick);
-      engine.typing(this.#visit.to).catch(() => {});
+      engine.typing(this.#incoming.to).catch(() => {});
     };
     let cancel = host.clock.after(TYPING_AFTER_MS, tick);
     return () => cancel();
@@ -73,18 +73,18 @@ export class Reply {
   /** Puts the answer in the outbox, in place of the draft if there is one. */
   async finish(text: string): Promise<void> {
     await this.pause();
-    const { to, id } = this.#visit;
-    await this.#station.engine.post({ to, text, key: `answer:${id}`, replaces: this.#draftKey });
+    const { to, id } = this.#incoming;
+    await this.#context.engine.post({ to, text, key: `answer:${id}`, replaces: this.#draftKey });
   }
 
   get #draftKey(): string {
-    return `draft:${this.#visit.id}:${this.#step}`;
+    return `draft:${this.#incoming.id}:${this.#step}`;
   }
 
   #nextStep(): void {
     this.#stopDrafting();
     const { text } = takeMedia(this.#text);
-    if (text) this.#post({ text, key: `step:${this.#visit.id}:${this.#step}`, replaces: this.#draftKey });
+    if (text) this.#post({ text, key: `step:${this.#incoming.id}:${this.#step}`, replaces: this.#draftKey });
     this.#step++;
     this.#text = '';
     this.#drafted = '';
@@ -92,7 +92,7 @@ export class Reply {
   }
 
   #scheduleDraft(): void {
-    const { host, platform } = this.#station;
+    const { host, platform } = this.#context;
     if (this.#cancelDraft || !host.config.settings.gateway.streamReplies) return;
     const cancel = host.clock.after(platform.limits.editIntervalMs, () =>
       this.#later(async () => {
@@ -115,8 +115,8 @@ export class Reply {
 
   /** Says whether the draft is up to date. */
   async #draft(): Promise<boolean> {
-    const { engine, platform } = this.#station;
-    const { to } = this.#visit;
+    const { engine, platform } = this.#context;
+    const { to } = this.#incoming;
     const { text } = takeMedia(withoutLastWord(this.#text));
     const firstPart = text && platform.render(`${text} …`)[0]?.markup;
     if (!firstPart || firstPart === this.#drafted) return true;
@@ -145,12 +145,12 @@ export class Reply {
   }
 
   #post(letter: Omit<OutgoingMessage, 'to'>): void {
-    this.#later(() => this.#station.engine.post({ ...letter, to: this.#visit.to }));
+    this.#later(() => this.#context.engine.post({ ...letter, to: this.#incoming.to }));
   }
 
   #later(work: () => Promise<unknown>): void {
     this.#inTurn(work).catch((error) =>
-      this.#station.host.log('warning', `Part of a reply was not shown: ${errorMessage(error)}`),
+      this.#context.host.log('warning', `Part of a reply was not shown: ${errorMessage(error)}`),
     );
   }
 }

@@ -1,3 +1,4 @@
+// Answers one incoming message through a session, also after a crash or an outage.
 import { isUtf8 } from 'node:buffer';
 import { pathToFileURL } from 'node:url';
 import { History } from '../../agent/history.js';
@@ -18,7 +19,7 @@ import type { RemoteFile } from '../../types/platform.js';
 import { takeMedia, targetOf } from '../../types/sending.js';
 import { chatPrompter } from './questions.js';
 import { Reply } from './reply.js';
-import type { Station, Visit } from './types.js';
+import type { IncomingMessage, PlatformContext } from './types.js';
 
 const BUSY_POLL_MS = 500;
 
@@ -31,62 +32,70 @@ const ENDINGS: Readonly<Partial<Record<TurnResult['stop'], string>>> = {
 type Ending = Pick<TurnResult, 'stop' | 'text' | 'error'> & { cause: unknown };
 
 /** Runs the turn for a message, or finishes the one that a crash or an outage cut short, and puts the answer in the outbox. */
-export async function answerMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
-  const { conversationId, stored } = await arrive(station, visit, stop);
-  const plan = planRecovery(stored, visit.begun?.attempts ?? 0);
+export async function answerMessage(
+  context: PlatformContext,
+  incoming: IncomingMessage,
+  stop: AbortSignal,
+): Promise<void> {
+  const { conversationId, stored } = await arrive(context, incoming, stop);
+  const plan = planRecovery(stored, incoming.begun?.attempts ?? 0);
   if (plan.next === 'say') {
     // Lets in the messages that were held back behind the turn.
-    const { store, workspace } = station.host;
-    const which = { id: conversationId, principal: visit.who.id, workspace, title: '' };
-    if (stored.length > 0) await History.hold(store.conversations, which, async () => {});
-    await new Reply(station, visit, plan.step).finish(plan.hadFiles ? plan.text : orEmpty(station, plan.text));
+    const { store, workspace } = context.host;
+    const which = { id: conversationId, principal: incoming.who.id, workspace, title: '' };
+    if (stored.length > 0) await History.withLease(store.conversations, which, async () => {});
+    await new Reply(context, incoming, plan.step).finish(plan.hadFiles ? plan.text : orEmpty(context, plan.text));
     const text = 'I was restarted while attaching files. If one is missing, ask for it again.';
-    if (plan.hadFiles) await station.engine.post({ to: visit.to, key: `unattached:${visit.id}`, text });
+    if (plan.hadFiles) await context.engine.post({ to: incoming.to, key: `unattached:${incoming.id}`, text });
     return;
   }
-  await begin(station, visit, conversationId, plan.next === 'resume' ? visit.begun?.position : undefined);
+  await begin(context, incoming, conversationId, plan.next === 'resume' ? incoming.begun?.position : undefined);
 
   // One for each message, since the sender and their rights can differ from one to the next.
-  const session = await station.host.session({
+  const session = await context.host.session({
     id: conversationId,
-    principal: visit.who,
-    prompter: chatPrompter(station, visit),
-    briefing: briefingFor(station, visit),
-    servers: (signal) => abortable(station.serversReady, signal),
+    principal: incoming.who,
+    prompter: chatPrompter(context, incoming),
+    briefing: briefingFor(context, incoming),
+    servers: (signal) => abortable(context.serversReady, signal),
   });
   try {
-    const reply = new Reply(station, visit);
-    const content = plan.next === 'resume' ? Promise.resolve([]) : contentOf(station, visit, stop);
+    const reply = new Reply(context, incoming);
+    const content = plan.next === 'resume' ? Promise.resolve([]) : contentOf(context, incoming, stop);
     const result = await converse(session, content, reply, stop).finally(reply.showTyping());
-    if (isAway(result.cause) || (result.stop !== 'answered' && station.signal.aborted)) {
+    if (isAway(result.cause) || (result.stop !== 'answered' && context.signal.aborted)) {
       await reply.pause();
-      throw station.signal.reason ?? result.cause;
+      throw context.signal.reason ?? result.cause;
     }
     const { text, paths } = takeMedia(result.stop === 'answered' ? result.text : reply.unsent);
-    const said = [text, remarkOn(station, visit, result)].filter(Boolean).join('\n\n');
-    await reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(station, said) : said);
-    if (paths.length > 0 && result.stop === 'answered') await attach(station, visit, session, paths, stop);
+    const said = [text, remarkOn(context, incoming, result)].filter(Boolean).join('\n\n');
+    await reply.finish(result.stop === 'answered' && paths.length === 0 ? orEmpty(context, said) : said);
+    if (paths.length > 0 && result.stop === 'answered') await attach(context, incoming, session, paths, stop);
   } finally {
     await session.suspend();
   }
 }
 
 /** Adds a message to its conversation, once, and leaves the answer to someone else. */
-export async function storeMessage(station: Station, visit: Visit, stop: AbortSignal): Promise<void> {
-  const { store, workspace, exactRedactor } = station.host;
-  const { conversationId: id, stored } = await arrive(station, visit, stop);
+export async function storeMessage(
+  context: PlatformContext,
+  incoming: IncomingMessage,
+  stop: AbortSignal,
+): Promise<void> {
+  const { store, workspace, exactRedactor } = context.host;
+  const { conversationId: id, stored } = await arrive(context, incoming, stop);
   if (stored.some(({ role }) => role === 'user')) return;
-  await begin(station, visit, id);
-  const message = { ...visit.message, text: exactRedactor.redact(visit.message.text) };
-  const content = await contentOf(station, { ...visit, message }, station.signal);
+  await begin(context, incoming, id);
+  const message = { ...incoming.message, text: exactRedactor.redact(incoming.message.text) };
+  const content = await contentOf(context, { ...incoming, message }, context.signal);
   const title = oneLine(printable(message.text), 60);
-  await store.conversations.post({ id, workspace, title, principal: visit.who.id }, { role: 'user', content });
+  await store.conversations.post({ id, workspace, title, principal: incoming.who.id }, { role: 'user', content });
 }
 
 /** Notes the chat, and waits until no other process has its conversation. `stored` is what earlier attempts left. */
 async function arrive(
-  { host, platform, signal }: Station,
-  { chat, begun, message }: Visit,
+  { host, platform, signal }: PlatformContext,
+  { chat, begun, message }: IncomingMessage,
   stop: AbortSignal,
 ): Promise<{ conversationId: string; stored: Message[] }> {
   const { chats, conversations, directory } = host.store;
@@ -98,8 +107,13 @@ async function arrive(
   return { conversationId, stored: begun ? await conversations.messages(conversationId, begun.position) : [] };
 }
 
-async function begin({ host, lease }: Station, { id }: Visit, conversationId: string, place?: number): Promise<void> {
-  if (!(await host.store.inbox.begin(id, lease, conversationId, place)))
+async function begin(
+  { host, lease }: PlatformContext,
+  { id }: IncomingMessage,
+  conversationId: string,
+  position?: number,
+): Promise<void> {
+  if (!(await host.store.inbox.begin(id, lease, conversationId, position)))
     throw new PosternError('lease_lost', 'Another gateway has taken it over.');
 }
 
@@ -124,7 +138,7 @@ async function converse(
   }
 }
 
-function briefingFor({ host, platform }: Station, { who, message }: Visit): string {
+function briefingFor({ host, platform }: PlatformContext, { who, message }: IncomingMessage): string {
   const audience = message.room.type === 'dm' ? 'a private chat' : 'a group, where others can read it';
   const canAttach =
     host.toolbox.list(who).filter(({ name }) => name === 'send_message' || name === 'read_file').length === 2;
@@ -138,11 +152,11 @@ function briefingFor({ host, platform }: Station, { who, message }: Visit): stri
 }
 
 /** Judged by what the chat would show, since a text can be all markup or invisible characters. */
-function orEmpty({ platform }: Station, text: string): string {
+function orEmpty({ platform }: PlatformContext, text: string): string {
   return platform.render(text).length > 0 ? text : 'The model gave an empty answer.';
 }
 
-function remarkOn({ host }: Station, { who }: Visit, result: Ending): string | undefined {
+function remarkOn({ host }: PlatformContext, { who }: IncomingMessage, result: Ending): string | undefined {
   if (result.stop !== 'error') return ENDINGS[result.stop];
   host.notify({ level: 'warning', text: `A turn of ${who.id} failed: ${result.error}` });
   if (who.role === 'guest') return 'Something went wrong, and I have no answer. My owner can see why.';
@@ -151,8 +165,8 @@ function remarkOn({ host }: Station, { who }: Visit, result: Ending): string | u
 
 /** A file leaves this machine only through the toolbox, as if the model had called `send_message`. */
 async function attach(
-  { host, engine, signal: stopping }: Station,
-  { who, to, id }: Visit,
+  { host, engine, signal: stopping }: PlatformContext,
+  { who, to, id }: IncomingMessage,
   session: Session,
   paths: readonly string[],
   signal: AbortSignal,
@@ -178,22 +192,30 @@ const MAX_INLINE_BYTES = 64 * 1024;
 const DOWNLOAD_LIMIT_MS = 120_000;
 
 /** A message as the model gets it. A file that cannot be fetched is named as such, and does not fail the turn. */
-export async function contentOf(station: Station, { message }: Visit, signal: AbortSignal): Promise<Content[]> {
+export async function contentOf(
+  context: PlatformContext,
+  { message }: IncomingMessage,
+  signal: AbortSignal,
+): Promise<Content[]> {
   const content: Content[] = message.text.trim() ? [{ type: 'text', text: message.text }] : [];
   for (const [at, file] of message.files.entries()) {
     try {
       if (at >= MAX_FILES) throw new Error(`a message can bring ${MAX_FILES} files at most.`);
-      content.push(...(await fetchFile(station, file, signal)));
+      content.push(...(await fetchFile(context, file, signal)));
     } catch (error) {
       signal.throwIfAborted();
-      const why = station.host.redactor.redact(errorMessage(error));
+      const why = context.host.redactor.redact(errorMessage(error));
       content.push({ type: 'text', text: `[The file ${oneLine(file.name, 100)} could not be received: ${why}]` });
     }
   }
   return content;
 }
 
-async function fetchFile({ host, platform }: Station, file: RemoteFile, signal: AbortSignal): Promise<Content[]> {
+async function fetchFile(
+  { host, platform }: PlatformContext,
+  file: RemoteFile,
+  signal: AbortSignal,
+): Promise<Content[]> {
   const limited = AbortSignal.any([signal, timeLimit(DOWNLOAD_LIMIT_MS)]);
   const data = Buffer.from(await platform.download(file, MAX_FILE_BYTES, limited));
   const name = oneLine(file.name, 100);

@@ -1,3 +1,4 @@
+// What the gateway's parts hand to each other.
 import type { Host } from '../../host.js';
 import type { Engine } from '../../messaging/engine.js';
 import type { NamedLease } from '../../store/leases.js';
@@ -22,7 +23,7 @@ export interface Gateway {
 }
 
 /** One platform, for as long as this process holds its connection. */
-export interface Station extends Gateway {
+export interface PlatformContext extends Gateway {
   readonly platform: Platform;
   /** Tells this bot's message ids and cursor from another's. */
   readonly bot: string;
@@ -36,7 +37,7 @@ export interface Station extends Gateway {
 }
 
 /** A stored message from someone who is served. */
-export interface Visit extends Received {
+export interface IncomingMessage extends Received {
   readonly who: Principal;
   readonly chat: NewChat;
   readonly to: Destination;
