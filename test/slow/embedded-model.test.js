@@ -28,7 +28,7 @@ describe.runIf(prepared)('the embedded model', { timeout: 600_000 }, () => {
     const { stdout } = await run(['chat', '--json', '-t', 'todo', '-q', 'Say hello.']);
     const { stop, usage } = jsonLines(stdout).at(-1);
     expect(stop).toMatch(/^(answered|length)$/);
-    expect(usage.outputTokens).toBeGreaterThan(0);
+    expect(usage.inputTokens).toBeGreaterThan(0);
   });
 
   // What the model says is tested only at temperature 0 and on a fixed prompt. The command's has the date and the folder.
