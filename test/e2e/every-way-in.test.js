@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openPostern } from '../../src/index.js';
 import { signedIn } from '../apps/dashboard/stage.js';
 import { call, parrot, runningStage } from '../apps/gateway/stage.js';
+import { SECRET as BRIDGE_SECRET, withTelegram } from '../apps/serve/bridge/setup.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { scriptedUser } from '../support/chat.js';
 import { clientOf } from '../support/client.js';
@@ -77,4 +78,34 @@ test('a call to a lent tool goes through the toolbox once', async () => {
   await (await clientOf(user, '--tools')).callTool({ name: 'kanban_create', arguments: { title: 'Once' } });
   expect(JSON.parse((await user.run(['kanban', '--json'])).stdout)).toHaveLength(1);
   expect(await recorded(user)).toEqual(['kanban_create ok']);
+});
+
+test("a call to the bridge's tools goes through the toolbox once, and a poll is recorded only if it fails", async () => {
+  const { telegram, user, chat, say, request } = await withTelegram();
+  const room = telegram.dm(telegram.user('Ada'));
+  const ada = await chat(room.chatId, `Ada ${BRIDGE_SECRET}`);
+  await say(ada, 'hello');
+  const id = await request(ada);
+  const client = await clientOf(user);
+  const use = async (name, args) => JSON.parse((await client.callTool({ name, arguments: args })).content[0].text);
+
+  const session_key = ada.sessionKey;
+  const shown = await use('conversation_get', { session_key });
+  expect(shown).toMatchObject({ session_key, display_name: expect.stringMatching(/^Ada \[REDACTED-\w+\]$/) });
+  for (const poll of ['events_poll', 'events_wait', 'permissions_list_open'])
+    expect(await use(poll)).not.toHaveProperty('error');
+  expect((await use('events_poll', { limit: 'many' })).error).toMatch(/^Invalid arguments: limit/);
+  const target = `telegram:${room.chatId}`;
+  expect((await use('messages_send', { target, message: shown.display_name })).error).toContain('mask of a secret');
+  await use('messages_send', { target, message: 'Once' });
+  await use('permissions_respond', { id, decision: 'deny' });
+
+  expect(telegram.messages(room).map(({ text }) => text)).toEqual(['Once']);
+  expect((await recorded(user)).sort()).toEqual([
+    'conversation_get ok',
+    'events_poll error',
+    'messages_send error',
+    'messages_send ok',
+    'permissions_respond ok',
+  ]);
 });

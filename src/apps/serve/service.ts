@@ -2,7 +2,7 @@
 import type { JsonObject } from '../../lib/json.js';
 import type { Relay } from '../../types/clients.js';
 import type { ToolResult } from '../../types/content.js';
-import type { Principal } from '../../types/tools.js';
+import type { Principal, Tool } from '../../types/tools.js';
 import type { Trace } from '../../types/trace.js';
 import type { Permissions } from './scope.js';
 
@@ -85,6 +85,11 @@ export interface Service {
   toolListMeta?(): JsonObject;
   /** Must be cheap. Whatever it starts ends with `client.gone`. */
   open(client: Client, notifier: Notifier): Handlers;
+}
+
+/** One of postern's own tools, as a client is shown it. */
+export function definitionOf({ name, title, description, inputSchema, hints }: Tool): ToolDefinition {
+  return { name, title, description, inputSchema, annotations: hints };
 }
 
 /** Several services as one. Lists are joined, and a request goes to the first that has what it names. */

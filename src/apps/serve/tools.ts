@@ -3,7 +3,7 @@ import type { Host } from '../../host.js';
 import { PosternError } from '../../lib/errors.js';
 import type { Principal, Tool } from '../../types/tools.js';
 import { type ContextHost, contextsOf } from './context.js';
-import type { Client, Service } from './service.js';
+import { type Client, definitionOf, type Service } from './service.js';
 
 /** Never the terminal, files, code or `clarify`: a client has its own, with its own approvals. */
 const LENT = ['web', 'browser', 'vision', 'image_gen', 'tts', 'skills', 'kanban'];
@@ -22,13 +22,7 @@ export function createToolServer(host: ContextHost & Pick<Host, 'toolbox'>, incl
         host.toolbox.list({ ...client.principal, scope }).filter(({ toolset }) => scope.toolsets.includes(toolset));
       return {
         tools: {
-          list: async () =>
-            offered().map(({ name, description, inputSchema, hints }) => ({
-              name,
-              description,
-              inputSchema,
-              annotations: hints,
-            })),
+          list: async () => offered().map(definitionOf),
           async call(name, args, request) {
             if (!offered().some((tool) => tool.name === name)) return undefined;
             return (await host.toolbox.call({ name, args }, contextFor(request, scope))).result;

@@ -1,3 +1,4 @@
+// The files of a message, and which files a bridge client may fetch or send.
 import { isUtf8 } from 'node:buffer';
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
@@ -8,38 +9,56 @@ import type { JsonObject } from '../../../lib/json.js';
 import { oneLine } from '../../../lib/text.js';
 import { attachmentsFolder, loadFile } from '../../../messaging/attachments.js';
 import { isGuardedFromReading, isInside } from '../../../policy/paths.js';
+import { defineTool } from '../../../tools/define.js';
 import type { Content } from '../../../types/content.js';
 import { type Message, replyText } from '../../../types/model.js';
 import { takeMedia } from '../../../types/sending.js';
 import { type BridgeClient, requireChat } from './client.js';
-import { type BridgeTool, type Call, defineTool, flag, SESSION_KEY, text } from './tool.js';
+import { type BridgeContext, jsonResult, READS_STORE, SESSION_KEY } from './tool.js';
 
 /** As base64 it stays under the 10 MiB that MCP clients take in one message. */
 const MAX_MIB = 7;
 
 type Attachment = { listed: JsonObject; path?: string; inline?: Content & { data: string } };
 
-export const attachmentsFetch: BridgeTool = defineTool({
+export const attachmentsFetch = defineTool({
+  ...READS_STORE,
   name: 'attachments_fetch',
   title: 'Fetch attachments',
   description: 'Lists the pictures and files of one message, and on request returns their contents.',
   parameters: {
-    session_key: SESSION_KEY,
-    message_id: text('From messages_read, or from an event'),
-    include_data: flag(`Also return the contents, up to ${MAX_MIB} MiB in all, as blocks after the JSON`),
+    type: 'object',
+    properties: {
+      session_key: SESSION_KEY,
+      message_id: { type: 'string', description: 'From messages_read, or from an event' },
+      include_data: {
+        type: 'boolean',
+        default: false,
+        description: `Also return the contents, up to ${MAX_MIB} MiB in all, as blocks after the JSON`,
+      },
+    },
+    required: ['session_key', 'message_id'],
   },
-  async run({ session_key, message_id, include_data }, call) {
-    const { transcripts, chats } = call.host.store;
-    const { sessionKey } = await requireChat(call, session_key);
-    const stored = await transcripts.whole(message_id);
-    if (!stored || (await chats.ofConversation(stored.conversationId))?.sessionKey !== sessionKey) {
-      throw new PosternError('not_found', `Message not found: ${oneLine(message_id, 100)}`);
-    }
-    const found = attachmentsOf(stored.message);
-    const attachments = include_data ? await withData(found, call) : found.map(({ listed }) => listed);
-    return { message_id, count: attachments.length, attachments };
-  },
+  plan: ({ session_key, message_id, include_data }, { client }: BridgeContext) => ({
+    actions: [],
+    async run() {
+      const found = attachmentsOf(await requireMessage(client, session_key, message_id));
+      const { attachments, blocks } = include_data
+        ? await withData(client, found)
+        : { attachments: found.map(({ listed }) => listed), blocks: [] };
+      return jsonResult({ message_id, count: attachments.length, attachments }, blocks);
+    },
+  }),
 });
+
+async function requireMessage(client: BridgeClient, sessionKey: string, id: string): Promise<Message> {
+  const { transcripts, chats } = client.host.store;
+  const chat = await requireChat(client, sessionKey);
+  const stored = await transcripts.whole(id);
+  if (stored && (await chats.ofConversation(stored.conversationId))?.sessionKey === chat.sessionKey)
+    return stored.message;
+  throw new PosternError('not_found', `Message not found: ${oneLine(id, 100)}`);
+}
 
 function attachmentsOf(message: Message): Attachment[] {
   if (message.role === 'tool') return [];
@@ -65,33 +84,50 @@ function linkedFile(block: Content): Attachment[] {
   return [{ path, listed: { ...source, name, mime_type: mimeType } }];
 }
 
-async function withData(attachments: readonly Attachment[], call: Call): Promise<JsonObject[]> {
+async function withData(
+  client: BridgeClient,
+  found: readonly Attachment[],
+): Promise<{ attachments: JsonObject[]; blocks: Content[] }> {
   const note = `Not included: it is gone, outside the allowed folders, or past the ${MAX_MIB} MiB of one result.`;
-  const described: JsonObject[] = [];
+  const attachments: JsonObject[] = [];
+  const blocks: Content[] = [];
   let room = MAX_MIB * 2 ** 20;
-  for (const { listed, path, inline } of attachments) {
+  for (const { listed, path, inline } of found) {
     const bytes = Buffer.byteLength(inline?.data ?? '', 'base64');
     const held = inline && bytes <= room ? { block: inline, bytes } : undefined;
-    const loaded = path ? await loadAttachment(call, path, room) : held;
-    described.push(loaded ? { ...listed, included: true, bytes: loaded.bytes } : { ...listed, included: false, note });
+    const loaded = path ? await loadAttachment(client, path, room) : held;
+    attachments.push(
+      loaded ? { ...listed, included: true, bytes: loaded.bytes } : { ...listed, included: false, note },
+    );
     if (!loaded) continue;
-    call.enclose(loaded.block);
+    blocks.push(loaded.block);
     room -= loaded.bytes;
   }
-  return described;
+  return { attachments, blocks };
 }
 
-/** The real path of a file that the client may send. Whether a refused file exists is not told. */
-export async function sendablePath(client: BridgeClient, given: string): Promise<string> {
+/** The real paths of files that the client may send, or why it may not send one. Whether a refused file exists is not told. */
+export async function checkSendable(
+  client: BridgeClient,
+  names: readonly string[],
+): Promise<{ files: string[]; refusal?: string }> {
   const { attachFrom, host } = client;
-  const path = await locate(client, given, attachFrom);
-  if (path && !isGuardedFromReading(path, host.knownPaths)) return path;
-  const why = path
-    ? 'it may hold secrets.'
-    : attachFrom.length > 0
-      ? `it is no file inside ${attachFrom.join(' or ')}.`
-      : 'no folder is allowed. The owner can allow one with: postern mcp serve --attach-from DIR';
-  throw new PosternError('attachment_refused', `Cannot attach ${oneLine(given, 200)}: ${why}`);
+  const files: string[] = [];
+  for (const name of names) {
+    const path = await locate(client, name, attachFrom);
+    if (!path || isGuardedFromReading(path, host.knownPaths)) {
+      const why = path ? 'it may hold secrets.' : whyNotFound(attachFrom);
+      return { files: [], refusal: `Cannot attach ${oneLine(name, 200)}: ${why}` };
+    }
+    files.push(path);
+  }
+  return { files };
+}
+
+function whyNotFound(attachFrom: readonly string[]): string {
+  return attachFrom.length > 0
+    ? `it is no file inside ${attachFrom.join(' or ')}.`
+    : 'no folder is allowed. The owner can allow one with: postern mcp serve --attach-from DIR';
 }
 
 /** Anyone in a chat can get a model to write `MEDIA:/any/path`, so a message naming a file is no right to read it. */
@@ -102,8 +138,7 @@ async function loadAttachment(
 ): Promise<{ block: Content; bytes: number } | undefined> {
   const { host } = client;
   const path =
-    (await locate(client, given, [attachmentsFolder(host.home)])) ??
-    (await sendablePath(client, given).catch(() => ''));
+    (await locate(client, given, [attachmentsFolder(host.home)])) ?? (await checkSendable(client, [given])).files[0];
   const file = path && (await loadFile(path, maxBytes).catch(() => undefined));
   if (!file) return undefined;
   const { mimeType } = file;
@@ -111,10 +146,7 @@ async function loadAttachment(
   const [uri, bytes] = [pathToFileURL(path).href, data.length];
   if (mimeType.startsWith('image/'))
     return { bytes, block: { type: 'image', mimeType, data: data.toString('base64') } };
-  const body =
-    isUtf8(data) && !data.includes(0)
-      ? { text: host.redactor.redact(data.toString()) }
-      : { blob: data.toString('base64') };
+  const body = isUtf8(data) && !data.includes(0) ? { text: data.toString() } : { blob: data.toString('base64') };
   return { bytes, block: { type: 'resource', resource: { uri, mimeType, ...body } } };
 }
 

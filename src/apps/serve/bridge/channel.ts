@@ -1,3 +1,4 @@
+// Claude Code's channel protocol: `postern mcp serve --channel`.
 import { ask } from '../../../approval/request.js';
 import { errorMessage } from '../../../lib/errors.js';
 import { newId } from '../../../lib/ids.js';
@@ -9,9 +10,8 @@ import type { AuditRecord } from '../../../store/audit.js';
 import type { StoredEvent } from '../../../store/events.js';
 import type { ApprovalRequest } from '../../../types/prompter.js';
 import { targetOf } from '../../../types/sending.js';
-import type { CallContext } from '../../../types/tools.js';
 import type { Handlers, Notifier } from '../service.js';
-import { type BridgeClient, cleanJson, cleanText } from './client.js';
+import { type BridgeClient, callContext, cleanJson, cleanText } from './client.js';
 import { followMessages } from './events.js';
 
 export const CHANNEL_CAPABILITIES: JsonObject = { 'claude/channel': {}, 'claude/channel/permission': {} };
@@ -25,7 +25,7 @@ const MAX_PUSHED_CHARS = 100_000;
 const MAX_PREVIEW_CHARS = 50_000;
 const MAX_OPEN_PROMPTS = 50;
 
-/** Claude Code's channel protocol: owners' messages go in, and its permission prompts go out to the owner. */
+/** Owners' messages go in, and its permission prompts go out to the owner. */
 export function openChannel(client: BridgeClient, notifier: Notifier): Handlers['onNotification'] {
   const report = (error: unknown): void => {
     if (!client.gone.aborted) client.host.log('error', `bridge: ${errorMessage(error)}`);
@@ -78,23 +78,15 @@ async function relay(client: BridgeClient, params: JsonObject): Promise<'allow' 
   const { tool_name: tool, description, input_preview: input } = params;
   if (typeof tool !== 'string' || typeof input !== 'string' || input.length > MAX_PREVIEW_CHARS) return undefined;
   const mask = (text: string): string => host.exactRedactor.redact(text);
-  const claim = typeof description === 'string' && description ? `, and says: ${oneLine(mask(description), 300)}` : '';
+  const says = typeof description === 'string' && description ? `, and says: ${oneLine(mask(description), 300)}` : '';
   const request: ApprovalRequest = {
     id: newId(),
     tool: `${oneLine(tool, 100)} (Claude Code)`,
     what: mask(input),
-    findings: [{ rule: 'channel-relay', level: 'ask-always', reason: `Claude Code asks for permission${claim}` }],
+    findings: [{ rule: 'channel-relay', level: 'ask-always', reason: `Claude Code asks for permission${says}` }],
     choices: [{ scope: 'once', stores: 'nothing' }],
   };
-  const context: CallContext = {
-    principal,
-    conversationId,
-    turn: { id: request.id, suspicious: false },
-    callId: request.id,
-    workspace: host.workspace,
-    signal: gone,
-    emit: () => {},
-  };
+  const context = callContext(client, gone);
   const waiting: AuditRecord = {
     id: request.id,
     createdAt: host.clock.now(),

@@ -1,18 +1,43 @@
+// One client of the bridge, and the chats in its scope.
 import type { Host } from '../../../host.js';
 import { PosternError } from '../../../lib/errors.js';
+import { newId } from '../../../lib/ids.js';
 import { type JsonObject, mapStrings } from '../../../lib/json.js';
 import { oneLine } from '../../../lib/text.js';
 import { stripHidden } from '../../../policy/text/hidden.js';
 import type { ChatAddress } from '../../../store/events.js';
 import type { Chat } from '../../../store/messaging/chats.js';
 import { type Destination, targetOf } from '../../../types/sending.js';
+import type { CallContext } from '../../../types/tools.js';
 import type { Client } from '../service.js';
 
-/** One client's time at the bridge. */
+export type BridgeHost = Pick<
+  Host,
+  | 'clock'
+  | 'config'
+  | 'engine'
+  | 'exactRedactor'
+  | 'home'
+  | 'knownPaths'
+  | 'log'
+  | 'redactor'
+  | 'sender'
+  | 'store'
+  | 'toolbox'
+  | 'workspace'
+>;
+
 export interface BridgeClient extends Client {
-  readonly host: Host;
+  readonly host: BridgeHost;
   /** The folders that files may be sent from. */
   readonly attachFrom: readonly string[];
+}
+
+/** A bridge client reads what other people wrote, so no standing grant counts for it. */
+export function callContext({ host, principal, conversationId }: BridgeClient, signal: AbortSignal): CallContext {
+  const id = newId();
+  const turn = { id, suspicious: true };
+  return { principal, conversationId, turn, callId: id, workspace: host.workspace, signal, emit: () => {} };
 }
 
 /** Scope goes by session key or target, and never by a name, which anyone in a chat can choose. */
@@ -36,7 +61,7 @@ export async function requireChat(client: BridgeClient, sessionKey: string): Pro
   throw new PosternError('not_found', `Conversation not found: ${oneLine(sessionKey, 200)}`);
 }
 
-export function isOnPlatform({ platform }: Pick<Destination, 'platform'>, wanted: string): boolean {
+export function isOnPlatform({ platform }: Pick<Destination, 'platform'>, wanted = ''): boolean {
   return wanted === '' || platform === wanted.toLowerCase();
 }
 
@@ -50,7 +75,7 @@ export function excerpt(client: BridgeClient, text: string, length: number): str
   return clean.length <= length ? clean : [...clean.slice(0, length * 2)].slice(0, length).join('');
 }
 
-/** Value by value: masking the JSON text could break it, and masking by field name would take `session_key`. */
+/** For resource lists and notifications, which are no tool's result. */
 export function cleanJson(client: BridgeClient, value: JsonObject): JsonObject {
   return mapStrings(value, (text, field) => (field ? cleanText(client, text) : text)) as JsonObject;
 }

@@ -1,57 +1,78 @@
+// The bridge's conversations: tools that list and read them, and each as a resource.
 import { unescape as decodeKey } from 'node:querystring';
 import type { JsonObject } from '../../../lib/json.js';
 import { once } from '../../../lib/once.js';
 import type { Chat } from '../../../store/messaging/chats.js';
+import { defineTool } from '../../../tools/define.js';
 import type { Handlers, Notifier } from '../service.js';
 import { type BridgeClient, chatsInScope, cleanJson, excerpt, findChat, isOnPlatform, requireChat } from './client.js';
 import { followMessages } from './events.js';
-import { type BridgeTool, defineTool, limit, optionalText, PLATFORM, SESSION_KEY } from './tool.js';
+import { type BridgeContext, clampLimit, LIMIT, PLATFORM, READS_STORE, reading, SESSION_KEY } from './tool.js';
 
+const USUAL_CONVERSATIONS = 50;
 const USUAL_MESSAGES = 50;
 const MAX_MESSAGE_CHARS = 2_000;
 
-export const conversationsList: BridgeTool = defineTool({
+export const conversationsList = defineTool({
+  ...READS_STORE,
   name: 'conversations_list',
   title: 'List conversations',
   description: 'Lists the conversations on Telegram, Discord and Slack, newest first, each with its session_key.',
-  parameters: { platform: PLATFORM, limit: limit(50), search: optionalText('Part of a name or session key') },
-  async run({ platform, limit, search }, call) {
-    const isSought = (chat: Chat): boolean =>
-      [displayName(chat), chat.sessionKey].some((name) => name.toLowerCase().includes(search.toLowerCase()));
-    const chats = (await chatsInScope(call)).filter((chat) => isOnPlatform(chat, platform) && isSought(chat));
-    const conversations = chats.slice(0, limit).map(summarise);
-    return { count: conversations.length, conversations };
+  parameters: {
+    type: 'object',
+    properties: {
+      platform: PLATFORM,
+      limit: { ...LIMIT, default: USUAL_CONVERSATIONS },
+      search: { type: 'string', description: 'Part of a name or session key' },
+    },
+    required: [],
   },
+  plan: ({ platform, limit = USUAL_CONVERSATIONS, search = '' }, { client }: BridgeContext) =>
+    reading(async () => {
+      const isSought = (chat: Chat): boolean =>
+        [displayName(chat), chat.sessionKey].some((name) => name.toLowerCase().includes(search.toLowerCase()));
+      const chats = (await chatsInScope(client)).filter((chat) => isOnPlatform(chat, platform) && isSought(chat));
+      const conversations = chats.slice(0, clampLimit(limit)).map(summarise);
+      return { count: conversations.length, conversations };
+    }),
 });
 
-export const conversationGet: BridgeTool = defineTool({
+export const conversationGet = defineTool({
+  ...READS_STORE,
   name: 'conversation_get',
   title: 'Describe a conversation',
   description: 'Gives the chat, the times and the tokens used of one conversation.',
-  parameters: { session_key: SESSION_KEY },
-  async run({ session_key }, call) {
-    const chat = await requireChat(call, session_key);
-    return {
-      ...summarise(chat),
-      chat_id: chat.chatId,
-      thread_id: chat.threadId || null,
-      created_at: new Date(chat.createdAt).toISOString(),
-      input_tokens: chat.inputTokens,
-      output_tokens: chat.outputTokens,
-      total_tokens: chat.inputTokens + chat.outputTokens,
-    };
-  },
+  parameters: { type: 'object', properties: { session_key: SESSION_KEY }, required: ['session_key'] },
+  plan: ({ session_key }, { client }: BridgeContext) =>
+    reading(async () => {
+      const chat = await requireChat(client, session_key);
+      return {
+        ...summarise(chat),
+        chat_id: chat.chatId,
+        thread_id: chat.threadId || null,
+        created_at: new Date(chat.createdAt).toISOString(),
+        input_tokens: chat.inputTokens,
+        output_tokens: chat.outputTokens,
+        total_tokens: chat.inputTokens + chat.outputTokens,
+      };
+    }),
 });
 
-export const messagesRead: BridgeTool = defineTool({
+export const messagesRead = defineTool({
+  ...READS_STORE,
   name: 'messages_read',
   title: 'Read messages',
   description: `Reads the latest messages of a conversation, oldest first, each cut to ${MAX_MESSAGE_CHARS} characters.`,
-  parameters: { session_key: SESSION_KEY, limit: limit(USUAL_MESSAGES) },
-  run: async ({ session_key, limit }, call) => readMessages(call, await requireChat(call, session_key), limit),
+  parameters: {
+    type: 'object',
+    properties: { session_key: SESSION_KEY, limit: { ...LIMIT, default: USUAL_MESSAGES } },
+    required: ['session_key'],
+  },
+  plan: ({ session_key, limit = USUAL_MESSAGES }, { client }: BridgeContext) =>
+    reading(async () => readMessages(client, await requireChat(client, session_key), clampLimit(limit))),
 });
 
-export async function readMessages(client: BridgeClient, chat: Chat, limit: number): Promise<JsonObject> {
+async function readMessages(client: BridgeClient, chat: Chat, limit: number): Promise<JsonObject> {
   const { messages, total } = await client.host.store.transcripts.recent(chat.conversationId, limit);
   return {
     session_key: chat.sessionKey,

@@ -1,63 +1,91 @@
+// The event log as a bridge client sees it: tools that poll it, and a follower for notifications.
 import { sleep } from '../../../lib/clock.js';
 import { errorMessage } from '../../../lib/errors.js';
 import type { JsonObject } from '../../../lib/json.js';
 import type { EventFilter, StoredEvent } from '../../../store/events.js';
+import { defineTool } from '../../../tools/define.js';
 import { endingOf, presentRequest, seeRequest } from './approvals.js';
 import { type BridgeClient, excerpt, isInScope } from './client.js';
-import { type BridgeTool, defineTool, flag, limit, optionalText, whole } from './tool.js';
+import { type BridgeContext, clampLimit, LIMIT, READS_STORE, reading } from './tool.js';
+
+const USUAL_EVENTS = 20;
+const USUAL_WAIT_MS = 30_000;
+const MAX_WAIT_MS = 300_000;
+const MAX_EVENT_CHARS = 500;
+const FOLLOW_BATCH = 200;
+const RETRY_MS = 2_000;
 
 const START = {
-  after_cursor: whole('Only events after this cursor; 0 is the start of the log', { min: 0, max: 1e18, usual: 0 }),
-  session_key: optionalText('Only this conversation'),
-};
-const ONLY_NEW = flag('Pass over what has already happened, in place of after_cursor');
+  after_cursor: {
+    type: 'integer',
+    default: 0,
+    range: [0],
+    description: 'Only events after this cursor; 0 is the start of the log',
+  },
+  session_key: { type: 'string', description: 'Only this conversation' },
+} as const;
+const ONLY_NEW = {
+  type: 'boolean',
+  default: false,
+  description: 'Pass over what has already happened, in place of after_cursor',
+} as const;
 
-export const eventsPoll: BridgeTool = defineTool({
+export const eventsPoll = defineTool({
+  ...READS_STORE,
   name: 'events_poll',
   title: 'Read events',
   description:
     'Reads events after a cursor, oldest first: message, approval_requested and approval_resolved. ' +
     'Pass next_cursor to the next call. Cursors stay valid across restarts.',
-  parameters: { ...START, limit: limit(20), only_new: ONLY_NEW },
-  async run({ after_cursor, session_key, limit, only_new }, call) {
-    const feed = new Feed(call, session_key);
-    const after = only_new ? await feed.latest() : after_cursor;
-    const events = await feed.read(after, limit);
-    return { events, next_cursor: events.at(-1)?.cursor ?? after };
+  polled: true,
+  parameters: {
+    type: 'object',
+    properties: { ...START, limit: { ...LIMIT, default: USUAL_EVENTS }, only_new: ONLY_NEW },
+    required: [],
   },
+  plan: ({ after_cursor = 0, session_key, limit = USUAL_EVENTS, only_new }, { client }: BridgeContext) =>
+    reading(async () => {
+      const feed = new Feed(client, session_key);
+      const after = only_new ? await feed.latest() : after_cursor;
+      const events = await feed.read(after, clampLimit(limit));
+      return { events, next_cursor: events.at(-1)?.cursor ?? after };
+    }),
 });
 
-export const eventsWait: BridgeTool = defineTool({
+export const eventsWait = defineTool({
+  ...READS_STORE,
   name: 'events_wait',
   title: 'Wait for an event',
   description:
     "Gives the first event after a cursor, waiting if there is none yet. Pass the event's cursor to the next call.",
+  polled: true,
   parameters: {
-    ...START,
-    timeout_ms: whole('How long to wait, up to 300000', { min: 0, max: 300_000, usual: 30_000 }),
-    only_new: ONLY_NEW,
+    type: 'object',
+    properties: {
+      ...START,
+      timeout_ms: { type: 'integer', default: USUAL_WAIT_MS, description: `How long to wait, up to ${MAX_WAIT_MS}` },
+      only_new: ONLY_NEW,
+    },
+    required: [],
   },
-  async run({ after_cursor, session_key, timeout_ms, only_new }, call) {
-    const feed = new Feed(call, session_key);
-    const after = only_new ? await feed.latest() : after_cursor;
-    const timeout = new AbortController();
-    const stopTimer = call.host.clock.after(timeout_ms, () => timeout.abort());
-    try {
-      return { event: await feed.wait(after, AbortSignal.any([call.signal, timeout.signal])) };
-    } catch (error) {
-      if (!timeout.signal.aborted) throw error;
-      return { event: null, reason: 'timeout' };
-    } finally {
-      stopTimer();
-    }
-  },
+  plan: ({ after_cursor = 0, session_key, timeout_ms = USUAL_WAIT_MS, only_new }, { client, signal }: BridgeContext) =>
+    reading(async () => {
+      const feed = new Feed(client, session_key);
+      const after = only_new ? await feed.latest() : after_cursor;
+      const timeout = new AbortController();
+      const stopTimer = client.host.clock.after(Math.max(0, Math.min(timeout_ms, MAX_WAIT_MS)), () => timeout.abort());
+      try {
+        return { event: await feed.wait(after, AbortSignal.any([signal, timeout.signal])) };
+      } catch (error) {
+        if (!timeout.signal.aborted) throw error;
+        return { event: null, reason: 'timeout' };
+      } finally {
+        stopTimer();
+      }
+    }),
 });
 
-const MAX_EVENT_CHARS = 500;
-const FOLLOW_BATCH = 200;
-const RETRY_MS = 2_000;
-
-export type BridgeEvent = JsonObject & { cursor: number };
+type BridgeEvent = JsonObject & { cursor: number };
 
 /** The event log as one client may see it, of one conversation or, without a key, of all. */
 class Feed {

@@ -1,13 +1,27 @@
+// Sending through the bridge, and the tools that find a target to send to.
 import { errorMessage, PosternError } from '../../../lib/errors.js';
+import type { JsonObject } from '../../../lib/json.js';
 import { oneLine } from '../../../lib/text.js';
 import { chatOf } from '../../../messaging/chats.js';
 import { resolveTarget } from '../../../messaging/targets.js';
 import type { Directory, DirectoryEntry } from '../../../store/messaging/directory.js';
-import { refuseMasks } from '../../../toolbox/masks.js';
+import { badArguments, defineTool } from '../../../tools/define.js';
 import { type Delivery, type Destination, takeMedia, targetOf } from '../../../types/sending.js';
-import { sendablePath } from './attachments.js';
+import { checkSendable } from './attachments.js';
 import { type BridgeClient, chatsInScope, isInScope, isOnPlatform } from './client.js';
-import { type BridgeTool, defineTool, limit, PLATFORM, text, texts } from './tool.js';
+import {
+  type BridgeContext,
+  clampLimit,
+  effect,
+  jsonResult,
+  LIMIT,
+  PLATFORM,
+  READS_STORE,
+  reading,
+  TOOLSETS,
+} from './tool.js';
+
+const USUAL_CONTACTS = 20;
 
 const UNSENT: Readonly<Record<Exclude<Delivery['status'], 'sent'>, string>> = {
   failed: 'Send failed',
@@ -15,71 +29,98 @@ const UNSENT: Readonly<Record<Exclude<Delivery['status'], 'sent'>, string>> = {
   in_doubt: 'It may or may not have arrived, so ask before sending it again',
 };
 
-export const messagesSend: BridgeTool = defineTool({
+export const messagesSend = defineTool({
   name: 'messages_send',
   title: 'Send a message',
   description: "Sends a message as the owner's bot on Telegram, Discord or Slack. It cannot be taken back.",
-  effects: { destructiveHint: false, idempotentHint: false, openWorldHint: true },
+  toolset: TOOLSETS.chats,
+  hints: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
+  order: 'toolset',
   parameters: {
-    target: text('From channels_list: platform:chat_id[:thread_id], platform:#name, or platform for its home channel'),
-    message: text('Markdown. It may be empty if there are attachments'),
-    attachments: texts('Paths of files, inside the folders that the owner has allowed'),
+    type: 'object',
+    properties: {
+      target: {
+        type: 'string',
+        description:
+          'From channels_list: platform:chat_id[:thread_id], platform:#name, or platform for its home channel',
+      },
+      message: { type: 'string', description: 'Markdown. It may be empty if there are attachments' },
+      attachments: {
+        type: 'array',
+        items: { type: 'string' },
+        description: 'Paths of files, inside the folders that the owner has allowed',
+      },
+    },
+    required: ['target', 'message'],
   },
-  async run({ target, message, attachments }, call) {
-    refuseMasks('messages_send', message);
+  async plan({ target, message, attachments = [] }, { client, signal }: BridgeContext) {
     const { text, paths } = takeMedia(message);
     const given = [...paths, ...attachments];
-    if (!target || (!text && given.length === 0)) {
-      throw new PosternError('bad_arguments', 'Both target and message are required');
-    }
-    const to = await resolveInScope(call, target);
-    const files: string[] = [];
-    for (const path of given) files.push(await sendablePath(call, path));
-    const { status, error, messageIds } = await call.host.sender.send({ to, text, files }, call.signal);
-    const { platform, chatId, threadId } = to;
-    const where = { platform, chat_id: chatId, thread_id: threadId, message_id: messageIds.at(-1) };
-    if (status !== 'sent') return { error: `${UNSENT[status]}: ${error}`, success: false, status, ...where };
-    const note = target.includes(':') ? undefined : `Sent to ${platform} home channel (chat_id: ${chatId})`;
-    return { success: true, ...where, mirrored: true, note };
+    if (!target || (!text && given.length === 0)) throw badArguments('Both target and message are required');
+    const to = await resolveInScope(client, target);
+    const { files, refusal } = await checkSendable(client, given);
+    return {
+      actions: [effect(`send a message to ${targetOf(to)}`, 'attachment-refused', refusal)],
+      async run() {
+        const delivery = await client.host.sender.send({ to, text, files }, signal);
+        return jsonResult(describeDelivery(delivery, to, target));
+      },
+    };
   },
 });
 
-export const channelsList: BridgeTool = defineTool({
+export const channelsList = defineTool({
+  ...READS_STORE,
   name: 'channels_list',
   title: 'List channels',
   description: 'Lists the chats and channels that can be sent to, each with its target for messages_send.',
-  parameters: { platform: PLATFORM },
-  async run(args, call) {
-    const channels = (await roomsInScope(call))
-      .filter((room) => isOnPlatform(room, args.platform))
-      .map(({ target, platform, name, type }) => ({ target, platform, name, chat_type: type }));
-    return { count: channels.length, channels };
-  },
+  parameters: { type: 'object', properties: { platform: PLATFORM }, required: [] },
+  plan: (args, { client }: BridgeContext) =>
+    reading(async () => {
+      const channels = (await roomsInScope(client))
+        .filter((room) => isOnPlatform(room, args.platform))
+        .map(({ target, platform, name, type }) => ({ target, platform, name, chat_type: type }));
+      return { count: channels.length, channels };
+    }),
 });
 
-export const contactsSearch: BridgeTool = defineTool({
+export const contactsSearch = defineTool({
+  ...READS_STORE,
   name: 'contacts_search',
   title: 'Search contacts',
   description:
     'Finds people who have a private chat with the bot, best match first, each with a target for messages_send.',
   parameters: {
-    query: text('Part of a name or id; case and accents do not matter'),
-    platform: PLATFORM,
-    limit: limit(20),
+    type: 'object',
+    properties: {
+      query: { type: 'string', description: 'Part of a name or id; case and accents do not matter' },
+      platform: PLATFORM,
+      limit: { ...LIMIT, default: USUAL_CONTACTS },
+    },
+    required: ['query'],
   },
-  async run(args, call) {
-    const query = fold(args.query).replace(/^@/, '');
-    const words = query.split(/\s+/);
-    const closeness = (name: string): number => Number(fold(name).startsWith(query)) + Number(fold(name) === query);
-    const contacts = (await roomsInScope(call))
-      .filter((room) => room.type === 'dm' && !room.threadId && isOnPlatform(room, args.platform))
-      .filter(({ name, chatId }) => words.every((word) => fold(`${name} ${chatId}`).includes(word)))
-      .sort((a, b) => closeness(b.name) - closeness(a.name))
-      .slice(0, args.limit)
-      .map(({ name, platform, target }) => ({ name, platform, target }));
-    return { count: contacts.length, contacts };
-  },
+  plan: (args, { client }: BridgeContext) =>
+    reading(async () => {
+      const query = fold(args.query).replace(/^@/, '');
+      const words = query.split(/\s+/);
+      const closeness = (name: string): number => Number(fold(name).startsWith(query)) + Number(fold(name) === query);
+      const contacts = (await roomsInScope(client))
+        .filter((room) => room.type === 'dm' && !room.threadId && isOnPlatform(room, args.platform))
+        .filter(({ name, chatId }) => words.every((word) => fold(`${name} ${chatId}`).includes(word)))
+        .sort((a, b) => closeness(b.name) - closeness(a.name))
+        .slice(0, clampLimit(args.limit ?? USUAL_CONTACTS))
+        .map(({ name, platform, target }) => ({ name, platform, target }));
+      return { count: contacts.length, contacts };
+    }),
 });
+
+function describeDelivery({ status, error, messageIds }: Delivery, to: Destination, target: string): JsonObject {
+  const { platform, chatId, threadId } = to;
+  const where = { platform, chat_id: chatId, thread_id: threadId, message_id: messageIds.at(-1) };
+  if (status !== 'sent') return { error: `${UNSENT[status]}: ${error}`, success: false, status, ...where };
+  const note = target.includes(':') ? undefined : `Sent to ${platform} home channel (chat_id: ${chatId})`;
+  return { success: true, ...where, mirrored: true, note };
+}
 
 function fold(name: string): string {
   return name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().trim();

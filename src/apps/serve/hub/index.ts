@@ -13,6 +13,7 @@ import { HUBS_ABOVE, HUBS_BEHIND } from '../../../types/clients.js';
 import type { ToolResult } from '../../../types/content.js';
 import { CODES } from '../protocol/messages.js';
 import type { Client, ClientRequest, Handlers, ListKind, Notifier, Service, ToolDefinition } from '../service.js';
+import { definitionOf } from '../service.js';
 import { Catalog, type HubPrompt, type HubTool } from './catalog.js';
 import { HubResources } from './resources.js';
 import { ScopedServers, type ScopeHost } from './servers.js';
@@ -183,9 +184,7 @@ class HubClient {
     const { principal } = this.#scoped;
     const shown = toolSearch ? host.toolbox.offer(principal, NO_ROOM) : host.toolbox.list(principal);
     const names = new Set(shown.map(({ name }) => name));
-    const search = shown
-      .filter(({ toolset }) => toolset === 'search')
-      .map(({ name, description, inputSchema, hints }) => ({ name, description, inputSchema, annotations: hints }));
+    const search = shown.filter(({ toolset }) => toolset === 'search').map(definitionOf);
     const tools = [...catalog.now.tools].filter(([, { detail }]) => names.has(detail.name));
     return [...search, ...tools.map(([name, tool]) => catalog.describeTool(name, tool))];
   }

@@ -31,7 +31,9 @@ test('a request is shown whole, answered once, and the answer is on record', asy
       },
     ],
   });
-  expect((await call('permissions_respond', { id, decision: 'yes' })).error).toMatch(/^Invalid decision/);
+  expect((await call('permissions_respond', { id, decision: 'yes' })).error).toMatch(
+    /^Invalid arguments: decision must be one of/,
+  );
   const decision = 'allow-once';
   expect(await call('permissions_respond', { id, decision })).toEqual({ resolved: true, approval_id: id, decision });
   expect((await call('permissions_respond', { id, decision: 'deny' })).error).toContain('was already allowed');

@@ -25,7 +25,10 @@ test('messages and approvals come in order, and nothing said outside a chat', as
   ]);
   expect(next_cursor).toBe(events[4].cursor);
   expect(await connect().call('events_poll', { only_new: true })).toEqual({ events: [], next_cursor });
-  expect(await connect().call('events_poll', { after_cursor: 1e30 })).toEqual({ events: [], next_cursor: 1e18 });
+  expect(await connect().call('events_poll', { after_cursor: 1e30 })).toEqual({
+    events: [],
+    next_cursor: Number.MAX_SAFE_INTEGER,
+  });
 });
 
 test.each(['events_poll', 'events_wait'])('%s tells once that a request ended with its process', async (tool) => {

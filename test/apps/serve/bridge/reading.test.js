@@ -64,7 +64,7 @@ test('conversations are listed newest first, filtered and described', async () =
   });
   expect(await raw('conversation_get', {})).toMatchObject({
     isError: true,
-    structuredContent: { error: 'Invalid session_key: it must be a string.' },
+    structuredContent: { error: 'Invalid arguments: session_key is required. Nothing was run.' },
   });
 });
 
@@ -92,8 +92,10 @@ test('messages_read gives the latest of what was said, and clamps its limit', as
       timestamp: expect.closeTo(Date.now() / 1000, -3),
     })),
   });
-  const counts = await Promise.all([undefined, null, 'many', -5, 0, '7', 2.9, 1e30].map(read));
-  expect(counts.map(({ count }) => count)).toEqual([50, 50, 50, 1, 1, 7, 2, 200]);
+  const counts = await Promise.all([undefined, null, -5, 0, '7', 1e30].map(read));
+  expect(counts.map(({ count }) => count)).toEqual([50, 50, 1, 1, 7, 200]);
+  // As Hermes refuses them.
+  for (const limit of ['many', 2.9]) expect((await read(limit)).error).toContain('limit must be of type integer');
 });
 
 test('text is redacted before it is cut, and is cut between characters', async () => {

@@ -79,3 +79,15 @@ test("a token does not see other clients' requests", async () => {
   expect((await call('permissions_list_open')).approvals).toMatchObject([{ id: own, decisions: [] }]);
   expect((await call('events_poll', { limit: 1 })).events).toMatchObject([{ approval_id: own }]);
 });
+
+test("the bridge's tools and the host's never reach each other, and tools.disabled covers both", async () => {
+  const { host, connect } = await newWorld({}, { tools: { disabled: ['messages_send'] } });
+  const { names, raw } = connect();
+  expect(await names()).toContain('messages_read');
+  expect(await names()).not.toContain('messages_send');
+  for (const name of ['messages_send', 'read_file', 'read_result', 'tool_call'])
+    expect(await raw(name)).toBeUndefined();
+  const context = host.ownerContext({ signal: new AbortController().signal });
+  const { result } = await host.toolbox.call({ name: 'conversations_list', args: {} }, context);
+  expect(result.content[0].text).toContain('Unknown tool');
+});
