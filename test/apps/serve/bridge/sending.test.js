@@ -24,7 +24,7 @@ test('a message and its files arrive, join the conversation and are on record', 
   const arrived = telegram.messages(room).map(({ text, files }) => files[0]?.data.toString() ?? text);
   expect(arrived).toEqual([expect.stringMatching(/^key \[REDACTED-\w+\]$/), 'first', 'second']);
   expect((await call('messages_read', { session_key })).count).toBe(3);
-  const [record] = await store.audit.list({ limit: 1 });
+  const record = (await store.audit.list({ limit: 2 })).find(({ tool }) => tool === 'messages_send');
   expect(record).toMatchObject({
     tool: 'messages_send',
     outcome: 'ok',
