@@ -4,13 +4,12 @@ import { ruleFileDigest } from './agent/rule-files.js';
 import { allowlistIn, createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
 import { type ExpandScope, expand } from './config/expand.js';
-import { LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/live.js';
+import { type FolderConfig, LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/live.js';
 import { type Config, expandSettings, loadConfig } from './config/load.js';
 import { createSecretCommands } from './credentials/command.js';
 import { openKeyPool, savedProviders } from './credentials/keys.js';
 import { createRedactors, maskStoredSecrets } from './credentials/masking.js';
-import type { StoreSecrets } from './credentials/store.js';
-import { openHomeStore, withholdStoreSecrets } from './credentials/store.js';
+import { openHomeStore, type StoreSecrets, withholdStoreSecrets } from './credentials/store.js';
 import type { HostJobs } from './jobs/types.js';
 import { type Clock, systemClock } from './lib/clock.js';
 import { findHome, type Home } from './lib/home.js';
@@ -44,7 +43,7 @@ import type { Executor } from './types/executor.js';
 import type { KnownPaths } from './types/findings.js';
 import { findKnownPaths, sharedPaths } from './types/known-paths.js';
 import type { Model } from './types/model.js';
-import type { CallContext, Principal, Tool, Toolbox } from './types/tools.js';
+import type { CallContext, Principal, Tool, Toolbox, ToolSource } from './types/tools.js';
 
 export interface HostOptions {
   readonly env: Environment;
@@ -77,6 +76,8 @@ export interface Services {
   readonly log: Log;
   /** Tells the user, redacted, and logs. */
   notify(notice: Notice): void;
+  /** Runs the program of a `${cmd:...}` reference. */
+  runCommand(argv: string[]): Promise<string>;
 }
 
 /** The parts that depend on the working folder: its project, its servers, its back end, and the toolbox before them. */
@@ -127,41 +128,18 @@ interface Shared {
   readonly longResults: LongResults;
   readonly jobs: HostJobs;
   readonly sessions: Sessions;
-  scopeOf(config: Config, workspace: string): ExpandScope;
 }
+
+/** A folder, as its servers and its gate are told of it. */
+type FolderSettings = Pick<Folder, 'path' | 'knownPaths' | 'expandScope'> & { readonly config: FolderConfig };
 
 /** Loads the config, opens the store and wires the parts together. No server is started and no model asked. */
 export async function openHost(options: HostOptions): Promise<Host> {
   const { workspace } = options;
   const { services, config } = await openServices(options);
-  const { home, store, storeSecrets, executor, net, clock, redactor, exactRedactor, log, notify } = services;
+  const { home, store, executor, net, clock, redactor, exactRedactor, log, notify } = services;
 
-  const commandEnv = storeSecrets.withhold(options.env);
-  const runCommand = createSecretCommands({ executor, env: commandEnv, cwd: home.userHome, redactor });
-  const scopeOf: Shared['scopeOf'] = ({ env }, workspace) => ({
-    env,
-    workspace,
-    userHome: home.userHome,
-    runCommand,
-    onSecret: redactor.add,
-    storeSecrets,
-  });
-  const models = cacheModels(() => ({
-    home,
-    executor,
-    clock,
-    redactor,
-    runCommand,
-    settings: config.current.settings,
-    env: config.current.env,
-    fetch: net.fetch,
-    expand: (text) => expand(text, scopeOf(config.current, workspace)),
-    keys: (provider, envKeys) => openKeyPool({ home, provider, envKeys, clock, redactor }),
-    savedProviders: () => savedProviders(home),
-  }));
-  config.onReload(({ before, now, automatic }) => {
-    if (!automatic || modelStamp(before) !== modelStamp(now)) models.forget();
-  });
+  const models = wireModels(workspace, services, config);
   const messaging = createMessaging(
     {
       get config(): Config {
@@ -207,7 +185,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
     traceTurns: telemetry.conversation,
   });
 
-  const shared = { config, models, messaging, telemetry, longResults, jobs, sessions, scopeOf };
+  const shared = { config, models, messaging, telemetry, longResults, jobs, sessions };
   const folders = shareByKey((path) => openFolder(path, services, shared));
   let cleanups: (() => Promise<unknown>)[] = [];
   const close = once(async () => {
@@ -291,56 +269,54 @@ async function openServices(options: HostOptions): Promise<{ services: Services;
     read: async () => withholdStoreSecrets(await read(), storeSecrets),
   });
   const [executor, net, clock] = [openLocalExecutor(), createNet(config.current.env), systemClock];
+  const runCommand = createSecretCommands({ executor, env: storeSecrets.withhold(env), cwd: home.userHome, redactor });
   return {
     config,
-    services: { home, store, storeSecrets, executor, net, clock, redactor, exactRedactor, log, notify },
+    services: { home, store, storeSecrets, executor, net, clock, redactor, exactRedactor, log, notify, runCommand },
   };
 }
 
+function wireModels(workspace: string, services: Services, config: LiveConfig): Models {
+  const { home, executor, net, clock, redactor, runCommand } = services;
+  const models = cacheModels(() => ({
+    home,
+    executor,
+    clock,
+    redactor,
+    runCommand,
+    settings: config.current.settings,
+    env: config.current.env,
+    fetch: net.fetch,
+    expand: (text) => expand(text, scopeOf(workspace, config.current, services)),
+    keys: (provider, envKeys) => openKeyPool({ home, provider, envKeys, clock, redactor }),
+    savedProviders: () => savedProviders(home),
+  }));
+  config.onReload(({ before, now, automatic }) => {
+    if (!automatic || modelStamp(before) !== modelStamp(now)) models.forget();
+  });
+  return models;
+}
+
 async function openFolder(path: string, services: Services, shared: Shared): Promise<Folder> {
-  const { home, store, executor, net, clock, redactor, exactRedactor, log, notify } = services;
-  const { models, telemetry, longResults } = shared;
+  const { home, store, executor, net, clock, redactor, exactRedactor, notify } = services;
   const folderConfig = shared.config.inFolder(path);
   const config = folderConfig.current;
-  const settings = (): Config['settings'] => config().settings;
-  const env = (): Config['env'] => config().env;
-  const expandScope = (): ExpandScope => shared.scopeOf(config(), path);
-  const sideModel = async (name: string | undefined, context?: CallContext): Promise<Model> =>
-    telemetry.model(await models.beside(context?.sampler, name), context?.trace);
+  const expandScope = (): ExpandScope => scopeOf(path, config(), services);
 
   // The parts keep this one object, so a reload changes it in place.
   const sharedFiles = (): string[] => config().shared.map(({ file }) => file);
   const knownPaths = findKnownPaths(home, path, sharedFiles());
   const stopUpdatingPaths = shared.config.onReload(() => Object.assign(knownPaths, sharedPaths(sharedFiles())));
 
-  const authorize = createAuthorizer({ home, redactor, store, clock, log });
-  const launchCheck = perConfig(config, async ({ env, settings: { security } }) => {
-    const { createLaunchCheck } = await import('./mcp/launch-check.js');
-    return createLaunchCheck({ home, env, fetch: net.fetch, osvUrl: security.osvUrl, clock, log, notify });
+  const location = { path, knownPaths, expandScope, config: folderConfig };
+  const {
+    servers,
+    changes,
+    close: closeServers,
+  } = await openServers(location, services, shared).catch((error: unknown) => {
+    stopUpdatingPaths();
+    throw error;
   });
-  const opening = openMcpServers({
-    servers: settings().servers,
-    security: () => settings().security,
-    workspace: path,
-    env,
-    expandScope,
-    home,
-    knownPaths,
-    store,
-    executor,
-    net,
-    clock,
-    redactor,
-    log,
-    notify,
-    authorize,
-    samplingModel: sideModel,
-    checkLaunch: async (server, endpoint, signal) => (await launchCheck())(server, endpoint, signal),
-  });
-  const { stop: stopReloading, ...changes } = keepInStep(opening, folderConfig, shared.config);
-  opening.catch(stopUpdatingPaths);
-  const servers = await opening;
-
   const tools = createBuiltins({
     config,
     home,
@@ -356,41 +332,13 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     expand: (text) => expand(text, expandScope()),
     isStoreSecret: (variable) => services.storeSecrets.isVariable(variable),
     isTrusted: (text) => store.trusted.has(ruleFileDigest(text)),
-    openModel: models.open,
+    openModel: shared.models.open,
     runSubAgent: (task, context) => shared.sessions.delegate(folder, task, context),
     jobs: shared.jobs,
     toolbox: (): Toolbox => toolbox,
   });
 
-  const tirith = perConfig(config, async ({ env, settings: { security } }) => {
-    const { createTirith } = await import('./approval/tirith.js');
-    return createTirith({ executor, env, settings: security.tirith, notify });
-  });
-  const gate = createGate({
-    settings,
-    knownPaths,
-    store,
-    clock,
-    redactor,
-    exactRedactor,
-    ...allowlistIn(home, shared.config.read),
-    tirith: async (command, signal) => (await tirith())(command, signal),
-    reviewer: (context) => sideModel(settings().approvals.smartModel, context),
-  });
-  const toolbox = telemetry.toolbox(
-    createToolbox({
-      sources: [tools, servers],
-      settings: () => settings().tools,
-      gate,
-      longResults,
-      audit: store.audit,
-      messagesOf: (id) => store.conversations.messages(id),
-      clock,
-      redactor,
-      exactRedactor,
-      log,
-    }),
-  );
+  const toolbox = wireToolbox([tools, servers], location, services, shared);
 
   const folder: Folder = {
     path,
@@ -406,15 +354,106 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     ...changes,
     briefing: tools.briefing,
     awaitServers: (signal) => awaitUnseen(servers, notify, signal),
-    owner: (toolsets) => ownerWith(toolsets, tools.tools(), settings().servers, notify),
+    owner: (toolsets) => ownerWith(toolsets, tools.tools(), config().settings.servers, notify),
     ownerContext: (options) => ownerContext(path, options),
     async close() {
       stopUpdatingPaths();
-      await stopReloading();
-      await Promise.allSettled([servers.close(), tools.close()]);
-      // The reply to a refresh that is under way can hold the only refresh token.
-      await authorize.settle();
+      await Promise.allSettled([closeServers(), tools.close()]);
     },
   };
   return folder;
+}
+
+async function openServers(
+  { path, knownPaths, expandScope, config }: FolderSettings,
+  { home, store, executor, net, clock, redactor, log, notify }: Services,
+  shared: Pick<Shared, 'config' | 'models' | 'telemetry'>,
+): Promise<{ servers: McpServers; changes: ServerChanges; close(): Promise<void> }> {
+  const authorize = createAuthorizer({ home, redactor, store, clock, log });
+  const launchCheck = perConfig(config.current, async ({ env, settings: { security } }) => {
+    const { createLaunchCheck } = await import('./mcp/launch-check.js');
+    return createLaunchCheck({ home, env, fetch: net.fetch, osvUrl: security.osvUrl, clock, log, notify });
+  });
+  const opening = openMcpServers({
+    servers: config.current().settings.servers,
+    security: () => config.current().settings.security,
+    workspace: path,
+    env: () => config.current().env,
+    expandScope,
+    home,
+    knownPaths,
+    store,
+    executor,
+    net,
+    clock,
+    redactor,
+    log,
+    notify,
+    authorize,
+    samplingModel: (name, context) => sideModel(name, context, shared),
+    checkLaunch: async (server, endpoint, signal) => (await launchCheck())(server, endpoint, signal),
+  });
+  const { stop: stopReloading, ...changes } = keepInStep(opening, config, shared.config);
+  const servers = await opening;
+  const close = async (): Promise<void> => {
+    await stopReloading();
+    // The reply to a refresh that is under way can hold the only refresh token.
+    await servers.close().finally(authorize.settle);
+  };
+  return { servers, changes, close };
+}
+
+function wireToolbox(
+  sources: readonly ToolSource[],
+  { knownPaths, config }: FolderSettings,
+  { home, store, executor, clock, redactor, exactRedactor, log, notify }: Services,
+  shared: Pick<Shared, 'config' | 'models' | 'telemetry' | 'longResults'>,
+): Toolbox {
+  const settings = (): Config['settings'] => config.current().settings;
+  const tirith = perConfig(config.current, async ({ env, settings: { security } }) => {
+    const { createTirith } = await import('./approval/tirith.js');
+    return createTirith({ executor, env, settings: security.tirith, notify });
+  });
+  const gate = createGate({
+    settings,
+    knownPaths,
+    store,
+    clock,
+    redactor,
+    exactRedactor,
+    ...allowlistIn(home, shared.config.read),
+    tirith: async (command, signal) => (await tirith())(command, signal),
+    reviewer: (context) => sideModel(settings().approvals.smartModel, context, shared),
+  });
+  return shared.telemetry.toolbox(
+    createToolbox({
+      sources,
+      settings: () => settings().tools,
+      gate,
+      longResults: shared.longResults,
+      audit: store.audit,
+      messagesOf: (id) => store.conversations.messages(id),
+      clock,
+      redactor,
+      exactRedactor,
+      log,
+    }),
+  );
+}
+
+/** For a server's sampling and the gate's review, traced under the call that asks. */
+async function sideModel(
+  name: string | undefined,
+  context: CallContext | undefined,
+  { models, telemetry }: Pick<Shared, 'models' | 'telemetry'>,
+): Promise<Model> {
+  return telemetry.model(await models.beside(context?.sampler, name), context?.trace);
+}
+
+function scopeOf(
+  workspace: string,
+  { env }: Config,
+  { home, runCommand, redactor, storeSecrets }: Services,
+): ExpandScope {
+  return { env, workspace, userHome: home.userHome, runCommand, onSecret: redactor.add, storeSecrets };
 }
