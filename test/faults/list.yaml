@@ -171,8 +171,8 @@ Config and secrets:
     - test/config/edit.test.js: loses nothing to six processes that write at once
     - test/config/edit.test.js: stays whole, with every finished edit, when a writer is killed
   masks written back:
-    - test/tools/edit.test.js: survive when the file is written back as it was read
-    - test/tools/edit.test.js: 'the write is refused, saying "%s" (%#)'
+    - test/tools/files/edit.test.js: survive when the file is written back as it was read
+    - test/tools/files/edit.test.js: 'the write is refused, saying "%s" (%#)'
   code that only looks like a secret:
     - test/policy/redact.test.js: leaves %s
 

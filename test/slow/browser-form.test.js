@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { PNG, redirect, startSite } from '../fixtures/web/site.js';
 import { needsProgram } from '../support/needs.js';
-import { hostWith } from '../tools/outside/harness.js';
+import { hostWith } from '../tools/host.js';
 
 const chromium = needsProgram('the browser tools', 'chromium');
 const FORM = `<meta charset="utf-8"><title>Order</title><img src="/dot" alt="Dot"><script>console.log('ready')</script>

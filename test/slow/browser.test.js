@@ -7,7 +7,7 @@ import { calling, scriptedUser } from '../support/chat.js';
 import { holdTimers } from '../support/clock.js';
 import { needsProgram } from '../support/needs.js';
 import { until } from '../support/postern.js';
-import { allowing, hostWith } from '../tools/outside/harness.js';
+import { allowing, hostWith } from '../tools/host.js';
 
 const chromium = needsProgram("the browser's lifetime", 'chromium');
 const browser = { path: chromium, sandbox: false };

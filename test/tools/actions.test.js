@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { createToolbox } from '../../src/toolbox/index.js';
 import { startPlatform } from '../fixtures/platforms/index.js';
 import { writeTree } from '../support/postern.js';
-import { hostWith } from './outside/harness.js';
+import { hostWith } from './host.js';
 
 const NOWHERE = 'http://127.0.0.1:1';
 const flow = (verb, target, text) => ({ kind: 'flow', verb, target, ...(text !== undefined && { text }) });

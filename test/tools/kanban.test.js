@@ -7,7 +7,7 @@ import { KANBAN_TOOLS } from '../../src/tools/kanban/index.js';
 import { fakeClock } from '../support/clock.js';
 import { scratch } from '../support/postern.js';
 import { openStore } from '../support/store.js';
-import { openStage, person } from './state/stage.js';
+import { openStage, person } from './stage.js';
 
 async function openBoard() {
   const clock = fakeClock();

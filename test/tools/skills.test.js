@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ruleFileDigest } from '../../src/agent/rule-files.js';
 import { writeTree } from '../support/postern.js';
-import { answering, INJECTION, openStage } from './state/stage.js';
+import { answering, INJECTION, openStage } from './stage.js';
 
 const skill = (name, more = '', body = 'Do it well.') =>
   `---\nname: ${name}\ndescription: About ${name}\n${more}---\n${body}\n`;

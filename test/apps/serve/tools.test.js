@@ -4,7 +4,7 @@ import { permissionsOf } from '../../../src/apps/serve/scope.js';
 import { createToolServer } from '../../../src/apps/serve/tools.js';
 import { PNG } from '../../fixtures/web/site.js';
 import { writeTree } from '../../support/postern.js';
-import { INJECTION, openStage } from '../../tools/state/stage.js';
+import { INJECTION, openStage } from '../../tools/stage.js';
 import { scope, textOf } from './stage.js';
 
 const exchange = { signal: new AbortController().signal, capabilities: {}, log() {}, progress() {} };

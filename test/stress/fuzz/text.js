@@ -54,7 +54,7 @@ const FILE = 'function a() {\n  if (b) {\n    return "c";\n  }\n}\n\npassword = 
 const PATCH =
   '*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@ function a() {\n   if (b) {\n-    return "c";\n+    return 1;\n' +
   '   }\n*** End of File\n*** Add File: c\n+d\n*** Delete File: e\n*** Move File: f -> g\n*** End Patch';
-const edits = ['test/tools/edit.test.js', 'test/tools/matching.test.js', 'src/tools/files/edit'];
+const edits = ['test/tools/files/edit.test.js', 'test/tools/files/matching.test.js', 'src/tools/files/edit'];
 
 export const TEXT_TARGETS = {
   telegram: markup(TELEGRAM_HTML, readTelegramHtml),
@@ -88,7 +88,7 @@ export const TEXT_TARGETS = {
     },
   },
   'file-view': {
-    from: [...edits, 'test/tools/read.test.js', 'test/policy/redact.test.js'],
+    from: [...edits, 'test/tools/files/read.test.js', 'test/policy/redact.test.js'],
     samples: [FILE],
     run(text) {
       const bytes = Buffer.from(text);
@@ -109,7 +109,7 @@ export const TEXT_TARGETS = {
     },
   },
   'session-query': {
-    from: ['test/tools/state/search.test.js'],
+    from: ['test/tools/session-search.test.js'],
     length: 500,
     run: (text) => loosened(parseQuery(text)),
   },
@@ -124,7 +124,7 @@ export const TEXT_TARGETS = {
     run: (text) => decodePage(Buffer.from(text), 'text/html') + decodePage(Buffer.from('a'), text),
   },
   html: {
-    from: ['test/tools/outside/web.test.js', 'src/tools/web/convert'],
+    from: ['test/tools/web.test.js', 'src/tools/web/convert'],
     samples: [
       '<title>a</title><base href="/b"><h1>c</h1><table><tr><th>d<tr><td><a href="e">f</a></table><pre><code>g</code></pre><img src=h alt=i>',
     ],

@@ -3,8 +3,8 @@ import { existsSync, linkSync, readdirSync, readFileSync, writeFileSync } from '
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { calling, done, scriptedUser } from '../support/chat.js';
-import { scratch, writeTree } from '../support/postern.js';
+import { calling, done, scriptedUser } from '../../support/chat.js';
+import { scratch, writeTree } from '../../support/postern.js';
 
 const CONFIG = { security: { tirith_enabled: false }, approvals: { mode: 'off' } };
 

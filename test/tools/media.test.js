@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parseSettings } from '../../../src/config/parse.js';
-import { startProvider } from '../../fixtures/providers/index.js';
-import { KEY, MP3, startOpenAi } from '../../fixtures/web/services.js';
-import { PNG, startSite } from '../../fixtures/web/site.js';
-import { needsProgram } from '../../support/needs.js';
-import { writeTree } from '../../support/postern.js';
-import { allowing, hostWith } from './harness.js';
+import { parseSettings } from '../../src/config/parse.js';
+import { startProvider } from '../fixtures/providers/index.js';
+import { KEY, MP3, startOpenAi } from '../fixtures/web/services.js';
+import { PNG, startSite } from '../fixtures/web/site.js';
+import { needsProgram } from '../support/needs.js';
+import { writeTree } from '../support/postern.js';
+import { allowing, hostWith } from './host.js';
 
 const espeak = process.platform === 'linux' && needsProgram("the system's voice", 'espeak-ng');
 

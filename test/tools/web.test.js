@@ -1,12 +1,12 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readHtml } from '../../../src/tools/web/convert/html.js';
-import { createConverter } from '../../../src/tools/web/convert/index.js';
-import { decodePage } from '../../../src/tools/web/extract.js';
-import { KEY, startBrave, startSearxng, startTavily } from '../../fixtures/web/services.js';
-import { PNG, pdfOf, redirect, startSite } from '../../fixtures/web/site.js';
-import { until, writeTree } from '../../support/postern.js';
-import { allowing, hostWith } from './harness.js';
+import { readHtml } from '../../src/tools/web/convert/html.js';
+import { createConverter } from '../../src/tools/web/convert/index.js';
+import { decodePage } from '../../src/tools/web/extract.js';
+import { KEY, startBrave, startSearxng, startTavily } from '../fixtures/web/services.js';
+import { PNG, pdfOf, redirect, startSite } from '../fixtures/web/site.js';
+import { until, writeTree } from '../support/postern.js';
+import { allowing, hostWith } from './host.js';
 
 describe.each([
   ['searxng', startSearxng, undefined, 'too many requests'],

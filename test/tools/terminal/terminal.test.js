@@ -1,10 +1,10 @@
 import { existsSync, symlinkSync, unlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { isRunning } from '../sandbox/processes.js';
-import { holdTimers } from '../support/clock.js';
-import { needsProgram } from '../support/needs.js';
-import { until, writeTree } from '../support/postern.js';
-import { project } from './harness.js';
+import { isRunning } from '../../sandbox/processes.js';
+import { holdTimers } from '../../support/clock.js';
+import { needsProgram } from '../../support/needs.js';
+import { until, writeTree } from '../../support/postern.js';
+import { project } from '../harness.js';
 
 describe('terminal', () => {
   test('gives both outputs in order, with the exit code, and an empty input', async () => {

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { symlinkSync, utimesSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { needsProgram } from '../support/needs.js';
-import { KEY_BODY, PRIVATE_KEY, project, utf16 } from './harness.js';
+import { needsProgram } from '../../support/needs.js';
+import { KEY_BODY, PRIVATE_KEY, project, utf16 } from '../harness.js';
 
 const holding = (names) => Object.fromEntries(names.map((name) => [name, 'needle\n']));
 const found = async ({ call }, args) =>

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { askClarification } from '../../../src/session/dialogue.js';
-import { call as calls, parrot, runningStage, saidTo } from '../../apps/gateway/stage.js';
-import { calling, done } from '../../support/chat.js';
-import { until, writeTree } from '../../support/postern.js';
+import { askClarification } from '../../src/session/dialogue.js';
+import { call as calls, parrot, runningStage, saidTo } from '../apps/gateway/stage.js';
+import { calling, done } from '../support/chat.js';
+import { until, writeTree } from '../support/postern.js';
 import { answering, INJECTION, openStage } from './stage.js';
 
 const delegating = (...goals) => calls('delegate_task', { tasks: goals.map((goal) => ({ goal })) });

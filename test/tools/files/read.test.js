@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { KEY_BODY, PRIVATE_KEY, project, utf16 } from './harness.js';
+import { KEY_BODY, PRIVATE_KEY, project, utf16 } from '../harness.js';
 
 test('gives the lines that were asked for, and the way on', async () => {
   const { call } = project({ a: 'one\ntwo\nthree\n', empty: '' });

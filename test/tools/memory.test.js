@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { calling, done } from '../../support/chat.js';
+import { calling, done } from '../support/chat.js';
 import { answering, INJECTION, openStage, person } from './stage.js';
 
 const add = (content, more) => ({ action: 'add', content, ...more });

@@ -1,7 +1,7 @@
-import { parseJson } from '../../../src/lib/json.js';
-import { contentText } from '../../../src/types/content.js';
-import { hostOf } from '../../support/host.js';
-import { newUser } from '../../support/postern.js';
+import { parseJson } from '../../src/lib/json.js';
+import { contentText } from '../../src/types/content.js';
+import { hostOf } from '../support/host.js';
+import { newUser } from '../support/postern.js';
 
 /** A host in this process with every toolset on. `call` goes through its toolbox with nobody present. */
 export async function hostWith(config = {}, env = {}) {

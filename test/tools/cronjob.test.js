@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { contentText } from '../../src/types/content.js';
+import { hostWith, signal } from '../jobs/stage.js';
 import { done } from '../support/chat.js';
-import { hostWith, signal } from './stage.js';
 
 const CREATE = { action: 'create', schedule: 'weekdays at 9am', prompt: 'Sum up the news', name: 'news' };
 

@@ -2,13 +2,13 @@
 import { chmodSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { parseSettings } from '../../src/config/parse.js';
-import { openHost } from '../../src/host.js';
-import { backendKey } from '../../src/tools/backend.js';
-import { isRunning } from '../sandbox/processes.js';
-import { needsProgram } from '../support/needs.js';
-import { newUser, writeTree } from '../support/postern.js';
-import { project } from './harness.js';
+import { parseSettings } from '../../../src/config/parse.js';
+import { openHost } from '../../../src/host.js';
+import { backendKey } from '../../../src/tools/backend.js';
+import { isRunning } from '../../sandbox/processes.js';
+import { needsProgram } from '../../support/needs.js';
+import { newUser, writeTree } from '../../support/postern.js';
+import { project } from '../harness.js';
 
 const SET_UP = `git init -q; git config user.name a; git config user.email a@example.com
 git commit -qm one --allow-empty; echo a > a; git add a; git commit -qm two; echo b > b; git add b`;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { terminalOwner } from '../../../src/apps/cli/chat/owner.js';
-import { listToolsets, switchTools } from '../../../src/servers/toolsets.js';
-import { hostWith } from './harness.js';
+import { terminalOwner } from '../../src/apps/cli/chat/owner.js';
+import { listToolsets, switchTools } from '../../src/servers/toolsets.js';
+import { hostWith } from './host.js';
 
 test('a toolset is off until it is switched on or named', async () => {
   const { host, offered, call } = await hostWith({ tools: {} });

@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
-import { hostOf } from '../support/host.js';
-import { newUser } from '../support/postern.js';
+import { hostOf } from '../../support/host.js';
+import { newUser } from '../../support/postern.js';
 
 const hex = (text) => Buffer.from(text, 'hex');
 const joined = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));

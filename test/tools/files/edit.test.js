@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, lstatSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { KEY_BODY, PRIVATE_KEY, project, utf16 } from './harness.js';
+import { KEY_BODY, PRIVATE_KEY, project, utf16 } from '../harness.js';
 
 const replace = (path, old_string, new_string) => ['patch', { path, old_string, new_string }];
 const v4a = (...lines) => [

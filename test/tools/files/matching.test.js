@@ -1,13 +1,13 @@
 import { applyPatch, structuredPatch } from 'diff';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { PosternError } from '../../src/lib/errors.js';
-import { findLines } from '../../src/tools/files/edit/matching.js';
-import { replaceText } from '../../src/tools/files/edit/patch.js';
-import { difference } from '../../src/tools/files/edit/plan.js';
-import { openText } from '../../src/tools/files/edit/stored-text.js';
-import { applyHunks, parsePatch } from '../../src/tools/files/edit/v4a.js';
-import { excerpt } from '../../src/tools/results.js';
+import { PosternError } from '../../../src/lib/errors.js';
+import { findLines } from '../../../src/tools/files/edit/matching.js';
+import { replaceText } from '../../../src/tools/files/edit/patch.js';
+import { difference } from '../../../src/tools/files/edit/plan.js';
+import { openText } from '../../../src/tools/files/edit/stored-text.js';
+import { applyHunks, parsePatch } from '../../../src/tools/files/edit/v4a.js';
+import { excerpt } from '../../../src/tools/results.js';
 
 const patched = (text, body) => applyHunks('f', text, parsePatch(`*** Update File: f\n${body}`)[0].hunks);
 const textOf = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 40 }).map((parts) => parts.join(''));
