@@ -42,7 +42,7 @@ export interface CommandOptions {
   readonly ask?: Dialogue['ask'];
   /** Asks about the embedded model's download, and shows it. */
   readonly setup?: ModelSetup['setup'];
-  /** Leads the owner through a login, and says whether it was finished. */
+  /** Leads the owner through a login, and tells them if it is skipped. Gives whether it was finished. */
   logIn?(server: string, signal: AbortSignal): Promise<boolean>;
 }
 
@@ -232,7 +232,7 @@ async function logIn({ folder }: CommandTarget, request: Request): Promise<Comma
   const { rest: server, signal } = request;
   if (!/^\S+$/.test(server)) throw new PosternError('usage', 'Name the server: /login SERVER');
   if (!request.logIn) throw new PosternError('usage', `Log in from a terminal: postern mcp login ${server}`);
-  if (!(await request.logIn(server, signal))) return show(`Skipped the login to ${server}.`);
+  if (!(await request.logIn(server, signal))) return show();
   const connect = (): Promise<ServerReport> => folder.servers.connect(server, signal);
   try {
     // The first call may join an attempt that began before the login.

@@ -12,7 +12,7 @@ export function isLoginRedirect(text: string): boolean {
   return suspects.some((word) => /(^|[?&;])code=/.test(word) && /(^|[?&;])state=/.test(word));
 }
 
-/** Says whether the login was finished. */
+/** Rejects, with what to tell the owner, unless the login is finished. */
 export async function logInByChat(
   context: PlatformContext,
   incoming: IncomingMessage,
@@ -36,7 +36,8 @@ export async function logInByChat(
     };
     return login(host, server, ui);
   });
-  return result.status === 'loggedIn';
+  if (result.status === 'skipped') throw new PosternError('login_skipped', `Skipped the login to ${server}.`);
+  return true;
 }
 
 function instructions(server: string, step: LoginStep): string {
