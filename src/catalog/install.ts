@@ -1,6 +1,7 @@
 // Installs or refreshes a catalog entry as a server in the config.
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, resolve } from 'node:path';
+import { diffArrays } from 'diff';
 import { expandKnown } from '../config/expand.js';
 import { serverIdentity } from '../config/identity.js';
 import { isSecretName, variableName } from '../config/secrets.js';
@@ -35,6 +36,8 @@ export interface InstallPlan {
   readonly action: 'install' | 'refresh' | 'replace';
   readonly entry: JsonObject;
   readonly replaces?: Json;
+  /** What a refresh does with the saved arguments that the manifest does not have. */
+  readonly ownArgs?: Omit<MergedArgs, 'args'>;
   /** Why the manifest's sandbox cannot be had on this machine. */
   readonly noSandbox?: string;
   /** The values to ask for. `isSet` marks one that postern already has, and that the server will get. */
@@ -55,9 +58,10 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
   const action = actionFor(host, from, name, endpoint);
   const lack = manifest.sandbox && action !== 'refresh' ? await whyNoSandbox(host) : undefined;
   const profile = mapValues(manifest.sandbox, inFolder);
+  const ownArgs = action === 'refresh' ? mergedArgs(asObject(replaces), endpoint) : undefined;
   const entry =
-    action === 'refresh' && isJsonObject(replaces)
-      ? refreshed(replaces, endpoint)
+    ownArgs && isJsonObject(replaces)
+      ? refreshed(replaces, { ...endpoint, args: ownArgs.args.length > 0 ? ownArgs.args : undefined })
       : withFilter(
           {
             ...endpoint,
@@ -75,7 +79,7 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
   const marked = withoutNewBlanks({ ...entry, installed_from: from.name }, action === 'refresh' ? replaces : undefined);
   checkCandidate(host, { name, entry: marked, variables: {} });
   await checkBootstrap(host, manifest);
-  return { name, from, manifest, action, entry: marked, replaces, variables, noSandbox: lack };
+  return { name, from, manifest, action, entry: marked, replaces, ownArgs, variables, noSandbox: lack };
 }
 
 /** All that would run or be sent, as rows of a label and a text, for the owner to judge before saying yes. */
@@ -91,6 +95,8 @@ export function describePlan(host: Pick<Host, 'config' | 'exactRedactor'>, plan:
   );
   const before = plan.action === 'install' ? undefined : findServer(host, name);
   const { git } = manifest;
+  const words = (list: readonly Json[] = [], note: string): string[] =>
+    list.length > 0 ? [`${list.join(' ')} (${note})`] : [];
   return [
     ...rows('Source', [manifest.source ?? 'not given']),
     ...rows('Manifest', [
@@ -99,6 +105,8 @@ export function describePlan(host: Pick<Host, 'config' | 'exactRedactor'>, plan:
     ...rows('Transport', [endpoint.transport]),
     ...rows(endpoint.transport === 'stdio' ? 'Runs' : 'Connects to', describeEndpoint(masked)),
     ...(git ? [...rows('Clones', [git.url]), ...rows('Git ref', [git.ref]), ...rows('Bootstrap', git.bootstrap)] : []),
+    ...rows('Keeps', words(plan.ownArgs?.kept, 'not in the manifest')),
+    ...rows('DROPS', words(plan.ownArgs?.dropped, 'from your present arguments')),
     ...rows('Asks for', toAsk.map(describeVariable)),
     ...rows('Gets your', given),
     ...rows('Sandbox', describeSandbox(endpoint, plan.noSandbox)),
@@ -167,6 +175,39 @@ function refreshed(before: JsonObject, endpoint: JsonObject): JsonObject {
     return [key, Object.keys(values).length > 0 ? values : old];
   });
   return { ...Object.fromEntries(kept), ...endpoint, ...Object.fromEntries(merged), cwd: before.cwd ?? endpoint.cwd };
+}
+
+type MergedArgs = { args: Json[]; kept: Json[]; dropped: Json[] };
+
+/** As in `name@1.2`, `name==1.2` and `team/image:tag`. */
+const VERSION = /(?<=\w)(?:@|==|(?<=^\w[\w.-]*\/[\w./-]+):)[\w.:^~+-]+$/;
+
+/** The manifest's arguments, with those that the owner added left in their places. One such as `--read-only` is a guard. */
+function mergedArgs(before: JsonObject, endpoint: JsonObject): MergedArgs {
+  const [old = [], fresh = []] = [before.args, endpoint.args].map((args) => (Array.isArray(args) ? args : []));
+  if (before.command !== endpoint.command) {
+    return { args: fresh, kept: [], dropped: old.filter((word) => !fresh.includes(word)) };
+  }
+  const unversioned = (word: Json): string => String(word).replace(VERSION, '');
+  const changes = diffArrays(old, fresh, { comparator: (one, other) => unversioned(one) === unversioned(other) });
+  const merged: MergedArgs = { args: [], kept: [], dropped: [] };
+  for (const [at, { added, removed, value }] of changes.entries()) {
+    if (added && changes[at - 1]?.removed) continue;
+    if (!removed) {
+      merged.args.push(...value);
+      continue;
+    }
+    const next = changes[at + 1];
+    const instead = next?.added ? next.value : [];
+    // Where the manifest has other words in this place, they replace all up to the first flag.
+    const isFlag = (word: Json): boolean => String(word).startsWith('-');
+    const replaced = instead.length > 0 && !isFlag(instead[0] ?? '') ? [...value, '-'].findIndex(isFlag) : 0;
+    const kept = value.slice(replaced);
+    merged.args.push(...(replaced > 0 ? [...instead, ...kept] : [...kept, ...instead]));
+    merged.kept.push(...kept);
+    merged.dropped.push(...value.slice(0, replaced));
+  }
+  return merged;
 }
 
 /** A blank that the owner wrote can mean something: `sandbox: {}` confines. */

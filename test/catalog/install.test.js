@@ -71,6 +71,24 @@ test.each([{ enabled: false }, { disabled: true }, { sandbox: {} }, { env: { REA
   },
 );
 
+test.each([
+  ['-y app@1 --read-only', '-y app@2', '-y app@2 --read-only', { Keeps: '--read-only' }],
+  ['app==1 --read-only', 'app==2 --quiet', 'app==2 --read-only --quiet', { Keeps: '--read-only' }],
+  ['run -e A -e RO=1 team/app:v1', 'run -e A team/app:v2', 'run -e A -e RO=1 team/app:v2', { Keeps: '-e RO=1' }],
+  ['-y old --deny drop', '-y new', '-y new --deny drop', { Keeps: '--deny drop', DROPS: 'old' }],
+  ['app --mode read', 'app --mode all', 'app --mode all', { DROPS: 'read' }],
+  ['app /notes', 'app --quiet', 'app /notes --quiet', { Keeps: '/notes' }],
+  ['-y @team/app@1', '-y @team/app@2 --quiet', '-y @team/app@2 --quiet', {}],
+])('a refresh of `%s` to `%s` gives `%s`, and says so', async (old, fresh, expected, said) => {
+  const app = { command: 'x', args: old.split(' '), installed_from: 'app' };
+  const { owner, host, plan, run } = await setUp({ mcp_servers: { app } });
+  const fields = { transport: { type: 'stdio', command: 'x', args: fresh.split(' ') } };
+  const rows = describePlan(host, await plan(fields)).filter(([label]) => ['Keeps', 'DROPS'].includes(label));
+  expect(Object.fromEntries(rows.map(([label, text]) => [label, text.split(' (')[0]]))).toEqual(said);
+  await run(fields);
+  expect(owner.saved().mcp_servers.app.args.join(' ')).toBe(expected);
+});
+
 test('the plan shows what would be replaced, which of your variables would be sent, and no hidden line', async () => {
   const { host, plan } = await setUp({ mcp_servers: { app: { command: 'mine' } } }, { OPENAI_API_KEY: 'sk-secret-1' });
   const planned = await plan({
