@@ -168,10 +168,11 @@ describe.each(PLATFORMS)('%s', (name) => {
     // The yes is sent before its question, so the no after it decides.
     for (const line of ['40', '-', 'y']) say(ada, line);
     await sees(/"age": 40.*Send this/s, group);
+    await sees(/sent before this question.*not kept/, group);
     for (const line of ['n', '41', '-']) say(ada, line);
     await sees(/"age": 41.*Send this/s, group);
     say(ada, 'yes, but first tell me why');
-    await sees('That is not an answer', group);
+    await sees(/That is not an answer.*not kept/, group);
     say(ada, 'y');
     expect((await sees('result:', group)).text).toContain('{"action":"accept","content":{"age":41}}');
   });
