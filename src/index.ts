@@ -3,6 +3,7 @@ import { requireOwner } from './approval/owner.js';
 import { openHost } from './host.js';
 import { PosternError } from './lib/errors.js';
 import type { JsonObject } from './lib/json.js';
+import { mapNumbers, simplest } from './lib/numbers.js';
 import type { Environment } from './lib/runtime.js';
 import type { ServerReport } from './mcp/types.js';
 import { callServerTool } from './servers/call.js';
@@ -58,8 +59,23 @@ export interface Postern {
   close(): Promise<void>;
 }
 
+/** A program gets `1.0` and `20.50` as the numbers that they are. */
+function plain<T>(value: T): T {
+  return mapNumbers(value, simplest);
+}
+
+function withPlainNumbers(prompter: Prompter): Prompter {
+  return {
+    patient: prompter.patient,
+    approve: (request, signal) => prompter.approve(request, signal),
+    elicit: (request, signal) => prompter.elicit(plain(request), signal),
+    clarify: prompter.clarify?.bind(prompter),
+  };
+}
+
 export async function openPostern(options: PosternOptions = {}): Promise<Postern> {
-  const { configFile, env = process.env, prompter, onNotice: notify = () => {} } = options;
+  const { configFile, env = process.env, onNotice: notify = () => {} } = options;
+  const prompter = options.prompter && withPlainNumbers(options.prompter);
   if (prompter) requireOwner(env, 'answer approvals');
   const host = await openHost({ configFile, env, notify, workspace: resolve(options.workspace ?? '.') });
   const closing = new AbortController();
@@ -79,17 +95,22 @@ export async function openPostern(options: PosternOptions = {}): Promise<Postern
         maxSteps: maxTurns,
       });
       try {
-        return await withEvents(session, onEvent ?? (() => {}), () => session.send(content, { signal: until(given) }));
+        return await withEvents(
+          session,
+          (event) => onEvent?.(plain(event)),
+          () => session.send(content, { signal: until(given) }),
+        );
       } finally {
         // Any answer's id can be given to a later `ask`, so the conversation's background commands run on.
         await session.suspend(resume ? undefined : 0);
       }
     },
-    listServers: () => host.servers.reports(),
-    testServer: (name, { signal } = {}) => host.servers.connect(name, until(signal)),
+    listServers: () => plain(host.servers.reports()),
+    testServer: (name, { signal } = {}) => host.servers.connect(name, until(signal)).then(plain),
     async callTool(server, tool, args = {}, { signal } = {}) {
       requireOwner(env, 'call a tool');
-      return callServerTool(host, { server, tool, args }, host.ownerContext({ signal: until(signal), prompter }));
+      const context = host.ownerContext({ signal: until(signal), prompter });
+      return plain(await callServerTool(host, { server, tool, args }, context));
     },
     close() {
       closing.abort();

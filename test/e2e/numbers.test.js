@@ -2,6 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { openPostern } from '../../src/index.js';
+import { parseJsonExactly } from '../../src/lib/json.js';
 import { signedIn } from '../apps/dashboard/stage.js';
 import { startProvider, wires } from '../fixtures/providers/index.js';
 import { verbatimServer } from '../fixtures/servers/verbatim.mjs';
@@ -142,4 +144,23 @@ test('40 MB of brackets in an import are refused under a small heap', async () =
     code: 1,
     stderr: expect.stringContaining('nested more than'),
   });
+});
+
+test('a program gets plain numbers where only the spelling is at stake, in results and events', async () => {
+  const given = '{"id":1234567890123456789,"more":[1.0,20.50,1.000000000000000001]}';
+  const user = await scriptedUser([calling('mcp__fx__echo', given), done], await servers());
+  const postern = await openPostern({ env: user.env, workspace: user.work });
+  onTestFinished(() => postern.close());
+  const events = [];
+  await postern.ask('go', { onEvent: (event) => events.push(event) });
+  const { args } = events.find(({ type }) => type === 'tool_start');
+  const { result } = events.find(({ type }) => type === 'tool_end');
+  const called = await postern.callTool('fx', 'echo', parseJsonExactly(given));
+  for (const { id, more } of [args, result.structuredContent, called.structuredContent])
+    expect([String(id), more[0], more[1], String(more[2])]).toEqual([
+      '1234567890123456789',
+      1,
+      20.5,
+      '1.000000000000000001',
+    ]);
 });
