@@ -1,8 +1,10 @@
 // The environment of the model's commands.
 import { join } from 'node:path';
 import { parseEnvFile } from '../../config/dotenv.js';
+import { PosternError } from '../../lib/errors.js';
 import { readTextIfPresent } from '../../lib/files.js';
 import { commandEnvironment, namedVariables, shellVariables } from '../../sandbox/env.js';
+import type { KnownPaths } from '../../types/findings.js';
 import type { ExecutorContext } from '../context.js';
 import { skillVariables } from '../skills/variables.js';
 
@@ -46,6 +48,26 @@ function unattended(env: Readonly<Record<string, string>>, passed: readonly stri
   const others = Object.fromEntries([...like('EDITOR', NO_EDITOR), ...like('PAGER', 'cat')]);
   const kept = Object.entries(env).filter(([name]) => passed.includes(name));
   return { ...env, ...others, ...UNATTENDED, ...Object.fromEntries(kept) };
+}
+
+const EDITORS = ['vi', 'vim', 'nvim', 'view', 'vimdiff', 'nano', 'pico', 'joe', 'mcedit'];
+
+/** Throws for a line that starts an editor with nothing to do, which would wait for keys until its timeout. */
+export async function refuseEditors(command: string, cwd: string, knownPaths: KnownPaths): Promise<void> {
+  if (!command.split(/\W+/).some((word) => EDITORS.includes(word))) return;
+  const { traceLine } = await import('../../policy/command/shell/trace.js');
+  const waiting = traceLine(command, cwd, knownPaths).runs.find(({ program, name, args, stdin, redirects }) => {
+    const isFed = stdin !== undefined || redirects.some(({ mode }) => mode === 'read');
+    const hasWork = /^(?:-[hV]|--(?:help|version|headless|cmd)|-[a-z]*[ceEsS]|\+[^\d/].*)$/;
+    const isOwn = name.startsWith('.');
+    return EDITORS.includes(program) && !isOwn && !isFed && !args.some((arg) => hasWork.test(arg));
+  });
+  if (!waiting) return;
+  throw new PosternError(
+    'needs_person',
+    `Nothing was run: ${waiting.program} would wait for keys, and nobody is here to type. Use read_file, patch or ` +
+      'write_file. To drive it yourself, give background=true and pty=true.',
+  );
 }
 
 /** A shorter value, such as `true`, is shared with other variables by chance. */

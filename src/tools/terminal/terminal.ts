@@ -7,7 +7,7 @@ import type { Plan } from '../../types/tools.js';
 import type { ExecutorContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
 import { locate, revisit } from '../paths.js';
-import { environmentFor } from './environment.js';
+import { environmentFor, refuseEditors } from './environment.js';
 import type { terminal } from './index.js';
 import { type JobRequest, startJob } from './job.js';
 import { inWholeLines, readable, shownOutput, timeoutOf, withNews } from './output.js';
@@ -35,6 +35,7 @@ export async function planTerminal(args: Args, context: ExecutorContext): Promis
       if ((await revisit(folder, context))?.kind !== 'folder') {
         throw new PosternError('folder_missing', `${folder.spelt} is not a folder. Give another workdir, or make it.`);
       }
+      if (!args.background) await refuseEditors(command, folder.path, context.knownPaths);
       const request = { command, cwd: folder.path, env: await environmentFor(context), pty: args.pty === true };
       context.signal.throwIfAborted();
       const fields =

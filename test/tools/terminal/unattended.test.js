@@ -96,3 +96,13 @@ test.each([
   const backends = ['local', 'native', 'docker', 'singularity', 'modal', 'ssh'];
   expect(backends.filter((backend) => keyOf({ backend }) !== keyOf({ backend, ...change }))).toEqual(restarted);
 });
+
+test.each(['vim a', 'cd . && nano -w a', '/usr/bin/vi +3 a', 'env TERM=xterm nvim'])(
+  '`%s` is refused, and not waited for',
+  (command) => expect(project().call('terminal', { command, timeout: 20 })).rejects.toThrow('would wait for keys'),
+);
+
+test.each(['echo vim a', 'command -v nano', 'vim --version', "vim -es -c 'wq' a", "printf ':q\\n' | vim a"])(
+  '`%s` runs',
+  async (command) => expect(await project().call('terminal', { command, timeout: 20 })).toMatchObject({ error: null }),
+);
