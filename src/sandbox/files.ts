@@ -43,7 +43,7 @@ async function facts(path: string): Promise<FileFacts | undefined> {
     size: Number(stats.size),
     mode: Number(stats.mode) & 0o7777,
     modifiedMs: Number(stats.mtimeNs) / 1e6,
-    ...(stats.isFile() && stats.nlink > 1n && { inode: `${stats.dev}:${stats.ino}` }),
+    ...(stats.isFile() && stats.nlink > 1n && { links: Number(stats.nlink), inode: `${stats.dev}:${stats.ino}` }),
   };
 }
 

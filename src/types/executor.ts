@@ -29,8 +29,15 @@ export interface Child {
 /** `special` is a device, a FIFO or a socket. */
 export type FileKind = 'file' | 'folder' | 'link' | 'special';
 
-/** `inode` is set only for a file with several hard links, and is the same under each of its names. */
-export type FileFacts = { kind: FileKind; size: number; mode: number; modifiedMs: number; inode?: string };
+/** `links` and `inode` are set only for a file with several hard links. `inode` is the same under each of its names. */
+export type FileFacts = {
+  kind: FileKind;
+  size: number;
+  mode: number;
+  modifiedMs: number;
+  links?: number;
+  inode?: string;
+};
 
 export type FolderEntry = { name: string; kind: FileKind };
 

@@ -109,7 +109,7 @@ function parseFacts(reply: Buffer): FileFacts {
   const mode = Number.parseInt(hex, 16);
   const kind = KINDS_BY_MODE[mode >> 12] ?? 'special';
   const facts = { kind, size: Number(size), mode: mode & 0o7777, modifiedMs: Number(seconds) * 1000 };
-  return kind === 'file' && Number(links) > 1 ? { ...facts, inode } : facts;
+  return kind === 'file' && Number(links) > 1 ? { ...facts, links: Number(links), inode } : facts;
 }
 
 function parseEntries(reply: Buffer): FolderEntry[] {

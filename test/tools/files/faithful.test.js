@@ -318,6 +318,19 @@ describe('names', () => {
       expect(error).toMatch(/own secrets or records/);
   });
 
+  test('an edit asks where a hard link may be outside the project, and is judged by each name inside', async () => {
+    const { user, at, save, patch, bytes, call } = await toolsOf({}, newUser({}));
+    for (const name of ['a', 'b', 'c']) save('one\n', name);
+    linkSync(at('a'), join(user.userHome, 'stored'));
+    linkSync(at('b'), at('twin'));
+    linkSync(at('c'), at('AGENTS.md'));
+    const edit = (path) => call('patch', { path, old_string: 'one', new_string: '1' });
+    expect((await patch('one', '1')).error).toContain('[hard-link]');
+    expect((await edit('c')).error).toContain('needs approval');
+    await edit('b');
+    expect(['a', 'twin', 'c'].map((name) => String(bytes(name)))).toEqual(['one\n', '1\n', 'one\n']);
+  });
+
   test('hard links stay joined', async () => {
     const { at, save, patch, call, bytes } = await toolsOf();
     save('one\ntwo\n');

@@ -24,6 +24,7 @@ export interface Draft {
   mode: number | undefined;
   /** Set where the file has other hard links. */
   readonly inode?: string;
+  readonly links?: number;
   /** The one that the call names. */
   readonly encoding: Encoding | undefined;
   /** What the caller last saw of the file, for each of `readersOf`. */
@@ -53,7 +54,7 @@ export async function openDraft(
   const before = await plainly(target.given, files.read(target.path, MAX_EDIT_BYTES));
   const sights = await Promise.all(readersOf(context).map((reader) => context.seen.of(reader, target.path)));
   const notes = facts.inode ? [`${target.given} has other hard links, which show this edit too.`] : [];
-  return { ...absent, before, after: before, mode: facts.mode, inode: facts.inode, sights, notes };
+  return { ...absent, before, after: before, mode: facts.mode, inode: facts.inode, links: facts.links, sights, notes };
 }
 
 /** The caller's sights of the file as it is now. Throws where they have only seen it otherwise. */

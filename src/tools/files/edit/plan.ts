@@ -14,6 +14,7 @@ import { decode, type Encoding, namedEncoding } from '../encoding.js';
 import type { writeFile } from '../index.js';
 import type { Sight } from '../seen.js';
 import { type Draft, maskingOld, openDraft, readersOf, rewrite } from './draft.js';
+import { linkActions } from './links.js';
 import { type Change, holds, missingFolders } from './transaction.js';
 
 type Args = ArgsOf<typeof writeFile>;
@@ -46,6 +47,7 @@ export async function planEdit(edit: Edit, context: ExecutorContext): Promise<Pl
     const draft = drafts.find(({ target }) => target.path === path);
     return difference(nameOf(path), draft?.before, draft?.after, edit.encoding, maskingOld(context.redactor));
   });
+  for (const draft of drafts) actions.push(...(await linkActions(draft, context)));
 
   return {
     actions,
