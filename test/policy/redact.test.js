@@ -182,3 +182,7 @@ describe('by shape', () => {
     );
   });
 });
+
+test.each(['Xk29"fLq81z', 'Xk29\\fLq81z', "Xk29'fLq81z"])('the password %s is masked whole in JSON', (password) => {
+  expect(createRedactor([]).redact(JSON.stringify({ password, a: 'b' }))).toBe('{"password":"[REDACTED]","a":"b"}');
+});

@@ -9,6 +9,8 @@ const ASSIGNMENT = new RegExp(String.raw`${LAST_WORD}(\\?["']? {0,3}[:=] {0,3})(
 const BARE_VALUE = /^[^\s"'`\\&,;<>()[\]{}]*(?<!\.)/;
 const CALL = /^[\w.]+(?:[([]["'\\]|\([\w.]*[),]|\[\w+\])/;
 const WHOLE_VALUE = /^[^\s"'\\]*/;
+/** Between double quotes, where a quote or a backslash of the value is escaped and the other quote needs none. */
+const STRING_VALUE = /^(?:[^\s"\\]|\\["\\/]|\\u[0-9a-f]{4})+(?="(?:[\s,;)}\]]|$))/i;
 /** A whole line of a `.env` file, also behind the mark that a diff or a search puts before it. */
 const VARIABLE =
   /=(?<=(?:^|^[ +-]|\d[:|])(?:export )?([A-Z][A-Z0-9_]{0,63})=)(?:"([^"\\\n]{1,512})"|'([^'"\\\n]{1,512})'|([^\s"'`\\()]{1,512}))(?= *\r?$| +#)/gm;
@@ -53,7 +55,7 @@ export function findAssignments(text: string): Span[] {
     if (kind === 'other' || (kind === 'bare-key' && (joint !== '=' || quote))) continue;
     const ahead = text.slice(start, start + LONGEST_VALUE);
     const listed = joint === '=' && /^\n?$/.test(text.charAt(nameStart - 1)) && name === name.toUpperCase();
-    const value = valueAt(ahead, quote !== '', listed);
+    const value = (quote === '"' && stringAt(ahead)) || valueAt(ahead, quote !== '', listed);
     const end = start + value.length;
     const context = {
       name,
@@ -80,6 +82,11 @@ export function findVariables(text: string): Span[] {
     if (isLiteral && isSecretVariable(name, value)) spans.push([start, start + value.length]);
   }
   return spans;
+}
+
+/** Only where its start alone would be masked, which would leave the rest in view. */
+function stringAt(text: string): string | undefined {
+  return /^[^\s"'\\]{4}/.test(text) ? STRING_VALUE.exec(text)?.[0] : undefined;
 }
 
 /** On a line of its own, as `env` prints it, a value may hold brackets and commas. Elsewhere those end it. */
