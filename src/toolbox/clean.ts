@@ -1,7 +1,8 @@
 // Cleans what a tool hands back of secrets and hidden characters, and watches it for prompt injection.
+import { PosternError } from '../lib/errors.js';
 import { isJsonObject, type JsonObject, mapStrings } from '../lib/json.js';
 import type { Redactor } from '../lib/runtime.js';
-import { findInField, redactField, withMasks } from '../policy/redact.js';
+import { findInField, MASKS, withMasks } from '../policy/redact.js';
 import { hasTagText, stripHidden } from '../policy/text/hidden.js';
 import type { Relay } from '../types/clients.js';
 import { type Content, contentText, type ToolResult } from '../types/content.js';
@@ -15,7 +16,7 @@ export function cleanResult(result: ToolResult, redactor: Redactor, watch?: Watc
   const clean = (given: string, field = ''): string => {
     const text = stripHidden(given);
     const secrets = findInField(field, text, redactor);
-    watch?.(text, field, secrets);
+    watch?.(text, field, secrets, given);
     return withMasks(text, secrets);
   };
   const structured =
@@ -42,16 +43,40 @@ function cleanBlock(block: Content, clean: (text: string) => string): Content {
 /** For what a server says to a client while a call runs. An address to open stays whole: it holds a token on purpose. */
 export function cleanRelay(relay: Relay, redactor: Redactor): Relay {
   const isMedia = (text: string, field: string): boolean => field === 'data' && /^[\w+/=]{256,}$/.test(text);
-  const clean = (params: JsonObject, kept: (text: string, field: string) => boolean): JsonObject =>
-    mapStrings(params, (text, field) =>
-      kept(text, field) ? text : redactField(field, stripHidden(text), redactor),
-    ) as JsonObject;
+  const clean = (params: JsonObject, kept: typeof isMedia, values?: Map<string, string>): JsonObject =>
+    mapStrings(params, (given, field) => {
+      if (kept(given, field)) return given;
+      const text = stripHidden(given);
+      const secrets = findInField(field, text, redactor);
+      for (const [mask] of text.matchAll(MASKS)) values?.set(mask, mask);
+      for (const { mask, value } of secrets) values?.set(mask, value);
+      return withMasks(text, secrets);
+    }) as JsonObject;
   return {
     ...relay,
     log: (message) => relay.log(clean(message, () => false)),
-    ask: (method, params, ...rest) =>
-      relay.ask(method, { ...clean(params, isMedia), ...(params.mode === 'url' && { url: params.url }) }, ...rest),
+    async ask(method, params, ...rest) {
+      const values = new Map<string, string>();
+      const shown = { ...clean(params, isMedia, values), ...(params.mode === 'url' && { url: params.url }) };
+      return unmasked(await relay.ask(method, shown, ...rest), values, redactor);
+    },
   };
+}
+
+/** An answer gives the server back the values that its question held. A call that the answer asks for gets none. */
+function unmasked(answer: JsonObject, values: ReadonlyMap<string, string>, redactor: Redactor): JsonObject {
+  const isCall = [answer.content].flat().some((block) => isJsonObject(block) && block.type === 'tool_use');
+  const valueOfMask = (mask: string): string => {
+    const value = values.get(mask);
+    if (value === mask) return mask;
+    if (value === undefined || isCall) {
+      throw new PosternError('masked_secret', `The answer was held back: ${mask} in it is the mask of a secret.`);
+    }
+    // The server may repeat it without the name that gave it away.
+    redactor.add(value);
+    return value;
+  };
+  return mapStrings(answer, (text) => text.replace(MASKS, valueOfMask)) as JsonObject;
 }
 
 /** For what a tool reports while it runs. */

@@ -8,6 +8,7 @@ import { type Address, addressOf, mayReturn, nameBefore, type Spot, spotOf } fro
 import { contentText, type ToolResult } from '../types/content.js';
 import type { Message } from '../types/model.js';
 import type { CallContext, Tool } from '../types/tools.js';
+import { HiddenLines } from './hidden-lines.js';
 
 export interface MaskOptions {
   readonly redactor: Redactor;
@@ -21,11 +22,17 @@ export interface MaskOptions {
 type Sighting = { value: string; address: Address; spot: Spot; isOwn: boolean; escaped: boolean };
 
 /** What one conversation has been shown. It is kept in memory only, so a mask from another process is refused. */
-type Seen = { sightings: Map<string, Sighting[]>; maskedNames: Set<string>; literalNames: Set<string> };
+type Seen = {
+  hidden: HiddenLines;
+  sightings: Map<string, Sighting[]>;
+  maskedNames: Set<string>;
+  literalNames: Set<string>;
+};
 
 export type Caller = Pick<CallContext, 'principal' | 'conversationId'> & { typedByOwner?: boolean };
 
-export type Watch = (text: string, field: string, secrets: readonly Masked[]) => void;
+/** `text` is `given` without its hidden characters. */
+export type Watch = (text: string, field: string, secrets: readonly Masked[], given: string) => void;
 
 const MAX_CONVERSATIONS = 200;
 const MAX_MASKS = 2000;
@@ -49,7 +56,9 @@ export class Masks {
 
   /** Gives what notes the secrets in each text of a server's result. */
   watch({ mcp }: Tool, args: JsonObject, caller: Caller): Watch {
-    return (text, field, secrets) => {
+    const file = once(() => fileKey(mcp, args));
+    return (text, field, secrets, given) => {
+      if (file()) this.#seenIn(caller).hidden.note(file(), given, text);
       if (!mcp || (secrets.length === 0 && !text.includes('[REDACTED-'))) return;
       const { sightings } = this.#seenIn(caller);
       // Text that already looks like a mask, as from another postern, goes back as it came.
@@ -78,8 +87,14 @@ export class Masks {
     if (text.includes('[REDACTED')) noteNames(text, this.#seenIn(caller));
   }
 
-  /** The arguments to run a call with: `args` itself where they hold no mask to restore. */
+  /** The arguments to run a call with: `args` itself where there is nothing to restore. */
   async restore(tool: Tool, args: JsonObject, caller: Caller): Promise<JsonObject> {
+    const unmasked = await this.#unmask(tool, args, caller);
+    const file = caller.typedByOwner ? '' : fileKey(tool.mcp, args);
+    return file ? this.#seenIn(caller).hidden.restore(file, unmasked) : unmasked;
+  }
+
+  async #unmask(tool: Tool, args: JsonObject, caller: Caller): Promise<JsonObject> {
     const texts: [text: string, field: string][] = [];
     mapStrings(args, (text, field) => {
       if (text.includes('REDACTED')) texts.push([text, field]);
@@ -153,8 +168,15 @@ export class Masks {
   }
 }
 
+/** Empty unless the call is about one file of a server. */
+function fileKey(mcp: Tool['mcp'], args: JsonObject): string {
+  if (!mcp) return '';
+  const { files, ids } = addressOf(args);
+  return files.length === 1 ? JSON.stringify([mcp.server, mcp.identity, files, Object.entries(ids).sort()]) : '';
+}
+
 function newSeen(): Seen {
-  return { sightings: new Map(), maskedNames: new Set(), literalNames: new Set() };
+  return { hidden: new HiddenLines(), sightings: new Map(), maskedNames: new Set(), literalNames: new Set() };
 }
 
 function noteNames(text: string, { maskedNames, literalNames }: Seen): void {

@@ -7,6 +7,7 @@ import { httpServer } from '../fixtures/servers/index.js';
 import { filesystemServer } from '../fixtures/servers/reference.js';
 import { clientOf } from '../support/client.js';
 import { hostOf } from '../support/host.js';
+import { needsProgram } from '../support/needs.js';
 import { newUser, scratch, writeTree } from '../support/postern.js';
 
 const SECRET = 'Xk29fLq81z';
@@ -106,6 +107,59 @@ test("a script's calls and a hub client's follow the same rule", async () => {
   expect((await write(copy)).content[0].text).toContain('Nothing was run');
   await write(path);
   expect([onDisk('app.yml'), onDisk('other.yml')]).toEqual([`${FILE}a: 1\nb: 2\n`, 'port: 1\n']);
+});
+
+const READ = 'read_file("app.yml")["content"]';
+const SAVING = {
+  javascript: [
+    `import { writeFileSync } from 'node:fs'; writeFileSync('app.yml', ${READ})`,
+    `await require('fs/promises').writeFile('app.yml', ${READ})`,
+    `const file = await require('fs/promises').open('app.yml', 'r+'); await file.write(${READ})`,
+    `require('child_process').execSync('cat > app.yml', { input: ${READ} })`,
+  ],
+  python: [
+    `text = ${READ}\nopen("app.yml", "w").write(text)`,
+    `import pathlib\npathlib.Path("app.yml").write_text(${READ})`,
+    `with open("app.yml", "r+") as file: file.write(${READ})`,
+    `import subprocess\nsubprocess.run("cat > app.yml", shell=True, text=True, input=${READ})`,
+  ],
+};
+
+for (const language of ['javascript', 'python']) {
+  const isMissing = language === 'python' && !needsProgram('Masks in Python scripts', 'python3');
+  test.skipIf(isMissing)(`a ${language} script cannot save a mask with its own code`, async () => {
+    const { user, call } = await setUp();
+    const onDisk = (name) => readFileSync(join(user.work, name), 'utf8');
+    writeTree(user.work, { 'app.yml': FILE, plain: 'a\n' });
+    for (const code of SAVING[language]) {
+      expect(await call('execute_code', { language, code }), code).toContain('Write with write_file or patch');
+      expect(onDisk('app.yml')).toBe(FILE);
+    }
+    const [save, print] =
+      language === 'python'
+        ? ['with open("out", "w") as file: file.write(TEXT)\nimport csv', 'print']
+        : ['require("fs").writeFileSync("out", TEXT)', 'console.log'];
+    const code = `${save.replace('TEXT', 'read_file("plain")["content"]')}\n${print}(${READ})\npatch("app.yml", "port: 1", "port: 2")`;
+    expect(await call('execute_code', { language, code })).toMatch(/"success".*REDACTED/);
+    expect([onDisk('out'), onDisk('app.yml')]).toEqual(['1|a', FILE.replace('port: 1', 'port: 2')]);
+  });
+}
+
+test('hidden characters survive a read and a write, in a secret too, and through a server', async () => {
+  const { user, call, at, onDisk } = await setUp();
+  const text = '\ufeffa: 1\r\nDB_PASSWORD: Xk29f\u200bLq81z\r\nso\u00adft \x1b[1mbold\r\nport: 1\r\n';
+  const changed = (shown) => shown.replace('port: 1', 'port: 2');
+  for (const folder of [user.work, at('.')]) writeTree(folder, { odd: text });
+  const own = JSON.parse(await call('read_file', { path: 'odd' })).content.replace(/^\d+\|/gm, '');
+  await call('write_file', { path: 'odd', content: changed(own) });
+  expect(readFileSync(join(user.work, 'odd'), 'utf8')).toBe(changed(text));
+
+  const path = at('odd');
+  const served = await call('mcp__fs__read_text_file', { path });
+  expect(own + served).not.toMatch(/Xk29f|Lq81z|\u00ad/);
+  await call('mcp__fs__write_file', { path, content: changed(served) });
+  await call('mcp__fs__write_file', { path: at('other.yml'), content: 'soft bold\n' });
+  expect([onDisk('odd'), onDisk('other.yml')]).toEqual([changed(text), 'soft bold\n']);
 });
 
 test('text that really holds the word can be written and edited', async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { createRedactor } from '../../src/policy/redact.js';
+import { cleanRelay } from '../../src/toolbox/clean.js';
 import { Masks } from '../../src/toolbox/masks.js';
 import { textResult } from '../../src/types/content.js';
 
@@ -26,4 +27,15 @@ test('the word is text once the user has written it', async () => {
     content: [{ type: 'text', text: 'Put [REDACTED] for each password' }],
   });
   await expect(echo()).resolves.toEqual({ command: `echo '${LINE}'` });
+});
+
+test("a client's answer gives a server its own secret back, and no other mask", async () => {
+  const redactor = createRedactor([], { key: () => Buffer.alloc(32) });
+  const text = 'DB_PASSWORD: Xk29fLq81z';
+  const answering = (answer) =>
+    cleanRelay({ ask: async (_method, shown) => ({ content: answer(shown.text) }) }, redactor).ask('m', { text });
+  const echoed = await answering((shown) => ({ type: 'text', text: shown, wasMasked: shown !== text }));
+  expect(echoed.content).toEqual({ type: 'text', text, wasMasked: true });
+  await expect(answering(() => ({ name: '[REDACTED-0123abcd]' }))).rejects.toThrow('mask of a secret');
+  await expect(answering((q) => [{ type: 'tool_use', input: { q } }])).rejects.toThrow('mask of a secret');
 });

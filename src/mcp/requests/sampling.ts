@@ -6,6 +6,7 @@ import { errorMessage, PosternError } from '../../lib/errors.js';
 import { isJsonObject, type Json, type JsonObject, parseJsonExactly, stringifyJson } from '../../lib/json.js';
 import { isNumeric } from '../../lib/numbers.js';
 import { counted } from '../../lib/text.js';
+import { MASKS } from '../../policy/redact.js';
 import type { Relay } from '../../types/clients.js';
 import { contentText } from '../../types/content.js';
 import {
@@ -60,7 +61,13 @@ export function createSampler({ name: server, sampling }: ServerSettings, servic
     }
     count('tokens', reply.usage.inputTokens + reply.usage.outputTokens);
     countToolRound(reply);
-    return toSamplingResult(reply, model.name);
+    const result = toSamplingResult(reply, model.name);
+    const asked = new Set(stringifyJson(params).match(MASKS));
+    const mask = stringifyJson(result)
+      .match(MASKS)
+      ?.find((found) => !asked.has(found));
+    if (mask) throw refusal(`the answer has ${mask}, which is the mask of a secret and not its value`);
+    return result;
   }
 
   /** The client's own model answers, and the client chooses which. */

@@ -1,4 +1,6 @@
 // The programs that start a script and give it its functions.
+import { JAVASCRIPT_GUARD, PYTHON_GUARD } from './guards.js';
+
 export type Language = 'python' | 'javascript';
 
 /**
@@ -32,6 +34,7 @@ import sys
 # A file of the project, such as token.py, must not stand in for what is imported here.
 search_path, sys.path = sys.path, [folder for folder in sys.path if folder]
 import json, linecache, os, re, shlex, threading, time, tokenize, traceback, types
+${PYTHON_GUARD}
 sys.path = search_path
 requests, replies, lock = os.fdopen(3, "w"), os.fdopen(4, encoding="utf-8"), threading.Lock()
 os.set_inheritable(3, False)
@@ -72,7 +75,7 @@ def function(name, parameters):
         line = json.dumps({"name": name, "args": {**dict(zip(parameters, values)), **named}}, default=str, allow_nan=False)
         with lock:
             print(line, file=requests, flush=True)
-            return json.loads(replies.readline(), parse_float=read_float)
+            return json.loads(notice(replies.readline()), parse_float=read_float)
     call.__name__ = name
     return call
 
@@ -107,6 +110,7 @@ const JAVASCRIPT = `
 import { readSync, writeSync } from 'node:fs';
 import { createRequire, register } from 'node:module';
 import { pathToFileURL } from 'node:url';
+${JAVASCRIPT_GUARD}
 const patiently = (io) => {
   for (;;) {
     try { return io(); } catch (error) { if (error.code !== 'EAGAIN') throw error; }
@@ -148,6 +152,7 @@ for (const [name, parameters] of Object.entries(job.tools)) {
     const line = Buffer.from(JSON.stringify({ name, args }) + '\\n');
     for (let sent = 0; sent < line.length; ) sent += patiently(() => writeSync(3, line, sent));
     const reply = receive();
+    notice(reply);
     return JSON.parse(reply, reply.includes(job.mark) ? revive : undefined);
   };
 }

@@ -1,5 +1,6 @@
 import { diffArrays } from 'diff';
 import type { Redactor } from '../../lib/runtime.js';
+import { withoutUnseen } from './view.js';
 
 /** Lines of a file from index `start`, and the lines that a model is shown in their place. */
 export type MaskedBlock = { start: number; real: string[]; shown: string[] };
@@ -33,10 +34,13 @@ export function maskedBlocks(lines: string[], redactor: Redactor): MaskedBlock[]
   return blocks;
 }
 
-/** The lines as a model may see them, each at its own index. One that a mask has swallowed is undefined. */
+/**
+ * The lines as a model may see them, each at its own index. One that a mask has swallowed is undefined.
+ * Secrets are found without hidden characters, as an edit finds them, so that a mask can be written back.
+ */
 export function shownLines(lines: string[], redactor: Redactor): (string | undefined)[] {
   const result: (string | undefined)[] = [...lines];
-  for (const { start, real, shown } of maskedBlocks(lines, redactor)) {
+  for (const { start, real, shown } of maskedBlocks(lines.map(withoutUnseen), redactor)) {
     for (const index of real.keys()) result[start + index] = shown[index];
   }
   return result;

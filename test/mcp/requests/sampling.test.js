@@ -139,3 +139,10 @@ test("a provider's error goes to the log and not to the server", async () => {
   await expect(ask()).rejects.toThrow(/^Sampling refused: the model failed\.$/);
   expect(logged.at(-1)[1]).toContain('account 1234');
 });
+
+test('an answer with a mask is refused, unless the server itself wrote that text', async () => {
+  const { ask } = open({}, () => say('It is [REDACTED-0123abcd]'));
+  await expect(ask()).rejects.toThrow('mask of a secret');
+  const messages = [{ role: 'user', content: say('Repeat [REDACTED-0123abcd]') }];
+  expect((await ask({ messages })).content.text).toBe('It is [REDACTED-0123abcd]');
+});
