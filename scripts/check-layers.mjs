@@ -21,6 +21,8 @@ const RESTRICTED = [
   [/^undici$/, ['net']],
   [/^(node:sqlite|better-sqlite3|pg)$/, ['store']],
 ];
+// This import is in the text of a script, which runs in a child of the sandbox.
+const QUOTED = ['tools/code/guards.ts node:child_process'];
 // Whatever reads the keyboard could take a stray key for a yes, so each such file is named here.
 const KEYBOARD = [
   [/^@clack\//, /^apps\/cli\/ask\/menus\.ts$/],
@@ -46,6 +48,7 @@ function* problems(file) {
   const text = readFileSync(join(source, file), 'utf8');
   if (/\bimport\(pathToFileURL/.test(text) && part !== 'lib') yield 'must load a file through lib/import-file.ts';
   for (const [, name] of text.matchAll(/(?:\bfrom |\bimport ?\(?\s*)'([^'\n]+)'/g)) {
+    if (QUOTED.includes(`${file.replaceAll(sep, '/')} ${name}`)) continue;
     if (name.startsWith('.')) {
       const target = partOf(relative(source, join(source, dirname(file), name)));
       if (target !== part && !(rowOf(target) >= 0 && rowOf(target) < rowOf(part))) yield `may not import ${target}`;
