@@ -49,7 +49,9 @@ export async function namedEncoding(given: string | undefined): Promise<Encoding
   if (!name) return undefined;
   const bare = (label: string): string => label.replace(/[^a-z\d]/g, '');
   const known = UNICODE.find((encoding) => bare(encoding.name) === bare(name));
-  const encoding = known ?? (await import('./code-pages.js')).codePage(name);
+  // As in browsers. Strict Latin-1 has unprintable controls where such files have € and –.
+  const page = ['latin1', 'iso88591'].includes(bare(name)) ? 'windows-1252' : name;
+  const encoding = known ?? (await import('./code-pages.js')).codePage(page);
   if (encoding) return encoding;
   const choices = `utf-8, utf-16le, utf-16be or a code page, ${ENCODING_EXAMPLES}`;
   throw badArguments(`The file tools have no encoding "${oneLine(name, 40)}". Give ${choices}.`);

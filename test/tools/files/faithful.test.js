@@ -260,6 +260,12 @@ describe('encodings', () => {
     expect((await call('search_files', { pattern: more, encoding })).total_count).toBe(1);
   });
 
+  test.each(['latin1', 'ISO-8859-1'])('%s is read as Windows-1252', async (encoding) => {
+    const { save, read } = await toolsOf();
+    save(hex('803596fc'));
+    expect((await read({ encoding })).content).toBe('1|€5–ü');
+  });
+
   test('bytes that the codec would write otherwise stay, also in the changed line', async () => {
     const { save, patch, bytes } = await toolsOf();
     const file = (word) => joined(word, hex('ed40'), word, hex('8790'), '\n', hex('ed40'));
