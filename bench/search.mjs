@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { importSource, quantile } from './support.mjs';
 
 const read = (name) => readFileSync(join(process.argv[2], name), 'utf8').trim().split('\n').map(JSON.parse);
-const { ToolIndex } = await importSource('toolbox/search/ranking.ts');
+const { ToolIndex } = await importSource('toolbox/ranking.ts');
 
 const tools = read('tools.jsonl').map(({ server, name, description, inputSchema }) => ({
   description: description ?? '',

@@ -107,7 +107,7 @@ export class Session {
     this.principal = principal;
     this.#services = services;
     this.#parts = parts;
-    this.#options = options;
+    this.#options = withMoveTold(options, folder.path, services);
     this.#usage = addUsage(NO_USAGE, options.resume ?? NO_USAGE);
     this.#model = sameModelAs ? sameModelAs.#model : new SessionModel(services, options.model ?? {});
     this.#servers = serverStart(services, folder, principal, options.servers ?? 'wait');
@@ -327,6 +327,16 @@ export async function withEvents<T>(
   };
   const [result] = await Promise.all([work().finally(() => done.abort()), read()]);
   return result;
+}
+
+/** A conversation that goes on in another folder than its own says so to both user and model. */
+function withMoveTold(options: SessionOptions, folder: string, { notify }: SessionServices): SessionOptions {
+  const began = options.resume?.workspace;
+  if (!began || began === folder) return options;
+  const text = `This conversation began in ${began}. It goes on in ${folder}.`;
+  notify({ level: 'warning', text });
+  const advice = `${text} Paths in earlier messages may mean other files now, so read a file before you change it.`;
+  return { ...options, briefing: [options.briefing, advice].filter(Boolean).join('\n\n') };
 }
 
 function newTurn(): CallContext['turn'] {

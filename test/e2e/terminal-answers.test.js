@@ -126,7 +126,7 @@ describe('--resume from another folder', () => {
   test('tells both user and model where that folder is gone', async () => {
     const { first, other, resume, sent } = await begun();
     rmSync(first, { recursive: true });
-    const told = `began in ${first}, which is gone or cannot be opened. It goes on in ${other}`;
+    const told = `began in ${first}. It goes on in ${other}`;
     expect(await resume()).toMatchObject({ code: 0, stderr: expect.stringContaining(told) });
     expect(sent()).toContain(JSON.stringify(told).slice(1, -1));
     expect(sent()).toContain('note of other');

@@ -47,10 +47,8 @@ export async function openForChat(
     invocation.tell(`Working in ${workspace}, the folder of this conversation.`);
     return { host: await openIn(workspace), options: { ...options, resume } };
   }
-  const moved = `This conversation began in ${workspace}, which is gone or cannot be opened. It goes on in ${here}.`;
-  invocation.tell(`warning: ${moved}`);
-  const briefing = `${moved} Paths in earlier messages may mean other files now, so read a file before you change it.`;
-  return { host: await openIn(here), options: { ...options, resume, briefing } };
+  invocation.tell(`${workspace} is gone or cannot be opened.`);
+  return { host: await openIn(here), options: { ...options, resume } };
 }
 
 async function canEnter(folder: string): Promise<boolean> {
