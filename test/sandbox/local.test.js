@@ -50,8 +50,8 @@ describe('process trees', () => {
   ])('no descendant survives a SIGKILL of the host%s', async (_variant, env) => {
     const outfile = join(scratch(), 'host.mjs');
     const request = shell(`echo $$; ${STUBBORN} ${OWN_SESSION} ${OWN_GROUP} wait`, env);
-    const contents = `import { openLocalPlace } from './src/sandbox/local.ts';
-      (await openLocalPlace().spawn(${JSON.stringify(request)})).stdout.pipe(process.stdout);`;
+    const contents = `import { openLocalExecutor } from './src/sandbox/local.ts';
+      (await openLocalExecutor().spawn(${JSON.stringify(request)})).stdout.pipe(process.stdout);`;
     buildSync({ stdin: { contents, resolveDir: root }, outfile, bundle: true, platform: 'node', format: 'esm' });
     const host = spawn(process.execPath, [outfile]);
     onTestFinished(() => void host.kill('SIGKILL'));
