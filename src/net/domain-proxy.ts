@@ -1,10 +1,11 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { BlockList, connect, createServer, isIP, type LookupFunction, type Socket } from 'node:net';
-import { withinTime } from '../lib/deadline.js';
+import { networkInterfaces } from 'node:os';
+import { within, withinTime } from '../lib/deadline.js';
 import { errorMessage } from '../lib/errors.js';
 import type { Environment } from '../lib/runtime.js';
-import type { DomainProxy } from '../types/executor.js';
+import type { DomainProxy, HostGate, HostRequest, Listing } from '../types/executor.js';
 import { connected, tunnel } from './guard/tunnel.js';
 import { isThisMachine } from './hosts.js';
 import { bareHost, proxyFor } from './proxy.js';
@@ -16,18 +17,21 @@ export interface DomainProxyOptions {
   readonly socketPath?: string;
   /** For the owner's own proxy, through which this one then goes. */
   readonly env: Environment;
+  readonly gate?: HostGate;
   onRefusal?(target: string): void;
+  /** The addresses of a name. The system's resolver by default. */
+  resolve?(host: string): Promise<Address[]>;
 }
 
-/** How a host is listed. A name that was given in full may be one in the owner's own network. */
-export type Listing = 'exact' | 'wildcard';
-
-type Request = { method: string; url: URL; port: number; headers: string[]; rest: Buffer };
+type Address = { address: string; family: number };
+type Request = { method: string; url: URL; port: number; headers: string[]; rest: Buffer; command?: number };
 
 const MAX_HEAD_BYTES = 32 * 1024;
 const MAX_CONNECTIONS = 256;
 const SETUP_LIMIT_MS = 30_000;
-const THIS_MACHINE = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
+const LOOKUP_BESIDE_PROXY_MS = 1000;
+const METADATA = ['169.254.0.0/16', '100.100.100.200/32', '168.63.129.16/32', '192.0.0.192/32', 'fd00:ec2::/32'];
+const THIS_MACHINE = ['0.0.0.0/8', '127.0.0.0/8', '::/127', 'fe80::/10', ...METADATA];
 const PRIVATE = ['10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', 'fc00::/7'];
 
 /** An HTTP proxy that connects to the listed hosts and to nothing else. Each connection serves one host. */
@@ -72,24 +76,33 @@ export function mayLeadTo(address: string, listing: Listing): boolean {
   for (const range of listing === 'exact' ? THIS_MACHINE : [...THIS_MACHINE, ...PRIVATE]) {
     const [network = '', bits] = range.split('/');
     closed.addSubnet(network, Number(bits), family(network));
+    // NAT64 gives each IPv4 address a second spelling.
+    if (family(network) === 'ipv4') closed.addSubnet(`64:ff9b::${network}`, 96 + Number(bits), 'ipv6');
+  }
+  for (const own of listing === 'exact' ? [] : Object.values(networkInterfaces()).flat()) {
+    if (own) closed.addAddress(own.address, family(own.address));
   }
   return !closed.check(address, family(address));
 }
 
-async function serve(client: Socket, { domains, env, onRefusal }: DomainProxyOptions): Promise<void> {
+async function serve(client: Socket, options: DomainProxyOptions): Promise<void> {
+  const { domains, gate, onRefusal } = options;
   const request = parseRequest(await readHead(client));
   if (!request) return reply(client, '400 Bad Request', 'This is a proxy: send CONNECT, or a whole http:// address.');
   const { method, url, port } = request;
-  const listing = listingOf(domains, url, port);
-  const upstream = listing && proxyFor(url, env);
-  const far =
-    listing &&
-    (upstream
-      ? await connectThrough(upstream, `${url.hostname}:${port}`, env)
-      : await connectDirectly(url, port, listing));
+  const asked = hostRequest(request);
+  // A person may take long to answer.
+  client.setTimeout(0);
+  const listing = listingOf(domains, url, port) ?? (await gate?.admit(asked));
+  client.setTimeout(SETUP_LIMIT_MS);
+  const far = listing && !client.destroyed && (await connectTo(request, listing, options));
+  if (far === false) return;
   if (!far) {
     onRefusal?.(`${url.hostname}:${port}`);
-    return reply(client, '403 Forbidden', `The sandbox's network list does not allow ${url.hostname}:${port}.`);
+    const words = gate?.refuse(asked, listing || !asked.mayAsk ? 'private-address' : 'host');
+    // Of a refused CONNECT, most programs show the status line at best.
+    const status = gate ? '403 Blocked by the sandbox' : '403 Forbidden';
+    return reply(client, status, words ?? `The sandbox's network list does not allow ${url.hostname}:${port}.`);
   }
   far.on('error', () => client.destroy());
   if (client.destroyed) return void far.destroy();
@@ -118,13 +131,24 @@ function readHead(client: Socket): Promise<Buffer> {
 
 function parseRequest(bytes: Buffer): Request | undefined {
   const end = bytes.indexOf('\r\n\r\n');
-  const [first = '', ...headers] = bytes.toString('latin1', 0, Math.max(end, 0)).split('\r\n');
+  const lines = bytes.toString('latin1', 0, Math.max(end, 0)).split('\r\n');
+  // A conversation's sandbox puts this line first.
+  const command = lines[0]?.startsWith('FROM ') ? Number(lines.shift()?.slice(5)) : undefined;
+  const [first = '', ...headers] = lines;
   const [, method = '', target = ''] = /^([A-Z]+) (\S+) HTTP\/1\.[01]$/.exec(first) ?? [];
   const address = method === 'CONNECT' ? `https://${target}` : target;
   if (!(method === 'CONNECT' || /^http:/i.test(target)) || !URL.canParse(address)) return undefined;
   const url = new URL(address);
   const port = Number(url.port || (method === 'CONNECT' ? 443 : 80));
-  return { method, url, port, headers, rest: bytes.subarray(end + 4) };
+  return { method, url, port, headers, rest: bytes.subarray(end + 4), command };
+}
+
+function hostRequest({ url, port, command }: Request): HostRequest {
+  const bare = bareHost(url);
+  const isName = /^[\w-]{1,63}(?:\.[\w-]{1,63}){0,15}$/.test(bare);
+  const mayAsk = isIP(bare) ? mayLeadTo(bare, 'exact') : isName && !isThisMachine(url.hostname);
+  const isIn = (domains: readonly string[]): boolean => listingOf(domains, url, port) !== undefined;
+  return { host: url.hostname.replace(/\.$/, ''), port, command, mayAsk, isIn };
 }
 
 function headFor({ method, url, headers }: Request): string {
@@ -140,11 +164,22 @@ function headFor({ method, url, headers }: Request): string {
 }
 
 /** To the very addresses that were checked. Undefined where the name leads to none that is allowed. */
-async function connectDirectly(url: URL, port: number, listing: Listing): Promise<Socket | undefined> {
+async function connectTo(
+  { url, port }: Request,
+  listing: Listing,
+  options: DomainProxyOptions,
+): Promise<Socket | undefined> {
+  const { env, resolve = (name) => lookup(name, { all: true }) } = options;
   const host = bareHost(url);
   const isMeant = isIP(host) !== 0 || isThisMachine(url.hostname);
-  const found = await lookup(host, { all: true });
-  const addresses = found.filter(({ address }) => isMeant || mayLeadTo(address, listing));
+  const isOpen = ({ address }: Address): boolean => isMeant || mayLeadTo(address, listing);
+  const upstream = proxyFor(url, env);
+  if (upstream) {
+    // That proxy resolves the name itself, and this machine may be unable to. What it does find out counts.
+    const known = listing === 'exact' ? [] : await within(resolve(host), LOOKUP_BESIDE_PROXY_MS).catch(() => []);
+    return known?.every(isOpen) === false ? undefined : connectThrough(upstream, `${url.hostname}:${port}`, env);
+  }
+  const addresses = (await resolve(host)).filter(isOpen);
   if (addresses.length === 0) return undefined;
   const checked: LookupFunction = (_name, _options, done) => done(null, addresses);
   const socket = connect({ host, port, allowHalfOpen: true, autoSelectFamily: true, lookup: checked });

@@ -17,8 +17,8 @@ export interface Net {
 
 /** How a sandbox gets its proxy, which is loaded only for one that has a list of hosts. */
 export function proxyOpener(env: Environment, onRefusal?: (target: string) => void): OpenProxy {
-  return async (domains, socketPath) =>
-    (await import('./domain-proxy.js')).openDomainProxy({ domains, socketPath, env, onRefusal });
+  return async (domains, socketPath, gate) =>
+    (await import('./domain-proxy.js')).openDomainProxy({ domains, socketPath, gate, env, onRefusal });
 }
 
 export function createNet(env: Environment): Net {

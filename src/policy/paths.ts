@@ -182,7 +182,7 @@ const NOT_CREDENTIALS = files(`
   cacert.pem, ca.pem, cert.pem, fullchain.pem`);
 
 /** Files that an agent, this one or another, takes as standing instructions. */
-const RULE_FILES = anywhere(`
+export const RULE_FILES = anywhere(`
   agents.md, agents.override.md, claude.md, claude.local.md, gemini.md, soul.md, hermes.md, .hermes.md, .cursorrules,
   .windsurfrules, .clinerules, .cursor/rules, .claude/rules, .github/copilot-instructions.md`);
 
@@ -201,7 +201,7 @@ export const DATA_VOLUME = /^\/system\/volumes\/data(?:\/|$)/i;
  * invisible characters, and Windows trailing dots, spaces and `:stream`. It is used on every system, since a Linux
  * machine can mount any of these. A drive is the same as `\\?\C:` and as the share `\\host\C$`.
  */
-function comparable(path: string): string {
+export function comparable(path: string): string {
   const folded = /[^ -~]/.test(path)
     ? path
         .normalize('NFKC')

@@ -94,4 +94,30 @@ export interface DomainProxy {
   close(): Promise<void>;
 }
 
-export type OpenProxy = (domains: readonly string[], socketPath: string | undefined) => Promise<DomainProxy>;
+/** How a host is listed. A name that the owner gave in full may be one in their own network. */
+export type Listing = 'exact' | 'wildcard';
+
+/** A connection that waits at the proxy. */
+export interface HostRequest {
+  readonly host: string;
+  readonly port: number;
+  /** The number of the command that it says it comes from. */
+  readonly command?: number;
+  /** False for this machine and for a cloud's metadata service, which no passing yes opens. */
+  readonly mayAsk: boolean;
+  isIn(domains: readonly string[]): boolean;
+}
+
+/** Decides on the hosts that a proxy's own list does not have. */
+export interface HostGate {
+  /** Undefined is a no. */
+  admit(request: HostRequest): Promise<Listing | undefined>;
+  /** Takes note of a refusal, and gives the words for it. */
+  refuse(request: HostRequest, why: 'host' | 'private-address'): string;
+}
+
+export type OpenProxy = (
+  domains: readonly string[],
+  socketPath: string | undefined,
+  gate?: HostGate,
+) => Promise<DomainProxy>;

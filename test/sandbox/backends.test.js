@@ -33,7 +33,6 @@ test('the home folder is never handed over as a project', async () => {
     workspace: around.knownPaths.userHome,
     knownPaths: { ...around.knownPaths, project: undefined },
   };
-  await expect(open({ backend: 'native' }, atHome)).rejects.toThrow(/Start postern in a project/);
   const docker = { backend: 'docker', docker_program: 'true', docker_mount_cwd_to_workspace: true };
   await expect(open(docker, atHome)).rejects.toThrow(/holds your keys/);
 });

@@ -1,10 +1,12 @@
 import { chmodSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { openNative } from '../../src/sandbox/native/index.js';
 import { seatbeltArguments } from '../../src/sandbox/native/seatbelt.js';
 import { planView } from '../../src/sandbox/native/view.js';
+import { runProgram } from '../../src/sandbox/run.js';
 import { needsProgram } from '../support/needs.js';
-import { until, writeTree } from '../support/postern.js';
+import { writeTree } from '../support/postern.js';
 import { project } from '../tools/harness.js';
 import { listener, machine, open, PLANTED } from './backends.js';
 import { PATH } from './processes.js';
@@ -17,7 +19,7 @@ describe.skipIf(!canRun)('bubblewrap', () => {
   test('a refused write says so, and /tmp is private and lasts', async () => {
     const { backend, around, sh } = await native();
     for (const path of [join(around.knownPaths.userHome, 'x'), '/usr/x', '/x']) {
-      await expect(backend.files.write(path, Buffer.from('x'))).rejects.toMatchObject({ code: 'EROFS' });
+      await expect(backend.files.write(path, Buffer.from('x'))).rejects.toThrow(/^The sandbox (hides|does not let)/);
     }
     await sh('echo kept > /tmp/only-inside-4c1e');
     expect((await sh('cat /tmp/only-inside-4c1e /etc/shadow')).stdout).toBe('kept\n');
@@ -58,21 +60,6 @@ describe.skipIf(!canRun)('bubblewrap', () => {
     );
   });
 
-  test('git cannot be sent to other hooks by a commondir, new or old', async () => {
-    const around = machine();
-    const file = join(around.workspace, '.git/commondir');
-    writeTree(around.workspace, { '.git/config': '', '.git/hooks/a': '' });
-    const { sh } = await native({}, around);
-    expect((await sh('echo ../planted > .git/commondir && echo written')).stdout).toBe('written\n');
-    await until(() => !existsSync(file));
-
-    const other = machine();
-    writeTree(other.workspace, { '.git/config': '', '.git/commondir': 'old', '.git/config.worktree': 'old' });
-    const next = await native({}, other);
-    const change = 'cd .git; for f in commondir config.worktree; do echo new > $f; rm -f $f; cat $f; done';
-    expect((await next.sh(change)).stdout).toBe('oldold');
-  });
-
   test('nothing that a sandbox left in the project widens the next one', async () => {
     const around = machine();
     const { workspace, knownPaths } = around;
@@ -96,14 +83,17 @@ describe.skipIf(!canRun)('bubblewrap', () => {
     expect(unix.seen).toEqual([]);
   });
 
-  test('a list of hosts is reached through the proxy, and nothing else in any way', async () => {
-    const [listed, other] = [await listener(), await listener()];
-    const { sh } = await native({ network: [listed.host] });
-    const { stdout } = await sh(`
+  test("a strict server's list of hosts is reached through the proxy, and nothing else in any way", async () => {
+    const [listed, other, around] = [await listener(), await listener(), machine()];
+    const wanted = { read: [], write: [], programs: [], network: [listed.host], variables: () => ({}) };
+    const strict = await openNative(wanted, around);
+    onTestFinished(() => strict.close());
+    const script = `
       curl -s ${listed.url}plain; curl -s --proxytunnel ${listed.url}tunnel; echo
       curl -s ${other.url}; curl -s --proxytunnel ${other.url} || echo no tunnel
-      curl -s --noproxy '*' ${listed.url}direct || echo no way round`);
-    expect(stdout).toBe(
+      curl -s --noproxy '*' ${listed.url}direct || echo no way round`;
+    const request = { command: 'sh', args: ['-c', script], env: { PATH }, cwd: '/' };
+    expect((await runProgram(strict, request, { timeoutMs: 30_000 })).stdout).toBe(
       `reachedreached\nThe sandbox's network list does not allow ${other.host}.\nno tunnel\nno way round\n`,
     );
     expect([listed.seen, other.seen]).toEqual([['/plain', '/tunnel'], []]);
@@ -131,7 +121,8 @@ test("the text of Seatbelt's profile denies by default, hides the home before it
   );
   expect(hidden).toBeGreaterThan(profile.indexOf('(deny default)'));
   expect(profile.indexOf(`(allow file-write* (subpath ${parameter(workspace)}))`)).toBeGreaterThan(hidden);
-  expect(profile.match(/\(allow network.*/g)).toEqual(['(allow network-outbound (remote ip "localhost:4000"))']);
+  expect(profile.match(/\(allow network.* ip.*/g)).toEqual(['(allow network-outbound (remote ip "localhost:4000"))']);
+  expect(profile).not.toMatch(/allow[^(]*sysctl-read(?! \(sysctl-name )/);
   expect(profile).not.toContain('/t"x');
   expect(profile.split('(').length).toBe(profile.split(')').length);
 });

@@ -137,7 +137,9 @@ export function backendSuite(prepare, { confined, standIn = false }) {
     const { userHome } = around.knownPaths;
     for (const path of ['.ssh/id_ed25519', '.postern/.env', 'diary.txt'].map((name) => join(userHome, name))) {
       expect(await sh(`cat ${path}`)).toMatchObject({ stdout: '', code: 1 });
-      await expect(backend.files.read(path, 100)).rejects.toMatchObject({ code: 'ENOENT' });
+      await expect(backend.files.read(path, 100)).rejects.toMatchObject({
+        code: backend.accessTo ? 'sandbox_hidden' : 'ENOENT',
+      });
     }
     await sh(`echo x > ${userHome}/by-command`);
     await backend.files.write(join(userHome, 'by-tool'), Buffer.from('x')).catch(() => {});

@@ -1,39 +1,258 @@
-import { join } from 'node:path';
+// The native back end: one sandbox for a conversation's commands, scripts and file tools.
+import { delimiter, join } from 'node:path';
 import type { TerminalSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
-import type { Backend } from '../../types/executor.js';
-import { openNative, pathsOf } from '../native/index.js';
+import { createQueue } from '../../lib/queue.js';
+import type { Confinement, SpawnRequest } from '../../types/executor.js';
+import { type FileAccess, sandboxFiles } from '../native/files.js';
+import { openGitShim } from '../native/git-shim.js';
+import { type Caller, createHostPolicy, loopbackPorts, throughProxy } from '../native/hosts.js';
+import { findConfiner } from '../native/index.js';
+import { findPerl, openLinuxEnclosure } from '../native/linux.js';
+import { openMacEnclosure } from '../native/macos.js';
+import { protect } from '../native/protected.js';
+import { type Given, viewOf, widening, withCovers } from '../native/reach.js';
+import { setUp } from '../native/setup.js';
+import type { Block, NativeBackend, PathAccess, SandboxedChild } from '../native/types.js';
+import { accessAt, covers, realPath, type View } from '../native/view.js';
+import { makeScratch } from '../scratch.js';
 import type { BackendContext } from './types.js';
 
-/** Without these, git does not know who commits. */
-const GIT_SETTINGS = ['.gitconfig', '.config/git/config', '.config/git/ignore'];
+type Cleanup = () => unknown;
 
-export async function openNativeBackend({ sandbox }: TerminalSettings, around: BackendContext): Promise<Backend> {
-  const { read, write } = pathsOf(sandbox, around);
-  const { project } = around.knownPaths;
-  if (!project && read.length + write.length === 0) {
-    throw new PosternError(
-      'backend_unavailable',
-      `The native sandbox hides the home folder, and ${around.workspace} is no project within it, so nothing was run. ` +
-        "Start postern in a project's folder, or list folders under terminal.sandbox.write.",
+/** An editor that saves by deleting and writing anew is done by then. */
+const SETTLE_MS = 25;
+const MAX_BLOCKS = 50;
+
+export async function openNativeBackend({ sandbox }: TerminalSettings, around: BackendContext): Promise<NativeBackend> {
+  const cleanups: Cleanup[] = [];
+  const close = async (): Promise<void> => {
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  };
+  try {
+    return { ...(await assemble(sandbox, around, cleanups)), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function assemble(
+  sandbox: Confinement,
+  around: BackendContext,
+  cleanups: Cleanup[],
+): Promise<Omit<NativeBackend, 'close'>> {
+  const { knownPaths, env, local } = around;
+  const isLinux = process.platform === 'linux';
+  if (!isLinux) findConfiner([], around);
+  const scratch = await makeScratch(local);
+  cleanups.push(scratch.remove);
+  const setup = await setUp(sandbox, around, scratch.path);
+  const { shared, temporary, own, reader } = setup;
+  const confiner = findConfiner([...setup.given.write, ...own.write], around);
+  const plan = ({ read, write }: Given): View =>
+    viewOf({ read: [...read, ...own.read], write: [...write, ...own.write] }, setup.links, knownPaths, env);
+  const rootsOf = ({ rules }: View): string[] =>
+    rules
+      .filter(({ path, access }) => access === 'write' && !own.write.includes(path))
+      .map(({ path }) => path)
+      .filter((path, _index, all) => !all.some((other) => other !== path && covers(other, path)));
+  let given = setup.given;
+  let view = plan(given);
+  let roots = rootsOf(view);
+  const writable = (): string[] => [...roots, ...own.write, temporary.outside];
+
+  const callers = new Map<number, Caller>();
+  const tell = (block: Block): void => {
+    for (const caller of callers.values()) caller.note(block);
+    around.onBlock?.(block);
+  };
+  const hosts = createHostPolicy({
+    mirrors: setup.mirrors,
+    askHost: around.askHost,
+    onBlock: around.onBlock,
+    callerOf: (number) => callers.get(number ?? 0) ?? [...callers.values()].at(-1),
+  });
+  const sharesNetwork = sandbox.network === true;
+  const listed = typeof sandbox.network === 'boolean' ? [] : sandbox.network;
+  const proxy = sharesNetwork
+    ? undefined
+    : await around.openProxy(listed, isLinux ? join(shared.outside, 'proxy') : undefined, hosts);
+  cleanups.push(() => proxy?.close());
+
+  const ports = new Set(loopbackPorts(listed));
+  const enclosure = await (isLinux ? openLinuxEnclosure : openMacEnclosure)({
+    local,
+    confiner,
+    temporary: temporary.outside,
+    shared: shared.outside,
+    sharesNetwork,
+    proxyPort: proxy?.port,
+    mayCall: async (port) => ports.has(port) || hosts.admitLocalMirror(port),
+    onPortTaken(port) {
+      const message = `Port ${port} is in use on this machine, so only commands reach the sandbox's server on it. For a browser, use another port.`;
+      tell({ kind: 'port-taken', port, message });
+    },
+  });
+
+  const inTurn = createQueue();
+  let [isClosed, mayBeCommand, count] = [false, false, 0];
+  let timer: NodeJS.Timeout | undefined;
+  const protection = protect({
+    reader,
+    userHome: knownPaths.userHome,
+    hooksPaths: setup.hooksPaths,
+    roots: () => roots,
+    writable,
+    report: tell,
+    onChange() {
+      timer ??= setTimeout(() => {
+        timer = undefined;
+        void settle();
+      }, SETTLE_MS).unref();
+    },
+  });
+
+  /** Takes in what has changed in the project. */
+  async function sweep(approved?: string): Promise<void> {
+    const isBusy = enclosure.isBusy();
+    // Word of a change is already on its way, and arrives within one turn of the loop.
+    for (let turn = 0; turn < 2; turn++) await new Promise(setImmediate);
+    await protection.sweep(mayBeCommand, approved);
+    mayBeCommand = isBusy;
+  }
+  const enforce = (): Promise<boolean> => enclosure.enforce(withCovers(view, protection.covers()));
+  const whileOpen = <T>(work: () => Promise<T>): Promise<T> =>
+    inTurn(async () => {
+      if (isClosed) throw new PosternError('place_closed', 'The sandbox is closing.');
+      return work();
+    });
+  const settle = (): Promise<void> =>
+    whileOpen(async () => {
+      await sweep();
+      if (enclosure.isBusy()) await enforce();
+    }).catch(async () => {
+      // What cannot be checked may not go on.
+      if (!isClosed) await enclosure.stop();
+    });
+  const prepare = async (): Promise<boolean> => {
+    await sweep();
+    return enforce();
+  };
+
+  cleanups.push(async () => {
+    isClosed = true;
+    await inTurn.idle();
+    await enclosure.close();
+    if (mayBeCommand) await sweep().catch(() => {});
+    clearTimeout(timer);
+    protection.close();
+  });
+  if (setup.git) {
+    const isCovered = protection.isCoveredConfig;
+    cleanups.push(
+      await openGitShim({ shared, git: setup.git, perl: findPerl(), reader, writable, isCovered, report: tell }),
     );
   }
-  const executor = await openNative(
-    {
-      read: [
-        ...read,
-        ...(project ? [project] : []),
-        ...GIT_SETTINGS.map((name) => join(around.knownPaths.userHome, name)),
-      ],
-      write,
-      programs: [],
-      network: sandbox.network,
-      variables: (temporary) => ({
-        XDG_CACHE_HOME: join(temporary, '.cache'),
-        npm_config_cache: join(temporary, '.cache/npm'),
+  // On macOS a port is open or shut, so a mirror there could not wait for a yes.
+  for (const port of [...ports, ...(isLinux ? loopbackPorts(setup.mirrors) : [])]) await enclosure.forward(port);
+
+  async function spawn(request: SpawnRequest): Promise<SandboxedChild> {
+    const number = (count++ % 0xfffe) + 1;
+    const [blocks, ending] = [[] as Block[], new AbortController()];
+    const note = (block: Block): boolean =>
+      blocks.length < MAX_BLOCKS && !blocks.some(({ message }) => message === block.message) && blocks.push(block) > 0;
+    const variables = {
+      ...request.env,
+      ...setup.variables,
+      ...(proxy && throughProxy(enclosure.proxyAddress(number), request.env)),
+      PATH: [join(shared.inside, 'bin'), request.env.PATH ?? '/usr/local/bin:/usr/bin:/bin'].join(delimiter),
+    };
+    const command = await whileOpen(async () => {
+      await prepare();
+      mayBeCommand = true;
+      callers.set(number, { request, signal: ending.signal, answers: new Map(), note });
+      return enclosure.spawn({ ...request, env: variables });
+    }).catch(async (error: unknown) => {
+      callers.delete(number);
+      await settle();
+      throw error;
+    });
+    const { gone, ...child } = command;
+    const over = gone.then(async () => {
+      ending.abort();
+      await settle();
+      callers.delete(number);
+    });
+    return {
+      ...child,
+      blocked: () => blocks,
+      exited: child.exited.then(async (exit) => {
+        await new Promise(setImmediate);
+        await (ending.signal.aborted ? over : settle());
+        return exit;
       }),
+      async stop(graceMs) {
+        await child.stop(graceMs);
+        if (ending.signal.aborted) await over;
+      },
+    };
+  }
+
+  function accessTo(path: string): PathAccess {
+    const { rules, links } = view;
+    const access = accessAt(path, rules);
+    if (access === 'write') return protection.isProtected(path) ? 'protected' : 'write';
+    // On Linux, /tmp is the sandbox's own but for the ways to what is shown of the real one.
+    const top = path.split('/').slice(0, 3).join('/');
+    const isTaken = isLinux && path !== '/tmp' && [...rules, ...links].some((each) => covers(top, each.path));
+    return covers(temporary.inside, path) && !isTaken ? 'write' : access;
+  }
+  const access: FileAccess = {
+    accessTo,
+    inside: (work) =>
+      whileOpen(async () => {
+        if (!enclosure.isStarted()) await prepare();
+        return work(enclosure.files);
+      }),
+    changing: (work, approved) =>
+      whileOpen(async () => {
+        await prepare();
+        mayBeCommand = true;
+        await work(enclosure.files).finally(() => sweep(approved));
+        if (enclosure.isBusy()) await enforce();
+      }),
+  };
+
+  return {
+    confined: true,
+    spawn,
+    files: sandboxFiles(access, []),
+    filesWith: (approved) => sandboxFiles(access, approved),
+    accessTo: (path) => whileOpen(() => sweep().then(() => accessTo(path))),
+    reach: () => ({
+      read: given.read.filter((path) => accessAt(realPath(path) ?? path, view.rules) === 'read'),
+      write: given.write,
+      hosts: sharesNetwork ? 'all' : [...listed, ...hosts.allowed()],
+      ports: [...ports],
+    }),
+    allowFolder: (path, wanted) =>
+      whileOpen(async () => {
+        const more = widening(path, wanted, knownPaths, env);
+        const read = more.read.filter((each) => accessAt(each, view.rules) === 'hidden');
+        const next = { read: [...given.read, ...read], write: [...new Set([...given.write, ...more.write])] };
+        view = plan(next);
+        [given, roots] = [next, rootsOf(view)];
+        return { restarted: await prepare() };
+      }),
+    async allowPort(port) {
+      if (!Number.isInteger(port) || port < 1 || port > 65535) {
+        throw new PosternError('port_unavailable', `${port} is not a port. Give a number up to 65535.`);
+      }
+      await whileOpen(() => enclosure.forward(port));
+      ports.add(port);
     },
-    around,
-  );
-  return { ...executor, confined: true };
+    allowHosts: hosts.allow,
+    publishPorts: enclosure.publishPorts,
+  };
 }

@@ -1,9 +1,10 @@
 import type { Environment } from '../../lib/runtime.js';
 import type { Executor, OpenProxy } from '../../types/executor.js';
 import type { KnownPaths } from '../../types/findings.js';
+import type { SandboxHooks } from '../native/types.js';
 
 /** This machine, as a back end sees it. */
-export interface BackendContext {
+export interface BackendContext extends SandboxHooks {
   /** Runs the back end's own programs, such as `bwrap` or `ssh`. */
   readonly local: Executor;
   readonly env: Environment;

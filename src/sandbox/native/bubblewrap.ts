@@ -1,5 +1,6 @@
 import { lstatSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { SHARED_INSIDE } from './launcher-script.js';
 import { accessAt, covers, type Rule, realPath, type View } from './view.js';
 
 export interface BubblewrapPlan {
@@ -38,22 +39,48 @@ while (1) {
   exit;
 }`;
 
-/** The arguments of `bwrap`, up to the program. */
-export function bubblewrapArguments({ view, temporary, sharesNetwork, proxySocket }: BubblewrapPlan): string[] {
-  const rules = [...view.rules, ...socketRules(view.rules)];
-  const empty = rules.filter(({ access, isFolder }) => access === 'hidden' && isFolder).map(({ path }) => path);
+/** The arguments of `bwrap` for one program, up to that program. */
+export function bubblewrapArguments(plan: BubblewrapPlan): string[] {
+  const { view, proxySocket } = plan;
+  const mounts = [...view.rules, ...socketRules(view.rules)].flatMap(mount);
+  if (!proxySocket) return walls(plan, mounts);
+  return [...walls(plan, [...mounts, '--ro-bind', proxySocket, SOCKET_INSIDE]), 'perl', '-e', RELAY, '--'];
+}
+
+/**
+ * The same for a conversation's launcher. A folder that only keeps a cover in place is mounted on and then buried under
+ * its writable parent. It still cannot be renamed, and moving a file into it crosses no mount, which would fail.
+ */
+export function residentArguments(plan: BubblewrapPlan & { readonly shared: string }): string[] {
+  const { rules } = plan.view;
+  const outerOf = (rule: Rule): Rule | undefined =>
+    rules.findLast((each) => each !== rule && covers(each.path, rule.path));
+  const pins = rules.filter((rule) => rule.access === 'write' && rule.isFolder && outerOf(rule)?.access === 'write');
+  const rootOf = (rule: Rule | undefined): Rule | undefined =>
+    rule && pins.includes(rule) ? rootOf(outerOf(rule)) : rule;
+  const roots = pins.map(rootOf);
+  const mounts = rules.flatMap((rule) => {
+    if (pins.includes(rule)) return [];
+    const buried = pins.filter((_pin, index) => roots[index] === rule).reverse();
+    if (buried.length === 0) return mount(rule);
+    return [...mount(rule), ...buried.flatMap(({ path }) => ['--tmpfs', path]), ...mount(rule)];
+  });
+  const config = ['--bind', join(plan.shared, 'config'), join(SHARED_INSIDE, 'config')];
+  return ['--as-pid-1', ...walls(plan, [...mounts, '--ro-bind', plan.shared, SHARED_INSIDE, ...config])];
+}
+
+function walls({ view, temporary, sharesNetwork }: BubblewrapPlan, mounts: readonly string[]): string[] {
+  const empty = view.rules.filter(({ access, isFolder }) => access === 'hidden' && isFolder).map(({ path }) => path);
   const shields = shieldsInTemporary(view);
   return [
     ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
     ...(sharesNetwork ? ['--share-net'] : []),
     ...['--dev', '/dev', '--proc', '/proc', '--tmpfs', '/run', '--bind', temporary, '/tmp'],
     ...shields.flatMap((path) => ['--tmpfs', path]),
-    ...rules.flatMap(mount),
+    ...mounts,
     ...view.links.flatMap(({ path, target }) => ['--symlink', target, path]),
-    ...(proxySocket ? ['--ro-bind', proxySocket, SOCKET_INSIDE] : []),
     ...[...shields, ...empty, '/run', '/'].flatMap((path) => ['--remount-ro', path]),
     ...['--chdir', '/', '--'],
-    ...(proxySocket ? ['perl', '-e', RELAY, '--'] : []),
   ];
 }
 
@@ -76,7 +103,7 @@ function shieldsInTemporary({ rules, links }: View): string[] {
 }
 
 /** A read-only mount does not stop a connection, so each socket that would be in view is covered. */
-function socketRules(rules: readonly Rule[]): Rule[] {
+export function socketRules(rules: readonly Rule[]): Rule[] {
   const bound = readFileSync('/proc/net/unix', 'utf8').match(/(?<= )\/.*/g) ?? [];
   return [...new Set(bound.flatMap((path) => realPath(path) ?? []))]
     .filter((path) => accessAt(path, rules) !== 'hidden' && !rules.some((rule) => rule.path === path))

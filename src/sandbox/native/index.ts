@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import { expandTilde } from '../../lib/home.js';
+import type { Environment } from '../../lib/runtime.js';
 import type { Confinement, DomainProxy, Executor } from '../../types/executor.js';
 import type { BackendContext } from '../backends/types.js';
 import { findProgram } from '../programs.js';
@@ -18,7 +19,7 @@ export interface NativeOptions extends Wanted, Pick<Confinement, 'network'> {
   variables(temporary: string): Record<string, string>;
 }
 
-const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin';
+export const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin';
 
 /** The operating system's own sandbox: bubblewrap on Linux, Seatbelt on macOS. Each program gets a new one. */
 export async function openNative(options: NativeOptions, around: BackendContext): Promise<Executor> {
@@ -53,7 +54,11 @@ export async function openNative(options: NativeOptions, around: BackendContext)
     proxyPort: proxy?.port,
   };
   const inside = isLinux ? '/tmp' : temporary;
-  const env = { TMPDIR: inside, ...options.variables(inside), ...(proxy && proxyVariables(proxy.port ?? RELAY_PORT)) };
+  const env = {
+    TMPDIR: inside,
+    ...options.variables(inside),
+    ...(proxy && proxyVariables(`http://127.0.0.1:${proxy.port ?? RELAY_PORT}`)),
+  };
   const walls = isLinux ? bubblewrapArguments : seatbeltArguments;
   return openShellExecutor(
     {
@@ -84,24 +89,27 @@ export function pathsOf(
 }
 
 /** Never from a folder that the sandbox can write to, such as a project's `node_modules/.bin`. */
-function findConfiner(write: readonly string[], { env }: BackendContext): string {
+export function findOutside(program: string, write: readonly string[], env: Environment): string | undefined {
+  const writable = write.flatMap((path) => realPath(path) ?? []);
+  const folders = (env.PATH ?? '').split(delimiter).filter((path) => isAbsolute(path) && !leadsThrough(writable, path));
+  return findProgram(program, { PATH: folders.join(delimiter) }, '/')?.path;
+}
+
+export function findConfiner(write: readonly string[], { env }: BackendContext): string {
   if (process.platform === 'darwin') return SANDBOX_EXEC;
   if (process.platform !== 'linux') {
     const message = 'The native sandbox needs Linux or macOS, so nothing was run. Use WSL 2, or the docker back end.';
     throw new PosternError('backend_unavailable', message);
   }
-  const writable = write.flatMap((path) => realPath(path) ?? []);
-  const folders = (env.PATH ?? '').split(delimiter).filter((path) => isAbsolute(path) && !leadsThrough(writable, path));
-  const found = findProgram('bwrap', { PATH: folders.join(delimiter) }, '/');
-  if (found) return found.path;
+  const found = findOutside('bwrap', write, env);
+  if (found) return found;
   const message =
     'The native sandbox needs bubblewrap, so nothing was run. Install it, as with: apt install bubblewrap';
   throw new PosternError('backend_unavailable', message);
 }
 
-function proxyVariables(port: number): Record<string, string> {
-  const address = `http://127.0.0.1:${port}`;
-  const lower = { http_proxy: address, https_proxy: address, all_proxy: address, no_proxy: '' };
+export function proxyVariables(address: string, direct = ''): Record<string, string> {
+  const lower = { http_proxy: address, https_proxy: address, all_proxy: address, no_proxy: direct };
   const upper = Object.entries(lower).map(([name, value]) => [name.toUpperCase(), value]);
   return { ...lower, ...Object.fromEntries(upper), NODE_USE_ENV_PROXY: '1' };
 }

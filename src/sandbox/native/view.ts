@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, realpathSync, type Stats } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import type { Environment } from '../../lib/runtime.js';
@@ -23,6 +23,8 @@ export interface Wanted {
   readonly write: readonly string[];
   /** Programs to be run, which need not be on PATH, and their code. */
   readonly programs: readonly string[];
+  /** Set where the caller covers git's files itself. */
+  readonly leavesGit?: boolean;
 }
 
 const SYSTEM = `
@@ -33,7 +35,8 @@ const TOOLCHAINS = `
   .nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv .rustup .cargo/bin .cargo/registry .sdkman go/pkg .local/pipx
   .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv/python .local/share/uv/tools`;
 const BESIDE_BIN = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg'];
-const CERTIFICATES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE'];
+const CERTIFICATES = `
+  NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO`;
 /** The folders of the home in which credentials are looked for. */
 const KEY_FOLDERS = `
   . .config .config/git .config/containers .local/share .docker .cargo .gem .m2 .gradle .cache/huggingface .claude .codex
@@ -62,7 +65,7 @@ export function planView(given: Wanted, knownPaths: KnownPaths, env: Environment
   grant([knownPaths.userHome, ...secrets(knownPaths, listed)], 'hidden');
   grant(wanted.read, 'read');
   grant(writable, 'write');
-  grant(writable.flatMap(gitPrograms), 'read');
+  if (!wanted.leavesGit) grant(writable.flatMap(gitPrograms), 'read');
   grant([knownPaths.posternHome, ...configFilesOf(knownPaths)], 'hidden');
 
   const rules = pinned(needed(accesses, knownPaths.userHome));
@@ -89,6 +92,20 @@ export function realPath(path: string): string | undefined {
   try {
     // Most of what is looked for is absent, and an exception is slow.
     return existsSync(path) ? realpathSync.native(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Tells a file from another that took its place. Undefined where nothing is there. */
+export function stampOf(path: string): string | undefined {
+  const found = factsOf(path);
+  return found && `${found.ino}:${found.birthtimeMs}`;
+}
+
+export function factsOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -123,7 +140,7 @@ function impliedPaths(programs: readonly string[], userHome: string, env: Enviro
     ...folders,
     ...folders.filter(isBin).flatMap((folder) => BESIDE_BIN.map((name) => join(dirname(folder), name))),
     ...files,
-    ...CERTIFICATES.map((name) => env[name] ?? ''),
+    ...words(CERTIFICATES).map((name) => env[name] ?? ''),
   ];
   const present = new Set(all.filter((path) => isAbsolute(path) && existsSync(path)).map((path) => resolve(path)));
   return [...present].filter((path) => !covers(realPath(path) ?? path, userHome));
@@ -141,7 +158,7 @@ function secrets(knownPaths: KnownPaths, listed: readonly string[]): string[] {
   return [...inHome, ...words(SYSTEM_KEYS), ...hostKeys.map((name) => join('/etc/ssh', name))];
 }
 
-function namesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch {
@@ -168,7 +185,7 @@ function needed(accesses: ReadonlyMap<string, Access>, userHome: string): Rule[]
 }
 
 /** A rule inside a writable folder could be left behind by renaming a folder above it. One with a rule cannot be. */
-function pinned(rules: readonly Rule[]): Rule[] {
+export function pinned(rules: readonly Rule[]): Rule[] {
   const all = new Map(rules.map((rule) => [rule.path, rule]));
   for (const rule of rules) {
     for (let path = dirname(rule.path); !all.has(path) && accessAt(path, rules) === 'write'; path = dirname(path)) {

@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import type { Writable } from 'node:stream';
 import { within } from '../../lib/deadline.js';
 import { errorCode, PosternError } from '../../lib/errors.js';
+import { isNative } from '../../sandbox/native/types.js';
 import { drained } from '../../sandbox/run.js';
 import type { Backend, Child, Exit } from '../../types/executor.js';
 import { createTranscript, type Transcript } from './output.js';
@@ -79,7 +80,7 @@ export async function startJob(executor: Backend, request: JobRequest): Promise<
 }
 
 async function startShell(executor: Backend, { command, cwd, env, pty, takesInput }: JobRequest): Promise<Child> {
-  const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${executor.confined ? EXIT_AFTER_CAT : 'exit'}`;
+  const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${executor.confined && !isNative(executor) ? EXIT_AFTER_CAT : 'exit'}`;
   try {
     // Without --norc, bash takes a socket for a remote login and reads ~/.bashrc, which may export secrets.
     return await executor.spawn({ command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd });
