@@ -95,7 +95,7 @@ export function findOutside(program: string, write: readonly string[], env: Envi
   return findProgram(program, { PATH: folders.join(delimiter) }, '/')?.path;
 }
 
-export function findConfiner(write: readonly string[], { env }: BackendContext): string {
+export function findConfiner(write: readonly string[], { env }: Pick<BackendContext, 'env'>): string {
   if (process.platform === 'darwin') return SANDBOX_EXEC;
   if (process.platform !== 'linux') {
     const message = 'The native sandbox needs Linux or macOS, so nothing was run. Use WSL 2, or the docker back end.';
