@@ -117,8 +117,9 @@ async function getApproval(
     await waiting();
     return askPerson(options, proposal.tool, question, context);
   }
-  if (mode === 'approve') return { approvedBy: `approvals.${key}` };
-  const way = `To allow it, run it in an interactive postern chat, or set approvals.${key} to wait or approve`;
+  const ways = waysToOpen(question.findings);
+  if (mode === 'approve' && !ways) return { approvedBy: `approvals.${key}` };
+  const way = `To allow it, run it in an interactive postern chat, or ${ways || `set approvals.${key} to wait or approve`}`;
   const message = `Denied: this needs approval (${reasons(question.findings)}) and nobody is present. Nothing was run. ${way}.`;
   context.emit({ type: 'notice', level: 'warning', text: `${proposal.tool}: ${message}` });
   return { outcome: 'denied', message: `${message} ${NO_WAY_ROUND}` };
@@ -146,7 +147,7 @@ async function priorApproval(
   const { mode, smartPolicy } = options.settings().approvals;
   if (findings.some(({ level }) => level === 'ask-always')) return undefined;
   // An owner who stops the questions for themself has not said yes to whatever a guest may ask.
-  if (mode === 'off' && context.principal.role !== 'guest') return 'approvals off';
+  if (mode === 'off' && context.principal.role !== 'guest' && !waysToOpen(findings)) return 'approvals off';
   if (context.turn.suspicious) return undefined;
   if (await options.store.grants.covers(grantSubject(question), context.principal.id, context.conversationId))
     return 'grant';
@@ -216,6 +217,11 @@ async function remember(
     conversationId: choice.scope === 'session' ? context.conversationId : null,
     server: action?.kind === 'mcp' ? action.origin.server : null,
   });
+}
+
+/** Empty unless a yes opens the sandbox. A setting that says yes to all relies on the sandbox, so it cannot give that one. */
+function waysToOpen(findings: readonly Finding[]): string {
+  return [...new Set(findings.flatMap(({ allowedBy }) => allowedBy ?? []))].join(' and ');
 }
 
 function reasons(findings: readonly Finding[]): string {

@@ -33,6 +33,8 @@ export interface Question {
 export function backendOf(executor: ExecutorInfo | undefined, terminal: TerminalSettings): Question['backend'] {
   if (!executor || (!executor.confined && !executor.folders)) return undefined;
   const { backend, ssh, sandbox, container, docker } = terminal;
+  // The default is this machine with less in reach, so one yes holds with and without its sandbox.
+  if (backend === 'auto') return undefined;
   if (backend === 'ssh') return { name: `ssh to ${ssh.host}`, reach: [ssh.user, ssh.port, ssh.configFile] };
   const reach = executor.folders ? [container.mountWorkspace, container.volumes, docker.extraArgs] : sandbox.write;
   return { name: backend, reach: reach ?? null };

@@ -4,6 +4,8 @@ import { errorMessage } from '../lib/errors.js';
 import { counted } from '../lib/text.js';
 import { proxyOpener } from '../net/index.js';
 import { openBackend } from '../sandbox/backends/index.js';
+import { chooseBackend } from '../sandbox/choice.js';
+import { probeSandbox, type SandboxSupport } from '../sandbox/probe.js';
 import { runProgram } from '../sandbox/run.js';
 import { whyNoSandbox } from '../servers/sandbox.js';
 import { about, type Check, type CheckOptions } from './check.js';
@@ -28,7 +30,8 @@ async function checkBackend(
   { offline, signal }: CheckOptions,
 ): Promise<Check> {
   const { config, executor, knownPaths, workspace } = host;
-  const { terminal } = config.settings;
+  const probe = (): Promise<SandboxSupport> => probeSandbox({ ...host, env: config.env }, { signal });
+  const terminal = { ...config.settings.terminal, backend: (await chooseBackend(config.settings, probe)).name };
   const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
   if (terminal.backend === 'local') return verdicts.ok('commands run on this machine, unconfined');
   if (offline) return verdicts.ok('was not opened');

@@ -19,13 +19,30 @@ type Access = PathAction['kind'];
 export function judgePath(action: PathAction, knownPaths: KnownPaths, options: PathOptions): Finding[] {
   const given = normalize(expandTilde(action.given, knownPaths.userHome));
   const findings = [action.path, given].flatMap((path) => guardsOn(action.kind, path, knownPaths, options));
-  if (action.kind === 'write' && !(knownPaths.project && isInside(knownPaths.project, action.path))) {
+  if (
+    action.kind === 'write' &&
+    action.inSandbox !== 'write' &&
+    !(knownPaths.project && isInside(knownPaths.project, action.path))
+  ) {
     const reason = knownPaths.project
       ? `${action.path} is outside the project, ${knownPaths.project}`
       : `${action.path} is in no project: the home folder and the root do not count as one`;
     findings.push({ rule: 'outside-project', reason, level: 'ask' });
   }
+  findings.push(...pastSandbox(action, options));
   return findings.filter((finding, index) => findings.findIndex(({ rule }) => rule === finding.rule) === index);
+}
+
+/** A yes takes a file tool past the sandbox, for that one path. */
+function pastSandbox({ kind, path, inSandbox }: PathAction, { protectRuleFiles }: PathOptions): Finding[] {
+  const finding = (reason: string, allowedBy: string): Finding[] => [
+    { rule: 'sandbox-file', reason: `${path} ${reason}`, level: 'ask', allowedBy },
+  ];
+  if (inSandbox === 'hidden' || (inSandbox === 'read' && kind === 'write'))
+    return finding('is outside the sandbox', `list its folder under terminal.sandbox.${kind}`);
+  if (inSandbox !== 'protected' || kind === 'read') return [];
+  if (!protectRuleFiles && RULE_FILES.test(comparable(path))) return [];
+  return finding('is protected by the sandbox', 'set terminal.backend to local');
 }
 
 /** What guards one path by its name alone, inside the project or not. */

@@ -1,70 +1,130 @@
-// Where the model's commands run and its files are: keeps the back end that `terminal.backend` names.
+// Where the model's commands run and its files are: opens, keeps and closes the back end.
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TerminalSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
-import type { Backend } from '../types/executor.js';
+import { PosternError } from '../lib/errors.js';
+import { type BackendChoice, wantedBackend } from '../sandbox/choice.js';
 import type { KnownPaths } from '../types/findings.js';
 import type { Plan } from '../types/tools.js';
 import type { ExecutorContext, OpenBackend, ToolContext, ToolServices } from './context.js';
 import { type DefinedTool, defineTool } from './define.js';
+import type { Turn, UndoReport } from './files/edit/journal.js';
 
-/** Plans a call on the back end, and tells the gate that its actions happen there. */
-export async function onBackend<Args>(
+/** Plans a call on the back end, and tells the gate that its actions happen there, unless the plan names another place. */
+export async function onBackend<Args, Planned extends Pick<Plan, 'actions' | 'executor'>>(
   args: Args,
   caller: ToolContext,
-  plan: (args: Args, context: ExecutorContext) => Promise<Plan>,
-): Promise<Plan> {
+  plan: (args: Args, context: ExecutorContext) => Promise<Planned>,
+): Promise<Planned> {
   const context = await caller.openBackend();
-  return { ...(await plan(args, context)), executor: context.executor };
+  const planned = context.sandbox
+    ? await (await import('./sandbox/files.js')).planAcross(context.sandbox, context, (wider) => plan(args, wider))
+    : await plan(args, context);
+  return { executor: context.executor, ...planned };
 }
 
 export interface BackendKeeper {
   /** Opens the back end for the first call, after a failure or its loss, and when its settings have changed. */
   open(context: ToolContext): Promise<ExecutorContext>;
-  /** Undefined where none is open. */
-  current(): Promise<OpenBackend | undefined>;
+  undo(conversationId: string): Promise<UndoReport>;
+  /** Stops the conversation's background commands, and closes its sandbox. */
+  end(conversationId: string): Promise<void>;
   close(): Promise<void>;
 }
 
-type Opening = { key: string; backend: Promise<OpenBackend>; cancel: AbortController; executor?: Backend };
+type Opening = { backend: Promise<OpenBackend>; cancel: AbortController; opened?: OpenBackend; stopTimer?(): void };
+
+/** What lasts for as long as the settings do. `reopen` is for undoing the edits of a sandbox that has closed. */
+type Kept = {
+  readonly key: string;
+  readonly turns: Turn[];
+  choice?: BackendChoice;
+  reopen?(conversationId: string): Promise<OpenBackend>;
+};
+
+/** Each conversation has a native sandbox of its own. Any other back end is kept under this name, for all of them. */
+const SHARED = '';
+const IDLE_MS = 30 * 60_000;
 
 export function keepBackend(services: ToolServices): BackendKeeper {
-  let latest: Opening | undefined;
+  const openings = new Map<string, Opening>();
+  const closed = new AbortController();
+  let kept: Kept | undefined;
   // An edit on this machine that was cut off is settled at once, whether or not a tool is ever called.
   let retiring: Promise<unknown> = existsSync(editNote(services.knownPaths, 'local'))
     ? import('./open-backend.js').then(({ settleLocalEdit }) => settleLocalEdit(services))
     : Promise.resolve();
 
-  const retire = (): void => {
-    retiring = Promise.allSettled([retiring, latest && shut(latest)]);
-    latest = undefined;
+  const retire = (names: readonly string[] = [...openings.keys()]): Promise<unknown> => {
+    const shutting = Promise.allSettled(names.flatMap((name) => openings.get(name) ?? []).map(shut));
+    for (const name of names) openings.delete(name);
+    retiring = Promise.allSettled([retiring, shutting]);
+    return shutting;
   };
+  const current = async (conversationId: string): Promise<OpenBackend | undefined> =>
+    (openings.get(conversationId) ?? openings.get(SHARED))?.backend.catch(() => undefined);
+
+  function closeWhenIdle(name: string, opening: Opening): void {
+    const check = (): void => void (opening.opened?.sandbox?.isBusy() ? closeWhenIdle(name, opening) : retire([name]));
+    opening.stopTimer = services.clock.after(IDLE_MS, check, { background: true });
+  }
+
+  async function open(context: ToolContext): Promise<OpenBackend> {
+    const { settings } = services.config();
+    const key = backendKey({ ...settings.terminal, backend: wantedBackend(settings) });
+    if (kept?.key !== key) {
+      void retire();
+      kept = { key, turns: [] };
+    }
+    const mine = kept;
+    const opener = await import('./open-backend.js');
+    mine.choice ??= await opener.choose({ ...context, signal: AbortSignal.any([closed.signal, context.signal]) });
+    closed.signal.throwIfAborted();
+    if (kept !== mine) return open(context);
+    mine.reopen = (conversationId) => open({ ...context, conversationId, prompter: undefined, signal: closed.signal });
+
+    const name = mine.choice.name === 'native' ? context.conversationId : SHARED;
+    if (openings.get(name)?.opened?.executor.isLost?.()) void retire([name]);
+    let opening = openings.get(name);
+    if (!opening) {
+      const cancel = new AbortController();
+      const signal = AbortSignal.any([cancel.signal, context.signal]);
+      const fresh: Opening = { cancel, backend: opener.open(mine.choice, mine.turns, { ...context, signal }) };
+      fresh.backend.then(
+        (opened) => {
+          fresh.opened = opened;
+        },
+        () => {
+          fresh.stopTimer?.();
+          if (openings.get(name) === fresh) openings.delete(name);
+        },
+      );
+      opening = fresh;
+      openings.set(name, fresh);
+    }
+    opening.stopTimer?.();
+    // At a terminal a question can wait for hours, and the sandbox ends with the chat.
+    if (name !== SHARED && !context.prompter?.patient) closeWhenIdle(name, opening);
+    return abortable(opening.backend, context.signal);
+  }
+
   return {
-    async open(context) {
-      const key = backendKey(services.config().settings.terminal);
-      if (latest?.key !== key || latest.executor?.isLost?.()) {
-        retire();
-        const cancel = new AbortController();
-        const signal = AbortSignal.any([cancel.signal, context.signal]);
-        const backend = import('./open-backend.js').then(({ open }) => open({ ...context, signal }));
-        const opening: Opening = { key, cancel, backend };
-        opening.backend.then(
-          ({ executor }) => {
-            opening.executor = executor;
-          },
-          () => {
-            if (latest === opening) latest = undefined;
-          },
-        );
-        latest = opening;
-      }
-      return { ...context, ...(await abortable(latest.backend, context.signal)) };
+    open: async (context) => ({ ...context, ...(await open(context)) }),
+    async undo(conversationId) {
+      const hasEdits = kept?.turns.some((turn) => turn.conversationId === conversationId);
+      const backend = (await current(conversationId)) ?? (hasEdits ? await kept?.reopen?.(conversationId) : undefined);
+      return backend?.journal.undo(conversationId) ?? { reverted: [], skipped: [] };
     },
-    current: async () => latest?.backend.catch(() => undefined),
+    async end(conversationId) {
+      const running = (await current(conversationId))?.sessions.of(conversationId) ?? [];
+      await Promise.all(running.map(({ job }) => job.stop()));
+      await retire([conversationId]);
+    },
     async close() {
-      retire();
+      closed.abort(new PosternError('place_closed', 'The tools are closing.'));
+      void retire();
       await retiring;
     },
   };
@@ -74,6 +134,7 @@ export function keepBackend(services: ToolServices): BackendKeeper {
 export function backendKey(terminal: TerminalSettings): string {
   const { backend, sandbox, container, docker, singularityImage, modalImage, ssh } = terminal;
   const read: Record<string, unknown> = {
+    auto: sandbox,
     native: sandbox,
     docker: [container, docker],
     singularity: [container, singularityImage],
@@ -88,7 +149,8 @@ export function editNote({ posternHome }: KnownPaths, name: string): string {
   return join(posternHome, 'edits', name);
 }
 
-async function shut({ backend, cancel }: Opening): Promise<void> {
+async function shut({ backend, cancel, stopTimer }: Opening): Promise<void> {
+  stopTimer?.();
   cancel.abort();
   const { sessions, journal, executor } = await backend;
   await sessions.close();
@@ -119,7 +181,7 @@ export function describedWithBackend(
 }
 
 function backendNote({ backend, sandbox, container }: TerminalSettings): string | undefined {
-  if (backend === 'local') return undefined;
+  if (backend === 'local' || backend === 'auto') return undefined;
   if (backend === 'ssh')
     return "Commands and files are on another machine, not in the user's working folder: use relative paths.";
   if (backend !== 'native') {
@@ -127,6 +189,9 @@ function backendNote({ backend, sandbox, container }: TerminalSettings): string 
     return `Commands and files are in a container, where /workspace ${mounted}.${container.network ? '' : ' It has no network.'}`;
   }
   const hosts = typeof sandbox.network === 'boolean' ? [] : sandbox.network;
-  const network = sandbox.network === true ? '' : ` Network: ${hosts.join(', ') || 'none'}.`;
+  const network =
+    sandbox.network === true
+      ? ''
+      : ` The user is asked about each host${hosts.length > 0 ? ` but ${hosts.join(', ')}` : ''}.`;
   return `Commands and files are in a sandbox. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
 }

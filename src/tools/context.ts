@@ -4,6 +4,7 @@ import type { JobServices } from '../jobs/types.js';
 import type { Clock } from '../lib/clock.js';
 import type { Home } from '../lib/home.js';
 import type { Connect, Fetch, Redactor } from '../lib/runtime.js';
+import type { NativeBackend } from '../sandbox/native/types.js';
 import type { Store } from '../store/index.js';
 import type { Notice, TurnResult } from '../types/events.js';
 import type { Backend, Executor } from '../types/executor.js';
@@ -13,6 +14,7 @@ import type { Sender } from '../types/sending.js';
 import type { CallContext, Toolbox } from '../types/tools.js';
 import type { Journal } from './files/edit/journal.js';
 import type { Seen } from './files/seen.js';
+import type { HostQuestions, Stopwatch } from './sandbox/questions.js';
 import type { Sessions } from './terminal/job.js';
 
 /** What the host lends to the tools. */
@@ -65,6 +67,11 @@ export interface OpenBackend {
   readonly journal: Journal;
   readonly seen: Seen;
   readonly sessions: Sessions;
+  /** For the limits on commands and scripts. */
+  readonly stopwatch: Stopwatch;
+  /** Both are set for the native sandbox, which is then the executor. */
+  readonly sandbox?: NativeBackend;
+  readonly hosts?: HostQuestions;
 }
 
 export type ExecutorContext = ToolContext & OpenBackend;

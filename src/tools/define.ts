@@ -7,7 +7,7 @@ import type { CallContext, Parameter, Plan, Tool, ToolSource } from '../types/to
 import type { ToolContext } from './context.js';
 
 /** What the config can change about a tool. */
-type Offer = Partial<Pick<Tool, 'description' | 'needs' | 'maxDepth'>>;
+type Offer = Partial<Pick<Tool, 'description' | 'inputSchema' | 'needs' | 'maxDepth'>>;
 
 interface Definition<Args, Context> {
   /** Further names that a call may use. */
@@ -65,7 +65,7 @@ export function missing(name: string): never {
   throw badArguments(`${name} is missing. Give it as a string.`);
 }
 
-function asSent({ unlisted, keepEmpty, trim, maxChars, maxCount, range, ...schema }: Parameter): JsonObject {
+export function asSent({ unlisted, keepEmpty, trim, maxChars, maxCount, range, ...schema }: Parameter): JsonObject {
   const listed = Object.entries(schema.properties ?? {}).filter(([, property]) => !property.unlisted);
   return {
     ...(schema as JsonObject),

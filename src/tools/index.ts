@@ -54,7 +54,7 @@ export interface Builtins extends ToolSource {
   briefing(who: Principal, offered: readonly Tool[], conversationId: string): Promise<string>;
   /** Reverts the file edits of the conversation's last turn that made any. A later change by someone else stays. */
   undo(conversationId: string): Promise<UndoReport>;
-  /** Stops the conversation's background commands. */
+  /** Stops the conversation's background commands, and closes its sandbox. */
   endConversation(conversationId: string): Promise<void>;
 }
 
@@ -86,12 +86,8 @@ export function createBuiltins(services: ToolServices): Builtins {
       ]);
       return parts.filter(Boolean).join('\n\n');
     },
-    undo: async (conversationId) =>
-      (await backends.current())?.journal.undo(conversationId) ?? { reverted: [], skipped: [] },
-    async endConversation(conversationId) {
-      const running = (await backends.current())?.sessions.of(conversationId) ?? [];
-      await Promise.all(running.map(({ job }) => job.stop()));
-    },
+    undo: backends.undo,
+    endConversation: backends.end,
     async close() {
       await Promise.allSettled([backends, ...opened.values()].map((one) => one.close?.()));
     },

@@ -1,38 +1,80 @@
 // Opens a back end, after installing what it needs. Loaded at the first call that works on one.
 
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { PosternError } from '../lib/errors.js';
+import { expandTilde } from '../lib/home.js';
 import { sha256 } from '../lib/ids.js';
+import { isInside } from '../lib/paths.js';
 import { proxyOpener } from '../net/index.js';
 import { openBackend } from '../sandbox/backends/index.js';
+import { type BackendChoice, chooseBackend } from '../sandbox/choice.js';
+import { isNative } from '../sandbox/native/types.js';
+import { realPath } from '../sandbox/native/view.js';
+import { probeSandbox } from '../sandbox/probe.js';
 import { contentText, textResult } from '../types/content.js';
 import type { Files } from '../types/executor.js';
 import type { Plan } from '../types/tools.js';
 import { backendKey, editNote, installModal } from './backend.js';
 import type { OpenBackend, ToolContext, ToolServices } from './context.js';
-import { createJournal } from './files/edit/journal.js';
+import { createJournal, type Turn } from './files/edit/journal.js';
 import { type EditArea, recover } from './files/edit/transaction.js';
 import { openSeen } from './files/seen.js';
+import { createHostQuestions, wallTime } from './sandbox/questions.js';
+import { findSkillFolders } from './skills/index.js';
 import { createSessions } from './terminal/job.js';
 
-export async function open(context: ToolContext): Promise<OpenBackend> {
-  const { local, knownPaths, workspace, signal } = context;
+export function choose({ config, local, home, knownPaths, signal }: ToolContext): Promise<BackendChoice> {
+  const { settings, env } = config();
+  return chooseBackend(settings, () => probeSandbox({ executor: local, env, home, knownPaths }, { signal }));
+}
+
+export async function open({ name, lack }: BackendChoice, turns: Turn[], context: ToolContext): Promise<OpenBackend> {
+  const { local, knownPaths, workspace, signal, notify } = context;
   const { settings, env } = context.config();
-  const { terminal } = settings;
-  if (terminal.backend === 'modal') await requireModalSdk(context);
-  const executor = await openBackend(terminal, {
+  const terminal = { ...settings.terminal, backend: name };
+  if (name === 'modal') await requireModalSdk(context);
+  const hosts = name === 'native' ? createHostQuestions() : undefined;
+  const backend = await openBackend(terminal, {
     local,
     env,
     knownPaths,
     workspace,
     signal,
     openProxy: proxyOpener(env),
+    ...(hosts && {
+      cwd: resolve(workspace, expandTilde(terminal.cwd ?? '.', knownPaths.userHome)),
+      shown: await skillFolders(context),
+      askHost: hosts.ask,
+      // The user has been asked about a host, or told that nobody could be.
+      onBlock: ({ kind, message }) => void (kind !== 'host' && notify({ level: 'warning', text: message })),
+    }),
   });
-  const whereabouts = backendKey(terminal) + (terminal.backend === 'ssh' ? '' : workspace);
-  const area = editArea(context, executor.files, terminal.backend, whereabouts);
+  const sandbox = isNative(backend) ? backend : undefined;
+  const whereabouts = backendKey(terminal) + (name === 'ssh' ? '' : workspace);
+  // The sandbox edits this machine's files, so any postern here can settle an edit of its that was cut off.
+  const area = {
+    ...editArea(context, backend.files, sandbox ? 'local' : name, whereabouts),
+    filesWith: sandbox?.filesWith,
+  };
   await recover(area);
-  const seen = openSeen(join(knownPaths.posternHome, 'cache', 'seen'));
-  return { executor, journal: createJournal(area), seen, sessions: createSessions() };
+  return {
+    executor: lack ? { ...backend, lack } : backend,
+    journal: createJournal(area, turns),
+    seen: openSeen(join(knownPaths.posternHome, 'cache', 'seen')),
+    sessions: createSessions(),
+    stopwatch: hosts?.stopwatch ?? wallTime,
+    sandbox,
+    hosts,
+  };
+}
+
+/** Where skills' scripts and files are, also those that are linked in from elsewhere. */
+async function skillFolders({ home, config }: ToolContext): Promise<string[]> {
+  const { skills } = config().settings;
+  const found = await findSkillFolders(home, skills);
+  const own = join(home.root, 'skills');
+  const isElsewhere = (path: string): boolean => !isInside(realPath(own) ?? own, realPath(path) ?? path);
+  return [own, ...found.map(({ path }) => path).filter(isElsewhere)];
 }
 
 export function settleLocalEdit(services: ToolServices): Promise<void> {

@@ -70,7 +70,12 @@ export interface ExecutorInfo {
   readonly confined: boolean;
   /** Set for a container or another machine, where this machine's paths and variables mean nothing. */
   readonly folders?: { readonly work: string; readonly home: string };
+  /** Set where this machine stands in for the default sandbox, which cannot be had. */
+  readonly lack?: { readonly reason: string; readonly fix: string };
 }
+
+/** How the native sandbox stands to a path. `protected` lies in a writable folder, but only an approved write changes it. */
+export type PathAccess = 'write' | 'protected' | 'read' | 'hidden';
 
 /** The executor that `terminal.backend` names. Where it has `folders`, a request's `env` adds to its own variables. */
 export interface Backend extends Executor, ExecutorInfo {

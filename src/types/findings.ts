@@ -11,6 +11,8 @@ export interface Finding {
    * `deny`: never runs, in any mode.
    */
   readonly level: 'ask' | 'ask-always' | 'deny';
+  /** Set where a yes opens the sandbox, which only a person or a grant can do. It completes "To allow it, ...". */
+  readonly allowedBy?: string;
 }
 
 export type Verdict = 'allow' | 'ask' | 'deny';

@@ -3,7 +3,7 @@ import type { JsonObject } from '../lib/json.js';
 import type { Relay } from './clients.js';
 import type { ToolResult } from './content.js';
 import type { HostEvent, Outcome } from './events.js';
-import type { ExecutorInfo } from './executor.js';
+import type { ExecutorInfo, PathAccess } from './executor.js';
 import type { Finding } from './findings.js';
 import type { Model, ToolSpec, Usage } from './model.js';
 import type { Prompter } from './prompter.js';
@@ -133,8 +133,8 @@ export interface Flow {
 /** An action that can need a yes. Paths are absolute, with links resolved. */
 export type GuardedAction =
   | { kind: 'command'; command: string; cwd: string }
-  | { kind: 'read'; path: string; given: string }
-  | { kind: 'write'; path: string; given: string; diff?: string }
+  | { kind: 'read'; path: string; given: string; inSandbox?: PathAccess }
+  | { kind: 'write'; path: string; given: string; diff?: string; inSandbox?: PathAccess }
   /** Anything else, which the tool judges itself. A person is shown `summary`, and a grant covers `subject`. */
   | { kind: 'effect'; summary: string; subject: string; findings: readonly Finding[] }
   | { kind: 'mcp'; name: string; origin: McpOrigin; hints: ToolHints; args: JsonObject };

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { parseSettings } from '../../src/config/parse.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { checkArguments } from '../../src/toolbox/arguments.js';
 import { createBuiltins } from '../../src/tools/index.js';
@@ -20,7 +21,8 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
   const inForce = { settings, env: { PATH, HOME: userHome, ...env } };
   const builtins = createBuiltins({
     config: () => inForce,
-    home: { userHome },
+    home: { userHome, root: posternHome, cache: join(posternHome, 'cache') },
+    clock: systemClock,
     local: executor,
     knownPaths: { userHome, posternHome, configFile: join(posternHome, 'config.yaml'), project: work },
     store: { notes: { get: async () => undefined } },

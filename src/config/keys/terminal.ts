@@ -20,7 +20,7 @@ import {
 } from './key.js';
 
 const CONTAINERS = ['docker', 'singularity', 'modal'];
-const BACKENDS = ['local', 'native', 'ssh', ...CONTAINERS];
+const BACKENDS = ['auto', 'local', 'native', 'ssh', ...CONTAINERS];
 const SYNONYMS = new Map([['apptainer', 'singularity']]);
 
 /** The image that Hermes uses, so that a config brought from there finds the same programs. */
@@ -74,8 +74,8 @@ const cores: Kind<number> = {
 const keys = {
   backend: preset(
     mapped(text, (name) => SYNONYMS.get(name.toLowerCase()) ?? name.toLowerCase()),
-    'local',
-    'Where commands run and files are kept: `local`, `native`, `docker`, `singularity`, `ssh` or `modal`. Else TERMINAL_ENV.',
+    'auto',
+    'Where commands run and files are kept: `native`, `local`, `docker`, `singularity`, `ssh` or `modal`. `auto` is `native` where that works and approvals are on. Else TERMINAL_ENV.',
     'env_type',
   ),
   cwd: optional(text, 'The folder in which commands start.'),
@@ -123,7 +123,7 @@ export const terminal: Kind<TerminalSettings> = {
     if (!values.docker_network && !CONTAINERS.includes(backend) && backend !== 'native') {
       report.warn([...path, 'docker_network'], `${UNENFORCED} on the ${backend} back end`);
     }
-    if (values.sandbox && backend !== 'native') {
+    if (values.sandbox && backend !== 'native' && backend !== 'auto') {
       report.warn([...path, 'sandbox'], `${UNENFORCED} on the ${backend} back end: it is for native`);
     }
     if (values.container_disk === HERMES_DISK_MB && CONTAINERS.includes(backend)) {

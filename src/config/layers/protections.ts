@@ -77,7 +77,7 @@ const PROTECTIONS: Readonly<Record<string, Protection>> = {
   'security.tirith_fail_open': staysOff,
   'browser.allow_private_urls': { ...staysOff, undoes: [PRIVATE, PRIVATE_LIST] },
   'browser.sandbox': staysOn,
-  'terminal.backend': ranked('local'),
+  'terminal.backend': ranked('auto', 'local'),
   'terminal.sandbox': fixed,
   'terminal.docker_network': staysOff,
   'gateway.owners': narrowed(),

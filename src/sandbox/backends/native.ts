@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import type { TerminalSettings } from '../../config/settings.js';
 import { PosternError } from '../../lib/errors.js';
 import { createQueue } from '../../lib/queue.js';
-import type { Confinement, SpawnRequest } from '../../types/executor.js';
+import type { Confinement, PathAccess, SpawnRequest } from '../../types/executor.js';
 import { type FileAccess, sandboxFiles } from '../native/files.js';
 import { openGitShim } from '../native/git-shim.js';
 import { type Caller, createHostPolicy, loopbackPorts, throughProxy } from '../native/hosts.js';
@@ -11,10 +11,10 @@ import { findConfiner } from '../native/index.js';
 import { findPerl, openLinuxEnclosure } from '../native/linux.js';
 import { openMacEnclosure } from '../native/macos.js';
 import { protect } from '../native/protected.js';
-import { type Given, viewOf, widening, withCovers } from '../native/reach.js';
+import { type Given, isProgramData, viewOf, widening, withCovers } from '../native/reach.js';
 import { setUp } from '../native/setup.js';
-import type { Block, NativeBackend, PathAccess, SandboxedChild } from '../native/types.js';
-import { accessAt, covers, realPath, type View } from '../native/view.js';
+import type { Block, NativeBackend, SandboxedChild } from '../native/types.js';
+import { accessAt, covers, factsOf, realPath, type View } from '../native/view.js';
 import { makeScratch } from '../scratch.js';
 import type { BackendContext } from './types.js';
 
@@ -199,17 +199,22 @@ async function assemble(
     };
   }
 
+  const start = realPath(around.cwd ?? around.workspace);
   function accessTo(path: string): PathAccess {
     const { rules, links } = view;
     const access = accessAt(path, rules);
     if (access === 'write') return protection.isProtected(path) ? 'protected' : 'write';
+    if (path === knownPaths.userHome && path === start) return 'read';
     // On Linux, /tmp is the sandbox's own but for the ways to what is shown of the real one.
     const top = path.split('/').slice(0, 3).join('/');
     const isTaken = isLinux && path !== '/tmp' && [...rules, ...links].some((each) => covers(top, each.path));
-    return covers(temporary.inside, path) && !isTaken ? 'write' : access;
+    if (isTaken || !covers(temporary.inside, path)) return access;
+    // Whoever names a file that only the real one has means that file.
+    return factsOf(path) && !factsOf(temporary.outside + path.slice(temporary.inside.length)) ? 'hidden' : 'write';
   }
   const access: FileAccess = {
     accessTo,
+    isKeptOut: (folder, path) => isProgramData(path, knownPaths) && !isProgramData(folder, knownPaths),
     inside: (work) =>
       whileOpen(async () => {
         if (!enclosure.isStarted()) await prepare();
@@ -227,6 +232,7 @@ async function assemble(
   return {
     confined: true,
     spawn,
+    isBusy: enclosure.isBusy,
     files: sandboxFiles(access, []),
     filesWith: (approved) => sandboxFiles(access, approved),
     accessTo: (path) => whileOpen(() => sweep().then(() => accessTo(path))),

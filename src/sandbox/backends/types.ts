@@ -11,6 +11,9 @@ export interface BackendContext extends SandboxHooks {
   readonly knownPaths: KnownPaths;
   /** The working folder. */
   readonly workspace: string;
+  /** For `native`: further folders to show, such as those of skills, and the one in which commands start. */
+  readonly shown?: readonly string[];
+  readonly cwd?: string;
   /** Calls the opening off. */
   readonly signal: AbortSignal;
   readonly openProxy: OpenProxy;

@@ -1,5 +1,5 @@
 // Turns the folders that a conversation has been given into what its sandbox sees.
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import type { Environment } from '../../lib/runtime.js';
 import { guardsOn } from '../../policy/paths.js';
@@ -12,6 +12,12 @@ export type Given = { readonly read: readonly string[]; readonly write: readonly
 /** Where programs keep their data, though the name has no dot. */
 const NOT_DOCUMENTS = ['Library', 'snap'];
 
+/** Whether the path is in postern's home, or in a part of the user's that holds no documents. */
+export function isProgramData(path: string, { userHome, posternHome }: KnownPaths): boolean {
+  const [top = ''] = covers(userHome, path) ? path.slice(userHome.length + 1).split('/') : [];
+  return top.startsWith('.') || NOT_DOCUMENTS.includes(top) || covers(posternHome, path);
+}
+
 /**
  * What a yes for one path adds. The home folder stands for the documents in it now, so that no dotfile can be read or
  * made, and no program on PATH changed.
@@ -22,7 +28,13 @@ export function widening(asked: string, access: 'read' | 'write', knownPaths: Kn
   const path = realPath(asked);
   if (path === undefined) throw refusal('it does not exist. Ask for the folder that it is to be in');
   if (path !== asked) throw refusal(`it leads to ${path}. Ask for that`);
-  if (covers(knownPaths.posternHome, path) || configFilesOf(knownPaths).includes(path))
+  const isHandedOver = ['media', 'attachments'].some((name) =>
+    covers(join(knownPaths.posternHome, name), dirname(path)),
+  );
+  if (
+    (covers(knownPaths.posternHome, path) && !(isHandedOver && access === 'read')) ||
+    configFilesOf(knownPaths).includes(path)
+  )
     throw refusal("it is postern's own");
   const isAboveHome = path !== knownPaths.userHome && covers(path, knownPaths.userHome);
   if (isAboveHome || /^\/(?:tmp|run)?$|^\/(?:proc|dev|sys|run\/postern)(?:\/|$)/.test(path)) {
@@ -34,12 +46,9 @@ export function widening(asked: string, access: 'read' | 'write', knownPaths: Kn
     return access === 'write' ? { read: [], write: [path] } : { read: [path], write: [] };
 
   const documents = namesIn(path)
-    .filter((name) => !name.startsWith('.') && !NOT_DOCUMENTS.includes(name))
+    .filter((name) => !isProgramData(join(path, name), knownPaths))
     .map((name) => join(path, name))
-    .filter(
-      (each) =>
-        isPlain(each) && guardsOn('read', each, knownPaths).length === 0 && !covers(knownPaths.posternHome, each),
-    );
+    .filter((each) => isPlain(each) && guardsOn('read', each, knownPaths).length === 0);
   const programs = (env.PATH ?? '').split(delimiter).flatMap((folder) => realPath(folder) ?? []);
   const isWritable = (each: string): boolean => access === 'write' && !programs.some((folder) => covers(each, folder));
   return { read: documents.filter((each) => !isWritable(each)), write: documents.filter(isWritable) };

@@ -8,7 +8,7 @@ import { copyPersonalGit, type GitReader, openGitReader, repositoryOf } from './
 import { findOutside, pathsOf } from './index.js';
 import { SHARED_INSIDE } from './launcher-script.js';
 import { type PackageSettings, preparePackageTools } from './package-settings.js';
-import type { Given } from './reach.js';
+import { type Given, widening } from './reach.js';
 import { leadsThrough, realPath } from './view.js';
 
 type Folder = { readonly outside: string; readonly inside: string };
@@ -34,7 +34,7 @@ export async function setUp(sandbox: Confinement, around: BackendContext, scratc
   };
   const [temporary, shared] = [folder('tmp', '/tmp'), folder('shared', SHARED_INSIDE)];
   const config = folder('shared/config', join(SHARED_INSIDE, 'config'));
-  const given = givenFolders(sandbox, around);
+  const given = withWorkingFolder(givenFolders(sandbox, around), sandbox, around);
 
   const key = knownPaths.project ?? around.workspace;
   const [caches = '', cargo = ''] = ['caches', 'cargo'].map((name) => {
@@ -64,13 +64,30 @@ export async function setUp(sandbox: Confinement, around: BackendContext, scratc
       GIT_CONFIG_GLOBAL: join(config.inside, 'git/config'),
     },
     given,
-    own: { read: [...packages.certificates, ...hooksPaths.filter(isTrusted)], write: [caches, cargo] },
+    own: {
+      read: [...packages.certificates, ...[...hooksPaths, ...(around.shown ?? [])].filter(isTrusted)],
+      write: [caches, cargo],
+    },
     temporary,
     shared,
     git,
     reader,
     hooksPaths,
   };
+}
+
+/** The owner chose where commands start. The home folder holds too much to be changed unasked, so it is only read. */
+function withWorkingFolder(given: Given, sandbox: Confinement, around: BackendContext): Given {
+  const { knownPaths, env, workspace, cwd = workspace } = around;
+  const path = realPath(cwd);
+  if (path === undefined || leadsThrough(given.write, cwd)) return given;
+  try {
+    const more = widening(path, path === knownPaths.userHome || sandbox.write ? 'read' : 'write', knownPaths, env);
+    return { read: [...given.read, ...more.read], write: [...given.write, ...more.write] };
+  } catch {
+    // Such as the root, where commands start all the same and see no more than elsewhere.
+    return given;
+  }
 }
 
 function givenFolders(sandbox: Confinement, around: BackendContext): Given {

@@ -1,8 +1,5 @@
 // What the rest of postern can ask of a conversation's native sandbox.
-import type { Backend, Child, Files, SpawnRequest } from '../../types/executor.js';
-
-/** `protected` can be read and lies in a writable folder, but only an approved write changes it. */
-export type PathAccess = 'write' | 'protected' | 'read' | 'hidden';
+import type { Backend, Child, Files, PathAccess, SpawnRequest } from '../../types/executor.js';
 
 export interface HostQuestion {
   readonly host: string;
@@ -51,6 +48,8 @@ export interface Reach {
 export interface NativeBackend extends Backend {
   spawn(request: SpawnRequest): Promise<SandboxedChild>;
   reach(): Reach;
+  /** Whether any process of a command is left. */
+  isBusy(): boolean;
   /** For a path that `files.resolve` gave, whether or not it exists. */
   accessTo(path: string): Promise<PathAccess>;
   /** Also for a file. `restarted` says that it could not be added to the running sandbox, whose commands have ended. */
@@ -58,7 +57,7 @@ export interface NativeBackend extends Backend {
   allowPort(port: number): Promise<void>;
   /** Written as in `terminal.sandbox.network`. No name allowed here may lead to a private address. */
   allowHosts(hosts: readonly string[]): void;
-  /** As `files`, but these resolved paths, for which the user has said yes, are used even if hidden or protected. */
+  /** As `files`, but these resolved paths, for which the user has said yes, are used even if hidden or protected. A folder is read with what is in it. */
   filesWith(approved: readonly string[]): Files;
   /** The ports on which commands listen and this machine now answers. It happens unasked within a quarter second. */
   publishPorts(): Promise<number[]>;

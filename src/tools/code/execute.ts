@@ -12,7 +12,9 @@ import type { Action, CallReport, Plan, Tool } from '../../types/tools.js';
 import type { ExecutorContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
 import { locate } from '../paths.js';
+import { blockedField } from '../sandbox/commands.js';
 import { environmentFor } from '../terminal/environment.js';
+import { startProgram } from '../terminal/job.js';
 import { createTranscript, inWholeLines, readable, shownOutput, withNews } from '../terminal/output.js';
 import type { executeCode } from './index.js';
 import { LAUNCH, type Language, RUNTIMES } from './launchers.js';
@@ -60,7 +62,11 @@ function unconfined({ language, code, cwd }: Script): Action {
 async function run({ language, code, cwd }: Script, context: ExecutorContext): Promise<JsonObject> {
   const { mode, timeoutMs } = context.config().settings.code;
   const args = ['-c', LAUNCH, 'sh', language, mode, process.execPath, RUNTIMES[language]];
-  const child = await context.executor.spawn({ command: 'sh', args, env: await environmentFor(context), cwd });
+  const child = await startProgram(
+    { command: 'sh', args, env: await environmentFor(context), cwd },
+    `a ${language} script`,
+    context,
+  );
   const output = createTranscript();
   const live = inWholeLines((lines) =>
     context.emit({ type: 'tool_output', callId: context.callId, text: context.redactor.redact(readable(lines)) }),
@@ -84,7 +90,14 @@ async function run({ language, code, cwd }: Script, context: ExecutorContext): P
       error: `The script exited with ${exitCode}.`,
       success: null,
     };
-    return { status, output: shownOutput(output.since(0), context), tool_calls_made: calls, error: errors[status] };
+    const fields = {
+      status,
+      output: shownOutput(output.since(0), context),
+      tool_calls_made: calls,
+      error: errors[status],
+    };
+    const ran = { cwd, output: fields.output, failed: exitCode !== 0, blocked: child.blocked() };
+    return { ...fields, ...(await blockedField(ran, context)) };
   } finally {
     await child.stop(GRACE_MS);
     live.end();
@@ -109,14 +122,14 @@ async function serve(
     onExit();
   });
   while (!ended && leftMs > 0) {
-    const since = Date.now();
+    const since = context.stopwatch.now();
     const next = new Promise<string | undefined>((resolve, reject) => {
       onExit = () => resolve(undefined);
       requests.next().then(({ done, value }) => done || resolve(value), reject);
     });
-    const line = await within(next, leftMs, context.signal);
+    const line = await context.stopwatch.within(next, leftMs, context.signal);
     if (line === undefined) break;
-    leftMs -= Date.now() - since;
+    leftMs -= context.stopwatch.now() - since;
     const value =
       calls < maxToolCalls
         ? await answer(line, { ...context, callId: `${context.callId}.${++calls}` })

@@ -7,7 +7,8 @@ import { makePrivateFolder, writeAtomic } from '../../lib/files.js';
 import { newId } from '../../lib/ids.js';
 import { imageType } from '../../lib/images.js';
 import type { Plan } from '../../types/tools.js';
-import type { ToolContext } from '../context.js';
+import { onBackend } from '../backend.js';
+import type { ExecutorContext, ToolContext } from '../context.js';
 import { badArguments } from '../define.js';
 import { download, webAddress } from '../outside/guard.js';
 import { locate, notFound, plainly, requireFile, revisit } from '../paths.js';
@@ -39,11 +40,13 @@ export async function planImage(source: string, context: ToolContext): Promise<I
   if (context.principal.scope.remote && !isKeptMedia(path, context)) {
     throw badArguments("A client with a token cannot name this machine's files. Give a web address or a data: URL.");
   }
-  const backend = await context.openBackend();
+  return onBackend(path, context, (_path, backend) => planImageFile(path, source, backend));
+}
+
+async function planImageFile(path: string, source: string, backend: ExecutorContext): Promise<ImagePlan> {
   const target = await locate(path, backend);
   return {
     actions: [{ kind: 'read', path: target.path, given: target.spelt }],
-    executor: backend.executor,
     async load() {
       const facts = await revisit(target, backend);
       if (!facts) throw await notFound(target, backend);

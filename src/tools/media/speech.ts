@@ -9,6 +9,7 @@ import { serverEnvironment } from '../../sandbox/env.js';
 import { runProgram } from '../../sandbox/run.js';
 import type { ToolResult } from '../../types/content.js';
 import type { Action, Plan } from '../../types/tools.js';
+import { onBackend } from '../backend.js';
 import type { ToolContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
 import { refuseSecrets } from '../outside/guard.js';
@@ -49,22 +50,22 @@ export async function planSpeech(args: Args, context: ToolContext): Promise<Plan
   if (context.principal.scope.toolsets?.includes('file') === false) {
     throw badArguments('output_path needs the file toolset. Leave it out.');
   }
-  const backend = await context.openBackend();
-  const target = await locate(output, backend);
-  const requireNew = async (): Promise<void> => {
-    if (await revisit(target, backend)) throw badArguments(`${output} exists already. Choose another output_path.`);
-  };
-  return {
-    actions: [{ kind: 'write', path: target.path, given: target.spelt }, ...sending],
-    executor: backend.executor,
-    async run() {
-      await requireNew();
-      const audio = await record();
-      await requireNew();
-      await plainly(output, backend.executor.files.write(target.path, audio));
-      return report(target.spelt);
-    },
-  };
+  return onBackend(output, context, async (_output, backend): Promise<Plan> => {
+    const target = await locate(output, backend);
+    const requireNew = async (): Promise<void> => {
+      if (await revisit(target, backend)) throw badArguments(`${output} exists already. Choose another output_path.`);
+    };
+    return {
+      actions: [{ kind: 'write', path: target.path, given: target.spelt }, ...sending],
+      async run() {
+        await requireNew();
+        const audio = await record();
+        await requireNew();
+        await plainly(output, backend.executor.files.write(target.path, audio));
+        return report(target.spelt);
+      },
+    };
+  });
 }
 
 function speechOf(args: Args, extensions: readonly string[]): Speech {

@@ -63,7 +63,9 @@ export async function planSend(args: Args, context: ToolContext): Promise<Plan> 
 function mayReadFiles({ config, principal }: ToolContext): boolean {
   const { terminal, tools } = config().settings;
   const isDisabled = tools.disabled.some((name) => name === 'file' || name === 'read_file');
-  return terminal.backend === 'local' && !isDisabled && (principal.scope.toolsets?.includes('file') ?? true);
+  return (
+    ['auto', 'local'].includes(terminal.backend) && !isDisabled && (principal.scope.toolsets?.includes('file') ?? true)
+  );
 }
 
 /** Each file is an action of its own beside this one, so a grant for text does not reach to files. */

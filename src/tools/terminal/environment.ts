@@ -76,7 +76,7 @@ const DISTINCTIVE_CHARS = 8;
 /** The environment of the model's commands. Whatever is in `.env` is postern's, whether or not it looks secret. */
 export async function environmentFor(context: ExecutorContext): Promise<Record<string, string>> {
   const env = context.config().env;
-  const { backend, envPassthrough: configured } = context.config().settings.terminal;
+  const { envPassthrough: configured } = context.config().settings.terminal;
   const envPassthrough = [...configured, ...(await skillVariables(context))];
   if (context.executor.folders) return unattended(shellVariables(namedVariables(env, envPassthrough)), configured);
   const { values } = parseEnvFile((await readTextIfPresent(join(context.knownPaths.posternHome, '.env'))) ?? '', env);
@@ -84,5 +84,5 @@ export async function environmentFor(context: ExecutorContext): Promise<Record<s
   const isSecret = (value: string, name: string): boolean =>
     values[name] === value || distinctive.has(value) || context.redactor.redact(value) !== value;
   const scrubbed = commandEnvironment(env, envPassthrough, isSecret);
-  return unattended(backend === 'local' ? scrubbed : shellVariables(scrubbed), configured);
+  return unattended(context.executor.confined ? shellVariables(scrubbed) : scrubbed, configured);
 }

@@ -5,7 +5,8 @@ import { within } from '../../lib/deadline.js';
 import { errorCode, PosternError } from '../../lib/errors.js';
 import { isNative } from '../../sandbox/native/types.js';
 import { drained } from '../../sandbox/run.js';
-import type { Backend, Child, Exit } from '../../types/executor.js';
+import type { Child, Exit, SpawnRequest } from '../../types/executor.js';
+import type { ExecutorContext } from '../context.js';
 import { createTranscript, type Transcript } from './output.js';
 
 export interface JobRequest {
@@ -26,6 +27,7 @@ export interface Job extends Pick<JobRequest, 'command' | 'cwd' | 'pty'> {
   /** Resolves to the exit code once the output is in. */
   readonly ended: Promise<number>;
   exitCode(): number | undefined;
+  blocked: Started['blocked'];
   stop(): Promise<void>;
 }
 
@@ -45,8 +47,20 @@ const RUN = '"$BASH" --norc -c "$1" bash 2>&1';
 const RUN_IN_PTY = `type script >/dev/null 2>&1 || { echo "pty needs the program script. Install it, or leave pty out."; exit 127; }
 if script -V >/dev/null 2>&1; then SHELL=$BASH script -qefc "$1" /dev/null 2>&1; else script -q /dev/null ${RUN} < <(cat); fi`;
 
-export async function startJob(executor: Backend, request: JobRequest): Promise<Job> {
-  const child = await startShell(executor, request);
+/** `blocked` says in sentences what the sandbox has refused it so far. */
+export type Started = Child & { blocked(): readonly string[] };
+
+/** Starts a program of the model's. `shown` stands for it in the questions that its connections raise. */
+export async function startProgram(request: SpawnRequest, shown: string, context: ExecutorContext): Promise<Started> {
+  const { executor, sandbox, hosts } = context;
+  if (!sandbox) return { ...(await executor.spawn(request)), blocked: () => [] };
+  const refusals = hosts?.expect(request, shown, context) ?? [];
+  const child = await sandbox.spawn(request);
+  return { ...child, blocked: () => [...child.blocked().map(({ message }) => message), ...refusals] };
+}
+
+export async function startJob(context: ExecutorContext, request: JobRequest): Promise<Job> {
+  const child = await startShell(context, request);
   if (!request.takesInput) child.stdin.end();
   const output = createTranscript();
   for (const pipe of [child.stdout, child.stderr]) {
@@ -72,6 +86,7 @@ export async function startJob(executor: Backend, request: JobRequest): Promise<
     output,
     ended,
     exitCode: () => exitCode,
+    blocked: child.blocked,
     async stop() {
       await child.stop(GRACE_MS);
       await within(ended, 2 * DRAIN_MS);
@@ -79,15 +94,27 @@ export async function startJob(executor: Backend, request: JobRequest): Promise<
   };
 }
 
-async function startShell(executor: Backend, { command, cwd, env, pty, takesInput }: JobRequest): Promise<Child> {
+async function startShell(
+  context: ExecutorContext,
+  { command, cwd, env, pty, takesInput }: JobRequest,
+): Promise<Started> {
+  const { executor } = context;
   const script = `${THROUGH_PIPE}${takesInput ? '' : ' </dev/null'}\n${pty ? RUN_IN_PTY : RUN}\n${executor.confined && !isNative(executor) ? EXIT_AFTER_CAT : 'exit'}`;
   try {
     // Without --norc, bash takes a socket for a remote login and reads ~/.bashrc, which may export secrets.
-    return await executor.spawn({ command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd });
+    return await startProgram(
+      { command: 'bash', args: ['--norc', '-c', script, 'bash', command], env, cwd },
+      command,
+      context,
+    );
   } catch (error) {
     if (errorCode(error) !== 'program_missing') throw error;
     if (pty) throw new PosternError('program_missing', 'pty needs bash. Install it, or leave pty out.');
-    return executor.spawn({ command: 'sh', args: ['-c', 'exec sh -c "$1" 2>&1', 'sh', command], env, cwd });
+    return startProgram(
+      { command: 'sh', args: ['-c', 'exec sh -c "$1" 2>&1', 'sh', command], env, cwd },
+      command,
+      context,
+    );
   }
 }
 

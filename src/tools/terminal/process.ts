@@ -1,5 +1,4 @@
 // Looks at, feeds and stops background commands.
-import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import { shellQuoted } from '../../lib/quoting.js';
@@ -9,6 +8,7 @@ import type { ExecutorContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
 import { stalePlan } from '../paths.js';
 import { clipped, fitting, resultRoom } from '../results.js';
+import { blockedField } from '../sandbox/commands.js';
 import type { processTool } from './index.js';
 import type { Session } from './job.js';
 import { readable, shownOutput, timeoutOf, withNews } from './output.js';
@@ -36,14 +36,14 @@ export async function planProcess(args: Args, context: ExecutorContext): Promise
       return plan(() => log(session, args, context));
     case 'wait':
       return plan(async () => {
-        const exitCode = await within(job.ended, timeoutOf(args.timeout, context), context.signal);
-        return { ...progress(session, context), status: exitCode === undefined ? 'timeout' : 'exited' };
+        const exitCode = await context.stopwatch.within(job.ended, timeoutOf(args.timeout, context), context.signal);
+        return { ...(await progress(session, context)), status: exitCode === undefined ? 'timeout' : 'exited' };
       });
     case 'kill':
       return plan(async () => {
         const status = job.exitCode() === undefined ? 'killed' : 'already_exited';
         await job.stop();
-        return { ...progress(session, context), status };
+        return { ...(await progress(session, context)), status };
       });
     case 'write':
     case 'submit': {
@@ -82,13 +82,15 @@ function summary(session: Session, context: ExecutorContext): JsonObject {
 }
 
 /** The output since the last look. An unfinished line comes again, whole, so that no secret is shown in halves. */
-function progress(session: Session, context: ExecutorContext): JsonObject {
-  const { output, exitCode } = session.job;
+async function progress(session: Session, context: ExecutorContext): Promise<JsonObject> {
+  const { output, exitCode, cwd, blocked } = session.job;
   const fresh = output.since(session.seen);
   const unfinished = exitCode() === undefined ? fresh.length - fresh.lastIndexOf('\n') - 1 : 0;
   session.seen = output.length() - Math.min(unfinished, MAX_LINE_CHARS);
   if (exitCode() !== undefined) session.notify = false;
-  return { ...state(session), output: shownOutput(fresh, context) };
+  const fields = { ...state(session), output: shownOutput(fresh, context) };
+  const ran = { cwd, output: fields.output, failed: !!exitCode(), blocked: blocked() };
+  return { ...fields, ...(await blockedField(ran, context)) };
 }
 
 function log(session: Session, args: Args, context: ExecutorContext): JsonObject {

@@ -1,5 +1,4 @@
 // Runs a command, to its end or in the background.
-import { within } from '../../lib/deadline.js';
 import { PosternError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
@@ -7,6 +6,7 @@ import type { Plan } from '../../types/tools.js';
 import type { ExecutorContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
 import { locate, revisit } from '../paths.js';
+import { blockedField, planOpenings, runningOutside } from '../sandbox/commands.js';
 import { environmentFor, refuseEditors } from './environment.js';
 import type { terminal } from './index.js';
 import { type JobRequest, startJob } from './job.js';
@@ -28,10 +28,17 @@ export async function planTerminal(args: Args, context: ExecutorContext): Promis
   if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
     throw badArguments(`command is over ${MAX_COMMAND_BYTES} bytes. Put long text in a file with write_file.`);
   }
+  if (args.outside && context.sandbox) {
+    const executor = { ...context.local, confined: false };
+    const { actions, run } = await planTerminal(args, { ...context, executor, sandbox: undefined });
+    return { actions: [...actions, runningOutside(args)], executor, run };
+  }
   const folder = await locate(args.workdir ?? '.', context);
+  const openSandbox = context.sandbox && (await planOpenings(args, folder.path, context.sandbox, context));
   return {
     actions: [{ kind: 'command', command, cwd: folder.path }],
     async run() {
+      const note = await openSandbox?.();
       if ((await revisit(folder, context))?.kind !== 'folder') {
         throw new PosternError('folder_missing', `${folder.spelt} is not a folder. Give another workdir, or make it.`);
       }
@@ -42,7 +49,7 @@ export async function planTerminal(args: Args, context: ExecutorContext): Promis
         args.background === true
           ? await startInBackground(request, !!(args.notify || args.notify_on_complete), context)
           : await runToEnd(request, timeoutOf(args.timeout, context), context);
-      return withNews(fields, context);
+      return withNews(note ? { ...fields, note } : fields, context);
     },
   };
 }
@@ -51,25 +58,27 @@ async function runToEnd(request: Command, timeoutMs: number, context: ExecutorCo
   const live = inWholeLines((lines) =>
     context.emit({ type: 'tool_output', callId: context.callId, text: context.redactor.redact(readable(lines)) }),
   );
-  const job = await startJob(context.executor, { ...request, takesInput: false, onOutput: live.add });
+  const job = await startJob(context, { ...request, takesInput: false, onOutput: live.add });
   let exitCode: number | undefined;
   try {
-    exitCode = await within(job.ended, timeoutMs, context.signal);
+    exitCode = await context.stopwatch.within(job.ended, timeoutMs, context.signal);
   } finally {
     if (exitCode === undefined) await job.stop();
     live.end();
   }
   const late = `Stopped after ${timeoutMs / 1000} s. If it waited for a person, as an editor does, find a way without one. Otherwise give a longer timeout, or use background=true.`;
+  const output = shownOutput(job.output.since(0), context);
   return {
-    output: shownOutput(job.output.since(0), context),
+    output,
     exit_code: exitCode ?? TIMED_OUT,
     error: exitCode === undefined ? late : null,
+    ...(await blockedField({ cwd: job.cwd, output, failed: exitCode !== 0, blocked: job.blocked() }, context)),
   };
 }
 
 async function startInBackground(request: Command, notify: boolean, context: ExecutorContext): Promise<JsonObject> {
   context.sessions.requireRoom();
-  const job = await startJob(context.executor, { ...request, takesInput: true });
+  const job = await startJob(context, { ...request, takesInput: true });
   const id = `proc_${newId().slice(0, 12)}`;
   context.sessions.add({ id, conversationId: context.conversationId, job, notify, seen: 0, typed: '' });
   return { output: 'Background process started', session_id: id, pid: job.pid, exit_code: 0, error: null };

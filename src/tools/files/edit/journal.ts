@@ -1,33 +1,34 @@
 // Makes the changes of an edit, all or none and one process at a time, and keeps them for undoing.
 import { errorMessage } from '../../../lib/errors.js';
 import { createQueue } from '../../../lib/queue.js';
-import { applyAll, type Change, type EditArea, exclusively, revert } from './transaction.js';
+import type { Files } from '../../../types/executor.js';
+import { applyAll, type Change, type EditArea, exclusively, filesFor, revert } from './transaction.js';
 
 export type UndoReport = { reverted: string[]; skipped: { path: string; reason: string }[] };
 
 export interface Journal {
   /** Makes the changes that `prepare` gives. No other edit from this home comes between the two. */
-  commit(conversationId: string, turnId: string, prepare: () => Promise<Change[]>): Promise<Change[]>;
+  commit(conversationId: string, turnId: string, files: Files, prepare: () => Promise<Change[]>): Promise<Change[]>;
   undo(conversationId: string): Promise<UndoReport>;
   /** Resolves when no edit is under way. */
   idle(): Promise<void>;
 }
 
-type Turn = { conversationId: string; turnId: string; changes: Change[] };
+export type Turn = { conversationId: string; turnId: string; changes: Change[] };
 
 const MAX_TURNS = 100;
 const MAX_BYTES = 128 << 20;
 
-export function createJournal(area: EditArea): Journal {
-  const turns: Turn[] = [];
+/** `turns` outlast the journal, so that an edit can be undone after its sandbox has closed. */
+export function createJournal(area: EditArea, turns: Turn[] = []): Journal {
   const inTurn = createQueue();
   const alone = <T>(work: () => Promise<T>): Promise<T> => inTurn(() => exclusively(area, work));
 
   return {
-    commit: (conversationId, turnId, prepare) =>
+    commit: (conversationId, turnId, files, prepare) =>
       alone(async () => {
         const changes = await prepare();
-        await applyAll(area, changes);
+        await applyAll({ ...area, files }, changes);
         const last = turns.findLast((turn) => turn.conversationId === conversationId);
         if (last?.turnId === turnId) last.changes.push(...changes);
         else if (changes.length > 0) turns.push({ conversationId, turnId, changes: [...changes] });
@@ -55,7 +56,8 @@ function forgetOldest(turns: Turn[]): void {
   }
 }
 
-async function revertAll({ files }: EditArea, changes: readonly Change[]): Promise<UndoReport> {
+async function revertAll(area: EditArea, changes: readonly Change[]): Promise<UndoReport> {
+  const files = filesFor(area, changes);
   const reverted = new Set<string>();
   const skipped = new Map<string, string>();
   for (const change of changes.toReversed()) {

@@ -25,6 +25,8 @@ export interface Change {
 /** Where edits are made. `lock` and `note` are paths in the home. */
 export interface EditArea {
   readonly files: Files;
+  /** For a sandbox: its files, and these too, which an edit has already been allowed to change. */
+  filesWith?(paths: readonly string[]): Files;
   readonly lock: string;
   readonly note: string;
   readonly isLocal: boolean;
@@ -70,6 +72,10 @@ export async function applyAll(area: EditArea, changes: readonly Change[]): Prom
   if (isNoted) await forget(area);
 }
 
+export function filesFor(area: EditArea, changes: readonly Change[]): Files {
+  return area.filesWith?.(changes.map(({ path }) => path)) ?? area.files;
+}
+
 /** Has one byte for each change that is made. */
 function progressOf({ note }: EditArea): string {
   return `${note}.progress`;
@@ -81,10 +87,11 @@ async function forget(area: EditArea): Promise<void> {
 
 /** Takes an edit back, unless all of it was made or someone has since built on the part that was. */
 async function settle(area: EditArea): Promise<void> {
-  const { files, note } = area;
+  const { note } = area;
   try {
     const { version, changes } = deserialize(await readFile(note)) as { version: number; changes: Change[] };
     if (version !== VERSION) throw new Error('a newer postern began it');
+    const files = filesFor(area, changes);
     const made = (await readBytesIfPresent(progressOf(area)))?.length ?? 0;
     const states: State[] = [];
     for (const [index, change] of changes.entries()) {
