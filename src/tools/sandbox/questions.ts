@@ -40,10 +40,15 @@ export async function askToOpen(opening: Opening, context: ToolContext): Promise
       // Whoever may run a command may ask.
       principal: { ...context.principal, scope: { ...context.principal.scope, toolsets: [question.tool.toolset] } },
       callId: `${context.callId}.${newId()}`,
-      emit: (event) => void (event.type === 'notice' && context.emit(event)),
+      emit: (event) => void (event.type === 'notice' && context.emit({ ...event, text: ofOpening(event.text) })),
     },
   );
-  return outcome === 'ok' ? undefined : contentText(result.content);
+  return outcome === 'ok' ? undefined : ofOpening(contentText(result.content));
+}
+
+/** The gate's words are for a call, and the command behind this one may well be running. */
+function ofOpening(words: string): string {
+  return words.replace('Nothing was run.', 'The sandbox stays shut.');
 }
 
 /** Time as a command's limit counts it. */
