@@ -287,7 +287,7 @@ export function launcherFiles(ask: Ask): Files {
         const words = String(reply).split(' ');
         const [mode = 0, size = 0, seconds = 0, links = 0] = words.map(Number);
         const facts = { kind: kindOf(mode), size, mode: mode & 0o7777, modifiedMs: seconds * 1000 };
-        return facts.kind === 'file' && links > 1 ? { ...facts, inode: words[4] } : facts;
+        return facts.kind === 'file' && links > 1 ? { ...facts, links, inode: words[4] } : facts;
       }, ifAbsent),
     list: async (folder) =>
       String(await about('list', folder))

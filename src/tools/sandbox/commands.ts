@@ -156,7 +156,7 @@ const SIGNS: readonly (readonly [RegExp, string])[] = [
     'The only way out of the sandbox is the proxy in $HTTPS_PROXY. For a program that cannot use it, such as ssh, ask with outside=true.',
   ],
   [
-    /could not read (?:Username|Password)|publickey|authentication failed|ENEEDAUTH|not logged in|auth login|locate credentials|docker\.sock|docker daemon|no new privileges/i,
+    /could not read (?:Username|Password|from remote)|publickey|authentication failed|ENEEDAUTH|not logged in|auth login|locate credentials|docker\.sock|docker daemon|no new privileges/i,
     "The sandbox has none of the user's keys, logins or sockets. If the command needs them, ask with outside=true.",
   ],
 ];

@@ -75,17 +75,18 @@ const RECHECK_MS = 100;
 export function createHostQuestions(): HostQuestions {
   const askers = new WeakMap<SpawnRequest, { shown: string; context: ToolContext; refusals: string[] }>();
   let [waiting, stoppedAt, stoppedMs] = [0, 0, 0];
-  const now = (): number => (waiting > 0 ? stoppedAt : Date.now()) - stoppedMs;
+  const stopped = (): number => stoppedMs + (waiting > 0 ? Date.now() - stoppedAt : 0);
   return {
     stopwatch: {
-      now,
+      now: () => Date.now() - stopped(),
       async within(work, ms, signal) {
-        const end = now() + ms;
         const ended = work.then((value) => ({ value }));
-        do {
-          const first = await within(ended, Math.max(end - now(), waiting > 0 ? RECHECK_MS : 0), signal);
+        for (let left = ms; left > 0; ) {
+          const before = stopped();
+          const first = await within(ended, left, signal);
           if (first) return first.value;
-        } while (now() < end);
+          left = Math.max(stopped() - before, waiting > 0 ? RECHECK_MS : 0);
+        }
         return undefined;
       },
     },
@@ -115,14 +116,14 @@ export function createHostQuestions(): HostQuestions {
 
 function hostOpening({ host, port, registries }: HostQuestion, shown: string): Opening {
   const entry = port === 80 || port === 443 ? host : `${host}:${port}`;
-  const target = registries ? `the package registries (${entry} now)` : entry;
+  const target = registries ? 'the package registries' : entry;
   return {
     summary: `connect to ${target}\nfor: ${oneLine(shown, 300)}`,
-    subject: `connections to ${registries ? 'the package registries' : entry}`,
+    subject: `connections to ${target}`,
     finding: {
       rule: 'sandbox-host',
       reason: registries
-        ? `${entry} is one of the registries of npm, PyPI, Cargo, Go and the like`
+        ? `it needs ${entry}; a yes also covers PyPI, npm, Cargo, Go and the like`
         : `a command could send ${entry} whatever it can read`,
       level: 'ask',
       allowedBy: `add "${entry}" to terminal.sandbox.network`,

@@ -22,11 +22,11 @@ const RUNNING = {
 
 /** Offered only where there can be a sandbox to open. */
 const ASKING = {
-  allow_read: { type: 'string', description: 'Ask for a folder outside the sandbox' },
+  allow_read: { type: 'string', description: 'Ask for a folder' },
   allow_write: { type: 'string' },
-  allow_port: { type: 'integer', description: "Ask for a port of the user's localhost", range: [1] },
-  outside: { type: 'boolean', description: "Ask to run unconfined, with the user's keys (git push)" },
-  reason: { type: 'string', description: 'Why you ask' },
+  allow_port: { type: 'integer', range: [1] },
+  outside: { type: 'boolean', description: 'Ask to run unsandboxed, as for git push' },
+  reason: { type: 'string' },
 } as const;
 
 const PARAMETERS = { type: 'object', required: ['command'], properties: { ...RUNNING, ...ASKING } } as const;

@@ -14,7 +14,7 @@ describe('planning an edit', () => {
     const { plan, at, read, events } = project();
     const planned = await plan('write_file', { path: 'new/a.txt', content: 'é\n' });
     const diff = '--- /dev/null\n+++ b/new/a.txt\n@@ -0,0 +1,1 @@\n+é\n';
-    expect(planned.actions).toEqual([{ kind: 'write', path: at('new/a.txt'), given: at('new/a.txt'), diff }]);
+    expect(planned.actions).toMatchObject([{ kind: 'write', path: at('new/a.txt'), given: at('new/a.txt'), diff }]);
     expect(existsSync(at('new'))).toBe(false);
     expect(JSON.parse((await planned.run()).content[0].text)).toEqual({ bytes_written: 3, dirs_created: true });
     expect(read('new/a.txt')).toBe('é\n');
@@ -56,7 +56,9 @@ describe('planning an edit', () => {
     const { plan, at } = project({ '.env': 'A=1\nA=1\n' });
     for (const guess of ['A=1', 'A=2']) {
       const planned = await plan(...replace('.env', guess, 'B'));
-      expect(planned.actions).toEqual(['read', 'write'].map((kind) => ({ kind, path: at('.env'), given: at('.env') })));
+      expect(planned.actions.map(({ inSandbox, ...action }) => action)).toEqual(
+        ['read', 'write'].map((kind) => ({ kind, path: at('.env'), given: at('.env') })),
+      );
       await expect(planned.run()).rejects.toThrow(/nothing was changed/);
     }
   });

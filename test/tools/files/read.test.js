@@ -78,7 +78,7 @@ test('a link is judged by where it leads, and may not be turned afterwards', asy
   const { plan, at, userHome } = project({ plain: 'a', '../other': 'b' });
   symlinkSync('plain', at('link'));
   const planned = await plan('read_file', { path: 'link' });
-  expect(planned.actions).toEqual([{ kind: 'read', path: at('plain'), given: at('link') }]);
+  expect(planned.actions).toMatchObject([{ kind: 'read', path: at('plain'), given: at('link') }]);
   unlinkSync(at('link'));
   symlinkSync(join(userHome, 'other'), at('link'));
   await expect(planned.run()).rejects.toMatchObject({ code: 'stale_plan' });

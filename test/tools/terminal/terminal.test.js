@@ -6,6 +6,9 @@ import { needsProgram } from '../../support/needs.js';
 import { until, writeTree } from '../../support/postern.js';
 import { project } from '../harness.js';
 
+/** For the tests that look up a process: in the sandbox its id is not this machine's. */
+const REAL_PIDS = { terminal: { backend: 'local' } };
+
 describe('terminal', () => {
   test('gives both outputs in order, with the exit code, and an empty input', async () => {
     const command = 'echo one; echo two >&2; echo three > /dev/stderr; cat; cat /dev/stdin; echo four; wait; exit 3';
@@ -43,7 +46,7 @@ describe('terminal', () => {
   });
 
   test('a timeout ends the whole tree and keeps the output', async () => {
-    const { run, events } = project();
+    const { run, events } = project({}, { config: REAL_PIDS });
     const passLimit = holdTimers(77_000);
     const running = run('terminal', { command: 'sleep 120 & echo $!; wait', timeout: 77 });
     await until(() => events.length > 0);
@@ -56,7 +59,7 @@ describe('terminal', () => {
   });
 
   test('streams whole lines while it runs, and ends when cancelled', async () => {
-    const { run, events } = project({}, { secrets: ['open-sesame-42'] });
+    const { run, events } = project({}, { config: REAL_PIDS, secrets: ['open-sesame-42'] });
     const stop = new AbortController();
     const command = 'echo $$; printf open-ses; sleep 0.05; echo ame-42; printf unfinished; sleep 120';
     const running = run('terminal', { command }, { signal: stop.signal });
@@ -83,7 +86,7 @@ describe('terminal', () => {
   });
 
   test('what a command leaves running does not hold up the call, and ends with the place', async () => {
-    const { call, executor } = project();
+    const { call, executor } = project({}, { config: REAL_PIDS });
     const pid = Number((await call('terminal', { command: 'sleep 120 & echo $!' })).output);
     expect(isRunning(pid)).toBe(true);
     await executor.close();
@@ -111,8 +114,8 @@ describe('terminal', () => {
   });
 });
 
-async function background(command, extra = {}) {
-  const tools = project({}, { secrets: ['open-sesame-42'] });
+async function background(command, extra = {}, config = {}) {
+  const tools = project({}, { config, secrets: ['open-sesame-42'] });
   const { session_id, pid } = await tools.call('terminal', { command, background: true, ...extra });
   const act = (action, args, context) => tools.call('process', { action, session_id, ...args }, context);
   const logged = (text) => until(async () => (await act('log')).output.includes(text));
@@ -144,7 +147,11 @@ describe('process', () => {
   });
 
   test('kill lets it tidy up; another conversation cannot reach it', async () => {
-    const { act, logged, pid } = await background(`trap 'echo tidy; exit' TERM; sleep 120 & echo up; wait`);
+    const { act, logged, pid } = await background(
+      `trap 'echo tidy; exit' TERM; sleep 120 & echo up; wait`,
+      {},
+      REAL_PIDS,
+    );
     await logged('up');
     expect((await act('list')).processes).toMatchObject([{ status: 'running', pid }]);
     expect((await act('list', {}, { conversationId: 'other' })).processes).toEqual([]);
@@ -154,7 +161,7 @@ describe('process', () => {
   });
 
   test('closing the tools ends background commands', async () => {
-    const { builtins, pid } = await background('sleep 120');
+    const { builtins, pid } = await background('sleep 120', {}, REAL_PIDS);
     await builtins.close();
     expect(isRunning(pid)).toBe(false);
   });

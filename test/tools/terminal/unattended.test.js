@@ -57,9 +57,11 @@ describe.skipIf(!needsProgram('Commands that want a person', 'git'))('with nobod
     await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
     onTestFinished(() => server.close());
     const fetch = `git fetch http://127.0.0.1:${server.address().port}/a.git`;
-    const run = await repository({ env: { GIT_ASKPASS: './stuck', SSH_ASKPASS: './stuck' } });
+    // The sandbox would refuse both the port and the setting.
+    const local = { terminal: { backend: 'local' } };
+    const run = await repository({ env: { GIT_ASKPASS: './stuck', SSH_ASKPASS: './stuck' }, config: local });
     expect((await run(`git config core.askPass ./stuck; ${fetch}`)).output).toContain('prompts disabled');
-    const config = { terminal: { env_passthrough: ['GIT_ASKPASS'] } };
+    const config = { terminal: { ...local.terminal, env_passthrough: ['GIT_ASKPASS'] } };
     expect((await (await repository({ env: { GIT_ASKPASS: './tell' }, config }))(`${fetch}; ls`)).output).toMatch(
       /^told$/m,
     );
