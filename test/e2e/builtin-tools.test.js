@@ -51,7 +51,7 @@ test('links, failing patches and background input lead round no guard', async ()
   symlinkSync('../.aws/credentials', join(user.work, 'notes'));
   symlinkSync('../outside', join(user.work, 'draft'));
   await user.run(['chat', '-q', 'go']);
-  const refused = expect.stringContaining('single_query_mode');
+  const refused = expect.stringContaining('nobody is present');
   expect(user.results()).toEqual([refused, refused, refused, expect.stringContaining('proc_'), refused]);
   expect(user.sent()).not.toContain('words');
   expect(existsSync(join(user.userHome, 'outside'))).toBe(false);
@@ -59,10 +59,12 @@ test('links, failing patches and background input lead round no guard', async ()
 
 test.each(['SIGINT', 'SIGKILL'])('commands die when postern gets %s', async (signal) => {
   const command = 'trap "" TERM; sleep 120 & echo $! >> pids; wait';
-  const user = await scripted([
+  const steps = [
     ['terminal', { command, background: true }],
     ['terminal', { command }],
-  ]);
+  ];
+  // In the sandbox, `$!` is no id of this machine's.
+  const user = await scripted(steps, { terminal: { backend: 'local' } });
   const { child, done } = user.start(['chat', '-q', 'go']);
   const file = join(user.work, 'pids');
   const pids = await until(() => existsSync(file) && /^(\d+)\n(\d+)\n/.exec(readFileSync(file, 'utf8'))?.slice(1));

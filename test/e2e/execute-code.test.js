@@ -12,7 +12,9 @@ const script = (code, language) => calling('execute_code', { code, language });
 const results = (user) => user.model.requests.at(-1).results.map((text) => JSON.parse(text.replace(/^Error: /, '')));
 
 test('unconfined code asks first', async () => {
-  const user = await scriptedUser([script("require('fs').writeFileSync('ran', '')", 'javascript'), done]);
+  const user = await scriptedUser([script("require('fs').writeFileSync('ran', '')", 'javascript'), done], {
+    terminal: { backend: 'local' },
+  });
   expect((await user.ask()).stderr).toContain('unconfined-code');
   expect(existsSync(join(user.work, 'ran'))).toBe(false);
 });

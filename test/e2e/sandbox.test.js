@@ -66,7 +66,10 @@ describe.skipIf(process.platform !== 'linux' || !needsProgram('confinement', 'bw
       calling('execute_code', { language: 'javascript', code: 'console.log(6 * 7)' }),
     ].flatMap((step) => step.calls);
     const approvals = { skip_when_confined: true, deny: ['echo forbidden'] };
-    const user = await scriptedUser((request) => (request.results.length === 0 ? { calls } : done), { approvals });
+    const user = await scriptedUser((request) => (request.results.length === 0 ? { calls } : done), {
+      approvals,
+      terminal: { backend: 'local' },
+    });
     writeTree(user.work, { 'old/file': 'x' });
     await user.ask();
     expect(user.model.requests.at(-1).results[0]).toContain('needs approval');
@@ -77,7 +80,7 @@ describe.skipIf(process.platform !== 'linux' || !needsProgram('confinement', 'bw
     const { results, tools } = user.model.requests.at(-1);
     expect(existsSync(join(user.work, 'old'))).toBe(false);
     expect(results.slice(1)).toEqual([expect.stringContaining('Blocked'), expect.stringContaining('42')]);
-    expect(tools.find(({ name }) => name === 'terminal').description).toContain('Network: none');
+    expect(tools.find(({ name }) => name === 'terminal').description).toContain('in a sandbox');
     expect(stderr).not.toContain('does not enforce');
   });
 

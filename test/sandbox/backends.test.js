@@ -5,7 +5,7 @@ import { backendSuite } from './suite.js';
 
 const isLinux = process.platform === 'linux';
 
-describe.skipIf(!isLinux)('local', () => backendSuite(() => ({ terminal: {} }), { confined: false }));
+describe.skipIf(!isLinux)('local', () => backendSuite(() => ({ terminal: { backend: 'local' } }), { confined: false }));
 
 describe.skipIf(!isLinux || !needsProgram('the native back end', 'bwrap'))('native', () =>
   backendSuite(() => ({ terminal: { backend: 'native' } }), { confined: true }),

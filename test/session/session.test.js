@@ -27,11 +27,11 @@ const { signal } = new AbortController();
 const text = (said) => [{ type: 'text', text: said }];
 const pidIn = (answer) => Number(/pid\D+(\d+)/.exec(answer.text)[1]);
 const silent = { patient: true, approve: () => new Promise(() => {}) };
-const RISKY = call('terminal', { command: 'rm -rf ../doomed' });
+const RISKY = call('terminal', { command: 'rm -rf doomed' });
 
 async function stage({ servers, scope, config } = {}) {
   const user = await scriptedUser(parrot);
-  writeTree(user.userHome, { 'server.cjs': SERVER, 'doomed/file': '' });
+  writeTree(user.userHome, { 'server.cjs': SERVER, 'work/doomed/file': '' });
   const s = { command: process.execPath, args: [join(user.userHome, 'server.cjs')], trust: 'full', scope };
   const settings = { security: { tirith_enabled: false }, mcp_servers: servers ?? { s }, ...config };
   user.reconfigure(settings);
@@ -100,7 +100,7 @@ test('cancel stops the turn and drops what waits, and the session goes on', asyn
   expect((await session.command('/usage')).output[0][0]).toEqual(['conversation', session.id]);
   session.cancel();
   expect(await sent).toMatchObject([{ value: { stop: 'cancelled' } }, { reason: { name: 'AbortError' } }]);
-  expect(existsSync(join(user.userHome, 'doomed'))).toBe(true);
+  expect(existsSync(join(user.work, 'doomed'))).toBe(true);
   expect((await session.send(text('next'))).text).toBe('re: next');
   expect(saidTo(user.model.requests.at(-1))).toEqual([RISKY, 'next']);
 });
@@ -119,7 +119,7 @@ test('over 100 waiting messages are refused, and so is any after close', async (
 test.skipIf(process.platform === 'win32')(
   "close frees its own servers and background commands, suspend only the servers, and neither another's",
   async () => {
-    const { open } = await stage({ scope: 'conversation' });
+    const { open } = await stage({ scope: 'conversation', config: { terminal: { backend: 'local' } } });
     const [closed, suspended, kept] = [await open(), await open(), await open()];
     const pids = [];
     for (const session of [closed, suspended, kept]) {

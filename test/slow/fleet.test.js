@@ -291,7 +291,7 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
   test('a request is answered from another machine, and only a client without a session may change processes', async () => {
     const { machine, say, sees, buttons } = await setFleet();
     const [one, two] = [machine('one'), machine('two')];
-    writeTree(one.userHome, { 'doomed/file': '' });
+    writeTree(one.userHome, { 'work/doomed/file': '' });
     one.gateway();
     say(call('terminal', { command: RISKY }));
     const token = (await two.run(['token', 'create', 'phone', '--approve-over-http'])).stdout.trim();
@@ -307,7 +307,7 @@ describe.runIf(needsPostgres('a fleet'))('a fleet', () => {
     requests = 1;
     await use('permissions_respond', { id, decision: 'allow-once' });
     await sees('result: ');
-    expect(existsSync(join(one.userHome, 'doomed'))).toBe(false);
+    expect(existsSync(join(one.work, 'doomed'))).toBe(false);
     await expect(connect(addresses[0], token, { fetch: inTurns })).rejects.toThrow('Session not found');
   }, 120_000);
 

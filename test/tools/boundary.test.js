@@ -124,8 +124,9 @@ describe.skipIf(!canRun)('with no settings', () => {
   });
 
   test('a failed command says how to ask, and asking works', async () => {
-    const { sh, asked, upstream, read } = await session({ answers: Array(5).fill('once') });
+    const { sh, asked, upstream, read } = await session({ answers: Array(6).fill('once') });
     expect((await sh('cat ../notes/a.txt')).sandbox).toMatch(/hides .*notes\/a.txt.*allow_read/);
+    expect((await sh('test -e ~/notes/a.txt || echo gone')).sandbox).toMatch(/hides .*notes\/a.txt/);
     expect(await sh('cat missing.txt')).not.toHaveProperty('sandbox');
     expect((await sh('cat ../notes/a.txt', { allow_read: '../notes', reason: 'to compare' })).output).toBe('private');
     expect(asked[0].what).toContain('the model says: to compare');
@@ -177,15 +178,15 @@ describe.skipIf(!canRun)('with no settings', () => {
     const { sh, call, asked, read } = await session({ answers: ['once'], inHome: true });
     expect((await sh('cat notes/a.txt .config/app/x .ssh/id_rsa 2>/dev/null')).output).toBe('private');
     expect(JSON.parse(await call('search_files', { pattern: 'private' })).total_count).toBe(1);
-    expect((await sh('rm notes/a.txt')).sandbox).toContain('allow_write');
-    for (const _ of [1, 2]) await sh('echo b >> notes/b; echo b > .bashrc', { allow_write: '~' });
+    expect((await sh('touch notes/a.txt')).sandbox).toContain('allow_write');
+    for (const _ of [1, 2]) await sh('echo b >> notes/b; echo b > .newrc', { allow_write: '~' });
     expect([read('notes/b'), asked.length]).toEqual(['b\nb\n', 1]);
-    expect(() => read('.bashrc')).toThrow();
+    expect(() => read('.newrc')).toThrow();
   });
 
   test("a skill's script runs, and cannot be changed", async () => {
     const files = { '.postern/skills/hi/SKILL.md': 'Run it.', '.postern/skills/hi/run.sh': 'echo hi' };
-    const { sh } = await session({ files });
+    const { sh } = await session({ answers: ['once', 'once'], files });
     expect((await sh('sh ~/.postern/skills/hi/run.sh')).output).toBe('hi');
     expect((await sh('test -w ~/.postern/skills/hi/run.sh')).exit_code).toBe(1);
   });

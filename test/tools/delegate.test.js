@@ -48,10 +48,10 @@ test('depth, number and scope are bounded', async () => {
 });
 
 test("a sub-agent's approvals reach its parent's person, and suspicion goes both ways", async () => {
-  const remove = calls('terminal', { command: 'rm -rf ../doomed' });
-  const config = { command_allowlist: ['rm -rf ../doomed'] };
+  const remove = calls('terminal', { command: 'rm -rf doomed' });
+  const config = { command_allowlist: ['rm -rf doomed'] };
   const { call, user } = await openStage({ script: parrot, config });
-  writeTree(user.userHome, { 'doomed/file': '', 'work/page.txt': INJECTION });
+  writeTree(user.userHome, { 'work/doomed/file': '', 'work/page.txt': INJECTION });
   const turn = { id: 't', suspicious: false };
   await call('delegate_task', { tasks: [{ goal: calls('read_file', { path: 'page.txt' }) }] }, { turn });
   expect(turn.suspicious).toBe(true);
@@ -59,7 +59,7 @@ test("a sub-agent's approvals reach its parent's person, and suspicion goes both
   const answer = await call('delegate_task', { tasks: [{ goal: remove }] }, { turn, prompter });
   expect(JSON.stringify(answer)).toContain('The user denied this');
   expect(prompter.asked).toHaveLength(1);
-  expect(existsSync(join(user.userHome, 'doomed'))).toBe(true);
+  expect(existsSync(join(user.work, 'doomed'))).toBe(true);
 });
 
 test('each sub-agent holds its own card', async () => {
@@ -74,7 +74,7 @@ test('cancelling the parent withdraws what its sub-agent waits for', async () =>
   const { say, host, model } = await openStage({ script: parrot });
   const stop = new AbortController();
   const prompter = { patient: true, approve: () => new Promise(() => {}) };
-  const turn = say(delegating(calls('terminal', { command: 'rm -rf ../doomed' })), { prompter, signal: stop.signal });
+  const turn = say(delegating(calls('terminal', { command: 'rm -rf doomed' })), { prompter, signal: stop.signal });
   await until(async () => (await host.store.approvals.pending()).length === 1);
   stop.abort();
   expect((await turn).stop).toBe('cancelled');
@@ -107,6 +107,6 @@ test("on a chat platform, a question and a sub-agent's approval come to the chat
   await sees(/2\. blue/);
   await say('2');
   await sees(/user_response":"blue/);
-  await say(delegating(calls('terminal', { command: 'rm -rf ../doomed' })));
-  expect((await buttons()).text).toContain('rm -rf ../doomed');
+  await say(delegating(calls('terminal', { command: 'rm -rf doomed' })));
+  expect((await buttons()).text).toContain('rm -rf doomed');
 });

@@ -140,7 +140,7 @@ function portWish(port: number, sandbox: NativeBackend): Wish | undefined {
 }
 
 /** A command, as far as it has come. */
-export type Ran = { cwd: string; output: string; failed: boolean; blocked: readonly string[] };
+export type Ran = { command?: string; cwd: string; output: string; failed: boolean; blocked: readonly string[] };
 
 const FILE_FAULT =
   /no such file|not found|cannot (?:find|open|access)|can't (?:open|cd)|does not exist|ENOENT|read-only file|EROFS|resource busy|EBUSY|not permitted|permission denied/i;
@@ -172,9 +172,27 @@ export async function blockedField(ran: Ran, context: ExecutorContext): Promise<
   const notes = [
     ...ran.blocked,
     ...(await fileNotes(tail, ran.cwd, sandbox, context).catch(() => [])),
+    ...(await namedNotes(ran, sandbox, context).catch(() => [])),
     ...signs.flatMap(([sign, note]) => (sign.test(tail) ? note : [])),
   ];
   return notes.length > 0 ? { sandbox: [...new Set(notes)].join(' ') } : {};
+}
+
+function hiding(path: string): string {
+  return `The sandbox hides ${path} from commands. Ask for it with allow_read or allow_write, and a reason.`;
+}
+
+/** `rm -f` or `ls` of what is hidden succeeds in silence, which would pass for the truth. */
+async function namedNotes(ran: Ran, sandbox: NativeBackend, { knownPaths }: ExecutorContext): Promise<string[]> {
+  const words = (ran.command ?? '').replace(/\$HOME\b|\$\{HOME\}/g, '~').split(/[\s"'=<>;&|()]+/);
+  const paths = words
+    .filter((word) => /^(?:~|\.\.)(?:\/|$)|^\/(?!dev\b|proc\b|run\b)\w/.test(word))
+    .slice(0, MAX_PATHS)
+    .flatMap(
+      (word) => realPath(resolve(ran.cwd, expandTilde(word.replace(/[^/]*[*?{].*/, ''), knownPaths.userHome))) ?? [],
+    );
+  const accesses = await Promise.all(paths.map(sandbox.accessTo));
+  return paths.filter((_path, at) => accesses[at] === 'hidden').map(hiding);
 }
 
 /** A command sees a hidden file as a missing one, so the paths in its complaints are looked up. */
@@ -193,8 +211,7 @@ async function fileNotes(
     const path = resolve(cwd, expandTilde(given, knownPaths.userHome));
     const access = await sandbox.accessTo(path);
     const isProgram = /\/s?bin\//.test(path) && factsOf(path)?.isDirectory() === false;
-    if (!isWrite && access === 'hidden' && !/^\/(?:dev|proc)\//.test(path))
-      notes.push(`The sandbox hides ${path}, which may exist. Ask for it with allow_read and a reason.`);
+    if (!isWrite && access === 'hidden' && !/^\/(?:dev|proc)\//.test(path)) notes.push(hiding(path));
     else if (isWrite && access === 'protected')
       notes.push(`The sandbox protects ${path}. Change it with a file tool, or ask with outside=true.`);
     else if (isWrite && access !== 'write' && !isProgram)

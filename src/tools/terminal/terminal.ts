@@ -72,7 +72,7 @@ async function runToEnd(request: Command, timeoutMs: number, context: ExecutorCo
     output,
     exit_code: exitCode ?? TIMED_OUT,
     error: exitCode === undefined ? late : null,
-    ...(await blockedField({ cwd: job.cwd, output, failed: exitCode !== 0, blocked: job.blocked() }, context)),
+    ...(await blockedField({ ...request, output, failed: exitCode !== 0, blocked: job.blocked() }, context)),
   };
 }
 

@@ -77,7 +77,7 @@ describe.each(PLATFORMS)('%s', (name) => {
   test('a risky command waits for a button, which only an owner can press, and only once', async () => {
     const { chat, ada, user, guest, sees, buttons, log, host } = await runningStage(name);
     const [group, bob, eve] = [chat.group(), await guest(), chat.user('eve')];
-    const doomed = join(user.userHome, 'doomed');
+    const doomed = join(user.work, 'doomed');
     mkdirSync(doomed);
     chat.say(group, ada, call('terminal', { command: RISKY }), { mention: true });
     const request = await buttons(group);

@@ -141,7 +141,7 @@ test('a request that waits in another process is answered from the home channel'
   const stage = await runningStage('telegram', { env, config: { approvals: { single_query_mode: 'wait' } } });
   const { chat, ada, user, sees, buttons } = stage;
   const home = { chatId: user.env.TELEGRAM_HOME_CHANNEL };
-  mkdirSync(join(user.userHome, 'doomed'));
+  mkdirSync(join(user.work, 'doomed'));
   const other = await stage.open();
   const context = other.ownerContext({ signal: new AbortController().signal });
   const [first, second] = [RISKY, 'rm -rf ../other'].map((command) =>
@@ -157,7 +157,7 @@ test('a request that waits in another process is answered from the home channel'
   await sees('once, session or always', home);
   say(`/approve ${id}`);
   expect((await first).outcome).toBe('ok');
-  expect(existsSync(join(user.userHome, 'doomed'))).toBe(false);
+  expect(existsSync(join(user.work, 'doomed'))).toBe(false);
   say('/deny');
   expect((await second).outcome).toBe('denied');
 });
@@ -273,7 +273,7 @@ test('the gateway fires a job that is due, asks the owner for its call, and deli
   const config = { approvals: { cron_mode: 'wait' } };
   const { chat, ada, user, host, sees, buttons } = await runningStage('telegram', { config });
   const group = chat.group();
-  mkdirSync(join(user.userHome, 'doomed'));
+  mkdirSync(join(user.work, 'doomed'));
   const fields = {
     schedule: '1h',
     prompt: call('terminal', { command: RISKY }),
@@ -285,7 +285,7 @@ test('the gateway fires a job that is due, asks the owner for its call, and deli
   chat.press(request, ada, 'Once');
   await sees('result:.*"exit_code":0', group);
   await until(async () => (await host.store.jobRuns.list({ limit: 1 }))[0].status === 'ok');
-  expect(existsSync(join(user.userHome, 'doomed'))).toBe(false);
+  expect(existsSync(join(user.work, 'doomed'))).toBe(false);
 });
 
 test('an /approve written while the gateway was down allows no request that was shown since', async () => {

@@ -7,7 +7,7 @@ import { startPlatform } from '../../fixtures/platforms/index.js';
 import { startProvider } from '../../fixtures/providers/index.js';
 import { newUser, until } from '../../support/postern.js';
 
-export const RISKY = 'rm -rf ../doomed';
+export const RISKY = 'rm -rf doomed';
 
 const textOf = (content) => (typeof content === 'string' ? content : content.map((part) => part.text ?? '').join('\n'));
 
