@@ -178,18 +178,21 @@ describe.skipIf(!canRun)("a conversation's sandbox", () => {
   test('a command with a terminal takes input', async () => {
     const { backend, around } = await conversation();
     const command = 'test -t 0 && read -r word && test "$word" = this';
-    const job = await startJob(backend, {
-      command,
-      cwd: around.workspace,
-      env: around.env,
-      pty: true,
-      takesInput: true,
-    });
+    const job = await startJob(
+      { executor: backend },
+      {
+        command,
+        cwd: around.workspace,
+        env: around.env,
+        pty: true,
+        takesInput: true,
+      },
+    );
     job.input.write('this\n');
     expect(await job.ended).toBe(0);
   });
 
-  test('started in the home folder, documents need a yes, and dotfiles stay out of reach even then', async () => {
+  test('started in the home folder, changing documents needs a yes, and dotfiles stay out of reach even then', async () => {
     const { knownPaths, env, ...rest } = machine();
     const home = knownPaths.userHome;
     writeTree(home, { '.bashrc': PLANTED, 'server.key': PLANTED, 'Documents/a.txt': 'doc', 'bin/tool': 'old' });
@@ -203,7 +206,7 @@ describe.skipIf(!canRun)("a conversation's sandbox", () => {
     const { backend, sh } = await conversation(around);
     const look =
       'cat Documents/a.txt .bashrc .ssh/* keys/* server.key .postern/.env; echo new | tee .profile bin/tool Documents/b >/dev/null';
-    expect((await sh(look)).stdout).toBe('');
+    expect((await sh(`rm Documents/a.txt; ${look}`)).stdout).toBe('doc');
     await backend.allowFolder(home, 'write');
     expect((await sh(look)).stdout).toBe('doc');
     expect([existsSync(join(home, '.profile')), text(join(home, 'bin/tool')), text(join(home, 'Documents/b'))]).toEqual(

@@ -175,12 +175,12 @@ describe.skipIf(!canRun)('with no settings', () => {
   });
 
   test('started in the home, it reads documents, asks to change them, and sees no dotfiles', async () => {
-    const { sh, call, asked, read } = await session({ answers: ['once'], inHome: true });
+    const { sh, call, asked, read } = await session({ answers: Array(3).fill('once'), inHome: true });
     expect((await sh('cat notes/a.txt .config/app/x .ssh/id_rsa 2>/dev/null')).output).toBe('private');
     expect(JSON.parse(await call('search_files', { pattern: 'private' })).total_count).toBe(1);
     expect((await sh('touch notes/a.txt')).sandbox).toContain('allow_write');
     for (const _ of [1, 2]) await sh('echo b >> notes/b; echo b > .newrc', { allow_write: '~' });
-    expect([read('notes/b'), asked.length]).toEqual(['b\nb\n', 1]);
+    expect([read('notes/b'), asked.filter(({ tool }) => tool === 'sandbox').length]).toEqual(['b\nb\n', 1]);
     expect(() => read('.newrc')).toThrow();
   });
 
