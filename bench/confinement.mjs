@@ -28,7 +28,10 @@ const [file, bytes] = [join(project, 'src/a.txt'), Buffer.alloc(8000, 'a')];
 /** Each does what its tool asks of a back end. */
 const CASES = {
   async command(backend) {
-    const job = await startJob(backend, { command: 'true', cwd: project, env, pty: false, takesInput: false });
+    const job = await startJob(
+      { executor: backend },
+      { command: 'true', cwd: project, env, pty: false, takesInput: false },
+    );
     if ((await job.ended) !== 0) throw new Error('The command failed.');
     await job.stop();
   },
