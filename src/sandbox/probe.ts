@@ -11,7 +11,7 @@ import type { Environment } from '../lib/runtime.js';
 import { oneLine, printable } from '../lib/text.js';
 import type { Executor } from '../types/executor.js';
 import type { KnownPaths } from '../types/findings.js';
-import { findConfiner, openNative } from './native/index.js';
+import { findConfiner, openNative, SYSTEM_PATH } from './native/index.js';
 import { findProgram } from './programs.js';
 import { runProgram } from './run.js';
 import { makeScratch } from './scratch.js';
@@ -68,6 +68,13 @@ export async function probeSandbox(context: ProbeContext, options: ProbeOptions 
   }
   const confiner = confinerOf(context);
   if (!confiner) return { works: false, reason: 'The sandbox needs bubblewrap.', fix: howToInstall(context.env) };
+  // A conversation's sandbox is run by the system's perl, which the trial below does without.
+  if (process.platform === 'linux' && !findProgram('perl', { PATH: SYSTEM_PATH }, '/'))
+    return {
+      works: false,
+      reason: 'The sandbox needs perl.',
+      fix: howToInstall(context.env).replace('bubblewrap', 'perl'),
+    };
 
   const file = join(context.home.cache, 'sandbox.json');
   const record = JSON.stringify({ version: VERSION, worksWith: circumstances(confiner) });
