@@ -6,7 +6,7 @@ import { timeLimit } from '../lib/deadline.js';
 import { errorMessage } from '../lib/errors.js';
 import type { Home } from '../lib/home.js';
 import { newId } from '../lib/ids.js';
-import { isFolder } from '../lib/paths.js';
+import { DISK, isFolder } from '../lib/paths.js';
 import type { Redactor } from '../lib/runtime.js';
 import type { Store } from '../store/index.js';
 import { jobPrincipalId } from '../store/jobs.js';
@@ -26,6 +26,8 @@ import {
   grantLabel,
   grantLocation,
   grantSubject,
+  isNoSandbox,
+  programGrants,
   type Question,
 } from './request.js';
 
@@ -69,6 +71,8 @@ export function createGate(given: GateOptions): Gate {
       project: given.knownPaths.project ?? context.workspace,
       backend: backendOf(executor, options.settings().terminal),
       aboutArguments: await isAboutArguments(options, actions, open, context.signal),
+      programs:
+        actions.length === 1 && open.length === 1 ? judgements.find(({ programs }) => programs)?.programs : undefined,
     };
     const outward = judgements.flatMap((judgement) => judgement.outward ?? []);
     const staysInside = executor?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
@@ -87,7 +91,12 @@ export function createGate(given: GateOptions): Gate {
 /** A container or another machine has its own home and project. */
 function onExecutor(options: GateOptions, executor: ExecutorInfo | undefined): GateOptions {
   return executor
-    ? { ...options, knownPaths: knownPathsAt(executor, options.knownPaths), elsewhere: !!executor.folders }
+    ? {
+        ...options,
+        knownPaths: knownPathsAt(executor, options.knownPaths),
+        elsewhere: !!executor.folders,
+        lack: executor.lack,
+      }
     : options;
 }
 
@@ -119,7 +128,8 @@ async function getApproval(
   }
   const ways = waysToOpen(question.findings);
   if (mode === 'approve' && !ways) return { approvedBy: `approvals.${key}` };
-  const way = `To allow it, run it in an interactive postern chat, or ${ways || `set approvals.${key} to wait or approve`}`;
+  const unconfined = question.findings.some(isNoSandbox) ? ', or terminal.backend to local' : '';
+  const way = `To allow it, run it in an interactive postern chat, or ${ways || `set approvals.${key} to wait or approve${unconfined}`}`;
   const message = `Denied: this needs approval (${reasons(question.findings)}) and nobody is present. Nothing was run. ${way}.`;
   context.emit({ type: 'notice', level: 'warning', text: `${proposal.tool}: ${message}` });
   return { outcome: 'denied', message: `${message} ${NO_WAY_ROUND}` };
@@ -149,8 +159,13 @@ async function priorApproval(
   // An owner who stops the questions for themself has not said yes to whatever a guest may ask.
   if (mode === 'off' && context.principal.role !== 'guest' && !waysToOpen(findings)) return 'approvals off';
   if (context.turn.suspicious) return undefined;
-  if (await options.store.grants.covers(grantSubject(question), context.principal.id, context.conversationId))
-    return 'grant';
+  const isGranted = (subject: string): Promise<boolean> =>
+    options.store.grants.covers(subject, context.principal.id, context.conversationId);
+  if (await isGranted(grantSubject(question))) return 'grant';
+  const byProgram = await Promise.all(programGrants(question).map(({ subject }) => isGranted(subject)));
+  if (byProgram.length > 0 && byProgram.every(Boolean)) return 'grant';
+  // A second model cannot see what a script or a build file would do.
+  if (findings.some(isNoSandbox)) return undefined;
   const [action] = actions;
   if (mode !== 'smart' || actions.length !== 1 || action?.kind !== 'command') return undefined;
   const review = {
@@ -210,13 +225,18 @@ async function remember(
   if (role === 'job' && !(await options.store.jobs.list()).some((job) => jobPrincipalId(job.id) === id))
     throw new Error('its job has been removed.');
   const [action] = question.actions;
-  await options.store.grants.add({
-    principal: id,
-    subject: grantSubject(question),
-    label: options.redactor.redact(`${grantLabel(question)}, ${grantLocation(question)}`),
-    conversationId: choice.scope === 'session' ? context.conversationId : null,
-    server: action?.kind === 'mcp' ? action.origin.server : null,
-  });
+  const grants = question.programs
+    ? programGrants(question)
+    : [{ subject: grantSubject(question), label: grantLabel(question) }];
+  for (const { subject, label } of grants) {
+    await options.store.grants.add({
+      principal: id,
+      subject,
+      label: options.redactor.redact(`${label}, ${grantLocation(question)}`),
+      conversationId: choice.scope === 'session' ? context.conversationId : null,
+      server: action?.kind === 'mcp' ? action.origin.server : null,
+    });
+  }
 }
 
 /** Empty unless a yes opens the sandbox. A setting that says yes to all relies on the sandbox, so it cannot give that one. */
@@ -233,13 +253,14 @@ export interface JudgeOptions {
   readonly knownPaths: KnownPaths;
   /** Set for a container or another machine, whose files are not this one's. */
   readonly elsewhere?: boolean;
+  readonly lack?: ExecutorInfo['lack'];
   /** Read afresh, so that a grant revoked in another process ends at once. */
   allowlist(): Promise<readonly AllowlistEntry[]>;
   tirith(command: string, signal: AbortSignal): Promise<Finding[]>;
 }
 
 /** `open` is what is left of `all` once `command_allowlist` has had its say. `outward` reach past any sandbox. */
-export type Judgement = { all: Finding[]; open: Finding[]; outward?: Finding[] };
+export type Judgement = { all: Finding[]; open: Finding[]; outward?: Finding[]; programs?: string[] };
 
 /** Each kind of action has its own policy, which is loaded when the first such action comes. */
 async function judge(options: JudgeOptions, action: Action, signal: AbortSignal): Promise<Judgement> {
@@ -268,7 +289,11 @@ async function judgeCommandAction(
   const { judgeCommand, reachesOutward } = await import('../policy/command/index.js');
   const { knownPaths, elsewhere } = options;
   const { approvals, security } = options.settings();
+  const programs = options.lack
+    ? (await import('../policy/command/read-only.js')).programsToAllow(command, { cwd, knownPaths, disk: DISK })
+    : [];
   const facts = {
+    needsSandbox: programs?.length !== 0,
     cwd,
     knownPaths,
     deny: approvals.deny,
@@ -294,6 +319,7 @@ async function judgeCommandAction(
   return {
     all,
     outward: own.filter(reachesOutward),
+    programs: all.every(isNoSandbox) ? programs : undefined,
     open: [
       ...judgeCommand(command, { ...facts, allowlist }),
       ...tirith.filter(({ level, rule }) => level !== 'ask' || !allowlist.some((entry) => covers(entry, rule))),

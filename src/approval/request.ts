@@ -9,7 +9,7 @@ import type { ApprovalRecord } from '../store/approvals.js';
 import type { Store } from '../store/index.js';
 import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
-import type { AllowlistEntry, Finding } from '../types/findings.js';
+import { type AllowlistEntry, type Finding, NO_SANDBOX } from '../types/findings.js';
 import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
 import type { CallContext, GuardedAction, Principal } from '../types/tools.js';
 
@@ -27,6 +27,19 @@ export interface Question {
   readonly backend?: { readonly name: string; readonly reach: unknown };
   /** Whether an MCP call was stopped for its arguments, so that a grant must not reach past them. */
   readonly aboutArguments: boolean;
+  /** Where a command asks only because there is no sandbox: its programs with their subcommands, which a yes can cover. */
+  readonly programs?: readonly string[];
+}
+
+export function isNoSandbox({ rule }: Finding): boolean {
+  return rule === NO_SANDBOX.rule;
+}
+
+export function programGrants({ project, programs = [] }: Question): { subject: string; label: string }[] {
+  return programs.map((program) => ({
+    subject: sha256(canonicalJson([project, 'program', program])),
+    label: `${program} with no sandbox`,
+  }));
 }
 
 /** `reach` is what decides which files a command there can touch. A yes does not outlast a change to it. */
@@ -89,6 +102,10 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
   if (findings.some(({ level }) => level === 'ask-always')) return [once];
 
   const where = `${grantLocation(question)}${role === 'owner' ? '' : `, for this ${role} alone`}`;
+  if (question.programs) {
+    const label = `every ${question.programs.join(' and ')} that no other rule asks about`;
+    return [once, choice('session', `${label}, in this conversation`), choice('always', `${label}, ${where}`)];
+  }
   const [action] = actions;
   if (actions.length !== 1 || action?.kind !== 'command') {
     const label = grantLabel(question);
@@ -101,7 +118,7 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
     return [once, session, ...(holdsSecret(command) ? [] : [choice('always', `this exact command ${where}`)])];
   const rules = [...new Set(findings.map(({ rule }) => rule))];
   const exact = { command, project, ...(cwd !== project && { cwd }) };
-  return [
+  const choices = [
     once,
     session,
     ...(holdsSecret(command)
@@ -113,6 +130,8 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
       rules.map((rule) => ({ rule })),
     ),
   ];
+  // That rule as a whole would be a yes to every command.
+  return findings.some(isNoSandbox) ? choices.slice(0, -1) : choices;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import nodePath, { type PlatformPath, posix, win32 } from 'node:path';
 
 /** Whether `path` is `folder` or below it. Both are absolute, with links resolved. */
@@ -14,6 +14,14 @@ export function isFolder(path: string): boolean {
     return false;
   }
 }
+
+/** This machine's files, for a decision that takes them as a parameter. */
+export const DISK = {
+  /** With every link followed. Undefined where nothing is there. */
+  resolve: (path: string): string | undefined => (existsSync(path) ? realpathSync.native(path) : undefined),
+  /** Empty for anything but a folder. */
+  list: (folder: string): Dirent[] => (isFolder(folder) ? readdirSync(folder, { withFileTypes: true }) : []),
+};
 
 /** A name in a folder of any executor. On Windows, only the paths of a container or another machine start with a slash. */
 export function pathIn(folder: string, name: string, paths: PlatformPath = nodePath): string {

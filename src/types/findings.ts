@@ -15,6 +15,13 @@ export interface Finding {
   readonly allowedBy?: string;
 }
 
+/** On a machine with no sandbox, the finding on any command that is not known to be read-only. */
+export const NO_SANDBOX: Finding = {
+  rule: 'no-sandbox',
+  reason: 'runs with all of your rights, since this machine has no working sandbox',
+  level: 'ask',
+};
+
 export type Verdict = 'allow' | 'ask' | 'deny';
 
 /** The strictest finding wins. */

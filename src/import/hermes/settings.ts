@@ -104,6 +104,8 @@ function problemWith(path: readonly string[], value: Json): string | undefined {
 /** Hermes writes out hundreds of defaults. Only what changes something here, or is worth a warning, is brought. */
 function matters(path: readonly string[], value: Json): boolean {
   if (path.join('.') === 'approvals.mode') return true;
+  // Hermes writes this for an owner who chose nothing, and here it would turn the sandbox off.
+  if (path.join('.') === 'terminal.backend' && String(value).trim().toLowerCase() === 'local') return false;
   return canonicalJson(settingsFromJson(nested(path, value), '')) !== canonicalJson(settingsFromJson({}, ''));
 }
 

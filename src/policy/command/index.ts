@@ -1,7 +1,7 @@
 // Judges a shell command line: shell/ works out what it would run, and rules/ and the owner's lists say what needs a yes.
 import { errorMessage } from '../../lib/errors.js';
 import { matchesGlob, oneLine, stripEscapes } from '../../lib/text.js';
-import type { AllowlistEntry, Finding, KnownPaths } from '../../types/findings.js';
+import { type AllowlistEntry, type Finding, type KnownPaths, NO_SANDBOX } from '../../types/findings.js';
 import { hasForm } from './arguments.js';
 import { filesOf } from './files.js';
 import { LIMITS, OverLimit } from './limits.js';
@@ -23,6 +23,8 @@ export interface CommandFacts {
   readonly protectRuleFiles?: boolean;
   /** Absent where the command runs on another file system, so that no folder is taken to be there. */
   readonly isFolder?: IsFolder;
+  /** It would run with no sandbox, and is not known to be read-only. */
+  readonly needsSandbox?: boolean;
 }
 
 interface Raised {
@@ -76,6 +78,7 @@ function judge(text: string, facts: CommandFacts): Finding[] {
   if (HIDDEN.test(text)) {
     raised.push({ finding: { rule: 'hidden-characters', reason: 'holds characters that do not show', level: 'ask' } });
   }
+  if (facts.needsSandbox) raised.push({ finding: NO_SANDBOX });
   return remaining(raised, text, trace.simple, facts);
 }
 

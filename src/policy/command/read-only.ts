@@ -1,26 +1,21 @@
 // Decides what may run with no sandbox: a line that only reads the project, or one whose other programs have a yes.
 // The guard looks for what is dangerous. This looks for what is safe, so it follows only the plainest syntax.
+
+import type { Dirent } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { type Command, parse, type Redirection, type SyntaxNode, type Word, type WordPart } from 'unbash';
+import type { DISK } from '../../lib/paths.js';
 import { matchesGlob } from '../../lib/text.js';
-import type { FolderEntry } from '../../types/executor.js';
 import type { KnownPaths } from '../../types/findings.js';
 import { guardsOn, isInside } from '../paths.js';
 import { Budget } from './limits.js';
 import { isReader, MATCHES, PRINTERS, readingOf } from './readers.js';
 import { among } from './run.js';
 
-export interface Disk {
-  /** With every link followed. Undefined where nothing is there. */
-  resolve(path: string): string | undefined;
-  /** Empty for anything but a folder. */
-  list(folder: string): readonly FolderEntry[];
-}
-
 export interface LineFacts {
   readonly cwd: string;
   readonly knownPaths: KnownPaths;
-  readonly disk: Disk;
+  readonly disk: typeof DISK;
 }
 
 const MOST_CHARACTERS = 10_000;
@@ -107,14 +102,14 @@ class Line {
     if (text === '/dev/null' || (node.operator === '>&' && /^[12]$/.test(text))) return;
     // Bash makes a connection of /dev/tcp, which is on no disk.
     insist(node.operator === '<' && !isGlob);
-    for (const cwd of this.#folders) this.#requireOwn('read', pathFrom(cwd, text));
+    for (const cwd of this.#folders) this.#checkPath('read', pathFrom(cwd, text));
   }
 
   #changeFolder([folder, ...others]: readonly Argument[]): void {
     insist(folder && others.length === 0 && !folder.isGlob && !/^-|^$|\.\./.test(folder.text));
     for (const cwd of [...this.#folders]) {
       const path = pathFrom(cwd, folder.text);
-      this.#requireOwn('read', path);
+      this.#checkPath('read', path);
       this.#folders.add(this.#resolve(path));
     }
     insist(this.#folders.size <= MOST_FOLDERS);
@@ -126,13 +121,13 @@ class Line {
     const all = given.map(({ text }, at) => (matches[at]?.length ? MATCHES : text));
     const named = [...all.filter((arg) => arg !== MATCHES), ...matches.flat()];
     if (among(program, PRINTERS)) {
-      for (const match of matches.flat()) this.#requireOwn('read', pathFrom(cwd, match));
+      for (const match of matches.flat()) this.#checkPath('read', pathFrom(cwd, match));
       return;
     }
-    this.#requireOwn('read', cwd);
+    this.#checkPath('read', cwd);
     const words = program === 'git' && all[0] === '--no-pager' ? all.slice(1) : all;
     const isGit = program === 'git' && !words[0]?.startsWith('-');
-    if (isGit) this.#requireOwnRepository(cwd, words[0]);
+    if (isGit) this.#checkRepository(cwd);
     const [name, args] = isGit ? [`git ${words[0]}`, words.slice(1)] : [program, words];
     const reading = readingOf(name, args);
     if (!reading) {
@@ -140,20 +135,20 @@ class Line {
       insist(allowed);
       // A path can also follow a flag, as in `--out=FILE` and `-oFILE`.
       const paths = named.flatMap((arg) => [arg, arg.replace(/^[^=]*=|^-\w/, '')]);
-      for (const path of paths) this.#requireOwn('write', pathFrom(cwd, path));
+      for (const path of paths) this.#checkPath('write', pathFrom(cwd, path));
       this.programs.add(allowed);
       return;
     }
     const { disk, knownPaths } = this.#facts;
     for (const arg of named) {
-      // A word that names nothing is a pattern or the like. Windows' bash has names of its own for the drives.
+      // A word such as `/api/users` is a pattern where there is no `/api`. Windows' bash has names of its own for drives.
       const path = pathFrom(cwd, arg);
-      if (disk.resolve(path) !== undefined || /^\/(?:proc|dev)\/|\.\.[\\/]/.test(arg) || !cwd.startsWith('/'))
-        this.#requireOwn('read', path);
+      const start = /^\/+[^/]*/.exec(arg)?.[0] ?? path;
+      if (disk.resolve(start) !== undefined || /\.\.[\\/]/.test(arg) || !cwd.startsWith('/')) this.#checkPath('read', path);
       if (isGit) insist(guardsOn('read', join(cwd, arg.replace(/^.*:/, '')), knownPaths).length === 0);
-      if (reading.searches !== 'nothing') this.#requireSearchable(path, program === 'diff');
+      if (reading.searches !== 'nothing') this.#checkSearch(path, program === 'diff');
     }
-    if (reading.searches === 'working-folder') this.#requireSearchable(cwd, false);
+    if (reading.searches === 'working-folder') this.#checkSearch(cwd, false);
   }
 
   #resolve(path: string): string {
@@ -165,36 +160,35 @@ class Line {
     return join(this.#resolve(folder), name);
   }
 
-  #requireOwn(access: 'read' | 'write', path: string): void {
+  #checkPath(access: 'read' | 'write', path: string): void {
     const { knownPaths } = this.#facts;
     const real = this.#resolve(path);
     insist(knownPaths.project && isInside(knownPaths.project, real));
     insist([path, real].every((each) => guardsOn(access, each, knownPaths).length === 0));
   }
 
-  #list(folder: string): readonly FolderEntry[] {
+  #list(folder: string): readonly Dirent[] {
     const entries = this.#facts.disk.list(folder);
     this.#entries += entries.length;
     insist(this.#entries <= MOST_ENTRIES);
     return entries;
   }
 
-  #requireSearchable(folder: string, followsLinks: boolean): void {
-    for (const { name, kind } of this.#list(folder)) {
-      const path = `${folder}/${name}`;
-      insist(guardsOn('read', path, this.#facts.knownPaths).length === 0 && !(followsLinks && kind === 'link'));
-      if (kind === 'folder' && name !== '.git') this.#requireSearchable(path, followsLinks);
+  #checkSearch(folder: string, followsLinks: boolean): void {
+    for (const entry of this.#list(folder)) {
+      const path = `${folder}/${entry.name}`;
+      insist(guardsOn('read', path, this.#facts.knownPaths).length === 0 && !(followsLinks && entry.isSymbolicLink()));
+      if (entry.isDirectory() && entry.name !== '.git') this.#checkSearch(path, followsLinks);
     }
   }
 
   /** Git takes any folder with a HEAD for a repository, and runs the programs that a `config` beside it names. */
-  #requireOwnRepository(cwd: string, subcommand: string | undefined): void {
+  #checkRepository(cwd: string): void {
     const { disk, knownPaths } = this.#facts;
     for (let folder = this.#resolve(cwd); ; folder = dirname(folder)) {
       insist(!disk.list(folder).some(({ name }) => name.toUpperCase() === 'HEAD'));
       if (folder === knownPaths.project || folder === dirname(folder)) break;
     }
-    insist(subcommand !== MATCHES);
   }
 
   /** At least all that bash would match, under any locale. */
@@ -240,9 +234,9 @@ function argumentOf(word: Word): Argument {
 
 /** They run the code or the program that they are given, or send what they are given, so no yes covers them whole. */
 const NEVER_WHOLE =
-  /^(?:(?:ba|z|da|k|a|mk|fi|c|tc|tcl|wi|pw|s)?sh|cmd|powershell|py|pypy|python|node|nodejs|deno|tsx|ts-node|perl|ruby|php|lua|luajit|r|rscript|julia|java|osascript|[gmn]?awk|sqlite|psql|mysql|eval|exec|source|trap|alias|export|declare|typeset|local|readonly|set|shopt|unset|read|let|hash|enable|printf|pushd|popd|builtin|env|sudo|doas|su|xargs|parallel|time|timeout|nice|nohup|setsid|stdbuf|watch|flock|script|busybox|tmux|screen|at|tar|curl|wget|nc|ncat|socat|scp|sftp|rsync|ln|postern)[\d.]*$/;
+  /^(?:(?:ba|z|da|k|a|mk|fi|c|tc|tcl|wi|pw|s)?sh|cmd|powershell|py|pypy|python|node|nodejs|deno|tsx|ts-node|perl|ruby|php|lua|luajit|r|rscript|julia|java|osascript|[gmn]?awk|sqlite|psql|mysql|eval|exec|source|trap|alias|export|declare|typeset|local|readonly|set|shopt|unset|read|let|hash|enable|printf|pushd|popd|builtin|env|sudo|doas|su|xargs|parallel|time|timeout|nice|nohup|setsid|stdbuf|watch|flock|script|busybox|tmux|screen|at|tar|curl|wget|nc|ncat|socat|scp|sftp|rsync|ln|cp|mv|rm|dd|tee|postern)[\d.]*$/;
 /** These take files and no subcommand. */
-const WITHOUT_SUBCOMMAND = 'mkdir touch cp mv rm rmdir make pytest mypy black tsc eslint prettier jest vitest mocha';
+const WITHOUT_SUBCOMMAND = 'mkdir touch rmdir make pytest mypy black tsc eslint prettier jest vitest mocha';
 /** These come before another program, whose own subcommand then counts. */
 const LAUNCHERS = /^(?:npx|bunx|uvx|python[\d.]* -m|(?:uv|poetry|pipenv|pdm) run|(?:npm|pnpm|yarn|bundle) exec)$/;
 const RUNS_ANYTHING = /^(?:exec|eval|x|dlx|shell|config|env|explore|submodule|bisect|difftool|filter-branch)$/;
@@ -256,10 +250,13 @@ function programWithSubcommand(program: string, args: readonly string[]): string
     const inner = LAUNCHERS.test(launcher) && programWithSubcommand(args[count] ?? '', args.slice(count + 1));
     if (inner !== false) return inner && `${launcher} ${inner}`;
   }
-  const name = basename(program).toLowerCase().replace(/\.exe$/, '');
+  const name = basename(program)
+    .toLowerCase()
+    .replace(/\.exe$/, '');
   if (!/^[\w./][\w./-]*$/.test(program) || program === '.' || NEVER_WHOLE.test(name)) return undefined;
   if (args.some((arg) => NAMES_A_PROGRAM.test(arg))) return undefined;
-  if (among(name, WITHOUT_SUBCOMMAND)) return name === 'make' && args.some((arg) => /=|^-\w*E/.test(arg)) ? undefined : program;
+  if (among(name, WITHOUT_SUBCOMMAND))
+    return name === 'make' && args.some((arg) => /=|^-\w*E/.test(arg)) ? undefined : program;
   if (name !== 'git' && isReader(name)) return undefined;
   const isWord = (arg: string): boolean => /^[a-z][\w:-]*$/.test(arg);
   if (!isWord(first) || RUNS_ANYTHING.test(first)) return undefined;

@@ -101,7 +101,8 @@ const READERS: Readonly<Record<string, Reader>> = {
   'git worktree': { accepts: (operands) => operands.join() === 'list' },
 };
 
-const FIND_TESTS = `-name -iname -path -ipath -regex -type -maxdepth -mindepth -mtime -mmin -newer -size -empty -not -o -or
+const FIND_TESTS =
+  `-name -iname -path -ipath -regex -type -maxdepth -mindepth -mtime -mmin -newer -size -empty -not -o -or
   -a -and -prune -print -print0 -quit`.split(/\s+/);
 
 export function isReader(name: string): boolean {
