@@ -26,6 +26,7 @@ import { createMessaging, type Messaging } from './messaging/index.js';
 import { cacheModels, type Models } from './model/cache.js';
 import { createNet, type Net } from './net/index.js';
 import { openLocalExecutor } from './sandbox/local.js';
+import { sweepAfterKilled } from './sandbox/native/unswept.js';
 import { Sessions } from './session/index.js';
 import { ownerContext, ownerWith, toolsetsForJob } from './session/owner.js';
 import { awaitUnseen } from './session/servers.js';
@@ -306,6 +307,8 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
   // The parts keep this one object, so a reload changes it in place.
   const sharedFiles = (): string[] => config().shared.map(({ file }) => file);
   const knownPaths = findKnownPaths(home, path, sharedFiles());
+  const warn = (text: string): void => notify({ level: 'warning', text });
+  await sweepAfterKilled({ local: executor, env: config().env, knownPaths, warn });
   const stopUpdatingPaths = shared.config.onReload(() => Object.assign(knownPaths, sharedPaths(sharedFiles())));
 
   const location = { path, knownPaths, expandScope, config: folderConfig };

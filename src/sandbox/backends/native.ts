@@ -6,6 +6,7 @@ import { createQueue } from '../../lib/queue.js';
 import type { Confinement, PathAccess, SpawnRequest } from '../../types/executor.js';
 import { type FileAccess, sandboxFiles } from '../native/files.js';
 import { openGitShim } from '../native/git-shim.js';
+import { hardLinkBreaker } from '../native/hard-links.js';
 import { type Caller, createHostPolicy, loopbackPorts, throughProxy } from '../native/hosts.js';
 import { findConfiner } from '../native/index.js';
 import { findPerl, openLinuxEnclosure } from '../native/linux.js';
@@ -14,6 +15,7 @@ import { protect } from '../native/protected.js';
 import { type Given, isProgramData, viewOf, widening, withCovers } from '../native/reach.js';
 import { setUp } from '../native/setup.js';
 import type { Block, NativeBackend, SandboxedChild } from '../native/types.js';
+import { keepNote } from '../native/unswept.js';
 import { accessAt, covers, factsOf, realPath, type View } from '../native/view.js';
 import { makeScratch } from '../scratch.js';
 import type { BackendContext } from './types.js';
@@ -113,6 +115,12 @@ async function assemble(
     },
   });
 
+  const writeNote = keepNote(knownPaths);
+  const { hooksPaths } = setup;
+  const noteCommands = (): void =>
+    writeNote(mayBeCommand ? { roots, writable: writable(), hooksPaths, known: protection.known() } : undefined);
+  const breakHardLinks = hardLinkBreaker(enclosure, join(setup.kept, 'copied.json'));
+
   /** Takes in what has changed in the project. */
   async function sweep(approved?: string): Promise<void> {
     const isBusy = enclosure.isBusy();
@@ -120,6 +128,7 @@ async function assemble(
     for (let turn = 0; turn < 2; turn++) await new Promise(setImmediate);
     await protection.sweep(mayBeCommand, approved);
     mayBeCommand = isBusy;
+    noteCommands();
   }
   const enforce = (): Promise<boolean> => enclosure.enforce(withCovers(view, protection.covers()));
   const whileOpen = <T>(work: () => Promise<T>): Promise<T> =>
@@ -137,7 +146,9 @@ async function assemble(
     });
   const prepare = async (): Promise<boolean> => {
     await sweep();
-    return enforce();
+    const restarted = await enforce();
+    await breakHardLinks(roots);
+    return restarted;
   };
 
   cleanups.push(async () => {
@@ -146,6 +157,7 @@ async function assemble(
     await enclosure.close();
     if (mayBeCommand) await sweep().catch(() => {});
     clearTimeout(timer);
+    writeNote();
     protection.close();
   });
   if (setup.git) {
@@ -171,6 +183,7 @@ async function assemble(
     const command = await whileOpen(async () => {
       await prepare();
       mayBeCommand = true;
+      noteCommands();
       callers.set(number, { request, signal: ending.signal, answers: new Map(), note });
       return enclosure.spawn({ ...request, env: variables });
     }).catch(async (error: unknown) => {

@@ -38,6 +38,10 @@ export interface ProtectionOptions {
 export interface Protection {
   /** Looks at what has changed. Unless a command may have done it, it is the user's work, and is covered from now on. */
   sweep(mayBeCommand: boolean, approved?: string): Promise<void>;
+  /** The first sweep after postern was killed. What `known` lacks, and has not changed since `endMs`, is a command's. */
+  sweepLate(known: Readonly<Record<string, string>>, endMs: number): Promise<void>;
+  /** The user's protected files, each with where it leads if it is a link. */
+  known(): Record<string, string>;
   covers(): Rule[];
   isProtected(path: string): boolean;
   isCoveredConfig(path: string): boolean;
@@ -271,6 +275,12 @@ export function protect(options: ProtectionOptions): Protection {
         mayBeCommand,
         (path) => mayBeCommand && !(approved && covers(path, approved)) && swept.some((root) => covers(root, path)),
       ),
+    sweepLate: (known, endMs) =>
+      sweep(true, (path) => {
+        const facts = factsOf(path);
+        return !!facts && facts.ctimeMs <= endMs && known[path] !== (facts.isSymbolicLink() ? readlinkSync(path) : '');
+      }),
+    known: () => Object.fromEntries([...kept].map(([path, { link = '' }]) => [path, link])),
     covers: () =>
       [...kept].flatMap(([path, { isFolder, link }]) =>
         link === undefined ? [{ path, access: 'read', isFolder }] : [],

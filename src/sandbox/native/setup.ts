@@ -1,6 +1,6 @@
 // Prepares what a conversation's sandbox is given: its folders, and the user's settings for git and package tools.
 import { mkdirSync } from 'node:fs';
-import { basename, isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { sha256 } from '../../lib/ids.js';
 import type { Confinement } from '../../types/executor.js';
 import type { BackendContext } from '../backends/types.js';
@@ -18,6 +18,8 @@ export interface Setup extends Pick<PackageSettings, 'variables' | 'mirrors' | '
   readonly given: Given;
   /** The caches, and the files that settings name. */
   readonly own: Given;
+  /** Holds the project's caches, and is itself out of the sandbox's reach. */
+  readonly kept: string;
   readonly temporary: Folder;
   readonly shared: Folder;
   readonly git?: string;
@@ -64,6 +66,7 @@ export async function setUp(sandbox: Confinement, around: BackendContext, scratc
       GIT_CONFIG_GLOBAL: join(config.inside, 'git/config'),
     },
     given,
+    kept: dirname(caches),
     own: {
       read: [...packages.certificates, ...[...hooksPaths, ...(around.shown ?? [])].filter(isTrusted)],
       write: [caches, cargo],
