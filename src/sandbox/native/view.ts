@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, realpathSync, type Stats } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { PosternError } from '../../lib/errors.js';
 import type { Environment } from '../../lib/runtime.js';
@@ -53,9 +53,11 @@ export function planView(given: Wanted, knownPaths: KnownPaths, env: Environment
   const writable = wanted.write.flatMap((path) => realPath(path) ?? []);
   const listed = [...wanted.read, ...wanted.write];
   for (const path of listed) refuseRedirected(path, writable);
-  const implied = impliedPaths(wanted.programs, knownPaths.userHome, env).filter(
-    (path) => !leadsThrough(writable, path),
-  );
+  const implied = impliedPaths(
+    [...wanted.programs, ...linkedPrograms(writable, knownPaths, env)],
+    knownPaths.userHome,
+    env,
+  ).filter((path) => !leadsThrough(writable, path));
 
   const accesses = new Map<string, Access>();
   const grant = (paths: readonly string[], access: Access): void => {
@@ -129,6 +131,29 @@ function refuseRedirected(path: string, writable: readonly string[]): void {
   refuseRedirected(dirname(path), writable);
 }
 
+/** Installers often put only a link on PATH. One that a sandbox could have made is not followed. */
+function linkedPrograms(writable: readonly string[], knownPaths: KnownPaths, env: Environment): string[] {
+  const isSystem = (path: string): boolean => words(SYSTEM).some((folder) => covers(folder, path));
+  return (env.PATH ?? '')
+    .split(delimiter)
+    .filter((folder) => isAbsolute(folder) && !isSystem(folder) && !leadsThrough(writable, folder))
+    .flatMap((folder) => namesIn(folder).map((name) => join(folder, name)))
+    .filter((path) => factsOf(path)?.isSymbolicLink())
+    .map((path) => resolve(realPath(dirname(path)) ?? '/', readlinkSync(path)))
+    .filter((path) => {
+      const real = realPath(path);
+      if (!real || isSystem(real) || leadsThrough(writable, path) || isGuardedFromReading(real, knownPaths))
+        return false;
+      const facts = factsOf(real);
+      return facts?.isFile() && (facts.mode & 0o111) !== 0;
+    });
+}
+
+/** Go compiles its standard library from the sources beside its `bin`. */
+function isGoRoot(folder: string): boolean {
+  return existsSync(join(folder, 'bin/go')) && existsSync(join(folder, 'src/runtime'));
+}
+
 /** What programs need in order to run at all. */
 function impliedPaths(programs: readonly string[], userHome: string, env: Environment): string[] {
   const files = [process.execPath, ...programs].flatMap((path) => [path, realPath(path) ?? path]);
@@ -139,6 +164,7 @@ function impliedPaths(programs: readonly string[], userHome: string, env: Enviro
     ...words(TOOLCHAINS).map((name) => join(userHome, name)),
     ...folders,
     ...folders.filter(isBin).flatMap((folder) => BESIDE_BIN.map((name) => join(dirname(folder), name))),
+    ...folders.filter(isBin).map(dirname).filter(isGoRoot),
     ...files,
     ...words(CERTIFICATES).map((name) => env[name] ?? ''),
   ];
