@@ -5,6 +5,7 @@ import { counted } from '../lib/text.js';
 import { proxyOpener } from '../net/index.js';
 import { openBackend } from '../sandbox/backends/index.js';
 import { chooseBackend } from '../sandbox/choice.js';
+import { isNative, type Reach } from '../sandbox/native/types.js';
 import { probeSandbox, type SandboxSupport } from '../sandbox/probe.js';
 import { runProgram } from '../sandbox/run.js';
 import { whyNoSandbox } from '../servers/sandbox.js';
@@ -30,9 +31,11 @@ async function checkBackend(
   { offline, signal }: CheckOptions,
 ): Promise<Check> {
   const { config, executor, knownPaths, workspace } = host;
-  const probe = (): Promise<SandboxSupport> => probeSandbox({ ...host, env: config.env }, { signal });
-  const terminal = { ...config.settings.terminal, backend: (await chooseBackend(config.settings, probe)).name };
-  const verdicts = about('sandbox', `terminal.backend ${terminal.backend}`);
+  const probe = (): Promise<SandboxSupport> => probeSandbox({ ...host, env: config.env }, { signal, fresh: true });
+  const { name, lack } = await chooseBackend(config.settings, probe);
+  const terminal = { ...config.settings.terminal, backend: name };
+  const verdicts = about('sandbox', `terminal.backend ${config.settings.terminal.backend}`);
+  if (lack) return verdicts.warning(`commands run unconfined, so all but read-only ones ask. ${lack.reason}`, lack.fix);
   if (terminal.backend === 'local') return verdicts.ok('commands run on this machine, unconfined');
   if (offline) return verdicts.ok('was not opened');
   const limit = timeLimit(OPEN_LIMIT_MS);
@@ -47,7 +50,8 @@ async function checkBackend(
     };
     const backend = await openBackend(terminal, around);
     await runProgram(backend, NOTHING, { timeoutMs: PROBE_LIMIT_MS, signal }).finally(backend.close);
-    return verdicts.ok(`runs a command, ${backend.confined ? 'confined' : 'unconfined'}`);
+    const reach = isNative(backend) ? describeCommands(backend.reach()) : '';
+    return verdicts.ok(`runs a command, ${backend.confined ? 'confined' : 'unconfined'}${reach}`);
   } catch (error) {
     signal.throwIfAborted();
     return verdicts.error(
@@ -55,6 +59,14 @@ async function checkBackend(
       `Correct the terminal section of ${host.home.configFile}. Until then, the terminal and file tools refuse to run.`,
     );
   }
+}
+
+function describeCommands({ write, hosts }: Reach): string {
+  const network =
+    hosts === 'all'
+      ? 'has the whole network'
+      : `asks before any host${hosts.length > 0 ? ` but ${hosts.join(', ')}` : ''}`;
+  return `: it writes ${[...write, 'its own /tmp and caches'].join(', ')}, sees none of your logins, and ${network}`;
 }
 
 async function checkSupport(

@@ -176,15 +176,19 @@ export function describedWithBackend(
 ): Pick<DefinedTool<ToolContext>, 'offer'> & { description: string } {
   return {
     description,
-    offer: ({ settings }) => ({ description: [description, backendNote(settings.terminal)].filter(Boolean).join(' ') }),
+    offer: ({ settings }) => ({
+      description: [description, backendNote({ ...settings.terminal, backend: wantedBackend(settings) })]
+        .filter(Boolean)
+        .join(' '),
+    }),
   };
 }
 
 function backendNote({ backend, sandbox, container }: TerminalSettings): string | undefined {
-  if (backend === 'local' || backend === 'auto') return undefined;
+  if (backend === 'local') return undefined;
   if (backend === 'ssh')
     return "Commands and files are on another machine, not in the user's working folder: use relative paths.";
-  if (backend !== 'native') {
+  if (backend !== 'native' && backend !== 'auto') {
     const mounted = container.mountWorkspace ? "is the user's working folder" : 'replaces the working folder';
     return `Commands and files are in a container, where /workspace ${mounted}.${container.network ? '' : ' It has no network.'}`;
   }
@@ -193,5 +197,7 @@ function backendNote({ backend, sandbox, container }: TerminalSettings): string 
     sandbox.network === true
       ? ''
       : ` The user is asked about each host${hosts.length > 0 ? ` but ${hosts.join(', ')}` : ''}.`;
-  return `Commands and files are in a sandbox. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
+  // The first request cannot wait for the probe, so the default's words hold with a sandbox and without.
+  const unless = backend === 'auto' ? ' (on a machine with none, commands ask)' : '';
+  return `Commands and files are in a sandbox${unless}. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
 }

@@ -10,7 +10,7 @@ import { openBackend } from '../sandbox/backends/index.js';
 import { type BackendChoice, chooseBackend } from '../sandbox/choice.js';
 import { isNative } from '../sandbox/native/types.js';
 import { realPath } from '../sandbox/native/view.js';
-import { probeSandbox } from '../sandbox/probe.js';
+import { lackNotice, probeSandbox } from '../sandbox/probe.js';
 import { contentText, textResult } from '../types/content.js';
 import type { Files } from '../types/executor.js';
 import type { Plan } from '../types/tools.js';
@@ -33,6 +33,8 @@ export async function open({ name, lack }: BackendChoice, turns: Turn[], context
   const { settings, env } = context.config();
   const terminal = { ...settings.terminal, backend: name };
   if (name === 'modal') await requireModalSdk(context);
+  const notice = lack && (await lackNotice(context, lack));
+  if (notice) notify({ level: 'warning', text: notice });
   const hosts = name === 'native' ? createHostQuestions() : undefined;
   const backend = await openBackend(terminal, {
     local,

@@ -2,6 +2,8 @@
 import type { Host } from '../../../host.js';
 import { errorMessage } from '../../../lib/errors.js';
 import { clip, counted } from '../../../lib/text.js';
+import { wantedBackend } from '../../../sandbox/choice.js';
+import type { SandboxSupport } from '../../../sandbox/probe.js';
 import { ownConversationsHere } from '../../../session/find.js';
 import type { Session } from '../../../session/session.js';
 import type { ConversationInfo } from '../../../store/conversations.js';
@@ -17,6 +19,8 @@ const RECALLED_CONVERSATIONS = 10;
 const RECALLED_MESSAGES = 60;
 
 export interface Chat {
+  /** Whether the default sandbox works here, once that is known. */
+  support?: SandboxSupport;
   readonly invocation: Invocation;
   readonly host: Host;
   readonly screen: Screen;
@@ -52,12 +56,13 @@ export function showProblem({ host, screen }: Chat, text: string): void {
   screen.show(host.redactor.redact(text), style.red);
 }
 
-export function statusLine({ host, session }: Chat): string {
+export function statusLine({ host, session, support }: Chat): string {
   const { model, usage, contextUsed } = session.status();
   const window = model?.contextTokens ?? 0;
   const servers = host.servers.reports().filter(({ enabled }) => enabled);
   const ready = servers.filter(({ status }) => status === 'ready').length;
   return [
+    confinement(wantedBackend(host.config.settings), support),
     model?.name,
     model && `context ${thousands(contextUsed)}/${thousands(window)} (${Math.round((contextUsed / window) * 100)}%)`,
     `tokens ${thousands(usage.inputTokens)} in, ${thousands(usage.outputTokens)} out`,
@@ -66,6 +71,24 @@ export function statusLine({ host, session }: Chat): string {
   ]
     .filter(Boolean)
     .join(' · ');
+}
+
+/** Where commands run. The default's word waits for the probe. */
+function confinement(backend: string, support: SandboxSupport | undefined): string | undefined {
+  if (backend === 'auto') return support && (support.works ? 'sandboxed' : 'NO SANDBOX');
+  return { native: 'sandboxed', local: 'unconfined', ssh: 'over ssh' }[backend] ?? `in ${backend}`;
+}
+
+/** Finds out whether the default sandbox works, while the user types. A probe that fails is repeated by the first command. */
+export async function watchSandbox(chat: Chat, signal: AbortSignal): Promise<void> {
+  const { host, screen } = chat;
+  if (wantedBackend(host.config.settings) !== 'auto') return;
+  const { lackNotice, probeSandbox } = await import('../../../sandbox/probe.js');
+  chat.support = await probeSandbox({ ...host, env: host.config.env }, { signal }).catch(() => undefined);
+  if (signal.aborted) return;
+  const notice = chat.support?.works === false && (await lackNotice(host, chat.support));
+  if (notice) host.notify({ level: 'warning', text: notice });
+  screen.refresh();
 }
 
 function thousands(count: number): string {

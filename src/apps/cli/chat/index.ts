@@ -13,7 +13,7 @@ import { offerProjectFile, openForChat, readImage } from '../commands/chat/prepa
 import type { ChatFlags } from '../commands/chat/register.js';
 import { noticeText } from '../format.js';
 import { style } from '../style.js';
-import { type Chat, earlierInput, recap, showEvents, statusLine, watchServers } from './chat.js';
+import { type Chat, earlierInput, recap, showEvents, statusLine, watchSandbox, watchServers } from './chat.js';
 import { commandsOf, Inbox } from './inbox.js';
 import { terminalOwner } from './owner.js';
 import { completion } from './screen/completion.js';
@@ -78,6 +78,8 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
   invocation.signal.throwIfAborted();
   screen.restore(printable(invocation.typedAhead.splice(0).join('\n')));
   screen.open();
+  const closing = new AbortController();
+  const probed = watchSandbox(chat, closing.signal);
   try {
     void showEvents(chat);
     watchServers(chat);
@@ -86,7 +88,9 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
     await left;
     await inbox.interrupt();
   } finally {
+    closing.abort();
     screen.close();
+    await probed;
   }
   if ((await host.store.conversations.list({ idOrTitle: session.id })).length > 0)
     invocation.tell(`Continue with: postern chat --resume ${session.id}`);
