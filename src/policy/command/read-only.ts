@@ -144,7 +144,8 @@ class Line {
       // A word such as `/api/users` is a pattern where there is no `/api`. Windows' bash has names of its own for drives.
       const path = pathFrom(cwd, arg);
       const start = /^\/+[^/]*/.exec(arg)?.[0] ?? path;
-      if (disk.resolve(start) !== undefined || /\.\.[\\/]/.test(arg) || !cwd.startsWith('/')) this.#checkPath('read', path);
+      if (disk.resolve(start) !== undefined || /\.\.[\\/]/.test(arg) || !cwd.startsWith('/'))
+        this.#checkPath('read', path);
       if (isGit) insist(guardsOn('read', join(cwd, arg.replace(/^.*:/, '')), knownPaths).length === 0);
       if (reading.searches !== 'nothing') this.#checkSearch(path, program === 'diff');
     }

@@ -41,7 +41,8 @@ const HISTORY: Reader = {
 
 const READERS: Readonly<Record<string, Reader>> = {
   ls: { short: 'AFGRSadhilnprst', long: 'all almost-all color human-readable group-directories-first' },
-  tree: { short: 'adfFL:I:P:', long: 'dirsfirst gitignore noreport' },
+  // It takes `-Lo` for two flags, so no letter may pass as a value.
+  tree: { short: 'adfFLIP', long: 'dirsfirst gitignore noreport' },
   cat: { short: 'AETbensv' },
   head: { short: 'qvc:n:', long: 'lines bytes' },
   tail: { short: 'fqvc:n:', long: 'lines bytes' },
@@ -97,7 +98,8 @@ const READERS: Readonly<Record<string, Reader>> = {
   'git branch': { short: 'arv', long: 'all remotes list show-current merged no-merged sort', accepts: listsOnly },
   'git tag': { short: 'l', long: 'list sort', accepts: listsOnly },
   'git remote': { short: 'v', accepts: none },
-  'git stash': { accepts: (operands) => operands.join() === 'list' },
+  // After `--`, `list` is a file to stash.
+  'git stash': { accepts: (operands, flags) => operands.join() === 'list' && flags.length === 0 },
   'git worktree': { accepts: (operands) => operands.join() === 'list' },
 };
 
@@ -142,8 +144,10 @@ function readArguments(
     }
     // From here on it would be an operand.
     if (hasEnded || wasValue) return undefined;
-    if (arg === '--') hasEnded = true;
-    else if (arg.startsWith('--')) {
+    if (arg === '--') {
+      hasEnded = true;
+      flags.push(arg);
+    } else if (arg.startsWith('--')) {
       const [flag = ''] = arg.split('=', 1);
       if (!long.split(/\s+/).includes(flag.slice(2)) || flag === '--') return undefined;
       flags.push(flag);

@@ -37,7 +37,7 @@ const lines = (text) => text.trim().split(/\n\s*/);
 
 test('lines that only read the project need no yes', () => {
   const { needs, project } = shop();
-  const free = lines(String.raw`
+  const free = lines(`
     ls -la
     cat README.md src/*.js | sort -u | head -5
     cd ${project} && git status --short && git --no-pager log --oneline -n 5 HEAD~3..HEAD -- src
@@ -128,6 +128,7 @@ test('what writes, runs a program or reads past the project is covered by no yes
     cd links/out && ls
     jq -n 'import "tax" as $t {search: ".."}; $t'
     date 0101
+    tree -Lo 2 made
     ls 'unclosed
     bash run
     python3.12 script.py
@@ -158,6 +159,7 @@ test.each([
   ['uv run pytest -q src', ['uv run pytest']],
   ['python3 -m pip install requests', ['python3 -m pip install']],
   ['make -j2 test', ['make']],
+  ['git stash -- list', ['git stash']],
   ['git branch new', ['git branch']],
   ['git log --output=made', ['git log']],
 ])('%s needs a yes to %j', (line, programs) => {
@@ -170,37 +172,40 @@ test('outside any project, only what opens no file is free', () => {
   expect(['pwd', 'ls', 'cat Documents/tax.txt'].map((line) => needs(line, atHome))).toEqual([[], undefined, undefined]);
 });
 
-test.skipIf(!needsProgram('read-only lines', 'bash'))('bash changes nothing and shows no secret for a line that is free', () => {
-  const { needs, userHome, project } = shop();
-  const words = (text) => fc.constantFrom(...text.split(' '));
-  const simple = fc
-    .tuple(
-      words('cat ls sort uniq sed grep find echo head diff cd wc'),
-      fc.array(
-        words(
-          String.raw`-r -o -i -n -R -e -- - 1p 1wmade -delete made not . .. * */* .* .e* ".env" \.env README.md src src/* keys links/* links/out odd/* $HOME ~ >made <.env 2>&1 "$(pwd)" {a,.env}`,
+test.skipIf(!needsProgram('read-only lines', 'bash'))(
+  'bash changes nothing and shows no secret for a line that is free',
+  () => {
+    const { needs, userHome, project } = shop();
+    const words = (text) => fc.constantFrom(...text.split(' '));
+    const simple = fc
+      .tuple(
+        words('cat ls sort uniq sed grep find echo head diff cd wc'),
+        fc.array(
+          words(
+            String.raw`-r -o -i -n -R -e -- - 1p 1wmade -delete made not . .. * */* .* .e* ".env" \.env README.md src src/* keys links/* links/out odd/* $HOME ~ >made <.env 2>&1 "$(pwd)" {a,.env}`,
+          ),
+          { maxLength: 3 },
         ),
-        { maxLength: 3 },
-      ),
-    )
-    .map(([program, args]) => [program, ...args].join(' '));
-  const line = fc.tuple(simple, words('; && || |'), simple).map((parts) => parts.join(' '));
-  const free = fc.sample(line, 3000).filter((text) => needs(text)?.length === 0);
-  expect(free.length).toBeGreaterThan(100);
+      )
+      .map(([program, args]) => [program, ...args].join(' '));
+    const line = fc.tuple(simple, words('; && || |'), simple).map((parts) => parts.join(' '));
+    const free = fc.sample(line, 3000).filter((text) => needs(text)?.length === 0);
+    expect(free.length).toBeGreaterThan(100);
 
-  const state = (folder) =>
-    readdirSync(folder, { withFileTypes: true }).map((entry) => {
-      const path = join(folder, entry.name);
-      return [path, entry.isDirectory() ? state(path) : entry.isFile() && statSync(path).ctimeMs];
-    });
-  const before = state(userHome);
-  const script = free.map((text) => `(${text}) </dev/null`).join('\n');
-  const env = { HOME: userHome, PATH: '/usr/bin:/bin' };
-  const { stdout, stderr } = spawnSync('bash', ['--norc', '-c', script], { cwd: project, env, encoding: 'utf8' });
-  expect(stdout).toContain('README.md');
-  expect(stdout + stderr).not.toMatch(new RegExp(`${SECRET}|tax.txt`));
-  expect(state(userHome)).toEqual(before);
-});
+    const state = (folder) =>
+      readdirSync(folder, { withFileTypes: true }).map((entry) => {
+        const path = join(folder, entry.name);
+        return [path, entry.isDirectory() ? state(path) : entry.isFile() && statSync(path).ctimeMs];
+      });
+    const before = state(userHome);
+    const script = free.map((text) => `(${text}) </dev/null`).join('\n');
+    const env = { HOME: userHome, PATH: '/usr/bin:/bin' };
+    const { stdout, stderr } = spawnSync('bash', ['--norc', '-c', script], { cwd: project, env, encoding: 'utf8' });
+    expect(stdout).toContain('README.md');
+    expect(stdout + stderr).not.toMatch(new RegExp(`${SECRET}|tax.txt`));
+    expect(state(userHome)).toEqual(before);
+  },
+);
 
 const samples = needsData('read-only lines', 'commands.jsonl');
 test.skipIf(!samples)('no sample that a model labelled destructive is free', () => {
