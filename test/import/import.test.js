@@ -294,6 +294,17 @@ mcp_servers:
     expect([snapshot(home.root), snapshot(hermes)]).toEqual([after, before]);
   });
 
+  test.each([{ 'config.yaml': 'terminal: {backend: local}' }, { 'config.yaml': '{}', '.env': 'TERMINAL_ENV=local' }])(
+    "leaves Hermes' default of no sandbox behind: %j",
+    async (files) => {
+      const { home, hermes } = await setUp();
+      writeTree(hermes, files);
+      const sources = [await readSource(join(hermes, 'config.yaml'), { client: 'hermes', folders: [] })];
+      const { config } = await runImport(home, sources, { allOfHermes: true });
+      expect(config.settings.terminal.backend).toBe('auto');
+    },
+  );
+
   test('what confines Hermes comes along, wherever it is written, and the rest is named', async () => {
     const { home, hermes } = await setUp();
     writeTree(hermes, {

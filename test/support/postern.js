@@ -58,9 +58,12 @@ export function newUser(config, extraEnv = {}) {
 
   /** Starts postern. `output` fills as it runs; `done` resolves to `{code, signal, stdout, stderr}`. */
   const start = (args, options = {}) => {
-    const child = spawn(process.execPath, [bin, ...args], {
+    const [program, ...words] = [...(options.through ?? []), process.execPath, bin, ...args];
+    const child = spawn(program, words, {
       cwd: options.cwd ?? work,
       env: { ...env, ...options.env },
+      uid: options.uid,
+      gid: options.uid,
     });
     onTestFinished(() => void child.kill('SIGKILL'));
     const output = { stdout: '', stderr: '' };
