@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { TerminalSettings } from '../config/settings.js';
+import type { Settings, TerminalSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
 import { type BackendChoice, wantedBackend } from '../sandbox/choice.js';
@@ -176,19 +176,25 @@ export function describedWithBackend(
 ): Pick<DefinedTool<ToolContext>, 'offer'> & { description: string } {
   return {
     description,
-    offer: ({ settings }) => ({
-      description: [description, backendNote({ ...settings.terminal, backend: wantedBackend(settings) })]
-        .filter(Boolean)
-        .join(' '),
-    }),
+    offer: ({ settings }) => ({ description: [description, backendNote(settings.terminal)].filter(Boolean).join(' ') }),
   };
 }
 
+/**
+ * The default is told of once, in the system prompt, since the tools' descriptions have no room. The first request
+ * cannot wait for the probe, so the words hold with a sandbox and without.
+ */
+export function defaultBackendBriefing(settings: Settings): string | undefined {
+  if (wantedBackend(settings) !== 'auto') return undefined;
+  const note = backendNote({ ...settings.terminal, backend: 'native' });
+  return `${note} Where the machine has no sandbox, commands that do more than read the project ask instead.`;
+}
+
 function backendNote({ backend, sandbox, container }: TerminalSettings): string | undefined {
-  if (backend === 'local') return undefined;
+  if (backend === 'local' || backend === 'auto') return undefined;
   if (backend === 'ssh')
     return "Commands and files are on another machine, not in the user's working folder: use relative paths.";
-  if (backend !== 'native' && backend !== 'auto') {
+  if (backend !== 'native') {
     const mounted = container.mountWorkspace ? "is the user's working folder" : 'replaces the working folder';
     return `Commands and files are in a container, where /workspace ${mounted}.${container.network ? '' : ' It has no network.'}`;
   }
@@ -197,7 +203,5 @@ function backendNote({ backend, sandbox, container }: TerminalSettings): string 
     sandbox.network === true
       ? ''
       : ` The user is asked about each host${hosts.length > 0 ? ` but ${hosts.join(', ')}` : ''}.`;
-  // The first request cannot wait for the probe, so the default's words hold with a sandbox and without.
-  const unless = backend === 'auto' ? ' (on a machine with none, commands ask)' : '';
-  return `Commands and files are in a sandbox${unless}. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
+  return `Commands and files are in a sandbox. Writable: ${(sandbox.write ?? ['the project']).concat('/tmp').join(', ')}.${network}`;
 }

@@ -2,7 +2,7 @@
 import type { Config } from '../config/load.js';
 import { perObject } from '../lib/once.js';
 import type { CallContext, Principal, Tool, ToolSource } from '../types/tools.js';
-import { installModal, keepBackend } from './backend.js';
+import { defaultBackendBriefing, installModal, keepBackend } from './backend.js';
 import { BROWSER_TOOLS } from './browser/index.js';
 import { clarify } from './clarify.js';
 import { executeCode } from './code/index.js';
@@ -81,6 +81,7 @@ export function createBuiltins(services: ToolServices): Builtins {
       const has = (wanted: Tool): boolean => offered.some(({ name }) => name === wanted.name);
       const { settings } = services.config();
       const parts = await Promise.all([
+        has(terminal.tool) && defaultBackendBriefing(settings),
         has(skillView.tool) && skillBriefing(services.home, settings.skills),
         has(memory.tool) && recall(services.store.notes, settings.memory, who, conversationId),
       ]);
