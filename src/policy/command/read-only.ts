@@ -85,7 +85,7 @@ class Line {
   /** What a variable or a substitution gives is unknown, so it may only be printed. */
   #printed(word: Word): Argument {
     const isUnknown = (part: WordPart): boolean => among(part.type, 'SimpleExpansion CommandExpansion');
-    const parts = word.parts?.flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : [part])) ?? [];
+    const parts = word.parts?.flatMap<WordPart>((part) => (part.type === 'DoubleQuoted' ? part.parts : [part])) ?? [];
     if (!parts.some(isUnknown)) return argumentOf(word);
     // Outside quotes, the shell would take what a command prints for a glob.
     insist(word.parts?.every((part) => part.type === 'DoubleQuoted' || /^(?:\$[\w?]+|[\w:=-]+)$/.test(part.text)));
