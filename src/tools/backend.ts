@@ -1,13 +1,12 @@
 // Where the model's commands run and its files are: opens, keeps and closes the back end.
 
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Settings, TerminalSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
 import { type BackendChoice, wantedBackend } from '../sandbox/choice.js';
-import type { KnownPaths } from '../types/findings.js';
 import type { Plan } from '../types/tools.js';
+import { backendKey, editNote, INSTALL_MODAL } from './backend-names.js';
 import type { ExecutorContext, OpenBackend, ToolContext, ToolServices } from './context.js';
 import { type DefinedTool, defineTool } from './define.js';
 import type { Turn, UndoReport } from './files/edit/journal.js';
@@ -130,25 +129,6 @@ export function keepBackend(services: ToolServices): BackendKeeper {
   };
 }
 
-/** What a back end is opened with. A new one ends the background commands, so no other setting may count. */
-export function backendKey(terminal: TerminalSettings): string {
-  const { backend, sandbox, container, docker, singularityImage, modalImage, ssh } = terminal;
-  const read: Record<string, unknown> = {
-    auto: sandbox,
-    native: sandbox,
-    docker: [container, docker],
-    singularity: [container, singularityImage],
-    modal: [container, modalImage],
-    ssh,
-  };
-  return JSON.stringify([backend, read[backend]]);
-}
-
-/** The note of an edit under way on the back end with this name. */
-export function editNote({ posternHome }: KnownPaths, name: string): string {
-  return join(posternHome, 'edits', name);
-}
-
 async function shut({ backend, cancel, stopTimer }: Opening): Promise<void> {
   stopTimer?.();
   cancel.abort();
@@ -159,8 +139,7 @@ async function shut({ backend, cancel, stopTimer }: Opening): Promise<void> {
 }
 
 export const installModal = defineTool({
-  name: 'install_modal_sdk',
-  toolset: 'setup',
+  ...INSTALL_MODAL,
   internal: true,
   hints: {},
   order: 'alone',

@@ -14,13 +14,13 @@ import { lackNotice, probeSandbox } from '../sandbox/probe.js';
 import { contentText, textResult } from '../types/content.js';
 import type { Files } from '../types/executor.js';
 import type { Plan } from '../types/tools.js';
-import { backendKey, editNote, installModal } from './backend.js';
+import { backendKey, editNote, INSTALL_MODAL } from './backend-names.js';
 import type { OpenBackend, ToolContext, ToolServices } from './context.js';
 import { createJournal, type Turn } from './files/edit/journal.js';
 import { type EditArea, recover } from './files/edit/transaction.js';
 import { openSeen } from './files/seen.js';
 import { createHostQuestions, wallTime } from './sandbox/questions.js';
-import { findSkillFolders } from './skills/index.js';
+import { findSkillFolders } from './skills/folders.js';
 import { createSessions } from './terminal/job.js';
 
 export function choose({ config, local, home, knownPaths, signal }: ToolContext): Promise<BackendChoice> {
@@ -103,11 +103,11 @@ async function requireModalSdk(context: ToolContext): Promise<void> {
   if (hasSdk(context.knownPaths.posternHome)) return;
   const { principal, callId } = context;
   // Whoever may use a tool on the back end may ask for it to be set up.
-  const scope = { ...principal.scope, toolsets: [installModal.tool.toolset] };
+  const scope = { ...principal.scope, toolsets: [INSTALL_MODAL.toolset] };
   const { outcome, result } = await context
     .toolbox()
     .call(
-      { name: installModal.tool.name, args: {} },
+      { name: INSTALL_MODAL.name, args: {} },
       { ...context, principal: { ...principal, scope }, callId: `${callId}.install` },
     );
   if (outcome === 'ok') return;

@@ -10,7 +10,7 @@ import { serverEnvironment } from '../../sandbox/env.js';
 import { CHILD_MARKER } from '../../types/executor.js';
 import type { ToolServices } from '../context.js';
 import { guardedNet } from '../outside/guard.js';
-import { browserNeeds, findChromium } from './index.js';
+import { browserNeeds, findChromium } from './chromium.js';
 
 type Entry = {
   readonly session: Promise<Session>;

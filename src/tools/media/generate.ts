@@ -8,7 +8,8 @@ import { download, refuseSecrets, webAddress } from '../outside/guard.js';
 import { callService, replyObject } from '../outside/service.js';
 import { redactedResult } from '../results.js';
 import { asImage, type Image, keepMedia, planImage } from './images.js';
-import { type imageGenerate, serviceAccess } from './index.js';
+import type { imageGenerate } from './index.js';
+import { serviceAccess } from './services.js';
 
 type Args = ArgsOf<typeof imageGenerate>;
 

@@ -17,7 +17,8 @@ import { callService } from '../outside/service.js';
 import { locate, plainly, revisit } from '../paths.js';
 import { redactedResult } from '../results.js';
 import { keepMedia } from './images.js';
-import { chooseSpeaker, serviceAccess, type textToSpeech } from './index.js';
+import type { textToSpeech } from './index.js';
+import { chooseSpeaker, serviceAccess } from './services.js';
 
 type Args = ArgsOf<typeof textToSpeech>;
 

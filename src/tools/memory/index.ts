@@ -30,7 +30,8 @@ export const memory = defineTool({
     },
   },
   offer: ({ settings }) => (settings.memory.memory > 0 || settings.memory.user > 0) && {},
-  plan: async (args, context): Promise<Plan> => (await import('./plan.js')).planMemory(args, context),
+  plan: async (args, context): Promise<Plan> =>
+    (await import('./plan.js')).planMemory(args, keeperOf(context.principal), context),
 });
 
 const HEADINGS = [

@@ -7,18 +7,18 @@ import type { Action, Plan } from '../../types/tools.js';
 import type { ToolContext } from '../context.js';
 import { type ArgsOf, badArguments, missing } from '../define.js';
 import { redactedResult } from '../results.js';
-import { keeperOf, type memory } from './index.js';
+import type { memory } from './index.js';
 
 type Args = ArgsOf<typeof memory>;
 
 type Change = { oldText?: string; content?: string };
 
-export async function planMemory(args: Args, context: ToolContext): Promise<Plan> {
+export async function planMemory(args: Args, keeper: string, context: ToolContext): Promise<Plan> {
   const { store, redactor } = context;
   const { target: kind = 'memory', operations = [] } = args;
   const limit = context.config().settings.memory[kind];
   if (limit === 0) throw badArguments(`The target ${kind} is switched off in the config. Use the other one.`);
-  const key = { principal: keeperOf(context.principal), kind } as const;
+  const key = { principal: keeper, kind } as const;
 
   const changes = (operations.length > 0 ? operations : [args]).flatMap(readChange);
 

@@ -8,7 +8,8 @@ import type { Action, Plan } from '../../types/tools.js';
 import type { ToolContext } from '../context.js';
 import type { ArgsOf } from '../define.js';
 import { redactedResult } from '../results.js';
-import { findSkillFolders, type SkillFolder, type skillView } from './index.js';
+import { findSkillFolders, type SkillFolder } from './folders.js';
+import type { skillView } from './index.js';
 import { linkedFiles, readInside, readSkill, type Skill } from './skill.js';
 import { isWithheld } from './variables.js';
 

@@ -8,7 +8,7 @@ import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { oneLine } from '../../lib/text.js';
 import { isGuardedFromReading, isInside } from '../../policy/paths.js';
 import type { KnownPaths } from '../../types/findings.js';
-import { SKILL_NAME, type SkillFolder } from './index.js';
+import { SKILL_NAME, type SkillFolder } from './folders.js';
 
 export interface Skill {
   readonly folder: SkillFolder;

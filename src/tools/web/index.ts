@@ -15,7 +15,8 @@ export const webSearch = defineTool({
     properties: { query: { type: 'string', trim: true }, limit: { type: 'integer', range: [1, 20] } },
   },
   offer: (config) => ({ needs: chooseEngine(config).needs }),
-  plan: async (args, context): Promise<Plan> => (await import('./search.js')).planSearch(args, context),
+  plan: async (args, context): Promise<Plan> =>
+    (await import('./search.js')).planSearch(args, chooseEngine(context.config()), context),
 });
 
 export const webExtract = defineTool({

@@ -10,7 +10,7 @@ import type { ArgsOf } from '../define.js';
 import { refuseSecrets } from '../outside/guard.js';
 import { callService, replyObject, type ServiceRequest } from '../outside/service.js';
 import { redactedResult } from '../results.js';
-import { chooseEngine, type EngineName, type webSearch } from './index.js';
+import type { EngineChoice, EngineName, webSearch } from './index.js';
 
 type Args = ArgsOf<typeof webSearch>;
 
@@ -61,9 +61,8 @@ const ENGINES: Readonly<Record<EngineName, Engine>> = {
   },
 };
 
-export function planSearch({ query, limit = DEFAULT_RESULTS }: Args, context: ToolContext): Plan {
+export function planSearch({ query, limit = DEFAULT_RESULTS }: Args, choice: EngineChoice, context: ToolContext): Plan {
   refuseSecrets(query, context);
-  const choice = chooseEngine(context.config());
   if (choice.needs !== undefined) throw new PosternError('not_set_up', choice.needs);
   return {
     actions: [{ kind: 'flow', verb: 'send', target: choice.name, text: query }],

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseSettings } from '../../../src/config/parse.js';
 import { openHost } from '../../../src/host.js';
-import { backendKey } from '../../../src/tools/backend.js';
+import { backendKey } from '../../../src/tools/backend-names.js';
 import { isRunning } from '../../sandbox/processes.js';
 import { needsProgram } from '../../support/needs.js';
 import { newUser, writeTree } from '../../support/postern.js';
