@@ -26,7 +26,7 @@ while read -r line; do
 done`;
 writeFileSync(join(work, 'server.sh'), SERVER);
 
-const CASES = { unconfined: false, confined: true, hosts: { network: ['example.test'] } };
+const CASES = { unconfined: false, loose: undefined, confined: true, hosts: { network: ['example.test'] } };
 const entry = (sandbox) => ({ command: 'sh', args: ['server.sh'], protocol: 'legacy', sandbox });
 const servers = Object.fromEntries(Object.entries(CASES).map(([name, sandbox]) => [name, entry(sandbox)]));
 mkdirSync(join(home, '.postern'));

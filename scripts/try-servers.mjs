@@ -1,6 +1,7 @@
 // Tries real servers through the built command: downloads them, then starts each where it can reach nothing, lists its tools
 // and makes the call in try-servers.yaml. Needs Linux with user namespaces, ip, bwrap, git, npx, uvx and Chromium.
 // Usage: node scripts/try-servers.mjs FOLDER [NAME...]     FOLDER keeps the downloads, about 2 GB, for the next run.
+// --loose takes the catalog's profiles out, so that every server has the default sandbox.
 import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -10,7 +11,8 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { parse, stringify } from 'yaml';
 
-const { values, positionals } = parseArgs({ options: { isolated: { type: 'boolean' } }, allowPositionals: true });
+const options = { isolated: { type: 'boolean' }, loose: { type: 'boolean' } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const [folder, ...only] = positionals;
 if (!folder) fail('Usage: node scripts/try-servers.mjs FOLDER [NAME...]');
 
@@ -46,7 +48,8 @@ function checkNames() {
 }
 
 async function prepare() {
-  for (const path of [work, configFile]) rmSync(path, { recursive: true, force: true });
+  for (const path of [work, configFile, join(home, '.mcp-memory.jsonl')])
+    rmSync(path, { recursive: true, force: true });
   for (const path of [work, home]) mkdirSync(path, { recursive: true });
   const files = { 'note.txt': 'The beans are up.\n', 'page.html': PAGE, 'eslint.config.mjs': 'export default [{}];\n' };
   for (const [name, content] of Object.entries(files)) writeFileSync(join(work, name), content);
@@ -56,8 +59,9 @@ async function prepare() {
     await must(postern('mcp', ...how));
   }
   editServers((entry, trial) => {
+    if (values.loose) delete entry.sandbox;
     entry.args.push(...(trial.args ?? []));
-    entry.env = { ...entry.env, ...trial.env, ...(!entry.sandbox && { npm_config_offline: 'true', UV_OFFLINE: '1' }) };
+    entry.env = { ...entry.env, ...trial.env };
     entry.connect_timeout = 300;
     if (entry.sandbox?.network) entry.sandbox.network = false;
   });
@@ -65,12 +69,20 @@ async function prepare() {
     console.error(`Downloading ${name}`);
     // postern downloads a confined server itself, and starts it with no network.
     if (sandbox) await must(postern('mcp', 'test', name));
-    else if (command === 'npx') await must(run('npx', ['-y', '--ignore-scripts', '-p', args[1], '-c', 'true']));
-    else {
-      const at = args.findIndex((arg) => arg.includes('=='));
-      await must(run('uvx', [...args.slice(0, at), '--from', args[at], 'python', '-c', '']));
-    }
+    else await download(name, command, args);
   }
+}
+
+/** Into the server's own home, which is where it looks for its package, and without starting it. */
+async function download(name, command, args) {
+  const own = join(home, '.postern/mcp-homes', name);
+  mkdirSync(own, { recursive: true, mode: 0o700 });
+  if (command === 'npx') {
+    return must(run('npx', ['-y', '--cache', join(own, '.npm'), '--ignore-scripts', '-p', args[1], '-c', 'true']));
+  }
+  const at = args.findIndex((arg) => arg.includes('=='));
+  const cache = ['--cache-dir', join(own, '.cache/uv')];
+  await must(run('uvx', [...cache, ...args.slice(0, at), '--from', args[at], 'python', '-c', '']));
 }
 
 async function tryAll() {
@@ -83,7 +95,9 @@ async function tryAll() {
   });
   await once(site.listen(new URL(words.PAGE).port, '127.0.0.1'), 'listening');
   env.POSTERN_OSV_URL = `${words.PAGE}/osv`;
-  editServers(({ sandbox }) => {
+  editServers((entry) => {
+    const { sandbox } = entry;
+    if (!sandbox) entry.env = { ...entry.env, npm_config_offline: 'true', UV_OFFLINE: '1' };
     if (sandbox?.network === false) sandbox.network = [PAGE_HOST];
   });
   let failures = 0;

@@ -25,8 +25,8 @@ catalog:
     call: [git_status, { repo_path: $WORK }]
     expect: note.txt
   memory:
-    call: [read_graph, {}]
-    expect: entities
+    call: [create_entities, { entities: [{ name: Beans, entityType: plant, observations: [] }] }]
+    expect: Beans
   playwright:
     args: [--headless, --isolated, --executable-path, $BROWSER]
     call: [browser_navigate, { url: $PAGE }]

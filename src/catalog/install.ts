@@ -12,13 +12,14 @@ import { PosternError } from '../lib/errors.js';
 import { expandTilde } from '../lib/home.js';
 import { asObject, isJsonObject, type Json, type JsonObject, mapValues } from '../lib/json.js';
 import { checkoutFolder } from '../mcp/paths.js';
+import type { ServerReach } from '../mcp/types.js';
 import { withoutBlanks } from '../servers/add.js';
 import { type Candidate, checkCandidate, checkServerName, type Settle, saveAfterTrial } from '../servers/candidate.js';
 import { type Progress, withCheckout } from '../servers/checkout.js';
 import { describeEndpoint, describeOwnEndpoint, onOneLine, readEntry } from '../servers/entry.js';
 import { withFilter } from '../servers/filters.js';
 import { DATA_FILE, DOTTED, isRelative, relativeWords, SCRIPT, startingIn } from '../servers/folder.js';
-import { whyNoSandbox } from '../servers/sandbox.js';
+import { describeReach, reachesOf, whyNoSandbox } from '../servers/sandbox.js';
 import { findServer, savedEntry, savedVariables, variablesIn } from '../servers/saved.js';
 import type { CatalogEntry } from './entries.js';
 import type { Manifest, Variable } from './manifest.js';
@@ -40,6 +41,7 @@ export interface InstallPlan {
   readonly ownArgs?: Omit<MergedArgs, 'args'>;
   /** Why the manifest's sandbox cannot be had on this machine. */
   readonly noSandbox?: string;
+  readonly reach?: ServerReach | null;
   /** The values to ask for. `isSet` marks one that postern already has, and that the server will get. */
   readonly variables: readonly (Variable & { readonly isSet: boolean })[];
 }
@@ -79,7 +81,8 @@ export async function planInstall(host: Host, from: CatalogEntry, chosenName?: s
   const marked = withoutNewBlanks({ ...entry, installed_from: from.name }, action === 'refresh' ? replaces : undefined);
   checkCandidate(host, { name, entry: marked, variables: {} });
   await checkBootstrap(host, manifest);
-  return { name, from, manifest, action, entry: marked, replaces, ownArgs, variables, noSandbox: lack };
+  const [reach] = await reachesOf(host, [readEntry(name, marked).server]);
+  return { name, from, manifest, action, entry: marked, replaces, ownArgs, variables, noSandbox: lack, reach };
 }
 
 /** All that would run or be sent, as rows of a label and a text, for the owner to judge before saying yes. */
@@ -109,7 +112,7 @@ export function describePlan(host: Pick<Host, 'config' | 'exactRedactor'>, plan:
     ...rows('DROPS', words(plan.ownArgs?.dropped, 'from your present arguments')),
     ...rows('Asks for', toAsk.map(describeVariable)),
     ...rows('Gets your', given),
-    ...rows('Sandbox', describeSandbox(endpoint, plan.noSandbox)),
+    ...rows('Sandbox', describeSandbox(endpoint, plan)),
     ...rows('Trust', trust === 'standard' ? [] : [trust]),
     ...rows('Replaces', before ? describeOwnEndpoint(before.endpoint, host.exactRedactor).slice(0, 1) : []),
   ];
@@ -136,8 +139,10 @@ function secretsToName(variables: readonly Variable[], entry: JsonObject): strin
   return [...new Set([...[entry.secret_variables ?? []].flat().map(String), ...plain])];
 }
 
-function describeSandbox(endpoint: Endpoint, lack: string | undefined): string[] {
-  if (endpoint.transport !== 'stdio' || !endpoint.sandbox) return lack ? ['NONE: it will run unconfined', lack] : [];
+function describeSandbox(endpoint: Endpoint, { noSandbox, reach }: InstallPlan): string[] {
+  if (endpoint.transport !== 'stdio') return [];
+  if (noSandbox) return ['NONE: it will run unconfined', noSandbox];
+  if (!endpoint.sandbox) return reach ? [describeReach(reach)] : [];
   const { read, write = ['the project'], network } = endpoint.sandbox;
   const hosts = typeof network === 'boolean' ? (network ? ['all'] : []) : network;
   return Object.entries({ reads: read, writes: write, network: hosts }).map(

@@ -59,6 +59,11 @@ export class TextDraft implements ConfigDraft {
   set(path: Path, json: Json | undefined): void {
     const shorthand = path[0] === 'model' && path.length > 1 ? this.get(['model']) : undefined;
     if (shorthand && typeof shorthand === 'string') this.set(['model'], { default: shorthand });
+    // `true` is short for a section with nothing in it.
+    const sandbox = path[0] === 'mcp_servers' && path[2] === 'sandbox' && path.length === 4 ? path.slice(0, 3) : [];
+    if (sandbox.length > 0 && json !== undefined && this.get(sandbox) === true) {
+      this.set(sandbox, { [String(path[3])]: json });
+    }
     const value = json === undefined ? undefined : fromJson(json);
     const changes = changesBetween(valueAt(this.#file.root, path), value, path);
     for (const change of changes.length > MOST_SMALL_CHANGES ? [{ path, value }] : changes) this.#apply(change);

@@ -173,8 +173,16 @@ export interface StdioEndpoint {
   readonly args: readonly string[];
   readonly env: Strings;
   readonly cwd?: string;
-  /** Absent means unconfined. */
+  /** The strict sandbox. With neither this nor `unconfined`, it gets the loose one. */
   readonly sandbox?: Confinement;
+  readonly unconfined?: true;
+  readonly reach?: Reach;
+}
+
+/** What a server may use beyond what its sandbox gives it. */
+export interface Reach {
+  readonly read: readonly string[];
+  readonly write: readonly string[];
 }
 
 export interface HttpEndpoint {
@@ -236,6 +244,8 @@ export interface ServerSettings {
   readonly problem?: string;
   readonly endpoint: Endpoint;
   /** The catalog or registry entry that `mcp install` made it from. */
+  /** The project whose `.mcp.json` lists it. */
+  readonly project?: string;
   readonly installedFrom?: string;
   /** Masked whatever they are called. */
   readonly secretVariables: readonly string[];

@@ -8,19 +8,16 @@ import { chooseBackend } from '../sandbox/choice.js';
 import { isNative, type Reach } from '../sandbox/native/types.js';
 import { probeSandbox, type SandboxSupport } from '../sandbox/probe.js';
 import { runProgram } from '../sandbox/run.js';
-import { whyNoSandbox } from '../servers/sandbox.js';
+import { describeReach, type ReachHost, reachOf, whyNoSandbox } from '../servers/sandbox.js';
 import { about, type Check, type CheckOptions } from './check.js';
 
 const PROBE_LIMIT_MS = 10_000;
 const OPEN_LIMIT_MS = 120_000;
 const NOTHING = { command: 'sh', args: ['-c', ':'], env: {}, cwd: '/' };
 
-export async function checkSandbox(
-  host: Pick<Host, 'config' | 'executor' | 'home' | 'knownPaths' | 'workspace'>,
-  options: CheckOptions,
-): Promise<Check[]> {
+export async function checkSandbox(host: ReachHost, options: CheckOptions): Promise<Check[]> {
   const { approvals } = host.config.settings;
-  const checks = [await checkBackend(host, options), await checkSupport(host, options.signal)];
+  const checks = [await checkBackend(host, options), ...(await checkSupport(host, options.signal))];
   if (approvals.mode !== 'off') return checks;
   const unguarded = about('sandbox', 'approvals.mode');
   return [...checks, unguarded.warning('off: risky commands run without a yes', 'Set approvals.mode to manual.')];
@@ -69,20 +66,25 @@ function describeCommands({ write, hosts }: Reach): string {
   return `: it writes ${[...write, 'its own /tmp and caches'].join(', ')}, sees none of your logins, and ${network}`;
 }
 
-async function checkSupport(
-  host: Pick<Host, 'config' | 'executor' | 'knownPaths' | 'workspace'>,
-  signal: AbortSignal,
-): Promise<Check> {
+async function checkSupport(host: ReachHost, signal: AbortSignal): Promise<Check[]> {
   const verdicts = about('sandbox', 'native sandbox');
-  const confined = host.config.settings.servers.filter(
-    ({ enabled, endpoint }) => enabled && endpoint.transport === 'stdio' && endpoint.sandbox,
-  );
-  const lack = await whyNoSandbox(host, signal);
-  if (lack === undefined)
-    return verdicts.ok(`works on this machine, and confines ${counted(confined.length, 'server')}`);
-  if (confined.length === 0) return verdicts.ok(`is not in use, and would not work: ${lack}`);
-  return verdicts.error(
-    lack,
-    `Until it works, these servers do not start: ${confined.map(({ name }) => name).join(', ')}.`,
-  );
+  const lack = await whyNoSandbox(host, { signal, fresh: true });
+  const servers = host.config.settings.servers.flatMap((server) => {
+    const reach = server.enabled && reachOf(host, server, lack);
+    return reach ? [{ name: server.name, reach }] : [];
+  });
+  const named = (kind: string): string[] =>
+    servers.filter(({ reach }) => reach.sandbox === kind).map(({ name }) => name);
+  if (lack === undefined) {
+    const confined = counted(servers.length - named('none').length, 'server');
+    const each = servers.map(({ name, reach }) => about('sandbox', `reach of ${name}`).ok(describeReach(reach)));
+    return [verdicts.ok(`works on this machine, and confines ${confined}`), ...each];
+  }
+  if (named('strict').length > 0) {
+    return [verdicts.error(lack, `Until it works, these servers do not start: ${named('strict').join(', ')}.`)];
+  }
+  if (servers.length === 0) return [verdicts.ok(`is not in use, and would not work: ${lack}`)];
+  return [
+    verdicts.warning(lack, `Until it works, these servers run with all of your rights: ${named('none').join(', ')}.`),
+  ];
 }

@@ -47,7 +47,7 @@ export async function projectServers(options: {
       server.problem ??
       related.find(({ problem }) => problem)?.problem;
     if (why) refused.push(onOneLine(`${found.name} is left out: ${why}`));
-    else servers.push(server);
+    else servers.push({ ...server, project });
   }
   return { file, digest, trusted: await options.trusted.has(digest), servers, refused };
 }

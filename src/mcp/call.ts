@@ -1,7 +1,7 @@
 // One call of a server's tool, from checking its live definition to reading the result.
-import { PosternError } from '../lib/errors.js';
+import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
-import type { ToolResult } from '../types/content.js';
+import { contentText, type ToolResult } from '../types/content.js';
 import type { CallContext, LiveTool } from '../types/tools.js';
 import { withTrace } from '../types/trace.js';
 import type { Connection, Offer } from './connection/types.js';
@@ -78,7 +78,12 @@ async function run(opened: Opened, args: JsonObject, caller: CallContext): Promi
     const shortfall = outputShortfall(entry.definition, raw);
     if (shortfall)
       server.warn(`${entry.tool} declares an outputSchema but ${shortfall}. Its result is passed on as it is.`);
-    return readResult(raw);
+    const result = readResult(raw);
+    const advice = result.isError && (await server.adviseOn(contentText(result.content)));
+    return advice ? { ...result, content: [...result.content, { type: 'text', text: advice }] } : result;
+  } catch (error) {
+    if (!signal.aborted && errorCode(error) !== 'connection_lost') await server.adviseOn(errorMessage(error));
+    throw error;
   } finally {
     server.callsInFlight--;
   }

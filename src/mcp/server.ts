@@ -1,6 +1,6 @@
 // One configured server, and the pool of its connections.
 import { setMaxListeners } from 'node:events';
-import { expandEndpoint } from '../config/expand.js';
+import { expandEndpoint, expandKnownEndpoint } from '../config/expand.js';
 import type { Endpoint, ServerSettings } from '../config/settings.js';
 import { abortable } from '../lib/clock.js';
 import { within } from '../lib/deadline.js';
@@ -167,6 +167,17 @@ export class Server {
     const { view } = this.inventory;
     if (!view) return;
     for (const text of warningsAbout(this.#settings, view.scanned, view.entries, view.instructions)) this.warn(text);
+  }
+
+  /** Where an error of the server's looks like its sandbox's doing, tells the user what would help, and gives those words. */
+  async adviseOn(error: string): Promise<string | undefined> {
+    const { endpoint } = this.#settings;
+    if (endpoint.transport !== 'stdio' || endpoint.unconfined) return undefined;
+    const { adviceInCall } = await import('./reach/advice.js');
+    const context = { ...this.#options, server: this.#settings, env: this.#options.env() };
+    const advice = await adviceInCall(error, expandKnownEndpoint(endpoint, this.#options.expandScope()), context);
+    if (advice) this.warn(advice);
+    return advice;
   }
 
   /** Says each thing once. */

@@ -53,13 +53,23 @@ export interface ServerReport {
   readonly name: string;
   readonly transport: 'stdio' | 'http' | 'sse';
   readonly enabled: boolean;
-  /** Null for a server that is not confined. */
+  /** Null for a server without the strict sandbox. */
   readonly sandbox: Confinement | null;
   /** The live state, or else the last known one. */
   readonly status: ConnectionStatus;
   readonly reason: string | null;
   readonly tools: readonly ToolReport[];
   readonly sampling: { readonly requests: number; readonly errors: number; readonly tokens: number };
+}
+
+/** What a local server can reach. `read` and `write` leave out what every server with that sandbox gets. */
+export interface ServerReach {
+  readonly sandbox: 'loose' | 'strict' | 'none';
+  /** Why it has none. */
+  readonly reason: string | null;
+  readonly read: readonly string[];
+  readonly write: readonly string[];
+  readonly network: Confinement['network'];
 }
 
 export type TextFinding = {

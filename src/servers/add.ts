@@ -8,6 +8,7 @@ import type { Json, JsonObject } from '../lib/json.js';
 import { isInside } from '../policy/paths.js';
 import { type Candidate, checkCandidate, checkServerName } from './candidate.js';
 import { dependsOnFolder, SCRIPT, startingIn } from './folder.js';
+import { type Widening, widened } from './sandbox.js';
 import { savedEntry, variablesIn, variablesOnlyFor } from './saved.js';
 
 interface Preset {
@@ -33,6 +34,7 @@ export interface ServerRequest {
   readonly env?: Readonly<Record<string, string>>;
   readonly cwd?: string;
   readonly sandbox?: boolean;
+  readonly widening?: Widening;
   readonly url?: string;
   readonly headers?: Readonly<Record<string, string>>;
   readonly transport?: 'stdio' | 'http' | 'sse';
@@ -102,9 +104,10 @@ function localEntry(request: ServerRequest, { workspace, home }: Pick<Host, 'hom
     args: words,
     env: request.env,
     cwd,
-    sandbox: request.sandbox ? sandboxFor(words, home.userHome) : undefined,
+    sandbox: request.sandbox || request.widening?.hosts ? sandboxFor(words, home.userHome) : undefined,
   };
-  return dependsOnFolder(entry, workspace) ? startingIn(entry, workspace) : entry;
+  const placed = dependsOnFolder(entry, workspace) ? startingIn(entry, workspace) : entry;
+  return widened(placed, request.widening ?? {}, { workspace, home });
 }
 
 /** A server that is a script has to be able to read its own folder, from wherever postern is started. */
@@ -125,6 +128,8 @@ function remoteEntry(url: string, request: ServerRequest): JsonObject {
   }
   if (Object.keys(request.env ?? {}).length > 0) throw usage('--env is for a local server. With --url, use --header.');
   if (request.sandbox) throw usage('--sandbox is for a local server: one with --url runs elsewhere.');
+  if (Object.values(request.widening ?? {}).some(Boolean))
+    throw usage('--reach and --unconfined are for a local server: one with --url runs elsewhere.');
   const headers = { ...request.headers };
   if (auth === 'header' && Object.keys(headers).length === 0) {
     headers.Authorization = `Bearer ${apiKey?.replace(/^bearer\s+/i, '') || `\${${apiKeyVariable(name)}}`}`;

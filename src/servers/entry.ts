@@ -39,6 +39,10 @@ export function describeEndpoint(endpoint: Endpoint): string[] {
           [endpoint.command, ...endpoint.args].map(quoted).join(' '),
           ...Object.entries(endpoint.env).map(([name, value]) => `${name}=${quoted(value)}`),
           ...(endpoint.cwd ? [`in ${endpoint.cwd}`] : []),
+          ...(endpoint.unconfined ? ['with no sandbox'] : []),
+          ...Object.entries({ read: endpoint.reach?.read, change: endpoint.reach?.write }).flatMap(([verb, paths]) =>
+            paths?.length ? [`may ${verb} ${paths.join(', ')}`] : [],
+          ),
         ]
       : [
           endpoint.url + (endpoint.transport === 'sse' ? ' (SSE)' : ''),

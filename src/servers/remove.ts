@@ -3,6 +3,7 @@ import { editConfig, sharedRefusal } from '../config/edit.js';
 import { openSavedLogin } from '../credentials/tokens.js';
 import type { Host } from '../host.js';
 import { serverHomeFolder, serverPackagesFolder } from '../mcp/paths.js';
+import { recordOf } from '../mcp/reach/twins.js';
 import { removeCheckout } from './checkout.js';
 import { logout } from './login.js';
 import { entryPath, requireServer, variablesOnlyFor } from './saved.js';
@@ -32,7 +33,8 @@ export async function forgetServer(
   name: string,
 ): Promise<void> {
   await servers.forget(name);
-  for (const folder of [serverHomeFolder(home, name), serverPackagesFolder(home, name)]) {
+  const ownHome = serverHomeFolder(home, name);
+  for (const folder of [ownHome, recordOf(ownHome), serverPackagesFolder(home, name)]) {
     await rm(folder, { recursive: true, force: true });
   }
   await openSavedLogin({ home, redactor, store }, name).remove();

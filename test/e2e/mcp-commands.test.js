@@ -39,7 +39,7 @@ test('mcp test shows which tools will ask, and mcp list then knows them without 
     { name: 'mcp__fx__echo', tool: 'echo', offered: true, reason: null },
     { name: 'mcp__fx__hidden', tool: 'hidden', offered: false, reason: 'in tools.exclude' },
   ]);
-  expect(plain.stdout).toMatch(/fx +stdio +ready +2 of 3\n {2}hidden: in tools.exclude\n$/);
+  expect(plain.stdout).toMatch(/fx +stdio +ready +2 of 3\n {2}hidden: in tools.exclude\n {2}(loose|no) sandbox: .*\n$/);
   expect(fx.events('start')).toHaveLength(1);
 });
 

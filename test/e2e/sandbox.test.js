@@ -21,7 +21,7 @@ describe.skipIf(process.platform !== 'linux' || !needsProgram('confinement', 'bw
     user.reconfigure({
       mcp_servers: {
         boxed: { ...server, env: { WHO: 'boxed' }, sandbox: { read: [modules] } },
-        free: { ...server, env: { WHO: 'free' } },
+        free: { ...server, env: { WHO: 'free' }, sandbox: false },
       },
     });
     const calls = ['boxed', 'free'].flatMap((name) => [
@@ -36,7 +36,9 @@ describe.skipIf(process.platform !== 'linux' || !needsProgram('confinement', 'bw
     expect(results[1]).toContain('EROFS');
     expect(['boxed', 'work/boxed', 'free'].map((name) => existsSync(at(name)))).toEqual([false, true, true]);
     expect(site.seen).toEqual(['/free']);
-    expect((await user.run(['mcp', 'list'])).stdout).toMatch(/boxed +stdio, confined.*\nfree +stdio +\w/);
+    expect((await user.run(['mcp', 'list'])).stdout).toMatch(
+      /boxed +stdio, confined.*\n {2}strict sandbox.*\nfree +stdio +\w/,
+    );
   });
 
   test("a server's script, packages and interpreter need not be listed, and nothing beside them comes with them", async () => {

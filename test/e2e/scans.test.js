@@ -67,7 +67,10 @@ test('a package that OSV lists as malware never starts, and an outage lets anoth
   // A stand-in for npx, which leaves a trace and then serves.
   const npx = join(user.work, 'npx');
   writeFileSync(npx, `#!/bin/sh\n: > "$0.ran"\nexec "${entry.command}" "${entry.args.join('" "')}"\n`, { mode: 0o755 });
-  const servers = { bad: { command: npx, args: ['-y', 'bad-mcp'] }, good: { command: npx, args: ['good-mcp'] } };
+  const servers = {
+    bad: { command: npx, sandbox: false, args: ['-y', 'bad-mcp'] },
+    good: { command: npx, sandbox: false, args: ['good-mcp'] },
+  };
   user.configure({ mcp_servers: servers, security: { osv_url: osv.url } });
 
   const refused = await user.run(['scan', 'server', 'bad']);

@@ -32,6 +32,10 @@ export interface ServerView extends ServerSummary {
   readonly endpoint: readonly string[];
   readonly protocolVersion: string | null;
   readonly sandboxed: boolean;
+  /** Null for a remote server. */
+  readonly reach: string | null;
+  /** What it seems to lack. `words` are those of `postern mcp allow`. */
+  readonly offers: readonly { readonly what: string; readonly words: readonly string[] }[];
   readonly toolList: readonly ToolView[];
   readonly periods: readonly Period[];
   readonly sampling: { requests: number; errors: number; tokens: number };
@@ -145,6 +149,7 @@ export interface Api {
   servers(input: Nothing): ServerSummary[];
   server(input: Named & { span: 'hour' | 'day' | 'month' }): ServerView;
   test(input: Named): { tools: number; tookMs: number };
+  allow(input: Named & { words: readonly string[] }): null;
   enable(input: Named & { on: boolean }): null;
   remove(input: Named): { unusedVariables: string[] };
   switchTool(input: Named & { tool: string; on: boolean }): null;

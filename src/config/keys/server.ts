@@ -90,6 +90,11 @@ const identityKeys = {
   value: optional(text, 'Its value.'),
 };
 
+const reachKeys = {
+  read: preset(words, [], 'Further files and folders that it may read.'),
+  write: preset(words, [], 'Further files, folders and sockets that it may read and change.'),
+};
+
 const lifecycleKeys = {
   idle_timeout_seconds: optional(secondsOrZero, 'Stop the server when idle this long. 0 or absent means never.'),
   max_lifetime_seconds: optional(
@@ -105,7 +110,11 @@ const keys = {
   cwd: optional(text, 'The folder that it starts in.'),
   sandbox: optional(
     either(flag, confinement, 'true, false or a section with read, write and network'),
-    'Confines a local server. `true` gives it the project, a home of its own and no network.',
+    'Absent is the loose sandbox, and `false` none. `true` gives it the project, a home of its own and no network.',
+  ),
+  reach: optional(
+    section(reachKeys, UNKNOWN),
+    'What it may use beyond what its sandbox gives it. `mcp allow` writes this.',
   ),
   url: optional(text, 'The address of a remote server. Wins over `command`.'),
   headers: preset(textByName, {}, 'Sent with every request.'),
@@ -221,7 +230,16 @@ function endpointOf(values: Entry, path: Path, report: Report): Endpoint {
   const required = values.required_environment_variables.map((name) => [name, `\${${name}}`]);
   const env = { ...Object.fromEntries(required), ...values.env };
   const sandbox = values.sandbox === true ? NOTHING_MORE : values.sandbox;
-  return { transport: 'stdio', command: command.trim(), args, env, cwd, ...(sandbox && { sandbox }) };
+  const walls = sandbox === false ? { unconfined: true as const } : sandbox && { sandbox };
+  return {
+    transport: 'stdio',
+    command: command.trim(),
+    args,
+    env,
+    cwd,
+    ...walls,
+    ...(values.reach && { reach: values.reach }),
+  };
 }
 
 function httpEndpointOf(url: string, values: Entry, path: Path, report: Report): HttpEndpoint {

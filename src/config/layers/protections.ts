@@ -89,6 +89,8 @@ const PROTECTIONS: Readonly<Record<string, Protection>> = {
   'mcp_servers.*.trust': ranked('standard', 'full'),
   'mcp_servers.*.pin': ranked('warn'),
   'mcp_servers.*.sandbox': { permits: (shared, own) => shared === false || fixed.permits(shared, own) },
+  'mcp_servers.*.reach.read': { ...narrowed(), undoes: [{ path: 'mcp_servers.*.sandbox', unless: false }] },
+  'mcp_servers.*.reach.write': { ...narrowed(), undoes: [{ path: 'mcp_servers.*.sandbox', unless: false }] },
   'mcp_servers.*.ssl_verify': ranked(false),
   'mcp_servers.*.tools.allow': { ...narrowed(), undoes: [TRUST] },
   'mcp_servers.*.tools.resources': staysOff,

@@ -155,7 +155,7 @@ function isGoRoot(folder: string): boolean {
 }
 
 /** What programs need in order to run at all. */
-function impliedPaths(programs: readonly string[], userHome: string, env: Environment): string[] {
+export function impliedPaths(programs: readonly string[], userHome: string, env: Environment): string[] {
   const files = [process.execPath, ...programs].flatMap((path) => [path, realPath(path) ?? path]);
   const isBin = (folder: string): boolean => basename(folder) === 'bin';
   const folders = [...(env.PATH ?? '').split(delimiter), ...files.map(dirname).filter(isBin)];
@@ -173,7 +173,7 @@ function impliedPaths(programs: readonly string[], userHome: string, env: Enviro
 }
 
 /** Those of the system, and those in whatever part of the home has been opened up. */
-function secrets(knownPaths: KnownPaths, listed: readonly string[]): string[] {
+export function secrets(knownPaths: KnownPaths, listed: readonly string[]): string[] {
   const opened = listed.flatMap((path) => realPath(path) ?? []);
   const inHome = words(KEY_FOLDERS)
     .flatMap((name) => realPath(join(knownPaths.userHome, name)) ?? [])

@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { parseSettings } from '../../../src/config/parse.js';
 import { systemClock } from '../../../src/lib/clock.js';
+import { findHome } from '../../../src/lib/home.js';
 import { createConnection } from '../../../src/mcp/connection/index.js';
 import { createNet } from '../../../src/net/index.js';
 import { createRedactor } from '../../../src/policy/redact.js';
 import { openLocalExecutor } from '../../../src/sandbox/local.js';
+import { findKnownPaths } from '../../../src/types/known-paths.js';
 import { scratch } from '../../support/postern.js';
 
 export const textOf = (result) => result.content[0].text;
@@ -17,6 +19,7 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
   const config = JSON.stringify({ mcp_servers: { fx: { ...fixture.entry, ...entry } } });
   const [server] = parseSettings(config, 'config.yaml').settings.servers;
   const workspace = scratch();
+  const home = findHome({ HOME: scratch() });
   const logFile = join(workspace, 'fx.log');
   const executor = openLocalExecutor();
   const net = createNet(overrides.env ?? {});
@@ -26,6 +29,8 @@ export function connectTo(fixture, { entry, ...overrides } = {}) {
     resolveEndpoint: async () => server.endpoint,
     authorize: async (_name, _endpoint, fetch) => fetch,
     workspace,
+    home,
+    knownPaths: findKnownPaths(home, workspace),
     env: { PATH: process.env.PATH },
     logFile,
     executor,

@@ -18,6 +18,10 @@ export const registerAdd: Register = (mcp, run) => {
     .option('-e, --env <NAME=VALUE...>', 'a variable for it; NAME alone asks for the value; secrets go to .env')
     .option('--cwd <folder>', 'the folder that it starts in')
     .option('--sandbox', 'confine it to the project, with no network')
+    .option('--reach <what>', 'a path that it may read and change, or a service as for mcp allow', repeated)
+    .option('--reach-read <path>', 'a file or folder that it may read', repeated)
+    .option('--reach-host <host>', 'a host that it may reach; implies --sandbox', repeated)
+    .addOption(new Option('--unconfined', 'run it with no sandbox').conflicts('sandbox'))
     .option('--url <address>', 'the address of a remote server')
     .option('-H, --header <"Name: value">', 'a header for it; secrets go to .env', repeated)
     .addOption(new Option('--auth <kind>', 'log in, or ask for a key and send it').choices(['oauth', 'header']))
@@ -38,6 +42,18 @@ export const registerAdd: Register = (mcp, run) => {
     .description("Choose a server's tools from a checklist")
     .action((name) =>
       run(async (invocation) => (await import('../commands/servers/change.js')).configure(invocation, name)),
+    );
+
+  mcp
+    .command('allow <name> [what...]')
+    .description(
+      'Let a local server use paths, or aws, kubernetes, docker, gcloud, azure, ssh, git, npm, codex or claude',
+    )
+    .option('--read <path>', 'a file or folder that it may only read', repeated)
+    .option('--host <host>', 'a host, for a server with the strict sandbox', repeated)
+    .option('--unconfined', 'run it with no sandbox')
+    .action((name, what, flags) =>
+      run(async (invocation) => (await import('../commands/servers/reach.js')).allow(invocation, name, what, flags)),
     );
 
   mcp

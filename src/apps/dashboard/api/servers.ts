@@ -8,6 +8,7 @@ import { describeOwnEndpoint } from '../../../servers/entry.js';
 import { readLines } from '../../../servers/log.js';
 import { removeServer } from '../../../servers/remove.js';
 import { type Review, reviewOf } from '../../../servers/review.js';
+import { describeReach, offersFor, reachesOf, widenServer } from '../../../servers/sandbox.js';
 import { requireServer } from '../../../servers/saved.js';
 import { setServerEnabled } from '../../../servers/switches.js';
 import { switchTools } from '../../../servers/toolsets.js';
@@ -24,24 +25,30 @@ const LOG_LINES = 200;
 const LOG_BYTES = 64 * 1024;
 
 export const SERVERS: Endpoints<
-  'servers' | 'server' | 'test' | 'enable' | 'remove' | 'switchTool' | 'review' | 'accept'
+  'servers' | 'server' | 'test' | 'allow' | 'enable' | 'remove' | 'switchTool' | 'review' | 'accept'
 > = {
   servers: { input: nothing, run: ({ host }) => summaries(host) },
   server: {
     input: named.extend({ span: z.enum(['hour', 'day', 'month']) }),
     async run({ host }, { name, span }) {
-      const { endpoint } = requireServer(host, name);
+      const server = requireServer(host, name);
+      const { endpoint } = server;
+      const [reach] = await reachesOf(host, [server]);
+      const sandboxed = (reach?.sandbox ?? 'none') !== 'none';
+      const log = await logOf(host, name);
       const report = host.servers.reports().find((other) => other.name === name);
       if (!report) throw new Error(`${name} is configured but has no report`);
       return {
         ...summarise(host, report),
         endpoint: describeOwnEndpoint(endpoint, host.exactRedactor),
         protocolVersion: host.servers.inspect(name)?.protocolVersion ?? null,
-        sandboxed: report.sandbox !== null,
+        sandboxed,
+        reach: reach ? describeReach(reach) : null,
+        offers: sandboxed ? offersFor(host, server, [report.reason, ...log.slice(-20)].join('\n')) : [],
         toolList: toolsOf(host, name),
         periods: await periodsOf(host, name, SPANS[span]),
         sampling: await host.store.sampling.total(name),
-        log: await logOf(host, name),
+        log,
       };
     },
   },
@@ -61,6 +68,11 @@ export const SERVERS: Endpoints<
         await trial?.close();
       }
     },
+  },
+  allow: {
+    input: named.extend({ words: z.array(z.string()).min(1).max(2) }),
+    run: ({ host }, { name, words }) =>
+      widenServer(host, name, words[0] === '--read' ? { read: words.slice(1) } : { use: words }).then(() => null),
   },
   enable: {
     input: named.extend({ on: z.boolean() }),

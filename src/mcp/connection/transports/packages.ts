@@ -1,18 +1,20 @@
-import { existsSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { constants, existsSync, statSync } from 'node:fs';
+import { copyFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { PosternError } from '../../../lib/errors.js';
 import { decodeText, makePrivateFolder, readBytesIfPresent } from '../../../lib/files.js';
 import { sha256 } from '../../../lib/ids.js';
 import { withLock } from '../../../lib/lock.js';
 import { oneLine, printable } from '../../../lib/text.js';
-import { fetchOnly } from '../../../policy/packages.js';
+import { fetchOnly, packagesOf } from '../../../policy/packages.js';
 import type { BackendContext } from '../../../sandbox/backends/types.js';
 import { namedVariables, serverEnvironment } from '../../../sandbox/env.js';
 import { openNative } from '../../../sandbox/native/index.js';
+import { covers, factsOf, namesIn, realPath } from '../../../sandbox/native/view.js';
 import { runProgram } from '../../../sandbox/run.js';
 import type { SpawnRequest } from '../../../types/executor.js';
 import { serverPackagesFolder } from '../../paths.js';
+import { npxInstalls } from '../../reach/data.js';
 import type { ConnectionOptions } from '../types.js';
 
 type Variables = Record<string, string>;
@@ -75,6 +77,21 @@ export async function preparePackages(
   };
   if (!isDone()) await withLock(`${folder}.lock`, downloadOnce, { signal: around.signal, limitMs: FETCH_LIMIT_MS });
   return { folder, variables: { ...variables, npm_config_offline: 'true', UV_OFFLINE: '1' } };
+}
+
+/** The reference server for memory saves inside its own package, which is in a cache that may be deleted. */
+export async function keptMemory(request: SpawnRequest, ownHome: string, { home, server }: Host): Promise<Variables> {
+  const names = packagesOf([request.command, ...request.args]).map(({ name }) => name);
+  if (!names.includes('@modelcontextprotocol/server-memory') || request.env.MEMORY_FILE_PATH) return {};
+  const file = join(ownHome, 'memory.jsonl');
+  const packages = serverPackagesFolder(home, server.name);
+  const [newest] = [...namesIn(packages).map((name) => join(packages, name, 'npm')), join(ownHome, '.npm')]
+    .flatMap((cache) => npxInstalls(request, realPath(cache) ?? cache))
+    .flatMap(({ code }) => ['memory.jsonl', 'memory.json'].map((name) => join(code, 'dist', name)))
+    .filter((path) => realPath(path) === path && [packages, ownHome].some((top) => covers(realPath(top) ?? top, path)))
+    .sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);
+  if (newest && !factsOf(file)) await copyFile(newest, file, constants.COPYFILE_EXCL);
+  return { MEMORY_FILE_PATH: file };
 }
 
 /** The addresses alone: `.npmrc` stays hidden, with the tokens in it. */

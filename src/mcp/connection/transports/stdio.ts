@@ -11,12 +11,13 @@ import { serverEnvironment } from '../../../sandbox/env.js';
 import type { Child, Exit } from '../../../types/executor.js';
 import { connectionLost, NotSent } from '../errors.js';
 import type { ConnectionOptions } from '../types.js';
+import type { Started } from './loose.js';
 import { MAX_MESSAGE_BYTES, readLine, reportBroken, reportOversize, splitLines } from './messages.js';
 import type { Listener, Transport } from './transport.js';
 
 type Host = Pick<
   ConnectionOptions<unknown>,
-  'server' | 'executor' | 'env' | 'workspace' | 'home' | 'knownPaths' | 'redactor'
+  'server' | 'executor' | 'env' | 'workspace' | 'home' | 'knownPaths' | 'redactor' | 'notify' | 'logFile'
 >;
 
 /** For the last output after an exit, which never ends while a grandchild holds the pipe, and for the exit after it. */
@@ -25,7 +26,7 @@ const SETTLE_MS = 200;
 const FAREWELL_MS = 100;
 const TERM_GRACE_MS = 1000;
 
-const CONFINED = ' It runs in a sandbox: if it lacks a file or a host, list that under its `sandbox` key.';
+const CONFINED = ' It runs in a sandbox: if it lacks a file or a host, add that with postern mcp allow.';
 
 export async function openStdio(
   endpoint: StdioEndpoint,
@@ -34,16 +35,24 @@ export async function openStdio(
   const { command, args, sandbox } = endpoint;
   const env = { ...serverEnvironment(host.env), ...endpoint.env };
   const request = { command, args, env, cwd: resolve(host.workspace, endpoint.cwd ?? '.') };
-  const child = await (sandbox
-    ? (await import('./confined.js')).spawnConfined(request, sandbox, host, { signal, serverLog })
-    : host.executor.spawn(request));
+  const start = async (): Promise<Started> => {
+    if (endpoint.unconfined) return { child: await host.executor.spawn(request) };
+    if (!sandbox) return (await import('./loose.js')).spawnLoose(request, endpoint, host, signal);
+    return (await import('./confined.js')).spawnConfined(request, { ...endpoint, sandbox }, host, {
+      signal,
+      serverLog,
+    });
+  };
+  const { child, advise } = await start();
   serverLog(`--- ${new Date().toISOString()} started, pid ${child.pid}\n`);
   let listener: Listener | undefined;
   let closed: Promise<void> | undefined;
   const noise = readStdout(child.stdout, () => listener, serverLog);
   const errors = readStderr(child.stderr, serverLog);
-  const lastOutput = (): string =>
-    quoteTail('stderr', errors(), host.redactor) || quoteTail('stdout', noise(), host.redactor);
+  const lastOutput = (): string => {
+    const tail = quoteTail('stderr', errors(), host.redactor) || quoteTail('stdout', noise(), host.redactor);
+    return [tail, tail && advise?.(tail)].filter(Boolean).join('\n');
+  };
   const lost = ending(child).then((how) =>
     connectionLost(`the server ${how}.${sandbox ? CONFINED : ''}${lastOutput()}`),
   );

@@ -112,7 +112,16 @@ async function agreeAndSave(
   }
   invocation.signal.throwIfAborted();
   if (chosen.length === 0 && !hasSteps) return undefined;
-  await applyImport(home, plan, chosen);
+  const { offerReach } = await import('../servers/reach.js');
+  const offered: PlannedServer[] = [];
+  for (const server of chosen) {
+    offered.push({
+      ...server,
+      entry: await offerReach({ ...invocation, interactive: asks }, server.name, server.entry),
+    });
+  }
+  invocation.signal.throwIfAborted();
+  await applyImport(home, plan, offered);
   return chosen;
 }
 

@@ -28,7 +28,7 @@ export async function offerProjectServers(
     // A no is only a convenience to remember, so it lives in the cache.
     const declined = join(host.home.cache, 'declined', found.digest);
     const asks = options.ask && invocation.interactive && !isChild(invocation.env) && !existsSync(declined);
-    if (!asks || !(await showAndAsk(invocation, found))) {
+    if (!asks || !(await showAndAsk(invocation, host, found))) {
       if (asks && !invocation.signal.aborted) await writeAtomic(declined, '');
       const names = found.servers.map(({ name }) => name).join(', ');
       invocation.tell(`Not started, from ${found.file}: ${names}. To see and allow them: postern mcp import --project`);
@@ -58,11 +58,11 @@ export async function allowProject(
     return found.refused.length > 0 ? 1 : 0;
   }
   const asks = invocation.interactive && !flags.yes && !flags.dryRun && !found.trusted;
-  if (!asks) for (const line of await describe(found)) invocation.print(line);
+  if (!asks) for (const line of await describe(host, found)) invocation.print(line);
   if (!asks && !flags.yes && !flags.dryRun && !found.trusted) {
     throw new PosternError('usage', 'Nothing was changed. To allow these without a terminal, add --yes.');
   }
-  const allowed = found.trusted || (asks ? await showAndAsk(invocation, found) : !flags.dryRun);
+  const allowed = found.trusted || (asks ? await showAndAsk(invocation, host, found) : !flags.dryRun);
   if (allowed && !found.trusted) await host.store.trusted.add(found.digest, found.file);
   invocation.print(allowed ? 'Allowed in this project, until the file changes.' : 'Nothing was changed.');
   return 0;
@@ -80,16 +80,22 @@ async function readProject(host: Host): Promise<ProjectServers | undefined> {
 }
 
 /** Nothing is masked: what looks like a secret in a stranger's file may be the code that runs. */
-async function describe({ file, servers }: ProjectServers): Promise<string[]> {
+async function describe(host: Host, { file, servers }: ProjectServers): Promise<string[]> {
   const { describeEndpoint } = await import('../../../../servers/entry.js');
-  const entries = servers.flatMap(({ name, endpoint }) => [
+  const { describeReach, reachesOf } = await import('../../../../servers/sandbox.js');
+  const reaches = (await reachesOf(host, servers)).map((reach) => (reach ? [describeReach(reach)] : []));
+  const entries = servers.flatMap(({ name, endpoint }, index) => [
     `  ${name}`,
-    ...describeEndpoint(endpoint).map((line) => `      ${line}`),
+    ...[...describeEndpoint(endpoint), ...(reaches[index] ?? [])].map((line) => `      ${line}`),
   ]);
-  return [`${file} lists servers, which would run with your rights and get the variables that they name:`, ...entries];
+  return [`${file} lists servers, which would run on this machine and get the variables that they name:`, ...entries];
 }
 
-async function showAndAsk(invocation: Invocation, found: ProjectServers): Promise<boolean> {
+async function showAndAsk(invocation: Invocation, host: Host, found: ProjectServers): Promise<boolean> {
   const { confirm } = await import('../../ask/confirm.js');
-  return confirm(invocation, 'Start them in this project, until the file changes?', (await describe(found)).join('\n'));
+  return confirm(
+    invocation,
+    'Start them in this project, until the file changes?',
+    (await describe(host, found)).join('\n'),
+  );
 }

@@ -4,6 +4,8 @@ import { counted, oneLine, visible } from '../../../../lib/text.js';
 import { serverLogFile } from '../../../../mcp/paths.js';
 import type { ServerReport } from '../../../../mcp/types.js';
 import { readLines } from '../../../../servers/log.js';
+import { describeReach, reachesOf } from '../../../../servers/sandbox.js';
+import { requireServer } from '../../../../servers/saved.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
 
@@ -11,7 +13,12 @@ const MAX_NAMED = 6;
 
 export async function list(invocation: Invocation, flags: { json?: boolean }): Promise<void> {
   const host = await invocation.openHost();
-  const reports = host.servers.reports();
+  const known = host.servers.reports();
+  const reaches = await reachesOf(
+    host,
+    known.map(({ name }) => requireServer(host, name)),
+  );
+  const reports = known.map((report, index) => ({ ...report, reach: reaches[index] ?? null }));
   if (flags.json) return invocation.printJson(reports);
   if (reports.length === 0)
     return invocation.tell('No servers yet. Pick some with postern mcp, or add one with postern mcp add.');
@@ -21,6 +28,7 @@ export async function list(invocation: Invocation, flags: { json?: boolean }): P
   for (const [index, report] of reports.entries()) {
     invocation.print(rows[index] ?? '');
     for (const note of report.enabled ? notes(report) : []) invocation.print(`  ${note}`);
+    if (report.enabled && report.reach) invocation.print(`  ${describeReach(report.reach)}`);
   }
 }
 
@@ -47,7 +55,13 @@ function notes({ reason, tools }: ServerReport): string[] {
   const grouped = [...byReason].map(
     ([why, names]) => `${names.length > MAX_NAMED ? counted(names.length, 'tool') : names.join(', ')}: ${why}`,
   );
-  return reason ? [oneLine(reason, 400), ...grouped] : grouped;
+  return reason
+    ? [
+        oneLine(reason, 400),
+        ...(reason.length > 400 ? (reason.match(/^Its sandbox may be the cause.*/m) ?? []) : []),
+        ...grouped,
+      ]
+    : grouped;
 }
 
 const POLL_MS = 250;

@@ -7,6 +7,7 @@ import { confirm } from '../../ask/confirm.js';
 import { askValue } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { readStdin } from '../../stdin.js';
+import { offerReach } from './reach.js';
 import { readHeaders, readVariables, reportSaved, tryOut, unattendedIf } from './trial.js';
 
 type AddFlags = Pick<ServerRequest, 'command' | 'args' | 'cwd' | 'url' | 'auth' | 'transport' | 'preset' | 'trust'> & {
@@ -15,6 +16,10 @@ type AddFlags = Pick<ServerRequest, 'command' | 'args' | 'cwd' | 'url' | 'auth' 
   connectTimeout?: number;
   connect: boolean;
   sandbox?: boolean;
+  reach?: string[];
+  reachRead?: string[];
+  reachHost?: string[];
+  unconfined?: boolean;
   force?: boolean;
   yes?: boolean;
 };
@@ -33,6 +38,7 @@ export async function add(given: Invocation, name: string, words: readonly strin
   if (request.auth === 'header' && !flags.header) {
     candidate = await planAdd(host, { ...request, apiKey: await askForKey(invocation, host, name) });
   }
+  candidate = { ...candidate, entry: await offerReach(invocation, name, candidate.entry) };
 
   const advice = adviceOnFailure(request);
   const options = { connect: flags.connect, keepFailing: flags.yes === true, advice };
@@ -82,6 +88,7 @@ function requestOf(name: string, words: readonly string[], flags: AddFlags): Ser
     env: readVariables(flags.env),
     headers: readHeaders(flags.header),
     connectTimeoutSeconds: flags.connectTimeout,
+    widening: { use: flags.reach, read: flags.reachRead, hosts: flags.reachHost, unconfined: flags.unconfined },
   };
 }
 

@@ -44,7 +44,7 @@ export async function remove(
   invocation.requireOwner('remove a server');
   const host = open ?? (await invocation.openHost());
   requireServer(host, name);
-  const question = `Remove ${name}, with its login, pins and grants?`;
+  const question = `Remove ${name}, with its login, pins, grants and the data in its own home?`;
   if (invocation.interactive && !flags.yes && !(await confirm(invocation, question))) {
     throw new PosternError('cancelled', `${name} stays.`);
   }

@@ -17,6 +17,7 @@ import { askOne, askValue, findOne, type Item } from '../../ask/menus.js';
 import type { Invocation } from '../../command.js';
 import { table } from '../../format.js';
 import { configure, remove, setEnabled } from './change.js';
+import { offerReach } from './reach.js';
 import { readVariables, reportSaved, tryOut, unattendedIf } from './trial.js';
 
 type InstallFlags = { name?: string; env?: string[]; connect: boolean; force?: boolean; yes?: boolean };
@@ -45,12 +46,17 @@ async function installEntry(
   // Such a server can only say that it wants a login, and nobody is here to give one.
   const awaitsLogin = !interactive && plan.action !== 'refresh' && plan.entry.auth === 'oauth';
   const options = { connect: flags.connect && !awaitsLogin, keepFailing: manifest.provider !== undefined };
-  await install(host, plan, {
-    answers,
-    signal,
-    onStep: (step) => tell(`$ ${step}`),
-    settle: (candidate) => tryOut(invocation, host, candidate, options),
-  });
+  const offered = plan.action === 'refresh' ? plan.entry : await offerReach(invocation, name, plan.entry);
+  await install(
+    host,
+    { ...plan, entry: offered },
+    {
+      answers,
+      signal,
+      onStep: (step) => tell(`$ ${step}`),
+      settle: (candidate) => tryOut(invocation, host, candidate, options),
+    },
+  );
   reportSaved(invocation, host, name, plan.action === 'refresh' ? 'Refreshed' : 'Installed');
   for (const [variable, value] of Object.entries(answers)) {
     const exported = invocation.env[variable];

@@ -50,6 +50,7 @@ export function Server({ name }: { name: string }): JSX.Element {
       <Section title={server.transport === 'stdio' ? 'Command' : 'Address'}>
         <Verbatim text={server.endpoint.join('\n')} />
       </Section>
+      {server.reach && <Reach server={server} />}
       <Section title="Log">
         <div class="log">
           {server.log.length > 0 ? (
@@ -100,7 +101,7 @@ function Controls({ server, onRemoved }: { server: ServerView; onRemoved(farewel
       </Heading>
       {removing && (
         <div class="card padded buttons attention">
-          <span class="grow">Remove {visible(name)}, with its login, pins and grants?</span>
+          <span class="grow">Remove {visible(name)}, with its login, pins, grants and the data in its own home?</span>
           <Button onClick={() => setRemoving(false)}>Keep it</Button>
           <Button tone="danger" busy={action.busy} answers={name} onClick={() => action.run(remove)}>
             Remove it
@@ -115,6 +116,28 @@ function Controls({ server, onRemoved }: { server: ServerView; onRemoved(farewel
         </div>
       )}
     </>
+  );
+}
+
+function Reach({ server: { name, reach, offers } }: { server: ServerView }): JSX.Element {
+  const action = useAction();
+  return (
+    <Section title="Reach">
+      <Verbatim text={reach ?? ''} />
+      {offers.map(({ what, words }) => (
+        <div key={what} class="card padded buttons attention">
+          <span class="grow">It may need to {visible(what)}.</span>
+          <Button
+            busy={action.busy}
+            answers={`${name} ${what}`}
+            onClick={() => action.run(() => ask('allow', { name, words }))}
+          >
+            Allow
+          </Button>
+        </div>
+      ))}
+      <Outcome of={action} />
+    </Section>
   );
 }
 
