@@ -1,13 +1,15 @@
 // A stored conversation, which runs one turn at a time under its lease.
+
 import { errorMessage } from '../lib/errors.js';
-import { newId } from '../lib/ids.js';
 import type { Redactor } from '../lib/runtime.js';
 import { oneLine, printable } from '../lib/text.js';
+import { noteMessage, noteStored } from '../policy/flows/record.js';
 import type { Conversations } from '../store/conversations.js';
 import { type Content, contentText } from '../types/content.js';
 import type { HostEvent, TurnResult } from '../types/events.js';
 import type { Model } from '../types/model.js';
 import { NO_USAGE } from '../types/model.js';
+import { newTurn } from '../types/origins.js';
 import type { Prompter } from '../types/prompter.js';
 import type { CallContext, Principal, Toolbox } from '../types/tools.js';
 import { History } from './history.js';
@@ -22,7 +24,9 @@ export interface TurnOptions {
   readonly maxSteps?: number;
   /** Ends the system prompt: what the model should know of where its reply goes. */
   readonly briefing?: string;
-  /** For a caller that makes calls of its own which belong to this turn. */
+  /** Who wrote the message, where that was not the user. */
+  readonly from?: string;
+  /** For a caller that makes calls of its own which belong to this turn, or keeps the origins between turns. */
   readonly turn?: CallContext['turn'];
   emit(event: HostEvent): void;
   /** Is given what made the turn fail. */
@@ -61,16 +65,7 @@ export function openConversation(options: ConversationOptions): Conversation {
 
   const send: Conversation['send'] = async (
     given,
-    {
-      model,
-      signal,
-      prompter,
-      emit,
-      onError,
-      briefing,
-      turn = { id: newId(), suspicious: false },
-      maxSteps = options.maxSteps(),
-    },
+    { model, signal, prompter, emit, onError, briefing, from, turn = newTurn(), maxSteps = options.maxSteps() },
   ) => {
     const content = given.map((block) =>
       block.type === 'text' ? { ...block, text: redactor.redact(block.text) } : block,
@@ -79,10 +74,20 @@ export function openConversation(options: ConversationOptions): Conversation {
     let held: History | undefined;
     const ending = await withHistory(oneLine(printable(contentText(content)), 60), async (history) => {
       held = history;
-      if (content.length > 0) await history.append({ role: 'user', content });
+      const { origins } = turn;
+      // What a summary stands for was read all the same, and another process may have added to the conversation.
+      if (origins.messages !== history.count)
+        noteStored(origins, history.count === history.stored.length ? history.stored : await store.messages(id));
+      if (content.length > 0) {
+        const message = { role: 'user' as const, content, ...(from && { from }) };
+        await history.append(message);
+        noteMessage(origins, message);
+      }
       const systemPrompt = async (): Promise<string> =>
         [await options.systemPrompt(signal), briefing].filter(Boolean).join('\n\n');
-      return runTurn({ model, toolbox, history, context, maxSteps, systemPrompt });
+      return runTurn({ model, toolbox, history, context, maxSteps, systemPrompt }).finally(() => {
+        origins.messages = history.count;
+      });
     }).catch((error: unknown) => {
       if (signal.aborted) return { stop: 'cancelled' as const, text: '' };
       onError?.(error);

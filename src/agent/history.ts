@@ -70,6 +70,11 @@ export class History {
     return this.#messages;
   }
 
+  /** Of all stored messages, the summarised ones too. */
+  get count(): number {
+    return this.#summarised + this.#messages.length;
+  }
+
   /** An estimate. */
   get tokens(): number {
     return sum(this.#sizes) + textTokens(this.#summary ?? '');

@@ -55,13 +55,16 @@ export async function runTurn(turn: Turn): Promise<Pick<TurnResult, 'stop' | 'te
     if (calls.length === 0) return { stop: reply.stop === 'end' ? 'answered' : reply.stop, text };
     const toolFor = ({ name, arguments: args }: CallPart): Tool | undefined =>
       toolbox.toolFor({ name, args }, context.principal);
+    const beforeReading = context.turn.origins.sources.size === 0;
     await runInOrder(calls, toolFor, async ({ id: callId, name, arguments: args }: CallPart) => {
       let spent = NO_USAGE;
       const spend = (usage: Usage): void => {
         spent = addUsage(spent, usage);
       };
       const { result, server } =
-        reply.stop === 'end' ? await toolbox.call({ name, args }, { ...context, callId, spend }) : CUT_OFF;
+        reply.stop === 'end'
+          ? await toolbox.call({ name, args }, { ...context, callId, spend, beforeReading })
+          : CUT_OFF;
       await history.append({ role: 'tool', callId, name, result, server }, spent);
     });
     signal.throwIfAborted();

@@ -1,4 +1,5 @@
 // The gate: judges a call's actions, and gets a yes from a grant, a second model or a person where one is needed.
+
 import type { Config } from '../config/load.js';
 import type { Settings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
@@ -12,11 +13,12 @@ import type { Store } from '../store/index.js';
 import { jobPrincipalId } from '../store/jobs.js';
 import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
-import { type AllowlistEntry, type Finding, type KnownPaths, verdictOf } from '../types/findings.js';
+import { type AllowlistEntry, type Finding, isAboutOrigins, type KnownPaths, verdictOf } from '../types/findings.js';
 import type { Decision, Gate, Proposal } from '../types/gate.js';
 import { knownPathsAt } from '../types/known-paths.js';
 import { askModel, type Model, replyText } from '../types/model.js';
 import type { Action, CallContext, GuardedAction } from '../types/tools.js';
+import { flowQuestion, flowReview, isGranted, keepGrants } from './flows.js';
 import {
   ask,
   backendOf,
@@ -49,7 +51,8 @@ export function createGate(given: GateOptions): Gate {
   return async (proposal, context): Promise<Decision> => {
     const options = onExecutor(given, proposal.executor);
     const judgements = await Promise.all(proposal.actions.map((action) => judge(options, action, context.signal)));
-    const all = judgements.flatMap((judgement) => judgement.all);
+    const doubted = await flowQuestion(options.settings(), proposal, context);
+    const all = [...(doubted?.findings ?? []), ...judgements.flatMap((judgement) => judgement.all)];
     const ruling = { decision: verdictOf(all), rules: [...new Set(all.map(({ rule }) => rule))] };
     if (ruling.decision === 'allow') return { ...ruling, allowed: true };
     if (ruling.decision === 'deny') {
@@ -57,8 +60,10 @@ export function createGate(given: GateOptions): Gate {
       const message = `Blocked, and no approval can allow it: ${why}. Nothing was run. ${NO_WAY_ROUND}`;
       return { ...ruling, allowed: false, outcome: 'denied', message };
     }
-    const open = context.turn.suspicious ? all : judgements.flatMap((judgement) => judgement.open);
-    if (open.length === 0) return { ...ruling, allowed: true, approvedBy: 'command_allowlist' };
+    const flows = doubted && !(await isGranted(options.store, doubted, context)) ? doubted : undefined;
+    const own = judgements.flatMap((judgement) => (context.turn.origins.suspicious ? judgement.all : judgement.open));
+    const open = [...(flows?.findings ?? []), ...own];
+    if (open.length === 0) return { ...ruling, allowed: true, approvedBy: doubted ? 'grant' : 'command_allowlist' };
     if (proposal.typedByOwner) return { ...ruling, allowed: true, approvedBy: context.principal.id };
 
     const { executor } = proposal;
@@ -70,12 +75,14 @@ export function createGate(given: GateOptions): Gate {
       role: context.principal.role,
       project: given.knownPaths.project ?? context.workspace,
       backend: backendOf(executor, options.settings().terminal),
-      aboutArguments: await isAboutArguments(options, actions, open, context.signal),
+      aboutArguments: await isAboutArguments(options, actions, own, context.signal),
       programs:
         actions.length === 1 && open.length === 1 ? judgements.find(({ programs }) => programs)?.programs : undefined,
+      flows,
     };
     const outward = judgements.flatMap((judgement) => judgement.outward ?? []);
-    const staysInside = executor?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
+    const staysInside =
+      !flows && executor?.confined && !open.some(({ rule }) => outward.some((other) => other.rule === rule));
     const waiting = (): Promise<void> => proposal.beforeWait(ruling);
     const answer = await getApproval(
       staysInside ? skippingConfined(options) : options,
@@ -129,7 +136,8 @@ async function getApproval(
   const ways = waysToOpen(question.findings);
   if (mode === 'approve' && !ways) return { approvedBy: `approvals.${key}` };
   const unconfined = question.findings.some(isNoSandbox) ? ', or terminal.backend to local' : '';
-  const way = `To allow it, run it in an interactive postern chat, or ${ways || `set approvals.${key} to wait or approve${unconfined}`}`;
+  const advice = question.flows ? `${question.flows.advice}, ` : '';
+  const way = `To allow it, ${advice}run it in an interactive postern chat, or ${ways || `set approvals.${key} to wait or approve${unconfined}`}`;
   const message = `Denied: this needs approval (${reasons(question.findings)}) and nobody is present. Nothing was run. ${way}.`;
   context.emit({ type: 'notice', level: 'warning', text: `${proposal.tool}: ${message}` });
   return { outcome: 'denied', message: `${message} ${NO_WAY_ROUND}` };
@@ -158,14 +166,23 @@ async function priorApproval(
   if (findings.some(({ level }) => level === 'ask-always')) return undefined;
   // An owner who stops the questions for themself has not said yes to whatever a guest may ask.
   if (mode === 'off' && context.principal.role !== 'guest' && !waysToOpen(findings)) return 'approvals off';
-  if (context.turn.suspicious) return undefined;
+  if (context.turn.origins.suspicious) return undefined;
+  const { flows } = question;
   const isGranted = (subject: string): Promise<boolean> =>
     options.store.grants.covers(subject, context.principal.id, context.conversationId);
-  if (await isGranted(grantSubject(question))) return 'grant';
+  // A yes to a tool is none to a new destination.
+  if (!flows?.hasDestination && (await isGranted(grantSubject(question)))) return 'grant';
   const byProgram = await Promise.all(programGrants(question).map(({ subject }) => isGranted(subject)));
   if (byProgram.length > 0 && byProgram.every(Boolean)) return 'grant';
   // A second model cannot see what a script or a build file would do.
   if (findings.some(isNoSandbox)) return undefined;
+  const wish = mode === 'smart' && flows && findings.every(isAboutOrigins) && flowReview(flows, context);
+  if (wish) {
+    await waiting();
+    const text = options.exactRedactor.redact(wish.text);
+    const system = withPolicy(wish.instructions, smartPolicy);
+    return (await approves(() => options.reviewer(context), system, text, context.signal)) ? 'smart model' : undefined;
+  }
   const [action] = actions;
   if (mode !== 'smart' || actions.length !== 1 || action?.kind !== 'command') return undefined;
   const review = {
@@ -190,7 +207,11 @@ async function askPerson(
   const request = {
     id: newId(),
     tool,
-    what: mask(describeActions(question.actions, context.workspace)),
+    what: mask(
+      [describeActions(question.actions, context.workspace), ...(question.flows?.lines ?? [])]
+        .filter(Boolean)
+        .join('\n'),
+    ),
     ...(diff && { diff: mask(diff) }),
     findings: question.findings.map((finding) => ({ ...finding, reason: mask(finding.reason) })),
     choices: choices.map(({ scope, stores }) => ({ scope, stores: mask(stores) })),
@@ -224,6 +245,9 @@ async function remember(
   const { id, role } = context.principal;
   if (role === 'job' && !(await options.store.jobs.list()).some((job) => jobPrincipalId(job.id) === id))
     throw new Error('its job has been removed.');
+  if (question.flows)
+    await keepGrants(options.store, question.flows, choice.scope, context, (text) => options.redactor.redact(text));
+  if (choice.scope === 'server' || question.findings.every(isAboutOrigins)) return;
   const [action] = question.actions;
   const grants = question.programs
     ? programGrants(question)
@@ -349,7 +373,19 @@ export async function passesReview(model: () => Promise<Model>, review: Review, 
   const { command, cwd, findings, ownerPolicy } = review;
   if (command.length > MAX_COMMAND_CHARS) return false;
   const text = JSON.stringify({ command, folder: cwd, flagged: findings.map(({ reason }) => reason) });
-  const system = ownerPolicy ? `${INSTRUCTIONS}\nThe owner adds: ${ownerPolicy}` : INSTRUCTIONS;
+  return approves(model, withPolicy(INSTRUCTIONS, ownerPolicy), text, signal);
+}
+
+function withPolicy(instructions: string, ownerPolicy: string | undefined): string {
+  return ownerPolicy ? `${instructions}\nThe owner adds: ${ownerPolicy}` : instructions;
+}
+
+async function approves(
+  model: () => Promise<Model>,
+  system: string,
+  text: string,
+  signal: AbortSignal,
+): Promise<boolean> {
   try {
     const reply = await askModel(
       await model(),

@@ -1,4 +1,5 @@
 // An approval request: what it shows, the ways to say yes to it, and the wait for its answer.
+
 import { hostname } from 'node:os';
 import type { TerminalSettings } from '../config/settings.js';
 import type { Clock } from '../lib/clock.js';
@@ -9,9 +10,10 @@ import type { ApprovalRecord } from '../store/approvals.js';
 import type { Store } from '../store/index.js';
 import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
-import { type AllowlistEntry, type Finding, NO_SANDBOX } from '../types/findings.js';
+import { type AllowlistEntry, type Finding, isAboutOrigins, NO_SANDBOX } from '../types/findings.js';
 import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
 import type { CallContext, GuardedAction, Principal } from '../types/tools.js';
+import { type FlowQuestion, flowChoices } from './flows.js';
 
 /** A way to say yes, with what it leaves behind: entries for `command_allowlist`, or a grant in the store. */
 export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] };
@@ -27,6 +29,8 @@ export interface Question {
   readonly backend?: { readonly name: string; readonly reach: unknown };
   /** Whether an MCP call was stopped for its arguments, so that a grant must not reach past them. */
   readonly aboutArguments: boolean;
+  /** Set where the call is not shown to be the user's wish, and no earlier yes covers that. */
+  readonly flows?: FlowQuestion;
   /** Where a command asks only because there is no sandbox: its programs with their subcommands, which a yes can cover. */
   readonly programs?: readonly string[];
 }
@@ -100,6 +104,8 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
   });
   const once = choice('once', 'nothing');
   if (findings.some(({ level }) => level === 'ask-always')) return [once];
+  if (question.flows)
+    return [once, ...flowChoices(question.flows, findings.every(isAboutOrigins) ? undefined : grantLabel(question))];
 
   const where = `${grantLocation(question)}${role === 'owner' ? '' : `, for this ${role} alone`}`;
   if (question.programs) {

@@ -109,7 +109,7 @@ function watchLease({ clock, notify }: JobServices, lease: RunLease): { lost: Ab
 }
 
 const MAX_LINES = 20;
-const LINE_CHARS = 500;
+const LINE_CHARS = 700;
 const GAVE_UP = '[FAILED]';
 const SILENT = '[SILENT]';
 

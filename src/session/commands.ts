@@ -52,7 +52,7 @@ export interface CommandTarget {
   readonly folder: SessionFolder;
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T>;
   /** Runs a turn on what a server wrote, in the command's own place in the queue. */
-  sendPrompt(content: readonly Content[], signal: AbortSignal): Promise<TurnResult>;
+  sendPrompt(content: readonly Content[], server: string, signal: AbortSignal): Promise<TurnResult>;
   compact(signal: AbortSignal): Promise<{ before: number; after: number }>;
   /** Tells the model something with the next message. */
   note(text: string): void;
@@ -283,7 +283,7 @@ async function sendPrompt(
   const request = { server: prompt.server, tool: 'prompts/get', args: { name: prompt.name, arguments: args } };
   const { content } = await target.session.readFromServer(request, signal);
   if (content.length === 0) throw new PosternError('empty_prompt', `${prompt.server} gave an empty prompt.`);
-  return { output: [], turn: await target.sendPrompt(content, signal) };
+  return { output: [], turn: await target.sendPrompt(content, prompt.server, signal) };
 }
 
 function promptArguments(prompt: PromptInfo, rest: string): JsonObject {

@@ -1,5 +1,7 @@
 // Questions that a person answers with a typed line, in the terminal and in a chat alike.
+
 import { oneLine, visible } from '../lib/text.js';
+import { type Finding, isAboutOrigins } from '../types/findings.js';
 import type { ApprovalRequest, Clarification } from '../types/prompter.js';
 
 /** How long input must rest before a question that grants something. Shorter gaps are one run of typing. */
@@ -46,13 +48,25 @@ export function quoted(text: string): string {
 
 /** All of what will run, and why it was stopped. */
 export function describeRequest({ tool, what, diff, findings, where }: ApprovalRequest): string {
-  const why = new Set(findings.map(({ rule, reason }) => `Why: ${visible(reason).replaceAll('\n', ' ')} [${rule}]`));
+  const line = ({ rule, reason }: Finding): string => `${visible(reason).replaceAll('\n', ' ')} [${rule}]`;
+  const lead = findings
+    .filter(isAboutOrigins)
+    .flatMap((finding) => [`New: ${line(finding)}`, ...(finding.quote ? [quoted(finding.quote.text)] : [])]);
+  const why = new Set(findings.flatMap((finding) => (isAboutOrigins(finding) ? [] : `Why: ${line(finding)}`)));
   const lines = what.split('\n').length;
   // Blank lines can push the start of a command off the screen.
   const length = lines > 15 ? [`It is ${lines} lines long: scroll up to read all of it.`] : [];
   const origin = where ? [`Asked on ${visible(`${where.machine}, in ${where.folder}`).replaceAll('\n', ' ')}`] : [];
   const shown = [...(diff ? [quoted(diff)] : []), quoted(what)];
-  return [`${visible(tool)} needs approval:`, ...shown, ...length, ...origin, ...why].join('\n');
+  return [
+    `${visible(tool)} needs approval:`,
+    ...lead,
+    ...(lead.length > 0 ? ['The call:'] : []),
+    ...shown,
+    ...length,
+    ...origin,
+    ...why,
+  ].join('\n');
 }
 
 /** The model's own question. It is quoted, so that it cannot pass for an approval request. */

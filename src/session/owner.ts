@@ -1,10 +1,12 @@
 // The owner as a caller, and the toolsets that the owner or a job may use.
+
 import type { ServerSettings } from '../config/settings.js';
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import { nearest } from '../lib/text.js';
 import { toolsetOf } from '../mcp/tools/names.js';
 import type { Notice } from '../types/events.js';
+import { newTurn } from '../types/origins.js';
 import type { CallContext, Principal, Tool, Toolbox } from '../types/tools.js';
 
 /** Warns of each tool in a named toolset that lacks something. */
@@ -38,7 +40,7 @@ export function ownerContext(
     emit,
     principal: { id: 'owner', role: 'owner', scope: { toolsets: undefined } },
     conversationId: newId(),
-    turn: { id: newId(), suspicious: false },
+    turn: newTurn(),
     callId: newId(),
     workspace,
   };

@@ -1,4 +1,5 @@
 // A conversation in a folder. Every front end holds one: it sends messages and commands, and reads events.
+
 import { type Conversation, openConversation } from '../agent/conversation.js';
 import { abortable } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
@@ -6,12 +7,13 @@ import { newId } from '../lib/ids.js';
 import { createQueue } from '../lib/queue.js';
 import type { ModelChoice } from '../model/cache.js';
 import type { ConversationInfo } from '../store/conversations.js';
-import { type Content, contentText, type ToolResult } from '../types/content.js';
+import { type Content, contentText, isAttachment, type ToolResult } from '../types/content.js';
 import type { HostEvent, TurnResult } from '../types/events.js';
 import { addUsage, type Model, NO_USAGE, type Usage } from '../types/model.js';
+import { newTurn } from '../types/origins.js';
 import type { Prompter } from '../types/prompter.js';
 import type { CallContext, CallReport, Principal, ToolCall } from '../types/tools.js';
-import { isAttachment, scanAttachments } from './attachments.js';
+import { scanAttachments } from './attachments.js';
 import { type CommandInfo, type CommandOptions, type CommandResult, commandsOf, runCommand } from './commands.js';
 import { type Cursor, EventLog, type SessionEvent } from './events.js';
 import { SessionModel } from './model.js';
@@ -133,7 +135,7 @@ export class Session {
   send(content: readonly Content[], { signal, onError }: SendOptions = {}): Promise<TurnResult> {
     return this.#enqueue(signal, async (stop) => {
       const message = content.length > 0 ? content : await this.#lastMessage();
-      return this.#runTurn(content, message.filter(isAttachment), stop, onError);
+      return this.#runTurn(content, message.filter(isAttachment), stop, { onError });
     });
   }
 
@@ -143,7 +145,7 @@ export class Session {
       session: this,
       folder: this.#parts.folder,
       enqueue: (work) => this.#enqueue(options.signal, work),
-      sendPrompt: (content, signal) => this.#runTurn(content, content, signal),
+      sendPrompt: (content, from, signal) => this.#runTurn(content, content, signal, { from }),
       compact: (signal) => this.#compact(signal),
       note: (text) => void this.#notes.push({ type: 'text', text }),
     });
@@ -245,11 +247,11 @@ export class Session {
     content: readonly Content[],
     outside: readonly Content[],
     signal: AbortSignal,
-    onError?: SendOptions['onError'],
+    { onError, from }: Pick<SendOptions, 'onError'> & { from?: string },
   ): Promise<TurnResult> {
     const model = await abortable(this.useModel(), signal);
     await this.#servers.ready(signal);
-    const turn = newTurn();
+    const turn = newTurn(this.#turn.origins);
     this.#turn = turn;
     const briefing = [this.#options.briefing, ...(await this.#readSkills(signal))].filter(Boolean).join('\n\n');
     await scanAttachments(outside, { turn, emit: this.#emit });
@@ -259,7 +261,7 @@ export class Session {
     };
     const { prompter } = this.#options;
     const message = [...content, ...this.#notes.splice(0)];
-    return this.#conversation.send(message, { model, turn, briefing, prompter, signal, emit, onError });
+    return this.#conversation.send(message, { model, turn, briefing, prompter, signal, emit, onError, from });
   }
 
   /** Through the toolbox, so that each is scanned and on record. The owner named them, so no toolset is needed. */
@@ -337,8 +339,4 @@ function withMoveTold(options: SessionOptions, folder: string, { notify }: Sessi
   notify({ level: 'warning', text });
   const advice = `${text} Paths in earlier messages may mean other files now, so read a file before you change it.`;
   return { ...options, briefing: [options.briefing, advice].filter(Boolean).join('\n\n') };
-}
-
-function newTurn(): CallContext['turn'] {
-  return { id: newId(), suspicious: false };
 }

@@ -1,10 +1,11 @@
 // Sets OpenTelemetry up, and traces each turn.
+
 import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
 import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { secretsOf } from '../config/secrets.js';
-import { newId } from '../lib/ids.js';
 import { VERSION } from '../lib/package.js';
 import type { Environment } from '../lib/runtime.js';
+import { newTurn } from '../types/origins.js';
 import type { CallContext } from '../types/tools.js';
 import type { Trace } from '../types/trace.js';
 import { OtlpExporter } from './exporter.js';
@@ -20,7 +21,7 @@ export function traceHost(env: Environment, services: TelemetryOptions): Telemet
   const conversation = <C extends TracedConversation>(inner: C): C => ({
     ...inner,
     compact: (summariser, signal) => inner.compact(model(summariser), signal),
-    async send(content, { turn = { id: newId(), suspicious: false }, ...options }) {
+    async send(content, { turn = newTurn(), ...options }) {
       const span = start('invoke_agent postern', {
         attributes: {
           ...modelAttributes(options.model),

@@ -100,10 +100,10 @@ export async function watchForInjection(
   { raw, shown }: { raw: ToolResult; shown: ToolResult },
   { turn, emit }: Pick<CallContext, 'turn' | 'emit'>,
 ): Promise<void> {
-  if (turn.suspicious) return;
+  if (turn.origins.suspicious) return;
   const { looksLikeInjection } = await import('../policy/text/scan.js');
   if (!textsOf(raw).some(hasTagText) && !looksLikeInjection(textsOf(shown).join('\n'))) return;
-  turn.suspicious = true;
+  turn.origins.suspicious = true;
   const text = `${subject} looks like a prompt injection. Standing grants are ignored for the rest of this turn.`;
   emit({ type: 'notice', level: 'warning', text });
 }

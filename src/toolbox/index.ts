@@ -1,4 +1,5 @@
 // The toolbox: which tools a caller is offered, and the one path that every call takes.
+
 import type { ToolSettings } from '../config/settings.js';
 import { abortable, type Clock } from '../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
@@ -7,6 +8,7 @@ import { type Json, mapStrings, parseJsonExactly, stringifyJson } from '../lib/j
 import { mapNumbers, simplest } from '../lib/numbers.js';
 import type { Log } from '../lib/runtime.js';
 import { clip, nearest, oneLine } from '../lib/text.js';
+import { noteResult } from '../policy/flows/record.js';
 import { redactField } from '../policy/redact.js';
 import type { Audit, AuditRecord } from '../store/audit.js';
 import { depthOf } from '../types/clients.js';
@@ -117,10 +119,12 @@ async function callTool(parts: Parts, request: ToolCall, caller: CallContext): P
   context.emit({ type: 'tool_end', callId, name, outcome, durationMs, result });
   // A refusal is postern's own word, and must not be marked as a server's data.
   const isOurs = outcome !== 'ok' && outcome !== 'error';
+  const server = isOurs ? undefined : (tool?.mcp?.server ?? tool?.quotes);
+  if (tool && !isOurs && !tool.polled) noteResult(context.turn.origins, { name: tool.name, args, result, server });
   return {
     outcome,
     result,
-    server: isOurs ? undefined : (tool?.mcp?.server ?? tool?.quotes),
+    server,
     ...(cause !== undefined && context.relay && { cause }),
   };
 }

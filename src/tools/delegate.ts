@@ -59,8 +59,8 @@ async function runTasks(tasks: readonly string[], context: ToolContext): Promise
 }
 
 /**
- * A sub-agent works in its parent's conversation and turn. So it has the same grants, signal and person to ask, and a
- * result that makes either of them suspicious marks both.
+ * A sub-agent works in its parent's conversation and turn. So it has the same grants, signal and person to ask, and
+ * what either of them reads counts for both. Its task is the model's text, so the user's words stay the parent's.
  */
 async function runTask(task: string, index: number, parent: ToolContext): Promise<JsonObject> {
   const emit = (event: HostEvent): void => {

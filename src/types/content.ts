@@ -14,6 +14,16 @@ export type Resource = { uri: string; mimeType?: string; text?: string; blob?: s
 /** A result keeps MCP's shape until `model/` renders it. */
 export type ToolResult = { content: Content[]; structuredContent?: JsonObject; isError?: boolean };
 
+/** Opens the text of an attached file. */
+export const ATTACHMENT = '<attachment name=';
+/** In a chat's message, what follows this was written by someone else. */
+export const FORWARDED = '[Forwarded, and not written by the user]';
+
+/** Told by the block itself, so that no front end can forget to say so, and a stored message still shows it. */
+export function isAttachment(block: Content): boolean {
+  return block.type === 'text' ? block.text.startsWith(ATTACHMENT) : block.type.startsWith('resource');
+}
+
 export function textResult(text: string): ToolResult {
   return { content: [{ type: 'text', text }] };
 }

@@ -13,6 +13,13 @@ export interface Finding {
   readonly level: 'ask' | 'ask-always' | 'deny';
   /** Set where a yes opens the sandbox, which only a person or a grant can do. It completes "To allow it, ...". */
   readonly allowedBy?: string;
+  /** The outside text that a value of the call came from. */
+  readonly quote?: { readonly source: string; readonly text: string };
+}
+
+/** Whether it is about where a call's values came from. A question leads with those. */
+export function isAboutOrigins({ rule }: Finding): boolean {
+  return rule.startsWith('flow-');
 }
 
 /** On a machine with no sandbox, the finding on any command that is not known to be read-only. */

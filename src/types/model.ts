@@ -15,7 +15,8 @@ export type ReplyPart =
 /** `arguments` is the model's own JSON text, which may be malformed. */
 export type CallPart = { type: 'call'; id: string; name: string; arguments: string; opaque?: JsonObject };
 
-export type UserMessage = { role: 'user'; content: Content[] };
+/** `from` names who wrote it, where that was not the user: a server, for its prompt. */
+export type UserMessage = { role: 'user'; content: Content[]; from?: string };
 /** `aside` marks what is no whole reply: one that was cut short, or a message sent to the chat from elsewhere. */
 export type AssistantMessage = { role: 'assistant'; parts: ReplyPart[]; opaque?: JsonObject; aside?: true };
 /** `server` names where an outside result came from; `model/` then marks it as data. */

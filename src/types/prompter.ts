@@ -2,8 +2,11 @@
 import type { JsonObject } from '../lib/json.js';
 import type { Finding } from './findings.js';
 
-/** `always` covers this very action in this project; `rule` covers whatever the same rules would stop. */
-export type ApprovalScope = 'once' | 'session' | 'always' | 'rule';
+/**
+ * `always` covers this very action in this project; `rule` covers whatever the same rules would stop; `server` lets
+ * this conversation call the server whatever it has read.
+ */
+export type ApprovalScope = 'once' | 'session' | 'always' | 'rule' | 'server';
 
 export interface ApprovalRequest {
   readonly id: string;

@@ -1,4 +1,5 @@
 // The interfaces between tools, the toolbox and whoever calls a tool.
+
 import type { JsonObject } from '../lib/json.js';
 import type { Relay } from './clients.js';
 import type { ToolResult } from './content.js';
@@ -6,6 +7,7 @@ import type { HostEvent, Outcome } from './events.js';
 import type { ExecutorInfo, PathAccess } from './executor.js';
 import type { Finding } from './findings.js';
 import type { Model, ToolSpec, Usage } from './model.js';
+import type { Turn } from './origins.js';
 import type { Prompter } from './prompter.js';
 import type { Trace } from './trace.js';
 
@@ -26,8 +28,9 @@ export interface Principal {
 export interface CallContext {
   readonly principal: Principal;
   readonly conversationId: string;
-  /** Shared by the calls of one turn. The toolbox sets `suspicious` after a result that looks like an injection. */
-  readonly turn: { readonly id: string; suspicious: boolean };
+  readonly turn: Turn;
+  /** The model wrote this call before the conversation had read any outside text. */
+  readonly beforeReading?: boolean;
   /** Adds the tokens that a call has used to its conversation's total. */
   spend?(usage: Usage): void;
   readonly callId: string;
@@ -120,7 +123,7 @@ export interface Tool extends ToolSpec {
 /** Something that a call would do, for the gate to judge. */
 export type Action = GuardedAction | Flow;
 
-/** Text that a call moves out, in or into keeping. The gate sees it and allows it; it is no part of a question or a grant. */
+/** Text that a call moves out, in or into keeping. The gate judges it by its origins alone. */
 export interface Flow {
   readonly kind: 'flow';
   readonly verb: 'fetch' | 'send' | 'browse' | 'load' | 'store' | 'delegate';

@@ -1,3 +1,4 @@
+import { newTurn } from '../../src/types/origins.js';
 import { expect, test } from 'vitest';
 import { createGate } from '../../src/approval/gate.js';
 import { sha256 } from '../../src/lib/ids.js';
@@ -45,7 +46,7 @@ async function stage(allowlist = []) {
       return { allow: true, scope };
     };
     const { signal } = new AbortController();
-    const context = { principal, conversationId: 'c', turn: {}, workspace: project, signal, emit: () => {} };
+    const context = { principal, conversationId: 'c', turn: newTurn(), workspace: project, signal, emit: () => {} };
     const proposal = { tool: 't', actions: [action], executor: SITES[backend], beforeWait: async () => {} };
     await gate(proposal, { ...context, prompter: { approve } });
     return offered;

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { contentText } from '../../src/types/content.js';
+import { newOrigins } from '../../src/types/origins.js';
 import { startProvider } from '../fixtures/providers/index.js';
 import { httpServer } from '../fixtures/servers/index.js';
 import { filesystemServer } from '../fixtures/servers/reference.js';
@@ -34,7 +35,7 @@ async function setUp({ servers, env = '' } = {}) {
     const context = {
       principal: OWNER,
       conversationId: 'c1',
-      turn: { id: 't', suspicious: false },
+      turn: { id: 't', origins: newOrigins() },
       callId: 'call',
       workspace: user.work,
       signal: new AbortController().signal,

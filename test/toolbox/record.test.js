@@ -1,3 +1,4 @@
+import { newTurn } from '../../src/types/origins.js';
 import { expect, test } from 'vitest';
 import { PosternError } from '../../src/lib/errors.js';
 import { createToolbox } from '../../src/toolbox/index.js';
@@ -31,7 +32,7 @@ test.each([
     },
   });
   const principal = { id: 'owner', role: 'owner', scope: {} };
-  const context = { principal, conversationId: 'c', turn: {}, signal: stop.signal, emit: () => {} };
+  const context = { principal, conversationId: 'c', turn: newTurn(), signal: stop.signal, emit: () => {} };
   const { result } = await toolbox.call({ name: tool.name, args: {} }, context);
   expect(result.content[0].text).not.toContain('may have');
   const waiting = { ...RULING, outcome: 'not_run', approvedBy: null };

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { askClarification } from '../../src/session/dialogue.js';
+import { newOrigins } from '../../src/types/origins.js';
 import { call as calls, parrot, runningStage, saidTo } from '../apps/gateway/stage.js';
 import { calling, done } from '../support/chat.js';
 import { until, writeTree } from '../support/postern.js';
@@ -41,7 +42,7 @@ test('depth, number and scope are bounded', async () => {
   expect((await say(delegating(calls('terminal', { command: 'echo hi' })), { who })).text).toContain('Unknown tool');
   expect(model.requests.flatMap(names)).not.toContain('terminal');
   expect((await say(delegating('a', 'b', 'c', 'd'))).text).toContain('Give 3 tasks at most');
-  const turn = { id: 't', suspicious: false };
+  const turn = { id: 't', origins: newOrigins() };
   const tasks = [{ goal: 'a' }, { goal: 'b' }, { goal: 'c' }];
   for (let count = 0; count < 10; count++) await call('delegate_task', { tasks }, { turn });
   expect((await call('delegate_task', { goal: 'a' }, { turn })).failed).toMatch(/30 sub-agents at most/);
@@ -52,9 +53,9 @@ test("a sub-agent's approvals reach its parent's person, and suspicion goes both
   const config = { command_allowlist: ['rm -rf doomed'] };
   const { call, user } = await openStage({ script: parrot, config });
   writeTree(user.userHome, { 'work/doomed/file': '', 'work/page.txt': INJECTION });
-  const turn = { id: 't', suspicious: false };
+  const turn = { id: 't', origins: newOrigins() };
   await call('delegate_task', { tasks: [{ goal: calls('read_file', { path: 'page.txt' }) }] }, { turn });
-  expect(turn.suspicious).toBe(true);
+  expect(turn.origins.suspicious).toBe(true);
   const prompter = answering(false);
   const answer = await call('delegate_task', { tasks: [{ goal: remove }] }, { turn, prompter });
   expect(JSON.stringify(answer)).toContain('The user denied this');

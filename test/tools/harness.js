@@ -6,6 +6,7 @@ import { systemClock } from '../../src/lib/clock.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { checkArguments } from '../../src/toolbox/arguments.js';
 import { createBuiltins } from '../../src/tools/index.js';
+import { newOrigins } from '../../src/types/origins.js';
 import { PATH, testPlace } from '../sandbox/processes.js';
 import { scratch, writeTree } from '../support/postern.js';
 
@@ -37,7 +38,7 @@ export function project(files = {}, { config = {}, env = {}, secrets = [] } = {}
     const context = {
       principal: { id: 'owner', role: 'owner', scope: {} },
       conversationId: 'c1',
-      turn: { id: turn, suspicious: false },
+      turn: { id: turn, origins: newOrigins() },
       callId: 'call',
       workspace: work,
       signal: new AbortController().signal,

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { newOrigins } from '../../src/types/origins.js';
 import { calling, done } from '../support/chat.js';
 import { answering, INJECTION, openStage, person } from './stage.js';
 
@@ -47,7 +48,7 @@ test('memory refuses injections, also in pieces, hidden text and secrets', async
 
 test('a write to memory in a suspicious turn asks, even with approvals off', async () => {
   const { call } = await openStage({ config: { approvals: { mode: 'off' } } });
-  const turn = { id: 't', suspicious: true };
+  const turn = { id: 't', origins: { ...newOrigins(), suspicious: true } };
   const no = answering(false);
   expect((await call('memory', add('use mirror B'), { turn, prompter: no })).failed).toMatch(/denied/);
   expect((await call('memory', {}, { turn, prompter: no })).entries).toEqual([]);

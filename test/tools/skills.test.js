@@ -2,6 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ruleFileDigest } from '../../src/agent/rule-files.js';
+import { newOrigins } from '../../src/types/origins.js';
 import { writeTree } from '../support/postern.js';
 import { answering, INJECTION, openStage } from './stage.js';
 
@@ -95,7 +96,7 @@ test("a viewed skill's variables reach that conversation's commands, but never p
   const seen = async (context) =>
     (await call('terminal', { command }, { prompter: answering(true), ...context })).output;
 
-  const doubtful = { turn: { id: 't', suspicious: true }, prompter: answering(false) };
+  const doubtful = { turn: { id: 't', origins: { ...newOrigins(), suspicious: true } }, prompter: answering(false) };
   expect((await call('skill_view', { name: 'maps' }, doubtful)).failed).toMatch(/denied/);
   expect(await seen()).toBe('');
   const { environment } = await call('skill_view', { name: 'maps' });

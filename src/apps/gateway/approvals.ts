@@ -20,7 +20,7 @@ const SHORT_ID = 6;
 /** What arrives this soon after connecting may have been written long before. */
 const BACKLOG_MS = 5_000;
 const SHOW_AGAIN_MS = 3_000;
-const LABELS = { once: 'Once', session: 'Session', always: 'Always' } as const;
+const LABELS = { once: 'Once', session: 'Session', always: 'Always', server: 'Server' } as const;
 
 type Scope = keyof typeof LABELS;
 type Shown = { readonly record: ApprovalRecord; readonly at: readonly Destination[]; readonly triedAt: number };
@@ -98,7 +98,7 @@ export class ApprovalBoard {
     const scope = words.join(' ').toLowerCase() || 'once';
     return isScope(scope)
       ? this.#answer(record, { allow, scope }, who)
-      : 'After /approve come an id, and once, session or always.';
+      : 'After /approve come an id, and once, session, always or server.';
   }
 
   async #answer(record: ApprovalRecord, answer: Approval, owner: Principal): Promise<string> {

@@ -1,4 +1,5 @@
 // Turns a client's request into a toolbox call's context, and puts approval requests to the client's user as forms.
+
 import type { Host } from '../../host.js';
 import { abortable } from '../../lib/clock.js';
 import { newId } from '../../lib/ids.js';
@@ -7,6 +8,7 @@ import { perObject } from '../../lib/once.js';
 import { visible } from '../../lib/text.js';
 import { canElicit, type Subscriber } from '../../types/clients.js';
 import type { HostEvent } from '../../types/events.js';
+import { newTurn } from '../../types/origins.js';
 import type { Approval, ApprovalRequest, Prompter } from '../../types/prompter.js';
 import type { CallContext, Principal } from '../../types/tools.js';
 import type { Client, ClientRequest } from './service.js';
@@ -19,6 +21,7 @@ const LABELS = {
   session: 'Allow for this session',
   always: 'Always allow',
   rule: 'Always allow the rule',
+  server: 'Allow the server for this session',
 };
 
 export type ContextHost = Pick<Host, 'clock' | 'notify' | 'workspace'>;
@@ -27,7 +30,7 @@ export type ContextFor = (request: ClientRequest, scope: Principal['scope'], sub
 
 /** One for the hub and the tool server, since a page that one fetches can talk the client into a call to the other. */
 const activityOf = perObject<Client, { turn: CallContext['turn']; lastCallAt: number }>(() => ({
-  turn: { id: newId(), suspicious: false },
+  turn: newTurn(),
   lastCallAt: Infinity,
 }));
 
@@ -35,7 +38,7 @@ const activityOf = perObject<Client, { turn: CallContext['turn']; lastCallAt: nu
 export function contextsOf(host: ContextHost, client: Client): ContextFor {
   const activity = activityOf(client);
   return (request, scope, subscriber) => {
-    if (host.clock.now() - activity.lastCallAt > TURN_PAUSE_MS) activity.turn = { id: newId(), suspicious: false };
+    if (host.clock.now() - activity.lastCallAt > TURN_PAUSE_MS) activity.turn = newTurn();
     activity.lastCallAt = host.clock.now();
     const { signal, capabilities, ask, log } = request;
     const emit = (event: HostEvent): void => {

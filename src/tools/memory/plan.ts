@@ -39,7 +39,7 @@ export async function planMemory(args: Args, keeper: string, context: ToolContex
   apply(current);
   const storing = changes.map(({ content }): Action => ({ kind: 'flow', verb: 'store', target: kind, text: content }));
   return {
-    actions: [...storing, ...(changes.length > 0 && context.turn.suspicious ? [doubtful(kind, changes)] : [])],
+    actions: [...storing, ...(changes.length > 0 && context.turn.origins.suspicious ? [doubtful(kind, changes)] : [])],
     async run() {
       const entries = changes.length > 0 ? await store.notes.update(key, apply) : current;
       return redactedResult({ success: true, target: kind, entries, usage: `${sizeOf(entries)}/${limit}` }, redactor);

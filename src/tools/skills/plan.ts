@@ -64,7 +64,7 @@ export async function planView(args: Args, context: ToolContext): Promise<Plan> 
   return {
     actions: [
       loading(join(folder.path, folder.file)),
-      ...(turn.suspicious && passed.length > 0 ? [doubtful(name, passed)] : []),
+      ...(turn.origins.suspicious && passed.length > 0 ? [doubtful(name, passed)] : []),
     ],
     async run() {
       if (passed.length > 0) {

@@ -35,9 +35,9 @@ test("an injection in a lent tool's result marks the same client's hub calls too
   const { host } = await openStage();
   const { client, call } = visit(host);
   const hubContext = contextsOf(host, client);
-  expect(hubContext(exchange, {}).turn.suspicious).toBe(false);
+  expect(hubContext(exchange, {}).turn.origins.suspicious).toBe(false);
   await call('kanban_create', { title: INJECTION });
-  expect(hubContext(exchange, {}).turn.suspicious).toBe(true);
+  expect(hubContext(exchange, {}).turn.origins.suspicious).toBe(true);
 });
 
 test("a token has no tool open the owner's images, but for those that the tools saved", async () => {

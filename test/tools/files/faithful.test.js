@@ -1,9 +1,11 @@
 // An edit changes only what was asked. These calls go through the real toolbox, which strips and shortens results.
+
 import { linkSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
+import { newOrigins } from '../../../src/types/origins.js';
 import { hostOf } from '../../support/host.js';
 import { newUser } from '../../support/postern.js';
 
@@ -20,7 +22,7 @@ async function toolsOf(config = {}, user = newUser({ approvals: { mode: 'off' },
       {
         principal: { id: 'owner', role: 'owner', scope: {} },
         conversationId: 'c1',
-        turn: { id: 't1', suspicious: false },
+        turn: { id: 't1', origins: newOrigins() },
         callId: 'call',
         workspace: user.work,
         signal: new AbortController().signal,

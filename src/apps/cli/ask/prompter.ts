@@ -25,10 +25,11 @@ const WORDS: Record<ApprovalScope, RegExp> = {
   session: /^(s|session)$/i,
   always: /^(a|always)$/i,
   rule: /^(r|rule)$/i,
+  server: /^(v|server)$/i,
 };
 
 async function askApproval(dialogue: Dialogue, request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
-  const keys = request.choices.map(({ scope }) => (scope === 'once' ? 'y' : scope[0]));
+  const keys = request.choices.map(({ scope }) => (scope === 'once' ? 'y' : scope === 'server' ? 'v' : scope[0]));
   const menu = request.choices.map(({ scope, stores }, at) => {
     const meaning = scope === 'once' ? 'run it this time' : `allow ${oneLine(visible(stores), 400)}`;
     return `  ${keys[at]}  ${scope}: ${meaning}`;

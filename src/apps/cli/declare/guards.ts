@@ -20,7 +20,7 @@ export const registerApprovals: Register = (program, run) => {
     .description('Let a waiting call run')
     .addOption(
       new Option('--scope <scope>', 'how far the yes reaches')
-        .choices(['once', 'session', 'always', 'rule'])
+        .choices(['once', 'session', 'always', 'rule', 'server'])
         .default('once'),
     )
     .action((id: string, { scope }: { scope: ApprovalScope }) =>

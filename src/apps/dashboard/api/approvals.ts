@@ -5,7 +5,7 @@ import { PosternError } from '../../../lib/errors.js';
 import { type Endpoints, nothing } from './endpoint.js';
 
 const approval = z.union([
-  z.strictObject({ allow: z.literal(true), scope: z.enum(['once', 'session', 'always', 'rule']) }),
+  z.strictObject({ allow: z.literal(true), scope: z.enum(['once', 'session', 'always', 'rule', 'server']) }),
   z.strictObject({ allow: z.literal(false), advice: z.string().optional() }),
 ]);
 

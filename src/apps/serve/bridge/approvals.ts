@@ -80,6 +80,7 @@ const ALLOWED_AS: Readonly<Record<ApprovalScope, string>> = {
   session: 'allow-session',
   always: 'allow-always',
   rule: 'allow-always',
+  server: 'allow-session',
 };
 
 export async function seeRequest(

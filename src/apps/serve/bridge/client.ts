@@ -1,12 +1,13 @@
 // One client of the bridge, and the chats in its scope.
+
 import type { Host } from '../../../host.js';
 import { PosternError } from '../../../lib/errors.js';
-import { newId } from '../../../lib/ids.js';
 import { type JsonObject, mapStrings } from '../../../lib/json.js';
 import { oneLine } from '../../../lib/text.js';
 import { stripHidden } from '../../../policy/text/hidden.js';
 import type { ChatAddress } from '../../../store/events.js';
 import type { Chat } from '../../../store/messaging/chats.js';
+import { newTurn } from '../../../types/origins.js';
 import { type Destination, targetOf } from '../../../types/sending.js';
 import type { CallContext } from '../../../types/tools.js';
 import type { Client } from '../service.js';
@@ -35,9 +36,9 @@ export interface BridgeClient extends Client {
 
 /** A bridge client reads what other people wrote, so no standing grant counts for it. */
 export function callContext({ host, principal, conversationId }: BridgeClient, signal: AbortSignal): CallContext {
-  const id = newId();
-  const turn = { id, suspicious: true };
-  return { principal, conversationId, turn, callId: id, workspace: host.workspace, signal, emit: () => {} };
+  const turn = newTurn();
+  turn.origins.suspicious = true;
+  return { principal, conversationId, turn, callId: turn.id, workspace: host.workspace, signal, emit: () => {} };
 }
 
 /** Scope goes by session key or target, and never by a name, which anyone in a chat can choose. */

@@ -1,4 +1,5 @@
 // Text as blocks and styled spans, and the pieces from which each platform writes its markup.
+import { FORWARDED } from '../../../types/content.js';
 
 /** A run of text in one style. A bare address has itself as its `href`. */
 export interface Span {
@@ -106,5 +107,5 @@ export function unescapeHtml(text: string): string {
 
 /** Another's words under the sender's name, which must pass neither for an order nor for a command. */
 export function asForwarded(text: string): string {
-  return `[Forwarded, and not written by the user]\n${text}`.trim();
+  return `${FORWARDED}\n${text}`.trim();
 }

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { visible } from '../../../../lib/text.js';
+import { isAboutOrigins } from '../../../../types/findings.js';
 import type { Approval, ApprovalScope } from '../../../../types/prompter.js';
 import type { PendingView } from '../../protocol.js';
 import { type Action, ask, useAction, useQuery } from '../api.js';
@@ -12,6 +13,7 @@ const LABELS: Record<ApprovalScope, string> = {
   session: 'Allow for this conversation',
   always: 'Always allow',
   rule: 'Allow the whole rule',
+  server: 'Allow the server for this conversation',
 };
 const KINDS: Record<string, string> = {
   allowlist: 'In command_allowlist',
@@ -60,14 +62,24 @@ function Request({ request, action }: { request: PendingView; action: Action }):
           {expiresAt && ` · expires ${moment(expiresAt)}`}
         </small>
       </div>
+      {findings.filter(isAboutOrigins).map(({ rule, reason, quote }, at) => (
+        <div key={at} class="stack">
+          <p>
+            <span class="status warn">{visible(rule)}</span> {visible(reason)}
+          </p>
+          {quote && <Verbatim text={quote.text} />}
+        </div>
+      ))}
       {diff && <Verbatim text={diff} />}
       <Verbatim text={what} />
       {where && <small>{visible(`Asked on ${where.machine}, in ${where.folder}`)}</small>}
-      {findings.map(({ rule, reason }, at) => (
-        <p key={at}>
-          <span class="status warn">{visible(rule)}</span> {visible(reason)}
-        </p>
-      ))}
+      {findings
+        .filter((finding) => !isAboutOrigins(finding))
+        .map(({ rule, reason }, at) => (
+          <p key={at}>
+            <span class="status warn">{visible(rule)}</span> {visible(reason)}
+          </p>
+        ))}
       <div class="choices">
         {choices.map(({ scope, stores }) => (
           <div key={scope}>

@@ -1,0 +1,61 @@
+// Which text of a conversation is the user's own, and which came from outside.
+import { newId } from '../lib/ids.js';
+import type { Json } from '../lib/json.js';
+
+/** One piece of outside text: a tool's result, an attachment, or what another person wrote. */
+export interface Passage {
+  /** A server's name, or words such as "the web". */
+  readonly source: string;
+  readonly text: string;
+  /** False where the model may have composed the text, so that a link in it is not one that was given. */
+  readonly givesLinks: boolean;
+  /** The call that it answers. */
+  readonly call?: { readonly name: string; readonly args: Json; readonly failed: boolean };
+  /** How many times the user had spoken by then. */
+  readonly spoken: number;
+}
+
+/** Filled by `policy/flows/record.ts`, which also bounds it. A conversation's scripts and sub-agents share it. */
+export interface Origins {
+  /** The user's messages, oldest first. */
+  words: string[];
+  spoken: number;
+  /** Oldest first. A list that loses its oldest is replaced, and otherwise only added to. */
+  passages: Passage[];
+  chars: number;
+  /** Where outside text has come from, even where its passages are gone. Empty if none has been read. */
+  readonly sources: Set<string>;
+  /** Whether the model has run a command or changed a file, after which a file may hold its own words. */
+  hasWritten: boolean;
+  /** How many of the stored messages this accounts for. */
+  messages: number;
+  /** The scan has found what reads like an injection, in this turn. */
+  suspicious: boolean;
+}
+
+/** Shared by the calls of one turn. */
+export type Turn = { readonly id: string; readonly origins: Origins };
+
+export function newOrigins(): Origins {
+  return {
+    words: [],
+    spoken: 0,
+    passages: [],
+    chars: 0,
+    sources: new Set(),
+    hasWritten: false,
+    messages: 0,
+    suspicious: false,
+  };
+}
+
+/** `origins` are those of the conversation that the turn goes on with. */
+export function newTurn(origins: Origins = newOrigins()): Turn {
+  origins.suspicious = false;
+  return { id: newId(), origins };
+}
+
+/** Where the conversation's outside text came from, in the order it was first read. Empty if it has read none. */
+export function outsideSources({ origins }: Turn): string[] {
+  return [...origins.sources];
+}
