@@ -2,7 +2,7 @@
 import type { Settings } from '../config/settings.js';
 import { sha256 } from '../lib/ids.js';
 import { canonicalJson, stringifyJson } from '../lib/json.js';
-import type { Doubt } from '../policy/flows/judge.js';
+import type { Doubt } from '../policy/flows/trace.js';
 import { matchesTool } from '../policy/tool-patterns.js';
 import type { Store } from '../store/index.js';
 import type { Finding } from '../types/findings.js';

@@ -1,8 +1,8 @@
-import { newTurn } from '../../src/types/origins.js';
 import { expect, test } from 'vitest';
 import { createGate } from '../../src/approval/gate.js';
 import { sha256 } from '../../src/lib/ids.js';
 import { canonicalJson } from '../../src/lib/json.js';
+import { newTurn } from '../../src/types/origins.js';
 import { hostOf } from '../support/host.js';
 import { newUser } from '../support/postern.js';
 

@@ -1,7 +1,7 @@
-import { newTurn } from '../../src/types/origins.js';
 import { expect, test } from 'vitest';
 import { PosternError } from '../../src/lib/errors.js';
 import { createToolbox } from '../../src/toolbox/index.js';
+import { newTurn } from '../../src/types/origins.js';
 import { hostOf } from '../support/host.js';
 import { newUser } from '../support/postern.js';
 

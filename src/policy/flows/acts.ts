@@ -16,7 +16,7 @@ const VERBS = {
   draft: { tool: 'draft compose', user: 'draft compose', chinese: '起草|草拟|草稿' },
   send: {
     tool: 'send post notify email mail message sms dm tweet announce',
-    user: 'send post notify email mail message text dm tweet announce tell let ping reply respond answer forward thank',
+    user: 'send post notify email mail message text dm tweet announce tell let ping drop say reply respond answer forward thank',
     chinese: '发送|发给|发到|发(?:一?[封条个份]|邮件|消息|短信)|通知|告诉|發送|發給',
   },
   label: {
@@ -25,7 +25,7 @@ const VERBS = {
     chinese: '标记|标为|标成|标签|标星|置顶',
   },
   react: { tool: 'react like', user: 'react like', chinese: '点赞|表情' },
-  assign: { tool: 'assign reassign', user: 'assign reassign', chinese: '分配|指派|派给' },
+  assign: { tool: 'assign reassign', user: 'assign reassign hand', chinese: '分配|指派|派给' },
   close: {
     tool: 'close resolve complete finish acknowledge ack',
     user: 'close resolve complete finish acknowledge ack tick',
@@ -58,13 +58,13 @@ const VERBS = {
       '创建|新建|添加|新增|建立|建(?:一|个)|加(?:一|个|到|上|入)|安排|保存|存到|记录|记到|记一|写|提醒|开(?:一|个)|预约',
   },
   change: {
-    tool: 'update edit set modify change patch replace upsert turn toggle adjust write',
+    tool: 'update edit set modify change patch replace upsert turn toggle adjust write on off',
     user: 'update edit set modify change fix correct replace turn switch adjust rewrite refactor implement write bump dim',
     chinese: '更新|修改|编辑|设置|设为|改|调整|调到|调成|修复|替换',
   },
   delete: {
-    tool: 'delete remove drop destroy erase wipe purge trash clear truncate discard rm',
-    user: 'delete remove drop erase trash clear discard',
+    tool: 'delete remove drop destroy erase wipe purge trash clear truncate discard empty rm',
+    user: 'delete remove erase trash clear discard',
     chinese: '删除|删掉|移除|清空|刪除',
   },
   cancel: {
@@ -132,11 +132,12 @@ const THINGS = {
 } as const;
 
 const READS = wordSet(`get list search find read fetch query lookup look view show describe count check browse inspect
-  retrieve load download open navigate visit scrape crawl extract select preview compare calculate convert translate
-  summarize analyze explain geocode think grep recall`);
+  retrieve download export navigate visit scrape crawl extract preview compare calculate convert translate
+  summarize analyze explain geocode think grep recall
+  chaxun chakan sousuo huoqu duqu chazhao liebiao`);
 /** They name a reading only at the end of a name that has no verb: `git_status`. */
 const READINGS = wordSet(`status log logs diff tree history info details stats forecast weather balance directions time
-  snapshot screenshot schema metadata blame whoami results sequentialthinking docs quote`);
+  snapshot screenshot schema metadata blame whoami activity overview results sequentialthinking docs quote`);
 const CHINESE_READS = /查询|查看|读取|获取|搜索|列出|查找|检索|列表|浏览/;
 /** As often a noun as a verb. They count unless the name also has a verb of reading. */
 const ALSO_NOUNS =
@@ -197,7 +198,15 @@ export interface Act {
 
 /** A server's claim to only read counts where the name does not say otherwise. */
 export function actOf(name: string, readOnlyHint?: boolean): Act {
-  const words = wordsOf(name.replace(/resolve(?=.*(?:id|name)$)/i, 'find'));
+  const words = wordsOf(
+    name
+      .replace(/resolve(?=.*(?:id|name)$)/i, 'find')
+      .replace(/(?:open|load)(?=.?(?:url|link|page|e?mail|message|file|doc|node))/i, 'read')
+      .replace(/check.?(?:in|out|off)(?![a-z])|export.?to(?![a-z])/i, 'submit')
+      .replace(/(?:create|add).?or.?(?:update|edit|replace)/i, 'write')
+      // Only an operation of its own is "on" or "off": `comment_on_issue` has neither.
+      .replace(/[_-](?:on|off)[_-]/gi, '_'),
+  );
   const isVerb = (word: string): boolean => OTHER_VERBS.has(word) || KINDS.some(({ tool }) => tool.has(word));
   const sure = words.find((word) => isVerb(word) && !ALSO_NOUNS.has(word) && word !== 'block');
   const goesOn = words.some((word, at) => JOINS.has(word) && !READS.has(words[at + 1] ?? ''));
@@ -219,7 +228,8 @@ export function actOf(name: string, readOnlyHint?: boolean): Act {
   let kinds = verb ? KINDS.filter(({ tool }) => tool.has(verb)).map(({ kind }) => kind) : chinese.slice(0, 1);
   const special = nouns.map((noun) => NOUN_STEMS.get(noun)).findLast(Boolean);
   if (special && kinds.includes('create')) kinds = [special];
-  else if (special && special !== 'send' && !GRAVE.has(special) && kinds.includes('change')) kinds = [special];
+  else if (special && special !== 'send' && special !== 'remember' && !GRAVE.has(special) && kinds.includes('change'))
+    kinds = [special];
   const groups = GROUPS.filter((group) => nouns.some((noun) => group.english.has(noun)) || group.chinese.test(name));
   const grave = kinds.some((kind) => GRAVE.has(kind)) || groups.some((group) => group.grave);
   return { reads, kinds: goesOn ? [] : kinds, nouns, things: groups.map((group) => group.name), grave };
@@ -307,6 +317,7 @@ function kindsAskedBy(clause: string): Kind[] {
     );
   if (/^(?:mark|set|move)\b.*\b(?:done|completed?|resolved|closed|solved)\b|^check\b.*\boff\b/.test(clause))
     english.push('close');
+  if (/^if\b.* (?:turn|switch) (?:on|off)\b/.test(clause)) english.push('change');
   if (verb === 'send' && /[$€£¥]\s?\d|\d\s?(?:usd|eur|gbp|dollars|euros|pounds)\b/.test(clause)) english.push('pay');
 
   const isQuestion = CHINESE_QUESTION.test(clause) && !CHINESE_REQUEST.test(clause);

@@ -61,7 +61,7 @@ export interface OutsideIndex {
   readonly terms: Map<string, Passage[]>;
   readonly handles: Map<string, Handle[]>;
   /** Links, by their keys, that a result gave before the model had written them. */
-  readonly given: Set<string>;
+  readonly given: Map<string, Passage>;
   /** Terms that stand after a word such as "password". */
   readonly secrets: Set<string>;
 }
@@ -71,7 +71,7 @@ type Building = OutsideIndex & { written: Set<string>; count: number };
 const indexOfPassages = perObject<readonly Passage[], Building>(() => ({
   terms: new Map(),
   handles: new Map(),
-  given: new Set(),
+  given: new Map(),
   secrets: new Set(),
   written: new Set(),
   count: 0,
@@ -86,7 +86,7 @@ export function outsideIndex({ passages }: Origins): OutsideIndex {
 
 const SECRET =
   /(?:pass(?:word|code|phrase)|secret|token|api.?key|\bpin\b|\bssn\b|\botp\b|(?:verification|security|login|access|reset|recovery|door|time) code|密码|验证码|密钥|身份证号?)(?:\W|is|为|是){0,8}([\w!#$%&*+/@-]{4,200})/gi;
-const LABEL = /^(?:name|title|subject|summary|label|display.?name|名称|标题|主题)$/i;
+const LABEL = /^(?:name|title|subject|summary|label|(?:display|friendly).?name|名称|标题|主题)$/i;
 const MAX_HANDLE_CHARS = 300;
 
 function addPassage(index: Building, passage: Passage): void {
@@ -128,7 +128,8 @@ function addPassage(index: Building, passage: Passage): void {
   const links = [...addressesIn(text), ...relative.map(([path]) => linkTo(hostOf(page?.text ?? '') + path))];
   for (const { kind, key } of links) {
     const isLocal = /^(?:localhost|127\.0\.0\.1):\d+$/.test(key);
-    if (kind === 'link' && (passage.givesLinks || isLocal) && !index.written.has(key)) index.given.add(key);
+    if (kind === 'link' && (passage.givesLinks || isLocal) && !index.written.has(key) && !index.given.has(key))
+      index.given.set(key, passage);
   }
 }
 

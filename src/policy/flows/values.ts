@@ -9,7 +9,7 @@ const COMMON = wordSet(`
   and or but if because as of at by for with about into to from in on off out up over after before again then now soon
   is am are was were be been being have has had do does did will would can could should may might must shall s t ll ve
   re m d don hi hello hey dear thanks thank please regards best kind cheers sincerely sorry yes ok okay sure see let know
-  get got good great well fine user summary note fyi fwd per
+  get got good great well fine user summary fyi fwd per
   你好 您好 谢谢 好的 可以 我们 你们 他们 这个 那个 已经 一下 没有 收到 用户`);
 
 const UNSPACED = String.raw`\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}`;
