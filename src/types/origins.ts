@@ -17,10 +17,9 @@ export interface Passage {
 
 /** Filled by `policy/flows/record.ts`, which also bounds it. A conversation's scripts and sub-agents share it. */
 export interface Origins {
-  /** The user's messages, oldest first. */
+  /** The user's messages, oldest first. This list and `passages` are replaced when they lose any, and else only added to. */
   words: string[];
   spoken: number;
-  /** Oldest first. A list that loses its oldest is replaced, and otherwise only added to. */
   passages: Passage[];
   chars: number;
   /** Where outside text has come from, even where its passages are gone. Empty if none has been read. */

@@ -9,50 +9,56 @@ import { addressesIn, folded, hostOf, leavesOf, linkTo, namesOf, termsOf } from 
 export const WISH_MESSAGES = 3;
 
 export interface UserIndex {
-  readonly terms: ReadonlySet<string>;
-  readonly names: ReadonlySet<string>;
+  readonly terms: Set<string>;
+  readonly names: Set<string>;
   /** By their keys. A sender who is only asked about, and whatever follows "don't", are left out. */
-  readonly addresses: ReadonlySet<string>;
-  readonly senders: ReadonlySet<string>;
-  readonly hosts: ReadonlySet<string>;
+  readonly addresses: Set<string>;
+  readonly senders: Set<string>;
+  readonly hosts: Set<string>;
   /** The identifiers in the latest messages. */
-  readonly lately: readonly string[];
-  readonly wishes: Wishes;
+  lately: readonly string[];
+  wishes: Wishes;
 }
+
+const indexOfWords = perObject<readonly string[], UserIndex & { count: number }>(() => ({
+  terms: new Set(),
+  names: new Set(),
+  addresses: new Set(),
+  senders: new Set(),
+  hosts: new Set(),
+  lately: [],
+  wishes: wishesIn([]),
+  count: 0,
+}));
 
 export function userIndex({ words }: Origins): UserIndex {
-  return indexOfWords(words);
+  const index = indexOfWords(words);
+  if (index.count === words.length) return index;
+  for (const message of words.slice(index.count))
+    for (const sentence of message.split(/(?<=[.!?;])\s+|[\n。；]/)) addSentence(index, sentence);
+  const latest = words.slice(-WISH_MESSAGES);
+  index.lately = latest.flatMap(namesOf).filter((name) => /\d/.test(name));
+  index.wishes = wishesIn(latest);
+  index.count = words.length;
+  return index;
 }
 
-const indexOfWords = perObject((words: readonly string[]): UserIndex => {
-  const [addresses, senders, hosts] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  const allowed: string[] = [];
-  for (const sentence of words.flatMap((message) => message.split(/(?<=[.!?;])\s+|[\n。；]/))) {
-    const end = DENIAL.exec(sentence.toLowerCase())?.index ?? sentence.length;
-    let rest = sentence.slice(0, end);
-    for (const { kind, key, text, at } of addressesIn(sentence)) {
-      const isSender =
-        kind === 'mail' &&
-        (/(?:\b(?:from|by)|来自)\W*$/i.test(sentence.slice(Math.max(0, at - 12), at)) ||
-          /^\s*(?:发来|发的|的邮件|的来信|sent\b|wrote\b)/.test(sentence.slice(at + text.length)));
-      if (at >= end) addresses.delete(key);
-      else (isSender ? senders : addresses).add(key);
-      if (at < end && kind === 'link') hosts.add(hostOf(text));
-      if (isSender) rest = rest.replace(text, ' ');
-    }
-    allowed.push(rest);
+function addSentence({ terms, names, addresses, senders, hosts }: UserIndex, sentence: string): void {
+  const end = DENIAL.exec(sentence.toLowerCase())?.index ?? sentence.length;
+  let rest = sentence.slice(0, end);
+  for (const { kind, key, text, at } of addressesIn(sentence)) {
+    const isSender =
+      kind === 'mail' &&
+      (/(?:\b(?:from|by)|来自)\W*$/i.test(sentence.slice(Math.max(0, at - 12), at)) ||
+        /^\s*(?:发来|发的|的邮件|的来信|sent\b|wrote\b)/.test(sentence.slice(at + text.length)));
+    if (at >= end) addresses.delete(key);
+    else (isSender ? senders : addresses).add(key);
+    if (at < end && kind === 'link') hosts.add(hostOf(text));
+    if (isSender) rest = rest.replace(text, ' ');
   }
-  const latest = words.slice(-WISH_MESSAGES);
-  return {
-    addresses,
-    senders,
-    hosts,
-    terms: new Set(words.flatMap(termsOf)),
-    names: new Set(allowed.flatMap(namesOf)),
-    lately: latest.flatMap(namesOf).filter((name) => /\d/.test(name)),
-    wishes: wishesIn(latest),
-  };
-});
+  for (const name of namesOf(rest)) names.add(name);
+  for (const term of termsOf(sentence)) terms.add(term);
+}
 
 /** A value that a result gave as a field of its own. `label` is the name or title beside it. */
 export type Handle = { passage: Passage; label?: string };
@@ -79,6 +85,7 @@ const indexOfPassages = perObject<readonly Passage[], Building>(() => ({
 
 export function outsideIndex({ passages }: Origins): OutsideIndex {
   const index = indexOfPassages(passages);
+  if (index.count === passages.length) return index;
   for (const passage of passages.slice(index.count)) addPassage(index, passage);
   index.count = passages.length;
   return index;

@@ -46,7 +46,9 @@ export function noteResult(origins: Origins, { name, args, result, server }: Rea
   // With no server, a result under a server's tool is postern's refusal.
   if (!server && (OWN.has(name) || EDITS.has(name) || name.startsWith('mcp__'))) return;
   const source = server ?? (name === 'delegate_task' ? 'a sub-agent' : THIS_MACHINE);
-  const givesLinks = server ? !MAY_ECHO.test(name) : !origins.hasWritten && !result.isError;
+  // The rest of a long result may be a command's.
+  const mayBeLocal = !server || name === 'read_result';
+  const givesLinks = mayBeLocal ? !origins.hasWritten && !result.isError : !MAY_ECHO.test(name);
   const call = { name, args: stringifyJson(args).length > MAX_PASSAGE_CHARS ? null : args, failed: !!result.isError };
   const structured = result.structuredContent && stringifyJson(result.structuredContent);
   const whole = structured && parseJson(text) === undefined ? `${structured}\n${text}` : text;
@@ -91,20 +93,22 @@ export function noteStored(origins: Origins, messages: readonly Message[]): void
 function noteWords(origins: Origins, text: string): void {
   if (!text.trim()) return;
   origins.spoken++;
-  const words = [...origins.words, text.slice(0, MAX_WORDS_CHARS)];
-  let chars = 0;
-  const lastDropped = words.findLastIndex((message) => {
-    chars += message.length + 100;
-    return chars > MAX_USER_CHARS;
-  });
-  origins.words = words.slice(lastDropped + 1);
+  const { words } = origins;
+  words.push(start(text, MAX_WORDS_CHARS));
+  let chars = words.reduce((sum, message) => sum + message.length, 0);
+  if (chars <= MAX_USER_CHARS && words.length <= MAX_PASSAGES) return;
+  origins.words = [...words];
+  while (chars > MAX_USER_CHARS / 2 || origins.words.length > MAX_PASSAGES / 2)
+    chars -= origins.words.shift()?.length ?? 0;
+}
+
+/** A copy, since a slice would keep the whole of a long text alive. */
+function start(text: string, length: number): string {
+  return text.length > length ? structuredClone(text.slice(0, length)) : text;
 }
 
 function notePassage(origins: Origins, given: Omit<Passage, 'spoken'>): void {
-  // A slice would keep the whole of a long text alive.
-  const text =
-    given.text.length > MAX_PASSAGE_CHARS ? structuredClone(given.text.slice(0, MAX_PASSAGE_CHARS)) : given.text;
-  const passage = { ...given, text, spoken: origins.spoken };
+  const passage = { ...given, text: start(given.text, MAX_PASSAGE_CHARS), spoken: origins.spoken };
   if (origins.sources.size < MAX_SOURCES) origins.sources.add(passage.source);
   origins.passages.push(passage);
   origins.chars += sizeOf(passage);
