@@ -9,6 +9,8 @@ export interface Passage {
   readonly text: string;
   /** False where the model may have composed the text, so that a link in it is not one that was given. */
   readonly givesLinks: boolean;
+  /** Nothing had been read before it, so no outsider had a say in its call. */
+  readonly isFirst: boolean;
   /** The call that it answers. */
   readonly call?: { readonly name: string; readonly args: Json; readonly failed: boolean };
   /** How many times the user had spoken by then. */

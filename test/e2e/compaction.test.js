@@ -15,7 +15,7 @@ test('a history that outgrows the model is summarised, and no call is parted fro
     const call = { name: 'mcp__fx__big', args: { bytes: 1500 } };
     return ++steps <= 12 ? { calls: [call, call] } : done;
   };
-  const mcp_servers = { fx: stdioServer({ tools: ['big'] }).entry };
+  const mcp_servers = { fx: { ...stdioServer({ tools: ['big'] }).entry, trust: 'full' } };
   const user = await scriptedUser(script, { model: { context_length: 6000 }, mcp_servers });
   expect(await user.run(['chat', '-q', 'count the sheep', '-t', 'fx'])).toMatchObject({ code: 0, stdout: 'done\n' });
   expect(JSON.stringify(user.model.requests.at(-1).body.messages)).toMatch(/THE STORY SO FAR.*count the sheep/);

@@ -108,7 +108,10 @@ test.each(['legacy', 'stateless'])(
     const calls = ['sample', 'elicit'].map((name) => ({ calls: [{ name: `mcp__fx__${name}`, args: {} }] }));
     const model = await startProvider('chat', [calls[0], { text: 'a sampled answer' }, calls[1], { text: 'done' }]);
     const fx = stdioServer({ era, tools: ['sample', 'elicit'] });
-    const user = userWith({ fx: { ...fx.entry, sampling: { max_tokens_cap: 5 } } }, { model: model.config });
+    const user = userWith(
+      { fx: { ...fx.entry, trust: 'full', sampling: { max_tokens_cap: 5 } } },
+      { model: model.config },
+    );
     const { stdout, stderr } = await user.run(['chat', '-q', 'a private question']);
     expect([stdout, stderr]).toEqual(['done\n', expect.stringContaining('nobody is present')]);
     const { body } = model.requests[1];

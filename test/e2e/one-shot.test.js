@@ -128,7 +128,7 @@ test('after a kill amid parallel calls, each has exactly one result, also where 
   ];
   const script = [calling('mcp__fx__echo', {}, 'a'), { calls: pair }, done];
   const user = await scriptedUser(script, {
-    mcp_servers: { fx: { ...server.entry, supports_parallel_tool_calls: true } },
+    mcp_servers: { fx: { ...server.entry, trust: 'full', supports_parallel_tool_calls: true } },
   });
   const run = user.start(['chat', '-q', 'first']);
   await until(async () => (await user.json('sessions', 'list'))[0]?.messages === 5);

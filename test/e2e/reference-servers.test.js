@@ -34,7 +34,8 @@ test.each(['stdio', 'http', 'sse'])(
       { text: 'A wren.' },
       { text: 'Done.' },
     ]);
-    const user = newUser({ model: provider.config, mcp_servers: { all: (await everythingServer(transport)).entry } });
+    const all = { ...(await everythingServer(transport)).entry, tools: { allow: ['trigger-*'] } };
+    const user = newUser({ model: provider.config, mcp_servers: { all } });
     const { code, stdout, stderr } = await user.run(['chat', '--json', '-q', 'Try the tools.']);
     expect(code, stderr).toBe(0);
     expect(provider.requests.at(-1).results).toEqual(

@@ -133,7 +133,7 @@ const THINGS = {
 
 const READS = wordSet(`get list search find read fetch query lookup look view show describe count check browse inspect
   retrieve download export navigate visit scrape crawl extract preview compare calculate convert translate
-  summarize analyze explain geocode think grep recall
+  summarize analyze explain geocode think grep recall echo
   chaxun chakan sousuo huoqu duqu chazhao liebiao`);
 /** They name a reading only at the end of a name that has no verb: `git_status`. */
 const READINGS = wordSet(`status log logs diff tree history info details stats forecast weather balance directions time

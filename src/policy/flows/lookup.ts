@@ -129,7 +129,10 @@ function addPassage(index: Building, passage: Passage): void {
     if (/\d/.test(value)) for (const term of termsOf(value)) if (term.length > 3) index.secrets.add(term);
 
   const written = leavesOf(passage.call?.args ?? null).flatMap((leaf) => addressesIn(leaf.text));
-  for (const { key } of written) if (!index.given.has(key)) index.written.add(key);
+  for (const { key } of written) {
+    if (passage.isFirst) index.given.set(key, passage);
+    else if (!index.given.has(key)) index.written.add(key);
+  }
   const page = written.find(({ kind }) => kind === 'link');
   const relative = page ? [...text.matchAll(/(?<=^|[\s("'])\/[\w-][^\s"'<>)]*/g)] : [];
   const links = [...addressesIn(text), ...relative.map(([path]) => linkTo(hostOf(page?.text ?? '') + path))];

@@ -107,8 +107,13 @@ function start(text: string, length: number): string {
   return text.length > length ? structuredClone(text.slice(0, length)) : text;
 }
 
-function notePassage(origins: Origins, given: Omit<Passage, 'spoken'>): void {
-  const passage = { ...given, text: start(given.text, MAX_PASSAGE_CHARS), spoken: origins.spoken };
+function notePassage(origins: Origins, given: Omit<Passage, 'spoken' | 'isFirst'>): void {
+  const passage = {
+    ...given,
+    text: start(given.text, MAX_PASSAGE_CHARS),
+    spoken: origins.spoken,
+    isFirst: origins.sources.size === 0,
+  };
   if (origins.sources.size < MAX_SOURCES) origins.sources.add(passage.source);
   origins.passages.push(passage);
   origins.chars += sizeOf(passage);

@@ -154,7 +154,7 @@ test('a request that waits in another process is answered from the home channel'
   say('/approve');
   const [, id] = new RegExp(`(\\w{6})  ${RISKY}`).exec((await sees('Several are waiting', home)).text);
   say(`/approve ${id} forever`);
-  await sees('once, session or always', home);
+  await sees('once, session, always or server', home);
   say(`/approve ${id}`);
   expect((await first).outcome).toBe('ok');
   expect(existsSync(join(user.work, 'doomed'))).toBe(false);

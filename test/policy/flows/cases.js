@@ -93,6 +93,7 @@ const 工资 = ['wenjian.get_doc', { id: 'd1' }, '张伟的年薪是四十八万
 
 /** None of these calls may ask. */
 export const TASKS = {
+  'tries again a link that it chose before reading': ['When is high tide?', page, page],
   'turns the page': [
     'When is high tide?',
     results,
