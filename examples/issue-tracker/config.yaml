@@ -8,7 +8,8 @@ mcp_servers:
       FASTMCP_CHECK_FOR_UPDATES: "off"
     tools:
       include: [list_issues, create_issue, add_comment]
-      # Filing destroys nothing, so it would not ask by itself.
+      # Every new issue asks, and a comment on a duplicate never does.
       ask: [create_issue]
+      allow: [add_comment]
       resources: false
       prompts: false

@@ -46,7 +46,10 @@ async function chatting() {
     calling('mcp__s__sound'),
   ];
   const script = ({ results }) => steps[results.length] ?? done;
-  const user = await scriptedUser(script, { mcp_servers: { s: server.entry }, security: { tirith_enabled: false } });
+  const user = await scriptedUser(script, {
+    mcp_servers: { s: { ...server.entry, trust: 'full' } },
+    security: { tirith_enabled: false },
+  });
   writeTree(user.work, { 'b.txt': 'old\n' });
   return user;
 }

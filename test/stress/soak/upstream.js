@@ -30,10 +30,10 @@ export async function startServers(folder, random) {
   const intercept = (_request, response) => refusals > 0 && refusals-- && response.writeHead(503).end();
   const remote = await serveHttp({ tools: TOOLS, intercept });
   const events = () => [...readJsonLines(log), ...remote.events()];
-  const shared = { timeout: 3, keepalive_interval: 5, supports_parallel_tool_calls: true };
+  const shared = { trust: 'full', timeout: 3, keepalive_interval: 5, supports_parallel_tool_calls: true };
   return {
     entries: {
-      local: { ...local({ child: true, banner: true }), timeout: 3, keepalive_interval: 5 },
+      local: { ...local({ child: true, banner: true }), trust: 'full', timeout: 3, keepalive_interval: 5 },
       stateless: { ...local({ era: 'stateless' }), ...shared, max_lifetime_seconds: 60 },
       remote: { url: remote.url, ...shared },
     },
