@@ -6,6 +6,7 @@ import { counted, nearest, oneLine, visible } from '../lib/text.js';
 import type { PromptInfo, ServerReport } from '../mcp/types.js';
 import type { ModelChoice } from '../model/cache.js';
 import { knownProvider } from '../model/providers.js';
+import type { Notes } from '../store/notes.js';
 import type { Content } from '../types/content.js';
 import type { TurnResult } from '../types/events.js';
 import type { Principal } from '../types/tools.js';
@@ -50,6 +51,7 @@ export interface CommandOptions {
 export interface CommandTarget {
   readonly session: Session;
   readonly folder: SessionFolder;
+  readonly notes: Notes;
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T>;
   /** Runs a turn on what a server wrote, in the command's own place in the queue. */
   sendPrompt(content: readonly Content[], server: string, signal: AbortSignal): Promise<TurnResult>;
@@ -79,6 +81,15 @@ const COMMANDS: readonly Command[] = [
   { name: 'new', help: 'Start a new conversation', forGuests: true, run: startAnew },
   { name: 'compact', help: 'Replace the history with a summary', run: compact },
   { name: 'usage', help: 'Show the tokens used', atOnce: true, run: showUsage },
+  {
+    name: 'memory',
+    takes: '[remove ID]',
+    help: 'List your saved notes with their origins, or remove one',
+    atOnce: true,
+    forGuests: true,
+    run: async ({ notes, session }, { rest }) =>
+      show(await (await import('./memory.js')).memoryCommand(notes, session.principal, rest)),
+  },
   { name: 'undo', help: "Revert the last turn's file edits", run: undo },
 ];
 

@@ -17,7 +17,7 @@ export type ModelSetup = Partial<Pick<ModelOptions, 'setup' | 'signal'>>;
 
 /** Shared by all sessions. */
 export interface SessionServices {
-  readonly store: Pick<Store, 'conversations' | 'trusted'>;
+  readonly store: Pick<Store, 'conversations' | 'notes' | 'trusted'>;
   readonly clock: Clock;
   /** Masks configured secrets only, and nothing by its shape. */
   readonly exactRedactor: Redactor;

@@ -144,6 +144,7 @@ export class Session {
     const result = await runCommand(line, options, {
       session: this,
       folder: this.#parts.folder,
+      notes: this.#services.store.notes,
       enqueue: (work) => this.#enqueue(options.signal, work),
       sendPrompt: (content, from, signal) => this.#runTurn(content, content, signal, { from }),
       compact: (signal) => this.#compact(signal),

@@ -2,6 +2,16 @@ import type { Signed, SignedDatabase, SignedSql } from './signatures.js';
 
 export type Todo = { id: string; content: string; status: string };
 
+/** How a lasting note came to be saved. */
+export interface NoteOrigin {
+  readonly savedAt: number;
+  readonly conversationId: string;
+  /** The principal whose call saved it. */
+  readonly savedBy: string;
+  /** Where the conversation had read outside text by then. Null for a client's, which postern does not see. */
+  readonly sources: readonly string[] | null;
+}
+
 interface Kinds {
   todos: Todo[];
   /** What the system prompt says of memory. */
@@ -10,6 +20,8 @@ interface Kinds {
   variables: string[];
   memory: string[];
   user: string[];
+  /** Of the notes in `memory` and `user`, by their ids. A note that has none here is of unknown origin. */
+  origins: { version: number; byNote: Record<string, NoteOrigin> };
 }
 
 /** Without `conversationId`, the note outlasts every conversation. */
@@ -18,6 +30,8 @@ export type NoteKey<Kind> = { principal: string; conversationId?: string; kind: 
 /** Small values that the agent keeps for one principal. Those of a conversation are deleted with it. */
 export interface Notes {
   get<Kind extends keyof Kinds>(key: NoteKey<Kind>): Promise<Kinds[Kind] | undefined>;
+  /** Those of every principal and conversation. */
+  all<Kind extends keyof Kinds>(kind: Kind): Promise<{ key: NoteKey<Kind>; value: Kinds[Kind] }[]>;
   /** Atomic, and `change` may be called more than once. If it throws, nothing is changed. */
   update<Kind extends keyof Kinds>(
     key: NoteKey<Kind>,
@@ -32,6 +46,16 @@ const REPLACE =
 export function noteTable(database: SignedDatabase): Notes {
   return {
     get: (key) => read(database, key),
+    async all(kind) {
+      const rows = await database.all<Signed<{ conversationId: string; principal: string; body: string }>>(
+        'SELECT conversation_id AS "conversationId", principal, body, seal AS signature FROM notes WHERE kind = ? ORDER BY principal',
+        kind,
+      );
+      return database.genuine('notes', { kind }, rows).map(({ conversationId, principal, body }) => ({
+        key: { conversationId, principal, kind },
+        value: JSON.parse(body),
+      }));
+    },
     update: (key, change) =>
       database.transaction(`note ${JSON.stringify(fieldsOf(key))}`, async (sql) => {
         const value = change(await read(sql, key));

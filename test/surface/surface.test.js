@@ -104,6 +104,7 @@ const SHOWING = [
   'mcp list',
   'mcp review fx',
   'mcp tools fx',
+  'memory list',
   'pairing list',
   'scan command sudo',
   'scan file AGENTS.md',
@@ -116,7 +117,13 @@ const SHOWING = [
 
 async function jsonFields() {
   const user = await scriptedUser(
-    [calling('mcp__fx__echo'), calling('kanban_create', { title: 'A card' }), done, done],
+    [
+      calling('mcp__fx__echo'),
+      calling('kanban_create', { title: 'A card' }),
+      calling('memory', { content: 'A note' }),
+      done,
+      done,
+    ],
     { mcp_servers: { fx: (await httpServer()).entry }, tools: { enabled: ['kanban'] } },
     { OPENAI_API_KEY: 'never-sent-anywhere' },
   );

@@ -1,4 +1,4 @@
-// The commands of a chat: three that every session has, and those for the gateway's own queue and requests.
+// The commands of a chat: some that every session has, and those for the gateway's own queue and requests.
 
 import { errorMessage } from '../../lib/errors.js';
 import { counted } from '../../lib/text.js';
@@ -6,6 +6,7 @@ import { type CommandInfo, commandNamed, mayUse } from '../../session/commands.j
 import { replyText } from '../../types/model.js';
 import { takeMedia, targetOf } from '../../types/sending.js';
 import { logInByChat } from './login.js';
+import { fenced } from './questions.js';
 import type { IncomingMessage, PlatformContext } from './types.js';
 
 export interface Command extends CommandInfo {
@@ -47,7 +48,7 @@ export const COMMANDS: readonly Command[] = [
     atOnce: true,
     run: ({ questions }, incoming) => (questions.cancel(incoming) ? 'Cancelled.' : 'No question is waiting.'),
   },
-  // These two concern no conversation, so they get a session of their own and wait for no turn.
+  // These three concern no conversation, so they get a session of their own and wait for no turn.
   {
     ...commandNamed('login'),
     atOnce: true,
@@ -57,6 +58,11 @@ export const COMMANDS: readonly Command[] = [
     ...commandNamed('reload-mcp'),
     atOnce: true,
     run: (context, incoming) => inSession(context, incoming, '/reload-mcp'),
+  },
+  {
+    ...commandNamed('memory'),
+    // As Markdown, a note could hide part of itself behind a link.
+    run: async (context, incoming, rest) => fenced(await inSession(context, incoming, `/memory ${rest}`)),
   },
   { name: 'help', help: 'List the commands', forGuests: true, atOnce: true, run: help },
 ];

@@ -3,6 +3,7 @@ import type { Settings } from '../../config/settings.js';
 import type { Notes } from '../../store/notes.js';
 import type { Plan, Principal } from '../../types/tools.js';
 import { defineTool } from '../define.js';
+import { keeperOf } from './notes.js';
 
 const TEXT = { type: 'string', maxChars: 100_000 } as const;
 const ACTION = { type: 'string', enum: ['add', 'replace', 'remove', 'read'] } as const;
@@ -38,11 +39,6 @@ const HEADINGS = [
   ['memory', 'Your notes from earlier conversations:'],
   ['user', 'What you have noted about the user:'],
 ] as const;
-
-/** Whose memory and conversations a caller reaches. A client gets these tools only where the owner has lent them. */
-export function keeperOf({ id, role }: Principal): string {
-  return role === 'client' ? 'owner' : id;
-}
 
 /** Memory as text for the system prompt. It is kept as the conversation first saw it, so that prompt caches hit. */
 export async function recall(

@@ -8,6 +8,7 @@ import type { ToolContext } from '../context.js';
 import { type ArgsOf, badArguments, missing } from '../define.js';
 import { redactedResult } from '../results.js';
 import type { memory } from './index.js';
+import { changeNotes, originOf } from './notes.js';
 
 type Args = ArgsOf<typeof memory>;
 
@@ -41,7 +42,8 @@ export async function planMemory(args: Args, keeper: string, context: ToolContex
   return {
     actions: [...storing, ...(changes.length > 0 && context.turn.origins.suspicious ? [doubtful(kind, changes)] : [])],
     async run() {
-      const entries = changes.length > 0 ? await store.notes.update(key, apply) : current;
+      const entries =
+        changes.length > 0 ? await changeNotes(store.notes, key, apply, await originOf(context)) : current;
       return redactedResult({ success: true, target: kind, entries, usage: `${sizeOf(entries)}/${limit}` }, redactor);
     },
   };

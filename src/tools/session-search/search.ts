@@ -5,7 +5,7 @@ import type { SearchHit } from '../../store/transcripts.js';
 import type { Plan } from '../../types/tools.js';
 import type { ToolContext } from '../context.js';
 import { type ArgsOf, badArguments } from '../define.js';
-import { keeperOf } from '../memory/index.js';
+import { keeperOf } from '../memory/notes.js';
 import { clipped, redactedResult } from '../results.js';
 import type { sessionSearch } from './index.js';
 

@@ -1,4 +1,4 @@
-// The commands that look after the home: conversations, boards, settings, the store, doctor and completion.
+// The commands that look after the home: conversations, memory, boards, settings, the store, doctor and completion.
 import { Argument, Option } from 'commander';
 import type { Register } from '../command.js';
 import { positiveInteger } from '../flags.js';
@@ -30,6 +30,22 @@ export const registerSessions: Register = (program, run) => {
     .description('Delete a conversation; its calls stay in the audit record')
     .option('-y, --yes', 'do not ask at a terminal')
     .action((id: string, flags: { yes?: boolean }) => run(async (it) => (await load()).remove(it, id, flags)));
+};
+
+export const registerMemory: Register = (program, run) => {
+  const memory = program.command('memory').description('List and remove the notes that the agent has saved');
+  const load = (): Promise<typeof import('../commands/memory.js')> => import('../commands/memory.js');
+  memory
+    .command('list', { isDefault: true })
+    .alias('ls')
+    .description("List everybody's notes, each with its origin")
+    .option('--json', 'print a JSON array')
+    .action((flags: { json?: boolean }) => run(async (it) => (await load()).list(it, flags)));
+  memory
+    .command('remove <id>')
+    .alias('rm')
+    .description('Remove a note, also from conversations that have begun')
+    .action((id: string) => run(async (it) => (await load()).remove(it, id)));
 };
 
 export const registerKanban: Register = (program, run) => {

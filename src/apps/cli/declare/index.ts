@@ -8,6 +8,7 @@ import {
   registerConfig,
   registerDoctor,
   registerKanban,
+  registerMemory,
   registerSessions,
   registerStore,
 } from './home.js';
@@ -34,7 +35,14 @@ export function registerCommands(program: Command, run: Run): void {
   const mcp = program.command('mcp').description('Add, inspect and call MCP servers');
   for (const register of [registerAdd, registerCatalog, registerServers, registerLogin, registerImport, registerServe])
     register(mcp, run);
-  for (const register of [registerSessions, registerApprovals, registerScan, registerAuth, registerTokens])
+  for (const register of [
+    registerSessions,
+    registerMemory,
+    registerApprovals,
+    registerScan,
+    registerAuth,
+    registerTokens,
+  ])
     register(program, run);
   for (const register of [registerGateway, registerPairing, registerSend]) register(program, run);
   for (const register of [

@@ -22,6 +22,7 @@ const OWNER_ONLY = [
 const COMMON_VERBS = [
   'postern import !--dry-run',
   'postern sessions delete',
+  'postern memory remove|rm',
   'postern store migrate|backup',
   'postern store check --remove',
   'postern dashboard',
