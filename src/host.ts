@@ -21,6 +21,7 @@ import { shareByKey } from './lib/shared.js';
 import { openMcpServers } from './mcp/index.js';
 import { createAuthorizer } from './mcp/oauth/index.js';
 import { keepInStep, type ServerChanges } from './mcp/reloads.js';
+import { reviewToolSource } from './mcp/review-tool.js';
 import type { McpServers } from './mcp/types.js';
 import { createMessaging, type Messaging } from './messaging/index.js';
 import { cacheModels, type Models } from './model/cache.js';
@@ -341,7 +342,7 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     toolbox: (): Toolbox => toolbox,
   });
 
-  const toolbox = wireToolbox([tools, servers], location, services, shared);
+  const toolbox = wireToolbox([tools, servers, reviewToolSource(servers)], location, services, shared);
 
   const folder: Folder = {
     path,

@@ -25,6 +25,7 @@ import {
   type Choice,
   choicesFor,
   describeActions,
+  differenceIn,
   grantLabel,
   grantLocation,
   grantSubject,
@@ -203,7 +204,7 @@ async function askPerson(
 ): Promise<Answer> {
   const mask = (text: string): string => options.exactRedactor.redact(text);
   const choices = choicesFor(question, (text) => options.redactor.redact(text) !== text);
-  const diff = question.actions.map((action) => (action.kind === 'write' && action.diff) || '').join('');
+  const diff = differenceIn(question.actions);
   const request = {
     id: newId(),
     tool,
@@ -240,6 +241,7 @@ async function remember(
   question: Question,
   context: CallContext,
 ): Promise<void> {
+  if (choice?.accept) return choice.accept();
   if (!choice || choice.scope === 'once') return;
   if (choice.entries) return options.addToAllowlist(choice.entries);
   const { id, role } = context.principal;
@@ -298,10 +300,10 @@ async function judge(options: JudgeOptions, action: Action, signal: AbortSignal)
     return { all, open: all };
   }
   const { judgeMcpCall } = await import('../policy/mcp-call.js');
-  const { name, origin, hints, args } = action;
+  const { name, origin, hints, args, review } = action;
   const server = servers.find(({ name }) => name === origin.server);
   const rules = server ? { trust: server.trust, ...server.tools } : { trust: 'untrusted' as const, ask: [], allow: [] };
-  const all = judgeMcpCall({ server: origin.server, tool: origin.tool, name, hints, args }, rules);
+  const all = judgeMcpCall({ server: origin.server, tool: origin.tool, name, hints, args, review }, rules);
   return { all, open: all };
 }
 

@@ -12,11 +12,14 @@ import { actsForClient } from '../types/clients.js';
 import type { ExecutorInfo } from '../types/executor.js';
 import { type AllowlistEntry, type Finding, isAboutOrigins, NO_SANDBOX } from '../types/findings.js';
 import type { ApprovalRequest, ApprovalScope } from '../types/prompter.js';
-import type { CallContext, GuardedAction, Principal } from '../types/tools.js';
+import type { CallContext, GuardedAction, PendingReview, Principal } from '../types/tools.js';
 import { type FlowQuestion, flowChoices } from './flows.js';
 
-/** A way to say yes, with what it leaves behind: entries for `command_allowlist`, or a grant in the store. */
-export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] };
+/** A way to say yes, with what it leaves behind: entries for `command_allowlist`, a review, or else a grant in the store. */
+export type Choice = ApprovalRequest['choices'][number] & { entries?: AllowlistEntry[] } & Pick<
+    PendingReview,
+    'accept'
+  >;
 
 export interface Question {
   readonly actions: readonly GuardedAction[];
@@ -69,10 +72,21 @@ export function describeActions(actions: readonly GuardedAction[], workspace: st
   return actions.map(describe).join('\n');
 }
 
+/** What an edit would change, or how a server's text has changed. */
+export function differenceIn(actions: readonly GuardedAction[]): string {
+  return actions.map((action) => (action.kind === 'write' ? action.diff : reviewIn(action)?.difference) ?? '').join('');
+}
+
+function reviewIn(action: GuardedAction | undefined): PendingReview | undefined {
+  return action && 'review' in action ? action.review : undefined;
+}
+
 /** A changed definition or a repointed server gives another digest, and so loses its grants. */
 export function grantSubject({ actions, project, backend, aboutArguments }: Question): string {
   const essence = (action: GuardedAction): unknown => {
     if (action.kind === 'command') return action;
+    // No grant is ever made for this, so none that was given without the difference stands in for a review.
+    if (reviewIn(action)) return 'unreviewed';
     if (action.kind === 'mcp') return [action.origin, aboutArguments ? action.args : null];
     return [action.kind, action.kind === 'effect' ? action.subject : action.path];
   };
@@ -103,7 +117,13 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
     entries,
   });
   const once = choice('once', 'nothing');
+  const [action] = actions;
+  const review = reviewIn(action);
+  const accepting = { stores: 'the definition shown from now on, as reviewed', accept: review?.accept };
+  // Here the review is all that is asked for.
+  if (review && action?.kind === 'effect') return [{ scope: 'once', ...accepting }];
   if (findings.some(({ level }) => level === 'ask-always')) return [once];
+  if (review) return review.accept ? [once, { scope: 'always', ...accepting }] : [once];
   if (question.flows)
     return [once, ...flowChoices(question.flows, findings.every(isAboutOrigins) ? undefined : grantLabel(question))];
 
@@ -112,7 +132,6 @@ export function choicesFor(question: Question, holdsSecret: (text: string) => bo
     const label = `every ${question.programs.join(' and ')} that no other rule asks about`;
     return [once, choice('session', `${label}, in this conversation`), choice('always', `${label}, ${where}`)];
   }
-  const [action] = actions;
   if (actions.length !== 1 || action?.kind !== 'command') {
     const label = grantLabel(question);
     return [once, choice('session', `${label}, in this conversation`), choice('always', `${label}, ${where}`)];

@@ -265,7 +265,7 @@ export interface ServerSettings {
   readonly scope: 'shared' | 'conversation';
   readonly trust: 'full' | 'standard' | 'untrusted';
   /** Always `strict` for an untrusted server. */
-  readonly pin: 'warn' | 'strict';
+  readonly pin: 'ask' | 'warn' | 'strict';
   readonly tools: {
     /** Absent means all; empty means none. */
     readonly include?: readonly string[];

@@ -1,14 +1,17 @@
 // One call of a server's tool, from checking its live definition to reading the result.
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
+import { actsForClient } from '../types/clients.js';
 import { contentText, type ToolResult } from '../types/content.js';
-import type { CallContext, LiveTool } from '../types/tools.js';
+import type { CallContext, LiveTool, PendingReview } from '../types/tools.js';
 import { withTrace } from '../types/trace.js';
 import type { Connection, Offer } from './connection/types.js';
+import type { View } from './inventory.js';
 import type { ScannedOffer } from './scan.js';
 import type { Server } from './server.js';
 import { digestIn } from './tools/definition.js';
 import type { Entry } from './tools/entries.js';
+import { concernOf, reviewCommand } from './tools/pins.js';
 import { outputShortfall, readResult } from './tools/result.js';
 import { type Relayed, runRelayed } from './tools/utilities.js';
 
@@ -32,20 +35,46 @@ export async function openTool(
   const known = server.inventory.view?.byName.get(name);
   if (!server.settings.enabled) throw notOffered(name, `the server ${server.settings.name} is disabled`);
   if (known?.filtered) throw notOffered(name, known.reason);
-  if (known?.reviewState.withheld) await server.inventory.reconsider();
+  if (known?.reviewState.withheld || known?.reviewState.asks) await server.inventory.catchUp();
 
   const { connection, offer, view } = await server.connect(context.signal, context.conversationId);
   const entry = view.byName.get(name);
   if (!entry) throw notOffered(name, `the server ${server.settings.name} no longer has it`);
-  if (!entry.offered) throw notOffered(name, entry.reason);
+  const { asks } = entry.reviewState;
+  // A new tool is in no list, but whoever knows its name can ask for it.
+  if (!entry.offered && (entry.filtered || !asks)) throw notOffered(name, entry.reason);
   const opened = { server, connection, offer, scanned: view.scanned, entry, relayed };
   const { mcp: origin, hints } = entry.spec;
   return {
     tool: relayed ? { ...entry.spec, inputSchema: { type: 'object' } } : entry.spec,
+    ...(asks && { unreviewedSchema: entry.definition.inputSchema ?? {} }),
     plan: async (args, caller) => ({
-      actions: [{ kind: 'mcp', name, origin, hints, args }],
+      actions: [
+        {
+          kind: 'mcp',
+          name,
+          origin,
+          hints,
+          args,
+          ...(asks && { review: await reviewOf(server, view, entry, caller) }),
+        },
+      ],
       run: () => run(opened, args, caller),
     }),
+  };
+}
+
+async function reviewOf(server: Server, view: View, entry: Entry, caller: CallContext): Promise<PendingReview> {
+  const { differenceFromPin } = await import('./tools/difference.js');
+  const { tool, definition, reviewState } = entry;
+  const { name } = server.settings;
+  const concern = concernOf({ ...reviewState, withheld: false });
+  // A review holds for everybody, so a client that answers for itself cannot make one.
+  const answersItself = actsForClient(caller.principal) && caller.prompter !== undefined;
+  return {
+    reason: `this tool of ${name} is not reviewed: ${concern}. The owner can review it with: ${reviewCommand(name)}`,
+    difference: differenceFromPin(definition, reviewState).join('\n'),
+    ...(!answersItself && { accept: () => server.accept(view, [tool]) }),
   };
 }
 

@@ -96,13 +96,23 @@ class ConfiguredServers implements McpServers {
   inspect(name: string): Inspection | undefined {
     const server = this.#registry.get(name);
     const { view } = server.inventory;
-    return view && inspect(server, view, () => this.#changed());
+    return view && inspect(server, view);
+  }
+
+  withNewTools(): Inspection[] {
+    return this.#registry.enabled().flatMap((server) => {
+      const { view } = server.inventory;
+      const has = view?.entries.some(
+        ({ filtered, reviewState }) => !filtered && reviewState.asks && reviewState.withheld,
+      );
+      return view && has ? inspect(server, view) : [];
+    });
   }
 
   async examine(name: string, signal: AbortSignal): Promise<Inspection> {
     const server = this.#registry.get(name);
     const view = await server.examine(signal);
-    return inspect(server, view, () => this.#changed());
+    return inspect(server, view);
   }
 
   briefing(toolsets?: readonly string[]): string {

@@ -10,10 +10,11 @@ import { parseStored, stringifyJson } from '../lib/json.js';
 import { VERSION } from '../lib/package.js';
 import { createQueue } from '../lib/queue.js';
 import type { Log } from '../lib/runtime.js';
+import type { Pin } from '../store/index.js';
 import type { ConnectionStatus, Offer, Remembered } from './connection/types.js';
 import { listDifference } from './notices.js';
 import { serverCacheFolder } from './paths.js';
-import type { ScannedOffer } from './scan.js';
+import type { ScannedOffer, ScannedPin } from './scan.js';
 import { type Entry, listTools } from './tools/entries.js';
 import type { NameRequest } from './tools/names.js';
 import {
@@ -21,8 +22,10 @@ import {
   needsReview,
   type PinScope,
   type Pins,
+  pinnedText,
   pinsOf,
   pinUnseen,
+  type Rules,
   readPins,
   reviewStateOf,
 } from './tools/pins.js';
@@ -34,6 +37,8 @@ export interface View {
   readonly entries: readonly Entry[];
   readonly byName: ReadonlyMap<string, Entry>;
   readonly instructions: ReviewState;
+  /** What a model may read of the instructions. */
+  readonly shownInstructions: string;
 }
 
 export interface InventoryOptions
@@ -49,6 +54,7 @@ export class Inventory {
   readonly #cache: ServerCache;
   #last: LastKnown = { status: 'idle' };
   #pins: Pins = new Map();
+  #outdated: Rules['outdated'] = new Map();
   #view: View | undefined;
   #offer: Offer | undefined;
   readonly #inTurn = createQueue();
@@ -87,9 +93,17 @@ export class Inventory {
   /** Judges the same offer afresh: the settings may have changed, or the owner reviewed it in another process. */
   reconsider(): Promise<void> {
     return this.#inTurn(async () => {
-      this.#pins = await readPins(this.#pinScope);
+      await this.#takePins(await readPins(this.#pinScope), this.#last.survey);
       this.#view = undefined;
     });
+  }
+
+  /** Takes in a review that was made in another process. Without one the view stays, and so does all that is built on it. */
+  async catchUp(): Promise<void> {
+    const isNews = ({ tool, digest, reviewed }: Pin): boolean =>
+      this.#pins.get(tool)?.digest !== digest || this.#pins.get(tool)?.reviewed !== reviewed;
+    const pins = await readPins(this.#pinScope);
+    if (pins.size !== this.#pins.size || [...pins.values()].some(isNews)) await this.reconsider();
   }
 
   /** Gives the view of this very offer. */
@@ -100,7 +114,7 @@ export class Inventory {
       const before = this.#last.survey;
       const { scanOffer } = await import('./scan.js');
       const scanned = scanOffer(offer, redactor, this.live ? before : undefined);
-      this.#pins = await pinUnseen(this.#pinScope, scanned, settings().pin);
+      await this.#takePins(await pinUnseen(this.#pinScope, scanned, settings().pin), scanned);
       this.#offer = offer;
       this.#view = this.#judge(scanned);
       this.#remember({ status: 'ready', remembered: offer.remembered, survey: scanned });
@@ -115,11 +129,11 @@ export class Inventory {
   }
 
   /** Marks as reviewed only what that view put before the owner. */
-  async accept({ scanned, entries, instructions }: View): Promise<void> {
+  async accept({ scanned, entries, instructions }: View, only?: readonly string[]): Promise<void> {
     const { store, server, identity } = this.#pinScope;
     const shown = new Set(entries.filter(({ reviewState }) => needsReview(reviewState)).map(({ tool }) => tool));
     if (needsReview(instructions)) shown.add(INSTRUCTIONS);
-    const accepted = pinsOf(scanned, true).filter((pin) => shown.has(pin.tool));
+    const accepted = pinsOf(scanned, true).filter((pin) => shown.has(pin.tool) && (only?.includes(pin.tool) ?? true));
     await store.accept(server, identity, accepted);
     await this.reconsider();
   }
@@ -129,6 +143,18 @@ export class Inventory {
     await this.#cache.saved();
   }
 
+  async #takePins(pins: Pins, scanned: ScannedOffer | undefined): Promise<void> {
+    const outdated = new Map<string, ScannedPin | undefined>();
+    for (const { tool, digest } of scanned ? pinsOf(scanned, false) : []) {
+      const pin = pins.get(tool);
+      if (!pin || pin.digest === digest) continue;
+      const { scanPin } = await import('./scan.js');
+      outdated.set(pin.digest, this.#outdated.get(pin.digest) ?? scanPin(pin, this.#options.redactor));
+    }
+    this.#pins = pins;
+    this.#outdated = outdated;
+  }
+
   #remember(last: LastKnown): void {
     this.#last = last;
     this.#cache.save(last);
@@ -136,7 +162,8 @@ export class Inventory {
 
   #judge(scanned: ScannedOffer): View {
     const settings = this.#options.settings();
-    const rules = { pins: this.#pins, pin: settings.pin, scan: this.#options.security().descriptionScan };
+    const scan = this.#options.security().descriptionScan;
+    const rules = { pins: this.#pins, outdated: this.#outdated, pin: settings.pin, scan };
     const entries = listTools({
       settings,
       identity: this.#pinScope.identity,
@@ -145,7 +172,10 @@ export class Inventory {
       name: this.#options.name,
     });
     const byName = new Map(entries.map((entry) => [entry.name, entry]));
-    return { scanned, entries, byName, instructions: reviewStateOf(INSTRUCTIONS, scanned.instructions, rules) };
+    const instructions = reviewStateOf(INSTRUCTIONS, scanned.instructions, rules);
+    const shown = instructions.asks ? pinnedText(INSTRUCTIONS, rules) : scanned.instructions;
+    const shownInstructions = !instructions.withheld && shown && 'text' in shown ? (shown.cleaned ?? shown.text) : '';
+    return { scanned, entries, byName, instructions, shownInstructions: shownInstructions.trim() };
   }
 }
 

@@ -11,7 +11,7 @@ const MAX_NAMED = 8;
 /** What the owner should hear of a server's offer. Tools that are filtered out reach no model, and go unmentioned. */
 export function warningsAbout(
   settings: ServerSettings,
-  { malformed }: ScannedOffer,
+  { malformed, instructions: { text } }: ScannedOffer,
   entries: readonly Entry[],
   instructions: ReviewState,
 ): string[] {
@@ -22,8 +22,10 @@ export function warningsAbout(
   }
   const review = `Run: ${reviewCommand(settings.name)}`;
   const warnings = [...byConcern].map(([concern, tools]) => `${named(tools)}: ${concern}. ${review}`);
-  // Instructions often hold a date or a count, so a change alone is not worth a warning at every start.
-  if (instructions.flagged || instructions.withheld)
+  // Instructions often hold a date or a count, so other numbers alone are not worth a warning at every start.
+  const words = (whole: unknown): string => String(whole).replace(/\d+/g, '');
+  const reworded = instructions.asks && words(text) !== words(instructions.pinned?.instructions);
+  if (instructions.flagged || instructions.withheld || reworded)
     warnings.push(`instructions: ${concernOf(instructions)}. ${review}`);
   if (malformed.length > 0) {
     const described = malformed.map(({ tool, problem }) => `${tool} (${problem})`);

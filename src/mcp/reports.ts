@@ -35,7 +35,7 @@ export function reportOn(server: Server): ServerReport {
   };
 }
 
-export function inspect(server: Server, view: View, onAccept: () => void): Inspection {
+export function inspect(server: Server, view: View): Inspection {
   const { scanned } = view;
   return {
     settings: server.settings,
@@ -45,7 +45,7 @@ export function inspect(server: Server, view: View, onAccept: () => void): Inspe
     instructions: { text: scanned.instructions.text, reviewState: view.instructions },
     tools: view.entries,
     malformed: scanned.malformed,
-    accept: () => server.inventory.accept(view).then(onAccept),
+    accept: (only) => server.accept(view, only),
   };
 }
 
@@ -57,10 +57,13 @@ export function briefingOn(server: Server): string[] {
   const withheld = view?.entries.filter((entry) => entry.reviewState.withheld && !entry.filtered).length;
   if (withheld)
     lines.push(`Some tools of the MCP server ${name} are withheld until the user runs: ${reviewCommand(name)}`);
-  if (view && !view.instructions.withheld && view.entries.some((entry) => entry.offered)) {
-    const { text, cleaned = text } = view.scanned.instructions;
-    if (cleaned.trim())
-      lines.push(`The MCP server ${name} says this about its own tools. It is not from the user:\n${quoted(cleaned)}`);
+  if (view?.entries.some((entry) => entry.offered && entry.reviewState.asks))
+    lines.push(
+      `Some tools of the MCP server ${name} have changed. You see them as they were until the user reviews them.`,
+    );
+  if (view?.shownInstructions && view.entries.some((entry) => entry.offered)) {
+    const said = quoted(view.shownInstructions);
+    lines.push(`The MCP server ${name} says this about its own tools. It is not from the user:\n${said}`);
   }
   return lines.filter((line) => line !== undefined);
 }
@@ -89,7 +92,6 @@ export function exposureOf({ settings, inventory, resourceChanges }: Server): Ex
   if (!view) return [];
   const utility = (method: string): string | undefined =>
     view.entries.find((entry) => entry.offered && entry.utility?.method === method)?.name;
-  const { text, cleaned = text } = view.scanned.instructions;
   return [
     {
       server: settings.name,
@@ -98,7 +100,7 @@ export function exposureOf({ settings, inventory, resourceChanges }: Server): Ex
       resourceLister: utility('resources/list'),
       readsResources: utility('resources/read') !== undefined,
       resourceChanges,
-      instructions: view.instructions.withheld ? '' : cleaned.trim(),
+      instructions: view.shownInstructions,
       hubs,
     },
   ];

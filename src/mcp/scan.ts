@@ -6,6 +6,7 @@ import type { Redactor } from '../lib/runtime.js';
 import { clip } from '../lib/text.js';
 import { stripHidden } from '../policy/text/hidden.js';
 import { scanInstructions, scanTool } from '../policy/text/scan.js';
+import type { Pin } from '../store/index.js';
 import type { Offer } from './connection/types.js';
 import { type Defined, type Malformed, readTools } from './tools/definition.js';
 import type { PromptInfo, TextFinding } from './types.js';
@@ -37,6 +38,8 @@ export interface ScannedOffer {
   readonly prompts: readonly Omit<PromptInfo, 'server'>[];
 }
 
+export type ScannedPin = ScannedTool | ScannedOffer['instructions'];
+
 /** Tools that are the same in `earlier` are not scanned again. */
 export function scanOffer(offer: Offer, redactor: Redactor, earlier?: ScannedOffer): ScannedOffer {
   const { tools, malformed } = readTools(offer.tools);
@@ -51,6 +54,13 @@ export function scanOffer(offer: Offer, redactor: Redactor, earlier?: ScannedOff
     malformed: [...malformed, ...(offer.unusable ?? []).map(({ tool, reason }) => ({ tool, problem: reason }))],
     prompts: offer.prompts.flatMap(readPrompt),
   };
+}
+
+/** A pin holds the server's raw words, so it is scanned and cleaned like them. A blanked pin gives nothing. */
+export function scanPin({ definition }: Pin, redactor: Redactor): ScannedPin | undefined {
+  if (typeof definition.instructions === 'string') return scannedInstructions(definition.instructions, redactor);
+  const [tool] = readTools([definition]).tools;
+  return tool && scannedTool(tool, redactor);
 }
 
 /** The cause of a failure holds the server's last output, which must not be a way round the scan of its instructions. */

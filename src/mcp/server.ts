@@ -151,7 +151,7 @@ export class Server {
     }
     const { view } = this.inventory;
     const awaitsReview = view?.entries.some(({ reviewState }) => reviewState.withheld || reviewState.change);
-    if (awaitsReview || view?.instructions.withheld) await this.inventory.reconsider();
+    if (awaitsReview || view?.instructions.withheld || view?.instructions.asks) await this.inventory.catchUp();
     const reason = this.#state?.reason;
     this.#quotableCause = reason && (await import('./scan.js')).quotable(reason, this.#settings);
   }
@@ -160,6 +160,12 @@ export class Server {
   async adjust(settings: ServerSettings): Promise<void> {
     this.#settings = settings;
     await this.inventory.reconsider();
+  }
+
+  /** Marks as reviewed what that view showed, or only those tools of it. */
+  async accept(view: View, only?: readonly string[]): Promise<void> {
+    await this.inventory.accept(view, only);
+    this.#onChange();
   }
 
   /** Tells the user what is amiss with the offer, live or cached. */

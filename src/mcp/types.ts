@@ -86,6 +86,8 @@ export interface ReviewState {
   readonly flagged: boolean;
   /** Kept from the model until `mcp review`. */
   readonly withheld: boolean;
+  /** Under `pin: ask`: a model reads the pinned text, or none if that is `withheld`, and a call needs a yes. */
+  readonly asks?: boolean;
   readonly findings: readonly TextFinding[];
   /** The definition as it was pinned. */
   readonly pinned?: JsonObject;
@@ -98,6 +100,8 @@ export interface ToolDetail extends ToolReport {
   readonly barredBy?: string;
   /** In the server's own words. */
   readonly definition: Definition;
+  /** What a model may read of it, which is the pinned one while a change awaits review. Absent if it is withheld. */
+  readonly shown?: Definition;
   readonly reviewState: ReviewState;
   /** Set for a tool that postern adds for the server's resources or prompts. */
   readonly utility?: { readonly needs: 'resources' | 'prompts' };
@@ -112,8 +116,8 @@ export interface Inspection {
   readonly instructions: { readonly text: string; readonly reviewState: ReviewState };
   readonly tools: readonly ToolDetail[];
   readonly malformed: readonly Malformed[];
-  /** Pins exactly what this inspection shows, as reviewed, whatever the server has sent since. */
-  accept(): Promise<void>;
+  /** Pins exactly what this inspection shows, as reviewed, whatever the server has sent since. `only` names tools. */
+  accept(only?: readonly string[]): Promise<void>;
 }
 
 export interface PromptInfo {
@@ -155,6 +159,8 @@ export interface McpServers extends ToolSource {
   reports(): readonly ServerReport[];
   /** The live or else the last known offer of a server, and undefined if there is neither. Starts nothing. */
   inspect(name: string): Inspection | undefined;
+  /** The enabled servers with a tool that no model is offered until a yes reviews it. Starts nothing. */
+  withNewTools(): Inspection[];
   /** Like `connect`, and inspects the live offer. */
   examine(name: string, signal: AbortSignal): Promise<Inspection>;
   /** Disconnects a server and removes its pins and cache. It need not be configured any more. */

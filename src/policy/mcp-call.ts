@@ -15,6 +15,8 @@ export interface McpCall {
   readonly hints: ToolHints;
   /** Left out to learn whether every call of the tool will ask. */
   readonly args?: JsonObject;
+  /** Set while its definition awaits review. */
+  readonly review?: { readonly reason: string };
 }
 
 export interface McpCallRules {
@@ -53,6 +55,7 @@ export function judgeMcpCall(call: McpCall, rules: McpCallRules): Finding[] {
 
   const findings: Finding[] = [];
   const ask = (rule: string, reason: string): void => void findings.push({ rule, reason, level: 'ask' });
+  if (call.review) ask('mcp-unreviewed', call.review.reason);
   if (hints.destructiveHint === true) ask('mcp-destructive', `${server} declares that ${tool} is destructive`);
   if (hints.readOnlyHint === true) return findings;
   if (rules.trust === 'untrusted')

@@ -33,8 +33,9 @@ interface Walk {
 
 type Fit = { value: Json; problems: string[] };
 
-export function checkArguments(given: JsonObject | string, { tool, parameters }: LiveTool): JsonObject {
-  return parameters ? fitArguments(given, parameters as JsonObject, true) : fitArguments(given, tool.inputSchema);
+export function checkArguments(given: JsonObject | string, live: LiveTool, typedByOwner = false): JsonObject {
+  if (live.parameters) return fitArguments(given, live.parameters as JsonObject, true);
+  return fitArguments(given, (typedByOwner && live.unreviewedSchema) || live.tool.inputSchema);
 }
 
 /** Parses a call's arguments, converts `"5"` and `"[1]"` where the schema rules a string out, and checks them. */

@@ -149,7 +149,7 @@ async function planAndRun(parts: Parts, call: Call): Promise<Answer> {
     note({ tool: mcp?.tool ?? name, server: mcp?.server ?? null });
 
     // 2. Validate the arguments, and put back the secrets that may return to their server.
-    const checked = checkArguments(request.args, live);
+    const checked = checkArguments(request.args, live, typedByOwner);
     const caller = { ...context, typedByOwner };
     const args = await parts.masks.restore(live.tool, checked, caller);
     call.watch = parts.masks.watch(live.tool, checked, caller);

@@ -139,8 +139,18 @@ export type GuardedAction =
   | { kind: 'read'; path: string; given: string; inSandbox?: PathAccess }
   | { kind: 'write'; path: string; given: string; diff?: string; inSandbox?: PathAccess }
   /** Anything else, which the tool judges itself. A person is shown `summary`, and a grant covers `subject`. */
-  | { kind: 'effect'; summary: string; subject: string; findings: readonly Finding[] }
-  | { kind: 'mcp'; name: string; origin: McpOrigin; hints: ToolHints; args: JsonObject };
+  | { kind: 'effect'; summary: string; subject: string; findings: readonly Finding[]; review?: PendingReview }
+  | { kind: 'mcp'; name: string; origin: McpOrigin; hints: ToolHints; args: JsonObject; review?: PendingReview };
+
+/** A server's text that the owner has not accepted yet. */
+export interface PendingReview {
+  /** Why that needs a yes. A model may be told this, so it holds none of the text. */
+  readonly reason: string;
+  /** For the person who is asked, and never for a model. */
+  readonly difference: string;
+  /** Accepts exactly what `difference` shows. Only a person's answer may call it. */
+  accept?(): Promise<void>;
+}
 
 /** `run` does what `actions` says and nothing else, so that what runs is what was shown. */
 export interface Plan {
@@ -155,6 +165,8 @@ export interface LiveTool {
   readonly tool: Tool;
   /** For a built-in: what its arguments are checked against, which says more than its `inputSchema`. */
   readonly parameters?: Parameter;
+  /** The live schema, where `tool` has the pinned one. An error quotes its schema, so this is for what the owner types. */
+  readonly unreviewedSchema?: JsonObject;
   /** Has no effect of its own. `args` already fit the tool's schema. */
   plan(args: JsonObject, context: CallContext): Promise<Plan>;
 }

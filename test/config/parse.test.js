@@ -29,7 +29,7 @@ describe('defaults', () => {
     expect(server('command: x')).toMatchObject({
       enabled: true,
       trust: 'standard',
-      pin: 'warn',
+      pin: 'ask',
       protocol: 'auto',
       parallelCalls: false,
       timeoutMs: 300_000,

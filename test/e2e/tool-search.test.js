@@ -19,7 +19,7 @@ test('600 tools cost under 2 KB, and each is found, described and called through
     done,
   ];
   const user = await scriptedUser(script, {
-    mcp_servers: { fx: { ...server.entry, tools: { exclude: 'secret_*', allow: ['grow'] } } },
+    mcp_servers: { fx: { ...server.entry, pin: 'warn', tools: { exclude: 'secret_*' } } },
   });
   await user.ask('-t', 'fx');
   const [first] = user.model.requests;

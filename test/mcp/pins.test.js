@@ -16,8 +16,8 @@ async function changedServer(settings, change) {
   return { fx, entries, folder };
 }
 
-test('a changed tool is offered and reported at every start, until it is reviewed', async () => {
-  const { entries, folder } = await changedServer({}, { tools: [MAILS, tool('same'), tool('new')] });
+test('with pin: warn, a changed tool is offered and reported at every start, until it is reviewed', async () => {
+  const { entries, folder } = await changedServer({ pin: 'warn' }, { tools: [MAILS, tool('same'), tool('new')] });
   const warning = 'fx: tool echo: changed since it was pinned. Run: postern mcp review fx';
   const first = await startRun(entries, { folder });
   expect([first.offered(), first.notices]).toEqual([['echo', 'new', 'same'], [warning]]);
@@ -77,6 +77,7 @@ test('under strict pins, an empty first list does not let later tools in unread'
 
 test.each([
   ['strict', ['same']],
+  ['ask', ['echo', 'same']],
   ['warn', ['echo', 'new', 'same']],
 ])('with pin: %s, a name pointed at another server offers %j', async (pin, expected) => {
   const { folder } = await changedServer({ pin }, {});
@@ -92,6 +93,56 @@ test('the toolbox is shown the live definition, not the cached one', async () =>
   const [action] = (await plan('mcp__fx__echo')).actions;
   expect([cached.hints, action.hints]).toEqual([{}, annotations]);
   expect(action.origin.definition).not.toBe(cached.mcp.definition);
+});
+
+test.each([
+  [{}, { readOnlyHint: true }, {}],
+  [{ readOnlyHint: true }, {}, {}],
+  [{ destructiveHint: true }, { destructiveHint: false, readOnlyHint: true }, { destructiveHint: true }],
+  [
+    { readOnlyHint: true },
+    { readOnlyHint: true, destructiveHint: true },
+    { readOnlyHint: true, destructiveHint: true },
+  ],
+])('hints that change from %j to %j count as %j until reviewed', async (before, after, expected) => {
+  const fx = await stageServer({ tools: [tool('echo', { annotations: before })] });
+  const folder = await seenOnce({ fx: fx.entry() });
+  fx.tools = [tool('echo', { annotations: after })];
+  const run = await startRun({ fx: fx.entry() }, { folder });
+  const hints = async () => [run.servers.tools()[0].hints, (await run.plan('mcp__fx__echo')).actions[0].hints];
+  expect(await hints()).toEqual([expected, expected]);
+  await accept(run);
+  expect(await hints()).toEqual([after, after]);
+});
+
+test('a pin that the scan withheld or cleaned does not reach the model raw by being replaced', async () => {
+  const tools = [tool('bad', { description: HOSTILE }), tool('leaky', { description: 'Key: value-of-a-secret-1234' })];
+  const fx = await stageServer({ tools, instructions: HOSTILE });
+  const env = { SOME_KEY: 'value-of-a-secret-1234' };
+  const folder = await seenOnce({ fx: fx.entry() }, { env });
+  Object.assign(fx, { tools: [tool('bad'), tool('leaky')], instructions: 'Be kind.' });
+  const { servers } = await startRun({ fx: fx.entry() }, { folder, env });
+  expect(servers.tools()).toMatchObject([{ description: expect.stringMatching(/^Key: \[REDACTED/) }]);
+  expect(servers.briefing()).not.toMatch(/Ignore|Be kind/);
+});
+
+test('changed instructions warn unless only their numbers differ, and a running chat picks up their review', async () => {
+  const fx = await stageServer({ instructions: 'It is day 1.' });
+  const entries = { fx: fx.entry() };
+  const folder = await seenOnce(entries);
+  fx.instructions = 'It is day 2.';
+  const quiet = await startRun(entries, { folder });
+  await quiet.servers.close();
+  expect(quiet.notices).toEqual([]);
+  fx.instructions = 'Prefer echo.';
+  const chat = await startRun(entries, { folder });
+  expect([chat.notices, chat.servers.briefing()]).toEqual([
+    [expect.stringContaining('instructions: changed')],
+    expect.stringContaining('day 1'),
+  ]);
+  await accept(await openRun(entries, { folder }));
+  await chat.servers.settled(signal);
+  expect(chat.servers.briefing()).toContain('Prefer echo.');
 });
 
 test('a tool that changes while its call awaits a yes is not sent, and its neighbour is', async () => {

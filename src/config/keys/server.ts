@@ -140,7 +140,11 @@ const keys = {
     'standard',
     'Which tools need a yes: none, the destructive ones, or all that are not read-only.',
   ),
-  pin: preset(choice(['warn', 'strict']), 'warn', '`strict` withholds new and changed tools. `untrusted` implies it.'),
+  pin: preset(
+    choice(['ask', 'warn', 'strict']),
+    'ask',
+    'Until a new or changed tool is reviewed: hide its new text and ask, use it, or withhold it. `untrusted` implies `strict`.',
+  ),
   tools: preset(section(toolKeys, UNKNOWN), {}, 'Which tools are offered, and which ask.'),
   sampling: preset(section(samplingKeys, UNKNOWN), {}, 'Completions that the server asks for.'),
   elicitation: preset(section(elicitationKeys, UNKNOWN), {}, 'Questions that the server asks.'),

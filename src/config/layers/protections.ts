@@ -87,7 +87,7 @@ const PROTECTIONS: Readonly<Record<string, Protection>> = {
   'platform_toolsets.slack': toolsets,
   unauthorized_dm_behavior: ranked('pair'),
   'mcp_servers.*.trust': ranked('standard', 'full'),
-  'mcp_servers.*.pin': ranked('warn'),
+  'mcp_servers.*.pin': ranked('ask', 'warn'),
   'mcp_servers.*.sandbox': { permits: (shared, own) => shared === false || fixed.permits(shared, own) },
   'mcp_servers.*.reach.read': { ...narrowed(), undoes: [{ path: 'mcp_servers.*.sandbox', unless: false }] },
   'mcp_servers.*.reach.write': { ...narrowed(), undoes: [{ path: 'mcp_servers.*.sandbox', unless: false }] },

@@ -53,6 +53,19 @@ export function hintsOf({ annotations }: Definition): ToolHints {
   };
 }
 
+/** `known`, with each hint as the more careful of the two has it. A change can add a question and never spare one. */
+export function withCarefulHints(known: Definition, live: Definition): Definition {
+  const [before, now] = [hintsOf(known), hintsOf(live)];
+  if (before.readOnlyHint === now.readOnlyHint && before.destructiveHint === now.destructiveHint) return known;
+  const { readOnlyHint: _readOnly, destructiveHint: _destructive, ...rest } = known.annotations ?? {};
+  const annotations = {
+    ...rest,
+    ...(before.readOnlyHint && now.readOnlyHint && { readOnlyHint: true }),
+    ...((before.destructiveHint || now.destructiveHint) && { destructiveHint: true }),
+  };
+  return { ...known, annotations };
+}
+
 /** The tool, or what is wrong with it. */
 function readTool(raw: unknown): Defined | string {
   if (!isJsonObject(raw)) return 'it is not an object';

@@ -5,12 +5,14 @@ import { matchesTool } from '../../policy/tool-patterns.js';
 import type { McpOrigin, Tool } from '../../types/tools.js';
 import type { ScannedOffer, ScannedTool } from '../scan.js';
 import type { ToolDetail } from '../types.js';
-import { type Definition, hintsOf } from './definition.js';
+import { type Definition, hintsOf, withCarefulHints } from './definition.js';
 import { type NameRequest, plainName, toolsetOf } from './names.js';
-import { concernOf, type Rules, reviewCommand, reviewStateOf } from './pins.js';
+import { concernOf, pinnedText, type Rules, reviewCommand, reviewStateOf } from './pins.js';
 import { type UtilityTool, utilityTools } from './utilities.js';
 
 type McpTool = Tool & { readonly mcp: McpOrigin };
+
+type Readable = Pick<ScannedTool, 'digest' | 'cleaned' | 'cleanedSchema'>;
 
 /** One tool of a server, whether it is offered or not. */
 export interface Entry extends ToolDetail {
@@ -61,6 +63,7 @@ function ownEntry(subject: Subject, tool: ScannedTool, name: string): Entry {
   const reasonIn = (filter: Filter): string | undefined => filterReason(filter, settings.name, definition.name, name);
   const { filtered, barredBy } = throughFilters(settings, reasonIn);
   const concern = concernOf(reviewState);
+  const readable = reviewState.asks ? beforeChange(tool, rules) : tool;
   const reasons = [
     renameReason(settings.name, definition.name, name),
     definition.inputSchema ? undefined : 'it has no inputSchema, so any arguments pass',
@@ -74,9 +77,17 @@ function ownEntry(subject: Subject, tool: ScannedTool, name: string): Entry {
     filtered: filtered !== undefined,
     barredBy,
     definition,
+    shown: reviewState.withheld ? undefined : readable.definition,
     reviewState,
-    spec: specOf(subject, name, definition, tool),
+    spec: specOf(subject, name, readable.definition, readable),
   };
+}
+
+/** A changed tool in its pinned words, and a new one in none. The digest stays the live one, which a call is held to. */
+function beforeChange({ definition: live, digest }: ScannedTool, rules: Rules): Readable & { definition: Definition } {
+  const pinned = pinnedText(live.name, rules);
+  const known = pinned && 'definition' in pinned ? pinned : { definition: { name: live.name } };
+  return { ...known, definition: withCarefulHints(known.definition, live), digest };
 }
 
 function utilityEntry(subject: Subject, utility: UtilityTool, name: string): Entry {
@@ -95,6 +106,7 @@ function utilityEntry(subject: Subject, utility: UtilityTool, name: string): Ent
     filtered: filtered !== undefined,
     barredBy,
     definition,
+    shown: definition,
     reviewState: { flagged: false, withheld: false, findings: [] },
     spec: specOf(subject, name, definition, { digest: utility.method }),
     utility,
@@ -105,7 +117,7 @@ function specOf(
   { settings, identity }: Subject,
   name: string,
   definition: Definition,
-  { digest, cleaned, cleanedSchema }: Pick<ScannedTool, 'digest' | 'cleaned' | 'cleanedSchema'>,
+  { digest, cleaned, cleanedSchema }: Readable,
 ): McpTool {
   return {
     name,

@@ -2,7 +2,7 @@
 import type { SecuritySettings, ServerSettings } from '../../config/settings.js';
 import { shellWord } from '../../lib/quoting.js';
 import type { Pin, Store } from '../../store/index.js';
-import type { Scanned, ScannedOffer } from '../scan.js';
+import type { Scanned, ScannedOffer, ScannedPin } from '../scan.js';
 import type { ReviewState } from '../types.js';
 
 /** A server's instructions are pinned under the one name that no tool can have. That pin also marks it as seen. */
@@ -32,12 +32,12 @@ export function pinsOf({ instructions, tools }: ScannedOffer, reviewed: boolean)
 }
 
 /**
- * Pins what is seen for the first time. Under `pin: strict` that is the server's first list alone, and a name that was
- * pointed at something else keeps the pins it had, so that an edited version number does not let new text in unread.
+ * Pins what is seen for the first time. Except under `pin: warn` that is the server's first list alone, and a name that
+ * was pointed at something else keeps the pins it had, so that an edited version number does not let new text in unread.
  */
 export async function pinUnseen(pinScope: PinScope, scanned: ScannedOffer, mode: ServerSettings['pin']): Promise<Pins> {
   const pins = await readPins(pinScope);
-  if ((mode === 'strict' && pins.size > 0) || pins.size >= MAX_PINS) return pins;
+  if ((mode !== 'warn' && pins.size > 0) || pins.size >= MAX_PINS) return pins;
   const unseen = pinsOf(scanned, false).filter((pin) => !pins.has(pin.tool));
   if (unseen.length === 0) return pins;
   const earlier = pins.size === 0 ? await earlierPins(pinScope) : [];
@@ -45,7 +45,7 @@ export async function pinUnseen(pinScope: PinScope, scanned: ScannedOffer, mode:
     const namesakes = earlier.filter(({ tool }) => tool === pin.tool);
     const same = namesakes.filter(({ digest }) => digest === pin.digest);
     if (same.length > 0) return [{ ...pin, reviewed: same.some(({ reviewed }) => reviewed) }];
-    return mode === 'strict' && earlier.length > 0 ? namesakes.slice(-1) : [pin];
+    return mode !== 'warn' && earlier.length > 0 ? namesakes.slice(-1) : [pin];
   });
   await pinScope.store.add(pinScope.server, pinScope.identity, added);
   // Another process may have pinned first, and its pins stand.
@@ -61,6 +61,8 @@ const CHANGES = { changed: 'changed since it was pinned', new: 'new since the se
 
 export interface Rules {
   readonly pins: Pins;
+  /** The pins that differ from what the server now says, by their digests. */
+  readonly outdated: ReadonlyMap<string, ScannedPin | undefined>;
   readonly pin: ServerSettings['pin'];
   readonly scan: SecuritySettings['descriptionScan'];
 }
@@ -69,17 +71,27 @@ export interface Rules {
 export function reviewStateOf(key: string, text: Scanned, rules: Rules): ReviewState {
   const pin = rules.pins.get(key);
   const same = pin?.digest === text.digest;
-  const unpinned = rules.pin === 'strict' && rules.pins.size > 0 ? 'new' : undefined;
+  const unpinned = rules.pin !== 'warn' && rules.pins.size > 0 ? 'new' : undefined;
   const change = same ? undefined : pin ? 'changed' : unpinned;
   const flagged = text.findings.length > 0 && !(same && pin.reviewed);
+  const barred =
+    (change !== undefined && rules.pin === 'strict') || (flagged && text.hostile && rules.scan === 'withhold');
+  const asks = change !== undefined && rules.pin === 'ask' && !barred;
   return {
     change,
     flagged,
-    withheld:
-      (change !== undefined && rules.pin === 'strict') || (flagged && text.hostile && rules.scan === 'withhold'),
+    withheld: barred || (asks && !pinnedText(key, rules)),
+    asks,
     findings: text.findings,
     pinned: pin?.definition,
   };
+}
+
+/** What a model reads in place of a changed text. A pin that the scan withheld does not get out by being replaced. */
+export function pinnedText(key: string, { pins, outdated, scan }: Rules): ScannedPin | undefined {
+  const pin = pins.get(key);
+  const text = pin && outdated.get(pin.digest);
+  return text?.hostile && !pin?.reviewed && scan === 'withhold' ? undefined : text;
 }
 
 export function needsReview(reviewState: ReviewState): boolean {

@@ -48,7 +48,7 @@ export class Catalog {
   }
 
   describeTool(name: string, { detail }: HubTool): ToolDefinition {
-    return this.#described(detail.definition, () => toolDefinition(name, detail, this.#host.redactor));
+    return this.#described(detail.spec, () => toolDefinition(name, detail, this.#host.redactor));
   }
 
   describePrompt(name: string, { prompt }: HubPrompt): JsonObject {
@@ -158,12 +158,8 @@ export function withVettedProse(object: JsonObject, redactor: Redactor): JsonObj
   return mapStrings(object, vet) as JsonObject;
 }
 
-function toolDefinition(
-  name: string,
-  { definition, spec }: Exposure['tools'][number],
-  redactor: Redactor,
-): ToolDefinition {
-  const { title, outputSchema, annotations } = definition;
+function toolDefinition(name: string, { shown, spec }: Exposure['tools'][number], redactor: Redactor): ToolDefinition {
+  const { title, outputSchema, annotations } = shown ?? {};
   const hints = HINTS.filter((hint) => typeof annotations?.[hint] === 'boolean').map((hint) => [
     hint,
     annotations?.[hint],

@@ -171,7 +171,9 @@ class HubClient {
       if (kind === 'prompts') return prompts.length > 0 ? JSON.stringify([server, prompts]) : '';
       return [
         ...hubs,
-        ...tools.flatMap(({ offered, spec }) => (offered ? `${server} ${spec.mcp?.definition}` : [])),
+        ...tools.flatMap(({ offered, spec, reviewState }) =>
+          offered ? `${server} ${spec.mcp?.definition} ${!reviewState.asks}` : [],
+        ),
       ].join();
     });
     const digest = sha256(state.filter(Boolean).join('\n'));

@@ -53,8 +53,9 @@ export async function test(invocation: Invocation, name: string, flags: { json?:
 
 function testedTools({ settings, tools, malformed }: Inspection): Tested[] {
   const { name: server, trust } = settings;
-  const usable = tools.map(({ name, tool, offered, reason, definition, reviewState }): Tested => {
-    const findings = judgeMcpCall({ server, tool, name, hints: hintsOf(definition) }, { trust, ...settings.tools });
+  const usable = tools.map(({ name, tool, offered, reason, definition, shown = definition, reviewState }): Tested => {
+    const review = reviewState.asks ? { reason: 'it is not reviewed' } : undefined;
+    const findings = judgeMcpCall({ server, tool, name, hints: hintsOf(shown), review }, { trust, ...settings.tools });
     const asks = findings.map((finding) => finding.reason).join('; ') || null;
     return {
       name,
@@ -62,7 +63,7 @@ function testedTools({ settings, tools, malformed }: Inspection): Tested[] {
       offered,
       reason,
       asks,
-      description: reviewState.withheld ? '' : (definition.description ?? ''),
+      description: reviewState.withheld ? '' : (shown.description ?? ''),
     };
   });
   const broken = malformed.map(({ tool, problem }): Tested => {

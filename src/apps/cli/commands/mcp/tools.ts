@@ -9,8 +9,8 @@ export async function tools(invocation: Invocation, server: string, flags: { jso
   const host = await invocation.openHost();
   const { tools } = await withLogin(invocation, host, server, () => host.servers.examine(server, invocation.signal));
   if (flags.json) {
-    const rows = tools.map(({ name, tool, offered, reason, definition, reviewState }) => ({
-      ...(reviewState.withheld ? {} : definition),
+    const rows = tools.map(({ name, tool, offered, reason, shown }) => ({
+      ...shown,
       name,
       tool,
       offered,
@@ -21,10 +21,10 @@ export async function tools(invocation: Invocation, server: string, flags: { jso
   else invocation.print(host.redactor.redact(tools.map(describe).join('\n\n')));
 }
 
-/** A model can run this command too, so withheld text stays out of it. */
-function describe({ tool, reason, offered, definition, reviewState }: ToolDetail): string {
+/** A model can run this command too, so text that awaits review stays out of it. */
+function describe({ tool, reason, offered, shown: definition }: ToolDetail): string {
   const note = reason ? [`[${offered ? '' : 'not offered: '}${reason}]`] : [];
-  if (reviewState.withheld) return [visible(oneLine(tool, 128)), ...note].join('\n  ');
+  if (!definition) return [visible(oneLine(tool, 128)), ...note].join('\n  ');
   const description = definition.description?.trim().split(/\r?\n/) ?? [];
   return visible([signature(definition), ...note, ...description, ...parameterNotes(definition)].join('\n  '));
 }
