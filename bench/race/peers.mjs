@@ -21,7 +21,7 @@ export const peers = {
     configure({ home, modelUrl, servers }) {
       write(join(home, '.postern/config.yaml'), {
         model: { provider: 'custom', base_url: `${modelUrl}/v1`, default: 'scripted', api_key: '${MOCK_API_KEY}' },
-        mcp_servers: byName(servers, ({ command, args }) => ({ command, args, trust: 'full' })),
+        mcp_servers: byName(servers, ({ command, args }) => ({ command, args })),
       });
       return { args: ['chat', '-q', 'go'], env: { MOCK_API_KEY: 'made-up-key' } };
     },

@@ -113,8 +113,9 @@ export class Inventory {
       const { redactor, log, settings } = this.#options;
       const before = this.#last.survey;
       const { scanOffer } = await import('./scan.js');
-      const scanned = scanOffer(offer, redactor, this.live ? before : undefined);
-      await this.#takePins(await pinUnseen(this.#pinScope, scanned, settings().pin), scanned);
+      const running = this.live ? before : undefined;
+      const scanned = scanOffer(offer, redactor, running);
+      await this.#takePins(await pinUnseen(this.#pinScope, scanned, settings().pin, running), scanned);
       this.#offer = offer;
       this.#view = this.#judge(scanned);
       this.#remember({ status: 'ready', remembered: offer.remembered, survey: scanned });

@@ -24,7 +24,7 @@ async function startHub(home, protocol) {
   const env = { PATH: process.env.PATH, HOME: home, POSTERN_HOME: home, POSTERN_OSV_URL: 'http://127.0.0.1:9' };
   const entry = { command: process.execPath, args: [join(here, 'upstream.mjs')], protocol };
   // Several scenarios leave a question unanswered, which would keep a server's only turn.
-  const fixture = { ...entry, pin: 'warn', supports_parallel_tool_calls: true, connect_timeout: 120 };
+  const fixture = { ...entry, supports_parallel_tool_calls: true, connect_timeout: 120 };
   writeFileSync(join(home, 'config.yaml'), JSON.stringify({ mcp_servers: { fixture } }));
   const run = (...args) => execFileSync(process.execPath, [postern, ...args], { env, cwd: home, stdio: 'pipe' });
   const token = run('token', 'create', 'suite').toString().trim();

@@ -18,9 +18,7 @@ test('600 tools cost under 2 KB, and each is found, described and called through
     calling('tool_search', { query: 'latecomer secret' }),
     done,
   ];
-  const user = await scriptedUser(script, {
-    mcp_servers: { fx: { ...server.entry, pin: 'warn', tools: { exclude: 'secret_*' } } },
-  });
+  const user = await scriptedUser(script, { mcp_servers: { fx: { ...server.entry, tools: { exclude: 'secret_*' } } } });
   await user.ask('-t', 'fx');
   const [first] = user.model.requests;
   expect(names(first)).toEqual(['tool_search', 'tool_describe', 'tool_call', 'read_result']);

@@ -106,9 +106,7 @@ test.each([true, false])(
   'with listChanged: %s, the next step sees a changed list, still filtered',
   async (listChanged) => {
     const fx = await stageServer({ tools: [tool('echo'), tool('old')], capabilities: { tools: { listChanged } } });
-    const { servers, call, offered, logged } = await startRun({
-      fx: fx.entry({ pin: 'warn', tools: { exclude: 'drop_*' } }),
-    });
+    const { servers, call, offered, logged } = await startRun({ fx: fx.entry({ tools: { exclude: 'drop_*' } }) });
     let changes = 0;
     servers.watch(() => changes++);
     Object.assign(fx, { tools: [tool('echo'), tool('late'), tool('drop_all')], announce: 'tools' });

@@ -32,13 +32,21 @@ export function pinsOf({ instructions, tools }: ScannedOffer, reviewed: boolean)
 }
 
 /**
- * Pins what is seen for the first time. Except under `pin: warn` that is the server's first list alone, and a name that
- * was pointed at something else keeps the pins it had, so that an edited version number does not let new text in unread.
+ * Pins what is seen for the first time. Under `pin: warn` that is anything. Otherwise it is the server's first list, and
+ * under `pin: ask` also what it adds while it runs, since many servers hand out their tools as they are needed. A name
+ * that was pointed at something else keeps its pins, so that an edited version number does not let new text in unread.
  */
-export async function pinUnseen(pinScope: PinScope, scanned: ScannedOffer, mode: ServerSettings['pin']): Promise<Pins> {
+export async function pinUnseen(
+  pinScope: PinScope,
+  scanned: ScannedOffer,
+  mode: ServerSettings['pin'],
+  runningBefore?: ScannedOffer,
+): Promise<Pins> {
   const pins = await readPins(pinScope);
-  if ((mode !== 'warn' && pins.size > 0) || pins.size >= MAX_PINS) return pins;
-  const unseen = pinsOf(scanned, false).filter((pin) => !pins.has(pin.tool));
+  if (pins.size >= MAX_PINS) return pins;
+  const had = mode === 'ask' && runningBefore && new Set(pinsOf(runningBefore, false).map(({ tool }) => tool));
+  const isFree = ({ tool }: Pin): boolean => mode === 'warn' || pins.size === 0 || (!!had && !had.has(tool));
+  const unseen = pinsOf(scanned, false).filter((pin) => !pins.has(pin.tool) && isFree(pin));
   if (unseen.length === 0) return pins;
   const earlier = pins.size === 0 ? await earlierPins(pinScope) : [];
   const added = unseen.flatMap((pin) => {

@@ -21,7 +21,7 @@ describe.each(REVISIONS.flatMap((client) => REVISIONS.map((server) => [client, s
       const tools = ['echo', 'progress', 'elicit', 'sample', 'grow', 'hang'];
       const prompts = [{ name: 'greet', arguments: [{ name: 'who', required: true }] }];
       const hub = await startHub({
-        one: { entry: { pin: 'warn' }, era: theirs, tools, prompts, resources: [{ uri: 'note://a', name: 'a' }] },
+        one: { era: theirs, tools, prompts, resources: [{ uri: 'note://a', name: 'a' }] },
       });
       const asked = [];
       const client = await hub.connect({
@@ -115,10 +115,7 @@ test('filters, scans and redaction hold, and definitions keep their annotations'
 
 test("a token's scope narrows lists, calls, search and notices", async () => {
   const library = { prompts: [{ name: 'p' }], resources: [{ uri: 'b://x', name: 'x' }] };
-  const hub = await startHub({
-    a: { tools: [LOOKS, 'echo'] },
-    b: { entry: { pin: 'warn' }, tools: [LOOKS, 'grow'], ...library },
-  });
+  const hub = await startHub({ a: { tools: [LOOKS, 'echo'] }, b: { tools: [LOOKS, 'grow'], ...library } });
   const all = await hub.connect();
   await all.names();
   const [narrow, reading] = [
