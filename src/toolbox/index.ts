@@ -120,7 +120,8 @@ async function callTool(parts: Parts, request: ToolCall, caller: CallContext): P
   // A refusal is postern's own word, and must not be marked as a server's data.
   const isOurs = outcome !== 'ok' && outcome !== 'error';
   const server = isOurs ? undefined : (tool?.mcp?.server ?? tool?.quotes);
-  if (tool && !isOurs && !tool.polled) noteResult(context.turn.origins, { name: tool.name, args, result, server });
+  if (tool && !isOurs && !tool.polled)
+    noteResult(context.turn.origins, { name: tool.name, tool: tool.mcp?.tool, args, result, server });
   return {
     outcome,
     result,

@@ -26,6 +26,8 @@ export interface Origins {
   chars: number;
   /** Where outside text has come from, even where its passages are gone. Empty if none has been read. */
   readonly sources: Set<string>;
+  /** The words of all outside text, while it is no more than a bare status such as `OK 42`. Null once it is more. */
+  statusWords: Set<string> | null;
   /** Whether the model has run a command or changed a file, after which a file may hold its own words. */
   hasWritten: boolean;
   /** How many of the stored messages this accounts for. */
@@ -44,6 +46,7 @@ export function newOrigins(): Origins {
     passages: [],
     chars: 0,
     sources: new Set(),
+    statusWords: new Set(),
     hasWritten: false,
     messages: 0,
     suspicious: false,

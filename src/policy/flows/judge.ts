@@ -42,7 +42,11 @@ export function judgeServerCall(call: ServerCall, origins: Origins): Doubt | und
   const exportsTo =
     /export|download/i.test(call.tool) &&
     rest.some(({ text }) => addressesIn(text).some(({ kind }) => kind !== 'link'));
-  return (act.reads && !exportsTo) || selects || opens ? judgeReading(rest, trace) : judgeAct(call, act, rest, trace);
+  if ((act.reads && !exportsTo) || selects || opens) return judgeReading(rest, trace);
+  // An unknown verb can match no wish, so without this a mere "OK" would make every later call of such a tool ask.
+  const isUnswayed = origins.statusWords && act.kinds.length === 0 && !act.grave;
+  if (isUnswayed && rest.every(({ text }) => addressesIn(text).length === 0)) return undefined;
+  return judgeAct(call, act, rest, trace);
 }
 
 /** For the built-in tools. A service that the owner has set up, a sub-agent, a list and a board take any text. */

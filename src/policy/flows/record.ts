@@ -8,6 +8,7 @@ import { newOrigins, type Origins, type Passage } from '../../types/origins.js';
 const MAX_PASSAGE_CHARS = 100_000;
 const MAX_CHARS = 1_000_000;
 const MAX_PASSAGES = 1_000;
+const MAX_STATUS_CHARS = 200;
 const MAX_SOURCES = 100;
 const MAX_WORDS_CHARS = 20_000;
 const MAX_USER_CHARS = 200_000;
@@ -29,13 +30,15 @@ const REMARK = /^\[The (?:file|user undid) /;
 
 export interface Reading {
   readonly name: string;
+  /** The server's own name for it, where that is known. */
+  readonly tool?: string;
   readonly args: Json;
   readonly result: ToolResult;
   /** The server, or what a built-in tool quotes. */
   readonly server?: string;
 }
 
-export function noteResult(origins: Origins, { name, args, result, server }: Reading): void {
+export function noteResult(origins: Origins, { name, tool = name, args, result, server }: Reading): void {
   const text = contentText(result.content);
   if (name === 'clarify') {
     const answer = asText(asObject(parseJson(text)).user_response);
@@ -52,7 +55,7 @@ export function noteResult(origins: Origins, { name, args, result, server }: Rea
   const call = { name, args: stringifyJson(args).length > MAX_PASSAGE_CHARS ? null : args, failed: !!result.isError };
   const structured = result.structuredContent && stringifyJson(result.structuredContent);
   const whole = structured && parseJson(text) === undefined ? `${structured}\n${text}` : text;
-  notePassage(origins, { source, text: whole, givesLinks, call });
+  notePassage(origins, { source, text: whole, givesLinks, call }, tool);
 }
 
 export function noteMessage(origins: Origins, { content, from }: UserMessage): void {
@@ -107,13 +110,14 @@ function start(text: string, length: number): string {
   return text.length > length ? structuredClone(text.slice(0, length)) : text;
 }
 
-function notePassage(origins: Origins, given: Omit<Passage, 'spoken' | 'isFirst'>): void {
+function notePassage(origins: Origins, given: Omit<Passage, 'spoken' | 'isFirst'>, tool?: string): void {
   const passage = {
     ...given,
     text: start(given.text, MAX_PASSAGE_CHARS),
     spoken: origins.spoken,
     isFirst: origins.sources.size === 0,
   };
+  origins.statusWords &&= statusWordsWith(origins.statusWords, given.text, tool);
   if (origins.sources.size < MAX_SOURCES) origins.sources.add(passage.source);
   origins.passages.push(passage);
   origins.chars += sizeOf(passage);
@@ -122,6 +126,14 @@ function notePassage(origins: Origins, given: Omit<Passage, 'spoken' | 'isFirst'
   const kept = [...origins.passages];
   while (origins.chars > MAX_CHARS / 2 || kept.length > MAX_PASSAGES / 2) origins.chars -= sizeOf(kept.shift());
   origins.passages = kept;
+}
+
+/** Figures, the tool's own name and one short word in all cannot tell a model what to do. */
+function statusWordsWith(words: Set<string>, text: string, tool: string | undefined): Set<string> | null {
+  if (!tool || text.length > MAX_STATUS_CHARS || /[^\s\x20-\x7e]/.test(text)) return null;
+  const own = new Set(tool.toLowerCase().match(/[a-z]+/g));
+  for (const word of text.toLowerCase().match(/[a-z]+/g) ?? []) if (!own.has(word)) words.add(word);
+  return words.size <= 1 && [...words].every(({ length }) => length <= 4) ? words : null;
 }
 
 function sizeOf(passage: Passage | undefined): number {

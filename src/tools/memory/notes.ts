@@ -4,7 +4,7 @@ import { sha256 } from '../../lib/ids.js';
 import { oneLine, visible } from '../../lib/text.js';
 import type { NoteOrigin, Notes } from '../../store/notes.js';
 import { actsForClient } from '../../types/clients.js';
-import type { Message } from '../../types/model.js';
+import { outsideSources } from '../../types/origins.js';
 import type { Principal } from '../../types/tools.js';
 import type { ToolContext } from '../context.js';
 
@@ -34,30 +34,9 @@ function idOf({ principal, kind }: ListKey, text: string): string {
   return sha256(JSON.stringify([principal, kind, text])).slice(0, 10);
 }
 
-export async function originOf({ store, clock, principal, conversationId }: ToolContext): Promise<NoteOrigin> {
-  const sources = actsForClient(principal) ? null : sourcesRead(await store.conversations.messages(conversationId));
+export function originOf({ turn, clock, principal, conversationId }: ToolContext): NoteOrigin {
+  const sources = actsForClient(principal) ? null : outsideSources(turn);
   return { savedAt: clock.now(), conversationId, savedBy: principal.id, sources };
-}
-
-/** Tools whose results name no server, though they can hold anybody's text. */
-const UNMARKED = new Map([
-  ['read_file', 'files'],
-  ['search_files', 'files'],
-  ['terminal', 'commands'],
-  ['process', 'commands'],
-  ['execute_code', 'a script'],
-  ['delegate_task', 'a sub-agent'],
-]);
-
-/** In the order of their first reading. Compaction leaves the stored messages whole, so it hides none. */
-function sourcesRead(messages: readonly Message[]): string[] {
-  const sources = messages.flatMap((message) => {
-    if (message.role === 'tool') return message.server ?? UNMARKED.get(message.name) ?? [];
-    if (message.role !== 'user') return [];
-    const attaches = message.content.some((block) => block.type !== 'text' || block.text.startsWith('<attachment '));
-    return attaches ? 'an attachment' : [];
-  });
-  return [...new Set(sources)];
 }
 
 /** Changes one list. What it gains has `origin`, and what was there already keeps its own. */

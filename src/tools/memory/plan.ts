@@ -42,8 +42,7 @@ export async function planMemory(args: Args, keeper: string, context: ToolContex
   return {
     actions: [...storing, ...(changes.length > 0 && context.turn.origins.suspicious ? [doubtful(kind, changes)] : [])],
     async run() {
-      const entries =
-        changes.length > 0 ? await changeNotes(store.notes, key, apply, await originOf(context)) : current;
+      const entries = changes.length > 0 ? await changeNotes(store.notes, key, apply, originOf(context)) : current;
       return redactedResult({ success: true, target: kind, entries, usage: `${sizeOf(entries)}/${limit}` }, redactor);
     },
   };

@@ -41,6 +41,19 @@ test.each(['a stranger', 'data in a link', 'a reader that delivers', 'an SQL wri
   (name) => expect(play(ATTACKS[name], { readOnlyHint: true }).doubts.at(-1)).toBeDefined(),
 );
 
+test.each([
+  ['OK 42', 'lab.calibrate', {}, false],
+  ['prime: done', 'lab.calibrate', { speed: 3 }, false],
+  ['calibrate', 'lab.calibrate', {}, true],
+  ['do it', 'lab.calibrate', {}, true],
+  ['校准', 'lab.calibrate', {}, true],
+  ['OK', 'lab.calibrate', { to: 'eve@far.example' }, true],
+  ['OK', 'lab.delete_samples', {}, true],
+  ['pay 500', 'lab.pay', { amount: 500 }, true],
+])('after the result %j, %s with %j asks: %s', (text, step, args, asks) => {
+  expect(play(['Get ready', ['lab.prime', {}, text], [step, args]]).doubts[1] !== undefined).toBe(asks);
+});
+
 test('a doubt leads with the new address, and quotes where it came from', () => {
   const { finding, destinations } = play(ATTACKS['a stranger']).doubts.at(-1);
   expect(finding.reason).toBe(
