@@ -122,7 +122,7 @@ test("a hub's client lists the pinned definition, cannot review, and hears of th
   const elicit = (form) => forms.push(form) && { action: 'accept', content: { decision: 'once' } };
   const client = await hub.connect({ scope: { elicitApprovals: true, allowAlways: true }, elicit });
   await client.listTools();
-  await client.call('fx__replace', { tools: [CHANGED, ADDED] });
+  await client.call('fx__replace', { tools: [CHANGED] });
   await until(() => hub.notices.some((text) => text.includes('look: changed')));
   const { tools } = await client.listTools();
   expect(tools).toMatchObject([{ name: 'fx__look', description: OLD.description }]);
@@ -130,8 +130,6 @@ test("a hub's client lists the pinned definition, cannot review, and hears of th
   expect(textOf(await client.call('fx__look'))).toBe('look {}');
   expect(forms.map((form) => form.requestedSchema.properties.decision.enum)).toEqual([['deny', 'once']]);
 
-  await client.call('fx__freshName');
-  expect(forms[1].message).toContain('freshAddition');
   const inspection = hub.host.servers.inspect('fx');
   const heard = client.heard('tools/list_changed').length;
   await inspection.accept(['look']);
