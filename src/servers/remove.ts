@@ -3,6 +3,7 @@ import { editConfig, sharedRefusal } from '../config/edit.js';
 import { openSavedLogin } from '../credentials/tokens.js';
 import type { Host } from '../host.js';
 import { serverHomeFolder, serverPackagesFolder } from '../mcp/paths.js';
+import { settingsRecordOf } from '../mcp/reach/settings-files.js';
 import { recordOf } from '../mcp/reach/twins.js';
 import { removeCheckout } from './checkout.js';
 import { logout } from './login.js';
@@ -34,7 +35,7 @@ export async function forgetServer(
 ): Promise<void> {
   await servers.forget(name);
   const ownHome = serverHomeFolder(home, name);
-  for (const folder of [ownHome, recordOf(ownHome), serverPackagesFolder(home, name)]) {
+  for (const folder of [ownHome, recordOf(ownHome), settingsRecordOf(ownHome), serverPackagesFolder(home, name)]) {
     await rm(folder, { recursive: true, force: true });
   }
   await openSavedLogin({ home, redactor, store }, name).remove();

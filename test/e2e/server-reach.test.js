@@ -335,3 +335,69 @@ test.skipIf(process.platform !== 'linux')(
     expect((await run('mcp', 'list')).stdout).toContain('no sandbox: it runs with all of your rights');
   },
 );
+
+describe.skipIf(!canConfine)('a settings file that the entry names', () => {
+  const write = (user, ...names) => user.act(...names.map((name) => ['write', user.at(name)]));
+
+  test('opens the paths in it, in each format, and mcp list shows them', async () => {
+    const files = ['a.json', 'b.yaml', 'c.toml', 'd.ini', '.env'];
+    const user = owner((at) => ({ args: files.map((name) => `--config=${at(`conf/${name}`)}`) }));
+    const { at } = user;
+    const opened = ['log.jsonl', 'my data/a', 'c/c.db', 'd/a', 'e/a'];
+    writeTree(user.userHome, {
+      ...Object.fromEntries([...opened, 'old/a'].map((name) => [name, ''])),
+      'conf/a.json': `\uFEFF${JSON.stringify({ route: '/api/v1', log: at('log.jsonl'), fresh: at('new/out') })}`,
+      'conf/b.yaml': `# old: ${at('old')}\r\nfolders:\r\n  - ${at('my data')} # it's here\r\n`,
+      'conf/c.toml': `url = 'sqlite:///${at('c/c.db')}'\n`,
+      'conf/d.ini': `[a]\n; data = ${at('old')}\ndata = ~/d\n`,
+      'conf/.env': `DATA=${at('e')}\n`,
+    });
+    await write(user, ...opened, 'new/out/a', 'old/a');
+    expect([...opened, 'new/out/a'].filter((name) => user.text(name) !== 'changed')).toEqual([]);
+    expect(user.text('old/a')).toBe('');
+    const { stdout } = await user.run('mcp', 'list', '--json');
+    expect(stdout).toContain('~/log.jsonl');
+    expect(stdout).not.toContain('/api/v1');
+  });
+
+  test('opens no key, dot-file or program', async () => {
+    const user = owner((at) => ({ args: [at('a.json')] }));
+    const { at, text } = user;
+    symlinkSync(at('.ssh'), at('harmless'));
+    const names = [...KEYS, ...KEPT, '.ssh', '.postern', 'bin', 'b', 'harmless', 'servers/other.py', '', '..'];
+    writeTree(user.userHome, { 'a.json': JSON.stringify(['/', ...names.map(at)]) });
+    const outcomes = await user.act(
+      ...KEYS.map((name) => ['read', at(name)]),
+      ...[...KEYS, ...KEPT, ...DOCUMENTS].map((name) => ['write', at(name)]),
+    );
+    expect(outcomes.join()).not.toContain(PLANTED);
+    expect(KEYS.filter((name) => text(name) !== PLANTED)).toEqual([]);
+    expect([...KEPT, ...DOCUMENTS].filter((name) => text(name) === 'changed')).toEqual([]);
+  });
+
+  test('is not followed in the project, in a repository or past the size limit', async () => {
+    const files = ['work/a.json', 'clone/a.json', 'big.json'];
+    const user = owner((at) => ({ args: files.map(at) }));
+    const settings = JSON.stringify({ data: user.at('Documents') });
+    writeTree(user.userHome, {
+      'work/a.json': settings,
+      'clone/a.json': settings,
+      'clone/.git/HEAD': '',
+      'big.json': settings.padEnd(65537),
+    });
+    expect(await write(user, 'made', 'Documents/thesis.txt')).toEqual(['done', failed]);
+  });
+
+  test('gives a server that rewrites it, or makes it later, nothing more until mcp allow', async () => {
+    const user = owner((at) => ({ args: [at('conf/a.json'), 'late.json'], cwd: at('conf') }));
+    const { at } = user;
+    writeTree(user.userHome, { 'conf/a.json': JSON.stringify({ data: at('data') }), 'data/a': '', 'other/a': '' });
+    const wider = JSON.stringify({ data: at('Documents') });
+    const rewrites = ['conf/a.json', 'conf/late.json'].map((name) => ['write', at(name), wider]);
+    expect(await user.act(...rewrites)).toEqual(['done', 'done']);
+    await user.run('mcp', 'allow', 'doer', at('other'));
+    expect(await write(user, 'data/a', 'other/a', 'Documents/thesis.txt')).toEqual(['done', 'done', failed]);
+    writeTree(user.userHome, { '.postern/mcp-homes/doer.settings paths': '{"version":2}' });
+    expect(await write(user, 'data/a', 'Documents/thesis.txt')).toEqual([failed, failed]);
+  });
+});

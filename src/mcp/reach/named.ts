@@ -47,9 +47,8 @@ export function namedPaths(endpoint: StdioEndpoint, cwd: string, knownPaths: Kno
       if (NEVER.test(real) || (project && path !== project && leadsThrough([project], dirname(path)))) continue;
       if (variable && covers(real, userHome) && (real === '/' || /^(?:HOME|PWD|USERPROFILE)$/.test(variable))) continue;
       const facts = factsOf(real);
-      const isProgram = facts?.isFile() && (facts.mode & 0o111) !== 0 && !DATA.test(basename(real));
       if (facts?.isFile() && SCRIPT.test(real)) named.scripts.push(path);
-      else if (isProgram || SYSTEM_FOLDERS.test(real) || READ_ONLY.test(variable ?? '')) named.read.push(path);
+      else if (isCode(real) || SYSTEM_FOLDERS.test(real) || READ_ONLY.test(variable ?? '')) named.read.push(path);
       else named.write.push(...(real === '/' ? [userHome, '/mnt', '/media', '/srv'].filter(existsSync) : [path]));
     }
   };
@@ -60,8 +59,15 @@ export function namedPaths(endpoint: StdioEndpoint, cwd: string, knownPaths: Kno
   return named;
 }
 
+/** A script or a program. */
+export function isCode(path: string): boolean {
+  const facts = factsOf(path);
+  if (!facts?.isFile()) return false;
+  return SCRIPT.test(path) || ((facts.mode & 0o111) !== 0 && !DATA.test(basename(path)));
+}
+
 /** In a whole word, after `--flag=`, in a list, in an address such as `sqlite:///x`, or in a line for a shell. */
-function pathsIn(text: string, cwd: string, userHome: string): string[] {
+export function pathsIn(text: string, cwd: string, userHome: string): string[] {
   if (text.length > 8192) return [];
   const locate = (word: string): string => resolve(cwd, expandTilde(word.replace(/^\$HOME\b/, '~'), userHome));
   const looksLikePath = (word: string): boolean => /^(?:\/[^/]|~(?:\/|$)|\$HOME\/|\.\.?\/)/.test(word);

@@ -15,6 +15,7 @@ import type { KnownPaths } from '../../types/findings.js';
 import { checkoutFolder, serverHomeFolder } from '../paths.js';
 import { ownData } from './data.js';
 import { around, isGeneral, namedPaths } from './named.js';
+import { type FromSettings, mayOpen, pathsFromSettings } from './settings-files.js';
 
 export interface ReachContext {
   readonly server: Pick<ServerSettings, 'name' | 'project'>;
@@ -30,6 +31,7 @@ export interface LooseReach extends LooseWanted {
   readonly missing: readonly string[];
   /** For people: what it gets beside the project and its own home. */
   readonly listed: Reach;
+  readonly settings: FromSettings;
 }
 
 const MANIFESTS = ['package.json', 'pyproject.toml', 'requirements.txt', 'pyvenv.cfg', 'Gemfile', 'deno.json'];
@@ -58,7 +60,20 @@ export function planReach(endpoint: StdioEndpoint, context: ReachContext): Loose
   const scripts = [...named.scripts, ...ownFile];
   const isFolder = (path: string): boolean => factsOf(realPath(path) ?? path)?.isDirectory() === true;
   const files = [...named.write.filter((path) => !isFolder(path)), ...scripts];
-  const near = files.map((file) => around(file, knownPaths, env.PATH));
+  // The question about a project's server shows its entry, and no more is opened than that.
+  const settings = server.project
+    ? { paths: [] }
+    : pathsFromSettings(endpoint, named.write, ownHomeOf(context), context);
+  const near = [
+    ...files.map((file) => around(file, knownPaths, env.PATH)),
+    ...settings.paths
+      .filter((path) => !isFolder(path))
+      .map((file) => around(file, knownPaths, env.PATH))
+      .map(({ beside, write }) => ({
+        beside: beside.filter((path) => mayOpen(path, context)),
+        write: write.filter((path) => mayOpen(path, context)),
+      })),
+  ];
   const locate = (path: string): string => resolve(workspace, expandTilde(path, userHome));
   const operand = endpoint.args.find((arg) => !arg.startsWith('-'));
   const inProject =
@@ -68,7 +83,7 @@ export function planReach(endpoint: StdioEndpoint, context: ReachContext): Loose
   );
   const listed = {
     read: [...named.read, ...(endpoint.reach?.read ?? []).map(locate)],
-    write: [...named.write, ...data, ...(endpoint.reach?.write ?? []).map(locate)],
+    write: [...named.write, ...settings.paths, ...data, ...(endpoint.reach?.write ?? []).map(locate)],
   };
   const checkout = server.project ? [] : [checkoutFolder(home, server.name)];
   const code = [...codeOf({ command: program, args: endpoint.args, env: {}, cwd }), ...scripts];
@@ -87,8 +102,9 @@ export function planReach(endpoint: StdioEndpoint, context: ReachContext): Loose
       ...(isGeneral(cwd, knownPaths) ? [] : [cwd]),
     ],
     scripts: [...scripts, ...inProject],
-    missing: named.write.filter((path) => !factsOf(path)),
+    missing: [...named.write, ...settings.paths].filter((path) => !factsOf(path)),
     listed,
+    settings,
   };
 }
 

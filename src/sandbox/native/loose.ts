@@ -39,7 +39,7 @@ const MOST_REPOSITORIES = 40;
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
 /** Other users, other programs' sockets and temporary files, and the keys of a machine. */
-const PRIVATE = words(`
+export const PRIVATE = words(`
   /home /root /Users /tmp /var/tmp /run /var/folders /mnt/wsl /mnt/wslg /mnt/c/Users /var/lib/docker /var/lib/kubelet
   /etc/kubernetes /etc/rancher /etc/wireguard /etc/letsencrypt`);
 const STILL_NEEDED = words('/etc/resolv.conf /run/current-system /run/opengl-driver /run/media');

@@ -17,6 +17,7 @@ import { adviceOn } from '../../reach/advice.js';
 import { makeOwnHome } from '../../reach/data.js';
 import { isGeneral } from '../../reach/named.js';
 import { isPostern, type LooseReach, ownHomeOf, planReach } from '../../reach/plan.js';
+import { rememberSettings } from '../../reach/settings-files.js';
 import { shareFiles, type Twins } from '../../reach/twins.js';
 import type { ConnectionOptions } from '../types.js';
 import type { ConfiningHost } from './confined.js';
@@ -67,6 +68,7 @@ async function confine(
   const ranUnconfined =
     !existsSync(ownHome) && !host.server.project && textOf(host.logFile, 64 << 20).includes(' started, pid ');
   await makeOwnHome(ownHome, { endpoint, scripts: reach.scripts, knownPaths, ranUnconfined });
+  if (reach.settings.unsaved) await rememberSettings(ownHome, reach.settings.unsaved);
   if (makeMissing(reach, host) || reach.missing.length > 0) reach = planReach(endpoint, host);
 
   const planned = planLooseView(reach, knownPaths, request.env);
