@@ -4,17 +4,23 @@ import { systemPrompt } from '../agent/system-prompt.js';
 import { newId } from '../lib/ids.js';
 import { once } from '../lib/once.js';
 import type { TurnResult } from '../types/events.js';
+import { newOrigins, type Origins } from '../types/origins.js';
 import type { CallContext, Principal } from '../types/tools.js';
-import { ConversationUses } from './servers.js';
+import { ConversationUses, type Release } from './servers.js';
 import type { SessionFolder, SessionServices } from './services.js';
 import { Session, type SessionOptions } from './session.js';
 
 /** A busy gateway opens many sessions a second, and they share one reading of the rule files. */
 const RULES_FRESH_MS = 1_000;
+/** Of suspended conversations, in all. One that is dropped is read again from the store. */
+const MAX_KEPT_ORIGINS = 100;
+const MAX_KEPT_CHARS = 2_000_000;
 
 export class Sessions {
   readonly #services: SessionServices;
   readonly #uses: ConversationUses;
+  /** By conversation, oldest first. The gateway opens a session for each message, and indexing them all again is slow. */
+  readonly #kept = new Map<string, { origins: Origins; chars: number }>();
   #rules: { folder: string; readAt: number; text: Promise<string> } | undefined;
 
   constructor(services: SessionServices) {
@@ -26,9 +32,15 @@ export class Sessions {
   async open(options: SessionOptions): Promise<Session> {
     const id = options.resume?.id ?? options.id ?? newId();
     const folder = await this.#services.openFolder(options.folder);
-    const release = this.#uses.take(folder, id);
+    const endUse = this.#uses.take(folder, id);
+    const origins = this.#kept.get(id)?.origins ?? newOrigins();
+    this.#kept.delete(id);
+    const release: Release = (how) => {
+      if (how !== 'ended' && origins.messages > 0) this.#keep(id, origins);
+      return endUse(how);
+    };
     const prompt = this.#promptFor(folder, options.principal, id);
-    return new Session(this.#services, { id, folder, release, systemPrompt: prompt }, options);
+    return new Session(this.#services, { id, folder, release, origins, systemPrompt: prompt }, options);
   }
 
   /** Runs a sub-agent for `delegate_task`, in the folder and with the model of its caller. */
@@ -46,6 +58,16 @@ export class Sessions {
       maxSteps: folder.config.settings.delegation.maxSteps,
       systemPrompt: () => prompt(context.signal),
     });
+  }
+
+  #keep(id: string, origins: Origins): void {
+    this.#kept.set(id, { origins, chars: origins.words.reduce((sum, { length }) => sum + length, origins.chars) });
+    let chars = [...this.#kept.values()].reduce((sum, kept) => sum + kept.chars, 0);
+    for (const [oldest, kept] of this.#kept) {
+      if (this.#kept.size <= MAX_KEPT_ORIGINS && chars <= MAX_KEPT_CHARS) return;
+      this.#kept.delete(oldest);
+      chars -= kept.chars;
+    }
   }
 
   /** Rule files, skills and memory are read once, so that prompt caches hit. The servers are asked at each step. */

@@ -10,7 +10,7 @@ import type { ConversationInfo } from '../store/conversations.js';
 import { type Content, contentText, isAttachment, type ToolResult } from '../types/content.js';
 import type { HostEvent, TurnResult } from '../types/events.js';
 import { addUsage, type Model, NO_USAGE, type Usage } from '../types/model.js';
-import { newTurn } from '../types/origins.js';
+import { newTurn, type Origins, type Turn } from '../types/origins.js';
 import type { Prompter } from '../types/prompter.js';
 import type { CallContext, CallReport, Principal, ToolCall } from '../types/tools.js';
 import { scanAttachments } from './attachments.js';
@@ -75,6 +75,8 @@ export interface SessionParts {
   readonly id: string;
   readonly folder: SessionFolder;
   readonly release: Release;
+  /** This session's alone until it is released. A turn reads them afresh if the stored conversation has moved on. */
+  readonly origins: Origins;
   systemPrompt(signal: AbortSignal): Promise<string>;
 }
 
@@ -94,7 +96,7 @@ export class Session {
   readonly #queue = createQueue();
   /** One for each message or command that runs or waits. */
   readonly #work = new Set<AbortController>();
-  #turn = newTurn();
+  #turn: Turn;
   #usage: Usage;
   #contextUsed = 0;
   /** What the model is told with the next message. */
@@ -109,6 +111,7 @@ export class Session {
     this.principal = principal;
     this.#services = services;
     this.#parts = parts;
+    this.#turn = newTurn(parts.origins);
     this.#options = withMoveTold(options, folder.path, services);
     this.#usage = addUsage(NO_USAGE, options.resume ?? NO_USAGE);
     this.#model = sameModelAs ? sameModelAs.#model : new SessionModel(services, options.model ?? {});
