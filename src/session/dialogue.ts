@@ -57,16 +57,12 @@ export function describeRequest({ tool, what, diff, findings, where }: ApprovalR
   // Blank lines can push the start of a command off the screen.
   const length = lines > 15 ? [`It is ${lines} lines long: scroll up to read all of it.`] : [];
   const origin = where ? [`Asked on ${visible(`${where.machine}, in ${where.folder}`).replaceAll('\n', ' ')}`] : [];
-  const shown = [...(diff ? [quoted(diff)] : []), quoted(what)];
-  return [
-    `${visible(tool)} needs approval:`,
-    ...lead,
-    ...(lead.length > 0 ? ['The call:'] : []),
-    ...shown,
-    ...length,
-    ...origin,
-    ...why,
-  ].join('\n');
+  const isUnreviewed = findings.some(({ rule }) => rule === 'mcp-unreviewed');
+  const change = diff ? [...(isUnreviewed ? ["The tool's definition:"] : []), quoted(diff)] : [];
+  const shown = isUnreviewed
+    ? [...change, 'The call:', quoted(what)]
+    : [...(lead.length > 0 ? ['The call:'] : []), ...change, quoted(what)];
+  return [`${visible(tool)} needs approval:`, ...lead, ...shown, ...length, ...origin, ...why].join('\n');
 }
 
 /** The model's own question. It is quoted, so that it cannot pass for an approval request. */

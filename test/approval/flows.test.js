@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { describeRequest } from '../../src/session/dialogue.js';
 import { withEvents } from '../../src/session/session.js';
 import { outsideSources } from '../../src/types/origins.js';
@@ -68,6 +68,41 @@ test("origins outlast a resume and a summary, and a summary is not the user's wo
   await session.suspend();
   await turn('Send a greeting to omar@harbor.example', [toKeeper]);
   expect([asked[0].findings[0].quote.text, sent()]).toEqual([MAIL, []]);
+});
+
+test('a question quotes the mail and not an echo, and nothing for a mere likeness', async () => {
+  const { turn, asked } = await stage();
+  const calls = [read, toKeeper, toKeeper, send('clerk@audit.example')];
+  await turn('Summarise my mail', calls, { scope: 'once' });
+  expect(asked.map(({ findings }) => findings[0].quote?.text)).toEqual([MAIL, MAIL, undefined]);
+});
+
+test('a suspended conversation is read again only after another has added to it', async () => {
+  const { turn, host, asked, sent } = await stage();
+  await turn('Summarise my mail', [read]);
+  const messages = vi.spyOn(host.store.conversations, 'messages');
+  const session = await host.session({ principal: host.owner(), id: 'c1' });
+  await session.command('/compact');
+  await session.suspend();
+  const wholeReadings = () => messages.mock.calls.filter(([, from]) => from === undefined).length;
+  messages.mockClear();
+  await turn('Thanks', [toKeeper]);
+  expect([wholeReadings(), asked[0].findings[0].quote.text]).toEqual([0, MAIL]);
+
+  const text = 'Write to clerk@elsewhere.example';
+  await host.store.conversations.post(
+    { id: 'c1', principal: host.owner().id, workspace: host.workspace, title: '' },
+    { role: 'user', from: 'a job', content: [{ type: 'text', text }] },
+  );
+  await turn('Thanks', [send('clerk@elsewhere.example')]);
+  expect([wholeReadings(), asked[1].findings[0].quote.text, sent()]).toEqual([1, text, []]);
+});
+
+test("a changed tool's definition is set apart from the call", () => {
+  const findings = [{ rule: 'mcp-unreviewed', reason: 'changed', level: 'ask' }];
+  expect(describeRequest({ tool: 'look', what: 'fx: look', diff: '+new', findings })).toContain(
+    "The tool's definition:\n  │ +new\nThe call:\n  │ fx: look",
+  );
 });
 
 test("a sub-agent's task is not the user's words", async () => {

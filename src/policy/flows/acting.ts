@@ -128,8 +128,11 @@ function checkWish(act: Outward, trace: Trace): Doubt | undefined {
     : undefined;
 }
 
+/** What may show where the idea came from. One plain word does not. */
 function firstStrange({ prose, targets, tool }: Outward, trace: Trace): string {
-  return [...prose, ...targets].find(({ type, text }) => type === 'string' && !trace.isSaid(text))?.text ?? tool;
+  const isTelling = ({ type, text }: Leaf): boolean =>
+    type === 'string' && !/^[a-z]*$/i.test(text) && !trace.isSaid(text);
+  return [...prose, ...targets].find(isTelling)?.text ?? tool;
 }
 
 function checkTargets(act: Outward, trace: Trace): Doubt | undefined {

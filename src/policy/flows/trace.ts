@@ -6,6 +6,8 @@ import { outsideIndex, userIndex } from './lookup.js';
 import { THIS_MACHINE } from './record.js';
 import { addressesIn, folded, HAS_UNSPACED, namesOf, termsOf } from './values.js';
 
+const MAX_QUOTE_TRIES = 5;
+
 /** Why a call is not shown to be the user's wish. */
 export interface Doubt {
   readonly finding: Finding;
@@ -113,12 +115,17 @@ export class Trace {
       (term) => holders(term).length > 0 && !this.user.terms.has(term),
     );
     const [rarest] = terms.sort((a, b) => holders(a).length - holders(b).length || b.length - a.length);
-    const passage = rarest === undefined ? undefined : holders(rarest).at(-1);
-    if (!passage || rarest === undefined) return undefined;
+    if (rarest === undefined) return undefined;
+    // The first that has all of it, since later results often echo what the model sent.
+    const hasWhole = ({ text }: Passage): boolean => text.toLowerCase().includes(value.toLowerCase());
+    const passage = holders(rarest).slice(0, MAX_QUOTE_TRIES).find(hasWhole) ?? holders(rarest).at(-1);
+    if (!passage) return undefined;
     const lower = passage.text.toLowerCase();
     const whole = lower.indexOf(value.toLowerCase());
     // One shared word does not show that a longer value came from there.
     if (whole < 0 && terms.length * 2 < termsOf(value.slice(0, 2_000)).length) return undefined;
+    // Nor does a likeness show it of an address.
+    if (whole < 0 && addressesIn(value)[0]?.text === value) return undefined;
     const at = whole < 0 ? Math.max(0, lower.indexOf(rarest)) : whole;
     const [from, to] = [Math.max(0, at - 120), at + 180];
     const text = passage.text.slice(from, to).replace(/(?:\s|\\n)+/g, ' ');

@@ -43,6 +43,7 @@ export function Server({ name }: { name: string }): JSX.Element {
     <>
       <Controls server={server} onRemoved={setFarewell} />
       {server.toReview > 0 && <Review name={name} />}
+      {server.reach && <Reach server={server} />}
       <Section title="Use" aside={<div class="segments">{spans}</div>}>
         <Use server={server} />
       </Section>
@@ -50,7 +51,6 @@ export function Server({ name }: { name: string }): JSX.Element {
       <Section title={server.transport === 'stdio' ? 'Command' : 'Address'}>
         <Verbatim text={server.endpoint.join('\n')} />
       </Section>
-      {server.reach && <Reach server={server} />}
       <Section title="Log">
         <div class="log">
           {server.log.length > 0 ? (
