@@ -3,6 +3,7 @@ import { existsSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
+import { abortable } from '../lib/clock.js';
 import { errorMessage, PosternError } from '../lib/errors.js';
 import { makePrivateFolder, writeAtomic } from '../lib/files.js';
 import type { Home } from '../lib/home.js';
@@ -55,6 +56,10 @@ if [ -d /Library/Developer/CommandLineTools ]; then /usr/bin/git --version; fi
 (echo a > "$2/escaped") 2>/dev/null || :
 cat "$3" 2>/dev/null || :`;
 
+/** What is under way, by its file in the cache: servers start together, and beside the first command. */
+const trials = new Map<string, Promise<SandboxSupport>>();
+const notices = new Set<string>();
+
 /**
  * Only "works" is taken from the cache. A failure is quick to repeat, and one that has passed must not leave programs
  * unconfined. For the same reason this rejects, and gives no verdict, where the test itself cannot be made.
@@ -79,6 +84,21 @@ export async function probeSandbox(context: ProbeContext, options: ProbeOptions 
   const file = join(context.home.cache, 'sandbox.json');
   const record = JSON.stringify({ version: VERSION, worksWith: circumstances(confiner) });
   if (!fresh && textOf(file) === record) return { works: true };
+  // One that its own caller gave up has no verdict.
+  const running = fresh ? undefined : trials.get(file)?.catch(() => undefined);
+  const shared = running && (await abortable(running, signal));
+  if (shared) return shared;
+  const trial = judge(confiner, { file, record }, context, signal).finally(() => trials.delete(file));
+  trials.set(file, trial);
+  return trial;
+}
+
+async function judge(
+  confiner: string,
+  { file, record }: { file: string; record: string },
+  context: ProbeContext,
+  signal: AbortSignal,
+): Promise<SandboxSupport> {
   const fault = await tryOut(confiner, context, signal);
   if (fault === undefined) {
     await remember(context, file, record);
@@ -92,8 +112,10 @@ export async function probeSandbox(context: ProbeContext, options: ProbeOptions 
 export async function lackNotice(context: Pick<ProbeContext, 'home'>, lack: SandboxLack): Promise<string | undefined> {
   const file = join(context.home.cache, 'sandbox-notice.json');
   const record = JSON.stringify({ version: VERSION, said: lack.fix });
-  if (textOf(file) === record) return undefined;
+  if (notices.has(file) || textOf(file) === record) return undefined;
+  notices.add(file);
   await remember(context, file, record);
+  notices.delete(file);
   return `${lack.reason} Without it, commands and local servers run with all of your rights. ${lack.fix}`;
 }
 
