@@ -14,12 +14,12 @@ const runs = given.length > 0 ? [given] : ['2025-11-25', '2026-07-28'].map((revi
 const folder = mkdtempSync(join(tmpdir(), 'postern-conformance-'));
 try {
   const client = await bundle(join(here, 'client.mjs'), folder);
-  const node20 = ['--import', new URL('./node-20.mjs', import.meta.url).href];
+  const preloads = ['./node-20.mjs', './keep-sockets.mjs'].flatMap((file) => ['--import', import.meta.resolve(file)]);
   const command = ['--command', `"${process.execPath}" "${client}"`];
   // The suite starts all clients of a set at once, which on a small machine outlasts its own limit of 30 s.
   const patience = given.includes('--timeout') ? [] : ['--timeout', '120000'];
   for (const args of runs) {
-    const { status } = spawnSync(process.execPath, [...node20, suite, 'client', ...command, ...patience, ...args], {
+    const { status } = spawnSync(process.execPath, [...preloads, suite, 'client', ...command, ...patience, ...args], {
       stdio: 'inherit',
     });
     if (status !== 0) process.exitCode = status ?? 1;
