@@ -7,7 +7,7 @@ const ROWS = [
   [['lib'], ['types']],
   [['config', 'policy']],
   [['store', 'net', 'sandbox']],
-  [['model', 'approval', 'credentials', 'messaging', 'jobs', 'telemetry']],
+  [['model', 'approval', 'checkpoints', 'credentials', 'messaging', 'jobs', 'telemetry']],
   [['agent', 'toolbox', 'mcp', 'tools']],
   [['session'], ['host']],
   [['servers'], ['catalog', 'import'], ['doctor']],

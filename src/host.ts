@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { ruleFileDigest } from './agent/rule-files.js';
 import { allowlistIn, createGate } from './approval/gate.js';
 import { withPermittedApprovals } from './approval/owner.js';
+import { type Checkpoints, forgetCheckpoints, openCheckpoints } from './checkpoints/index.js';
 import { type ExpandScope, expand } from './config/expand.js';
 import { type FolderConfig, LiveConfig, maskConfigSecrets, modelStamp, perConfig } from './config/live.js';
 import { type Config, expandSettings, loadConfig } from './config/load.js';
@@ -91,6 +92,7 @@ export interface Folder extends ServerChanges {
   readonly servers: McpServers;
   readonly toolbox: Toolbox;
   readonly tools: Builtins;
+  readonly checkpoints: Checkpoints;
   expandScope(): ExpandScope;
   /** Every tool that is not a server's, switched on or not. */
   builtinTools(): readonly Tool[];
@@ -162,6 +164,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
   const deleteConversation = async (id: string): Promise<void> => {
     await store.conversations.delete(id);
     await longResults.forget(id);
+    await forgetCheckpoints(home, id);
   };
   const jobs: HostJobs = {
     store,
@@ -180,6 +183,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
   const sessions = new Sessions({
     store,
     clock,
+    redactor,
     exactRedactor,
     notify,
     openModel: (choice, setup) => host.model(choice, setup),
@@ -342,7 +346,9 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     toolbox: (): Toolbox => toolbox,
   });
 
-  const toolbox = wireToolbox([tools, servers, reviewToolSource(servers)], location, services, shared);
+  const settings = (): Config['settings'] => config().settings;
+  const checkpoints = openCheckpoints({ home, workspace: path, knownPaths, settings, redact: redactor.redact });
+  const toolbox = wireToolbox([tools, servers, reviewToolSource(servers)], checkpoints, location, services, shared);
 
   const folder: Folder = {
     path,
@@ -353,6 +359,7 @@ async function openFolder(path: string, services: Services, shared: Shared): Pro
     servers,
     toolbox,
     tools,
+    checkpoints,
     expandScope,
     builtinTools: tools.tools,
     ...changes,
@@ -409,6 +416,7 @@ async function openServers(
 
 function wireToolbox(
   sources: readonly ToolSource[],
+  checkpoints: Checkpoints,
   { knownPaths, config }: FolderSettings,
   { home, store, executor, clock, redactor, exactRedactor, log, notify }: Services,
   shared: Pick<Shared, 'config' | 'models' | 'telemetry' | 'longResults'>,
@@ -434,6 +442,7 @@ function wireToolbox(
       sources,
       settings: () => settings().tools,
       gate,
+      checkpoints,
       longResults: shared.longResults,
       audit: store.audit,
       messagesOf: (id) => store.conversations.messages(id),

@@ -32,8 +32,16 @@ export interface Settings extends StateSettings {
   /** `store.url`. */
   readonly storeUrl?: string;
   readonly retention: RetentionSettings;
+  readonly undo: UndoSettings;
   /** `catalog.folders` and `catalog.registry_url`. */
   readonly catalog: { readonly folders: readonly string[]; readonly registryUrl?: string };
+}
+
+export interface UndoSettings {
+  readonly enabled: boolean;
+  readonly maxFileBytes: number;
+  readonly maxTotalBytes: number;
+  readonly keepDays: number;
 }
 
 /** 0 keeps the rows for good. */

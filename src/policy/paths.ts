@@ -204,7 +204,7 @@ export const RULE_FILES = anywhere(`
   .windsurfrules, .clinerules, .cursor/rules, .claude/rules, .github/copilot-instructions.md`);
 
 /** Within postern's home, with the locks, journals and temporary copies that sit beside them. */
-const OWN_SECRETS = /^(?:\.env|auth\.json|state\.db|mcp-tokens|edits|cache\/mask-key)(?:[-./]|$)/;
+const OWN_SECRETS = /^(?:\.env|auth\.json|state\.db|mcp-tokens|edits|checkpoints|cache\/mask-key)(?:[-./]|$)/;
 const OWN_SETTINGS = /^(?:config\.yaml|\.gitignore|cache|logs)(?:[./]|$)/;
 
 /** A process's environment and memory hold the keys that postern was started with. */

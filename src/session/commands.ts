@@ -6,12 +6,12 @@ import { counted, nearest, oneLine, visible } from '../lib/text.js';
 import type { PromptInfo, ServerReport } from '../mcp/types.js';
 import type { ModelChoice } from '../model/cache.js';
 import { knownProvider } from '../model/providers.js';
-import type { Notes } from '../store/notes.js';
+import type { ConversationInfo } from '../store/conversations.js';
 import type { Content } from '../types/content.js';
 import type { TurnResult } from '../types/events.js';
 import type { Principal } from '../types/tools.js';
 import type { Dialogue } from './dialogue.js';
-import type { ModelSetup, SessionFolder } from './services.js';
+import type { ModelSetup, SessionFolder, SessionServices } from './services.js';
 import type { Session } from './session.js';
 
 export interface CommandInfo {
@@ -34,12 +34,16 @@ export interface CommandResult {
   readonly turn?: TurnResult;
   /** The session is closed, and the front end goes on with a new one. */
   readonly ended?: boolean;
+  /** With `ended`: the conversation that the new session takes up. */
+  readonly resume?: ConversationInfo;
+  /** A message that was taken back, for the user to edit and send again. */
+  readonly draft?: string;
 }
 
 /** What a front end can do for a command. One that needs more than it is given says so. */
 export interface CommandOptions {
   readonly signal?: AbortSignal;
-  /** Asks for a prompt's missing arguments. */
+  /** Asks for a prompt's missing arguments, and before files are restored. */
   readonly ask?: Dialogue['ask'];
   /** Asks about the embedded model's download, and shows it. */
   readonly setup?: ModelSetup['setup'];
@@ -51,20 +55,20 @@ export interface CommandOptions {
 export interface CommandTarget {
   readonly session: Session;
   readonly folder: SessionFolder;
-  readonly notes: Notes;
+  readonly services: SessionServices;
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T>;
   /** Runs a turn on what a server wrote, in the command's own place in the queue. */
   sendPrompt(content: readonly Content[], server: string, signal: AbortSignal): Promise<TurnResult>;
   compact(signal: AbortSignal): Promise<{ before: number; after: number }>;
-  /** Tells the model something with the next message. */
-  note(text: string): void;
 }
 
-type Request = Omit<CommandOptions, 'signal'> & { readonly rest: string; readonly signal: AbortSignal };
+export type Request = Omit<CommandOptions, 'signal'> & { readonly rest: string; readonly signal: AbortSignal };
 
 interface Command extends CommandInfo {
   run(target: CommandTarget, request: Request): CommandResult | Promise<CommandResult>;
 }
+
+const loadUndo = (): Promise<typeof import('./undo.js')> => import('./undo.js');
 
 const COMMANDS: readonly Command[] = [
   { name: 'tools', help: 'List the tools that the model has', atOnce: true, run: showTools },
@@ -87,10 +91,31 @@ const COMMANDS: readonly Command[] = [
     help: 'List your saved notes with their origins, or remove one',
     atOnce: true,
     forGuests: true,
-    run: async ({ notes, session }, { rest }) =>
-      show(await (await import('./memory.js')).memoryCommand(notes, session.principal, rest)),
+    run: async ({ services, session }, { rest }) =>
+      show(await (await import('./memory.js')).memoryCommand(services.store.notes, session.principal, rest)),
   },
-  { name: 'undo', help: "Revert the last turn's file edits", run: undo },
+  {
+    name: 'diff',
+    takes: '[all]',
+    help: 'Show what the last turn changed, or all turns',
+    run: async (...call) => (await loadUndo()).showDiff(...call),
+  },
+  {
+    name: 'undo',
+    help: 'Take back what the last turn did to files',
+    run: async (...call) => (await loadUndo()).undoOrRedo('undo', ...call),
+  },
+  {
+    name: 'redo',
+    help: 'Bring back what was undone',
+    run: async (...call) => (await loadUndo()).undoOrRedo('redo', ...call),
+  },
+  {
+    name: 'rewind',
+    takes: '[NUMBER]',
+    help: 'Go back to before an earlier message',
+    run: async (...call) => (await loadUndo()).rewind(...call),
+  },
 ];
 
 export async function runCommand(line: string, options: CommandOptions, target: CommandTarget): Promise<CommandResult> {
@@ -166,16 +191,6 @@ async function compact(target: CommandTarget, { signal }: Request): Promise<Comm
   const { before, after } = await target.compact(signal);
   if (before === after) return show('There is nothing to compact.');
   return show(`Compacted the history from about ${before} to ${after} tokens.`);
-}
-
-async function undo({ session, folder, note }: CommandTarget): Promise<CommandResult> {
-  const { reverted, skipped } = await folder.tools.undo(session.id);
-  if (reverted.length > 0) note(`[The user undid your edits to: ${reverted.join(', ')}]`);
-  const lines = [
-    ...reverted.map((path) => `Reverted ${path}`),
-    ...skipped.map(({ path, reason }) => `Kept ${path}: ${reason}`),
-  ];
-  return show(lines.join('\n') || 'There are no file edits to undo.');
 }
 
 async function switchModel(target: CommandTarget, { rest, setup, signal }: Request): Promise<CommandResult> {

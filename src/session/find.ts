@@ -1,6 +1,16 @@
-// Finds the stored conversation that someone wants to go on with.
+// Finds the stored conversation that someone wants to go on with, and what they typed in it.
 import { PosternError } from '../lib/errors.js';
 import type { ConversationInfo, Conversations } from '../store/conversations.js';
+import type { Message } from '../types/model.js';
+
+/** Opens a message by which postern tells the model of an undo. */
+export const FILES_NOTE = '[A note from postern.';
+
+/** What the user typed, if this is a message of theirs. */
+export function typedText(message: Message): string[] {
+  const [first] = message.role === 'user' ? message.content : [];
+  return first?.type === 'text' && !first.text.startsWith(FILES_NOTE) ? [first.text] : [];
+}
 
 type Stored = { readonly store: { readonly conversations: Conversations } };
 type Here = Stored & { readonly workspace: string; owner(): { id: string } };

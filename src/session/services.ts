@@ -1,5 +1,6 @@
 // What a session needs of its host, which is all that it knows of one.
 import type { Conversation } from '../agent/conversation.js';
+import type { Checkpoints } from '../checkpoints/index.js';
 import type { Config } from '../config/load.js';
 import type { Clock } from '../lib/clock.js';
 import type { Redactor } from '../lib/runtime.js';
@@ -17,8 +18,9 @@ export type ModelSetup = Partial<Pick<ModelOptions, 'setup' | 'signal'>>;
 
 /** Shared by all sessions. */
 export interface SessionServices {
-  readonly store: Pick<Store, 'conversations' | 'notes' | 'trusted'>;
+  readonly store: Pick<Store, 'conversations' | 'imports' | 'notes' | 'trusted'>;
   readonly clock: Clock;
+  readonly redactor: Redactor;
   /** Masks configured secrets only, and nothing by its shape. */
   readonly exactRedactor: Redactor;
   notify(notice: Notice): void;
@@ -37,6 +39,7 @@ export interface SessionFolder {
   readonly servers: McpServers;
   readonly toolbox: Toolbox;
   readonly tools: ConversationTools;
+  readonly checkpoints: Checkpoints;
   /** What the system prompt says of skills and memory, to a caller who is offered these tools. */
   briefing(who: Principal, offered: readonly Tool[], conversationId: string): Promise<string>;
   /** Reads the config again. If that fails, the old one stays in force. */
@@ -47,10 +50,6 @@ export interface SessionFolder {
 
 /** What the built-in tools keep for each conversation. */
 interface ConversationTools {
-  /** Reverts the file edits of its last turn that made any. */
-  undo(
-    conversationId: string,
-  ): Promise<{ reverted: readonly string[]; skipped: readonly { path: string; reason: string }[] }>;
   /** Stops its background commands. */
   endConversation(conversationId: string): Promise<void>;
 }

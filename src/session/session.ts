@@ -5,6 +5,7 @@ import { abortable } from '../lib/clock.js';
 import { PosternError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import { createQueue } from '../lib/queue.js';
+import { oneLine } from '../lib/text.js';
 import type { ModelChoice } from '../model/cache.js';
 import type { ConversationInfo } from '../store/conversations.js';
 import { type Content, contentText, isAttachment, type ToolResult } from '../types/content.js';
@@ -99,8 +100,6 @@ export class Session {
   #turn: Turn;
   #usage: Usage;
   #contextUsed = 0;
-  /** What the model is told with the next message. */
-  #notes: Content[] = [];
   #closing: Promise<void> | undefined;
 
   constructor(services: SessionServices, parts: SessionParts, options: SessionOptions) {
@@ -147,11 +146,10 @@ export class Session {
     const result = await runCommand(line, options, {
       session: this,
       folder: this.#parts.folder,
-      notes: this.#services.store.notes,
+      services: this.#services,
       enqueue: (work) => this.#enqueue(options.signal, work),
       sendPrompt: (content, from, signal) => this.#runTurn(content, content, signal, { from }),
       compact: (signal) => this.#compact(signal),
-      note: (text) => void this.#notes.push({ type: 'text', text }),
     });
     if (result.ended) await this.close();
     return result;
@@ -261,11 +259,32 @@ export class Session {
     await scanAttachments(outside, { turn, emit: this.#emit });
     const emit = (event: HostEvent): void => {
       this.#servers.endHeadStart();
-      this.#emit(event);
+      // It stays the last event, so it waits for the line on what changed.
+      if (event.type !== 'turn_end') this.#emit(event);
     };
     const { prompter } = this.#options;
-    const message = [...content, ...this.#notes.splice(0)];
-    return this.#conversation.send(message, { model, turn, briefing, prompter, signal, emit, onError, from });
+    const endCheckpoint = this.#beginCheckpoint(turn.id, content);
+    const result = await this.#conversation
+      .send([...content], { model, turn, briefing, prompter, signal, emit, onError, from })
+      .finally(endCheckpoint);
+    this.#emit({ type: 'turn_end', ...result });
+    return result;
+  }
+
+  #beginCheckpoint(turnId: string, content: readonly Content[]): () => Promise<void> {
+    const { store, redactor } = this.#services;
+    return this.#parts.folder.checkpoints.begin(turnId, {
+      conversationId: this.id,
+      notify: (notice) => this.#emit({ type: 'notice', ...notice }),
+      describe: async () => ({
+        title: oneLine(
+          redactor.redact(contentText(content.length > 0 ? content.slice(0, 1) : await this.#lastMessage())),
+          60,
+        ),
+        position:
+          (await store.conversations.list({ idOrTitle: this.id })).find(({ id }) => id === this.id)?.messages ?? 0,
+      }),
+    });
   }
 
   /** Through the toolbox, so that each is scanned and on record. The owner named them, so no toolset is needed. */

@@ -1,5 +1,6 @@
 // The toolbox: which tools a caller is offered, and the one path that every call takes.
 
+import type { Checkpoints } from '../checkpoints/index.js';
 import type { ToolSettings } from '../config/settings.js';
 import { abortable, type Clock } from '../lib/clock.js';
 import { errorCode, errorMessage, PosternError } from '../lib/errors.js';
@@ -12,7 +13,7 @@ import { noteResult } from '../policy/flows/record.js';
 import { redactField } from '../policy/redact.js';
 import type { Audit, AuditRecord } from '../store/audit.js';
 import { depthOf } from '../types/clients.js';
-import { errorResult } from '../types/content.js';
+import { errorResult, type ToolResult } from '../types/content.js';
 import type { Gate, Ruling } from '../types/gate.js';
 import type {
   CallContext,
@@ -36,6 +37,7 @@ export interface ToolboxOptions extends MaskOptions {
   readonly sources: readonly ToolSource[];
   settings(): ToolSettings;
   readonly gate: Gate;
+  readonly checkpoints?: Pick<Checkpoints, 'around'>;
   readonly longResults: LongResults;
   readonly audit: Audit;
   readonly clock: Clock;
@@ -169,13 +171,16 @@ async function planAndRun(parts: Parts, call: Call): Promise<Answer> {
     if (!decision.allowed) return { outcome: decision.outcome, result: errorResult(decision.message) };
     note({ approvedBy: decision.approvedBy ?? null });
 
-    // 5. Run, once the intent is on record.
+    // 5. Run, once the intent is on record and the turn has a checkpoint.
     signal.throwIfAborted();
     if (!polled) await parts.audit.write({ ...call.record, outcome: 'unknown' });
     signal.throwIfAborted();
-    note({ outcome: 'unknown' });
+    const run = (): Promise<ToolResult> => {
+      note({ outcome: 'unknown' });
+      return plan.run();
+    };
     try {
-      const result = await plan.run();
+      const result = await (parts.checkpoints?.around({ tool: live.tool, args, actions }, context, run) ?? run());
       return { outcome: result.isError ? 'error' : 'ok', result };
     } catch (error) {
       if (errorCode(error) !== 'stale_plan' || plans === MAX_PLANS) throw error;

@@ -9,7 +9,6 @@ import type { Plan } from '../types/tools.js';
 import { backendKey, editNote, INSTALL_MODAL } from './backend-names.js';
 import type { ExecutorContext, OpenBackend, ToolContext, ToolServices } from './context.js';
 import { type DefinedTool, defineTool } from './define.js';
-import type { Turn, UndoReport } from './files/edit/journal.js';
 
 /** Plans a call on the back end, and tells the gate that its actions happen there, unless the plan names another place. */
 export async function onBackend<Args, Planned extends Pick<Plan, 'actions' | 'executor'>>(
@@ -27,7 +26,6 @@ export async function onBackend<Args, Planned extends Pick<Plan, 'actions' | 'ex
 export interface BackendKeeper {
   /** Opens the back end for the first call, after a failure or its loss, and when its settings have changed. */
   open(context: ToolContext): Promise<ExecutorContext>;
-  undo(conversationId: string): Promise<UndoReport>;
   /** Stops the conversation's background commands, and closes its sandbox. */
   end(conversationId: string): Promise<void>;
   close(): Promise<void>;
@@ -35,13 +33,8 @@ export interface BackendKeeper {
 
 type Opening = { backend: Promise<OpenBackend>; cancel: AbortController; opened?: OpenBackend; stopTimer?(): void };
 
-/** What lasts for as long as the settings do. `reopen` is for undoing the edits of a sandbox that has closed. */
-type Kept = {
-  readonly key: string;
-  readonly turns: Turn[];
-  choice?: BackendChoice;
-  reopen?(conversationId: string): Promise<OpenBackend>;
-};
+/** What lasts for as long as the settings do. */
+type Kept = { readonly key: string; choice?: BackendChoice };
 
 /** Each conversation has a native sandbox of its own. Any other back end is kept under this name, for all of them. */
 const SHARED = '';
@@ -75,14 +68,13 @@ export function keepBackend(services: ToolServices): BackendKeeper {
     const key = backendKey({ ...settings.terminal, backend: wantedBackend(settings) });
     if (kept?.key !== key) {
       void retire();
-      kept = { key, turns: [] };
+      kept = { key };
     }
     const mine = kept;
     const opener = await import('./open-backend.js');
     mine.choice ??= await opener.choose({ ...context, signal: AbortSignal.any([closed.signal, context.signal]) });
     closed.signal.throwIfAborted();
     if (kept !== mine) return open(context);
-    mine.reopen = (conversationId) => open({ ...context, conversationId, prompter: undefined, signal: closed.signal });
 
     const name = mine.choice.name === 'native' ? context.conversationId : SHARED;
     if (openings.get(name)?.opened?.executor.isLost?.()) void retire([name]);
@@ -90,7 +82,7 @@ export function keepBackend(services: ToolServices): BackendKeeper {
     if (!opening) {
       const cancel = new AbortController();
       const signal = AbortSignal.any([cancel.signal, context.signal]);
-      const fresh: Opening = { cancel, backend: opener.open(mine.choice, mine.turns, { ...context, signal }) };
+      const fresh: Opening = { cancel, backend: opener.open(mine.choice, { ...context, signal }) };
       fresh.backend.then(
         (opened) => {
           fresh.opened = opened;
@@ -111,11 +103,6 @@ export function keepBackend(services: ToolServices): BackendKeeper {
 
   return {
     open: async (context) => ({ ...context, ...(await open(context)) }),
-    async undo(conversationId) {
-      const hasEdits = kept?.turns.some((turn) => turn.conversationId === conversationId);
-      const backend = (await current(conversationId)) ?? (hasEdits ? await kept?.reopen?.(conversationId) : undefined);
-      return backend?.journal.undo(conversationId) ?? { reverted: [], skipped: [] };
-    },
     async end(conversationId) {
       const running = (await current(conversationId))?.sessions.of(conversationId) ?? [];
       await Promise.all(running.map(({ job }) => job.stop()));

@@ -12,7 +12,7 @@ import type { KnownPaths } from '../types/findings.js';
 import type { Model } from '../types/model.js';
 import type { Sender } from '../types/sending.js';
 import type { CallContext, Toolbox } from '../types/tools.js';
-import type { Journal } from './files/edit/journal.js';
+import type { Journal } from './files/edit/transaction.js';
 import type { Seen } from './files/seen.js';
 import type { HostQuestions, Stopwatch } from './sandbox/questions.js';
 import type { Sessions } from './terminal/job.js';

@@ -10,7 +10,6 @@ import type { Shared, ToolContext, ToolServices } from './context.js';
 import { cronjob } from './cronjob/index.js';
 import { type DefinedTool, toolSource } from './define.js';
 import { delegateTask } from './delegate.js';
-import type { UndoReport } from './files/edit/journal.js';
 import { patch, readFile, searchFiles, writeFile } from './files/index.js';
 import { KANBAN_TOOLS } from './kanban/index.js';
 import { imageGenerate, textToSpeech, visionAnalyze } from './media/index.js';
@@ -52,8 +51,6 @@ const TOOLS: readonly DefinedTool<ToolContext>[] = [
 export interface Builtins extends ToolSource {
   /** What the system prompt says of skills and memory, to a caller who is offered these tools. */
   briefing(who: Principal, offered: readonly Tool[], conversationId: string): Promise<string>;
-  /** Reverts the file edits of the conversation's last turn that made any. A later change by someone else stays. */
-  undo(conversationId: string): Promise<UndoReport>;
   /** Stops the conversation's background commands, and closes its sandbox. */
   endConversation(conversationId: string): Promise<void>;
 }
@@ -87,7 +84,6 @@ export function createBuiltins(services: ToolServices): Builtins {
       ]);
       return parts.filter(Boolean).join('\n\n');
     },
-    undo: backends.undo,
     endConversation: backends.end,
     async close() {
       await Promise.allSettled([backends, ...opened.values()].map((one) => one.close?.()));

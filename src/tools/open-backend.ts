@@ -16,8 +16,7 @@ import type { Files } from '../types/executor.js';
 import type { Plan } from '../types/tools.js';
 import { backendKey, editNote, INSTALL_MODAL } from './backend-names.js';
 import type { OpenBackend, ToolContext, ToolServices } from './context.js';
-import { createJournal, type Turn } from './files/edit/journal.js';
-import { type EditArea, recover } from './files/edit/transaction.js';
+import { createJournal, type EditArea, recover } from './files/edit/transaction.js';
 import { openSeen } from './files/seen.js';
 import { createHostQuestions, wallTime } from './sandbox/questions.js';
 import { findSkillFolders } from './skills/folders.js';
@@ -28,7 +27,7 @@ export function choose({ config, local, home, knownPaths, signal }: ToolContext)
   return chooseBackend(settings, () => probeSandbox({ executor: local, env, home, knownPaths }, { signal }));
 }
 
-export async function open({ name, lack }: BackendChoice, turns: Turn[], context: ToolContext): Promise<OpenBackend> {
+export async function open({ name, lack }: BackendChoice, context: ToolContext): Promise<OpenBackend> {
   const { local, knownPaths, workspace, signal, notify } = context;
   const { settings, env } = context.config();
   const terminal = { ...settings.terminal, backend: name };
@@ -61,7 +60,7 @@ export async function open({ name, lack }: BackendChoice, turns: Turn[], context
   await recover(area);
   return {
     executor: lack ? { ...backend, lack } : backend,
-    journal: createJournal(area, turns),
+    journal: createJournal(area),
     seen: openSeen(join(knownPaths.posternHome, 'cache', 'seen')),
     sessions: createSessions(),
     stopwatch: hosts?.stopwatch ?? wallTime,

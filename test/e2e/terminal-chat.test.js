@@ -14,9 +14,9 @@ const everything = {
   args: [join(root, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js')],
 };
 
-async function openChat(script, config, args = []) {
+async function openChat(script, config, args = [], size = {}) {
   const user = await scriptedUser(script, config);
-  const terminal = openTerminal(user, args);
+  const terminal = openTerminal(user, args, size);
   await terminal.waitFor(config?.mcp_servers ? 'servers 1/1' : '/help');
   const say = (text) => {
     terminal.type(text);
@@ -144,8 +144,33 @@ describe.skipIf(!needsProgram('the terminal chat', 'tmux'))('the terminal chat',
     chat.say('go');
     await chat.waitFor(/-old\n +\+new[\s\S]*done/);
     chat.say('/undo');
-    await chat.waitFor('Reverted');
+    await chat.waitFor(/restore +a.txt[\s\S]*Go ahead/);
+    chat.say('y');
+    await chat.waitFor('Restored 1 file');
     expect(readFileSync(join(chat.work, 'a.txt'), 'utf8')).toBe('old\n');
+  });
+
+  test('/rewind asks what to take back, and returns the message to the editor', async () => {
+    const chat = await openChat(
+      [calling('write_file', { path: 'new.txt', content: 'new' }), done, done],
+      undefined,
+      [],
+      { columns: 80 },
+    );
+    chat.say('make it');
+    await chat.waitFor('Changed 1 file: new.txt');
+    for (const [typed, shown] of [
+      ['/rewind', /1\. make it[\s\S]*which message/],
+      ['1', 'or both'],
+      ['b', /remove +new.txt[\s\S]*Go ahead/],
+      ['y', /Removed 1 file[\s\S]*old branch[\s\S]*\nmake it/],
+    ]) {
+      chat.say(typed);
+      await chat.waitFor(shown);
+    }
+    chat.say(' better');
+    await chat.waitFor(/> make it better[\s\S]*done/);
+    expect(chat.model.requests.at(-1).body.messages.map(({ role }) => role)).toEqual(['system', 'user']);
   });
 
   test("puts a server's question as a form", async () => {

@@ -117,8 +117,7 @@ export function backendSuite(prepare, { confined, standIn = false }) {
     expect(output).toContain('WANTED_TOKEN=');
     expect(output).not.toContain('SOME_API_KEY');
     expect(JSON.stringify(await tools.run('search_files', { pattern: 'made', path: 'tools' }))).toContain('b.txt');
-    await tools.builtins.undo('c1');
-    expect(JSON.stringify(await tools.run('read_file', { path: 'tools/a.txt' }))).toContain('one');
+    expect(JSON.stringify(await tools.run('read_file', { path: 'tools/a.txt' }))).toContain('two');
 
     if ((await tools.call('terminal', { command: 'command -v python3' })).exit_code === 0) {
       const ran = await tools.call('execute_code', { code: 'print(open("tools/b.txt").read())' });

@@ -72,14 +72,12 @@ async function session({ answers, config, files = {}, inHome = false } = {}) {
 }
 
 describe.skipIf(!canRun)('with no settings', () => {
-  test('each conversation has a sandbox, and its edits can be undone after that has closed', async () => {
-    const { host, context, call, sh, at } = await session();
+  test('each conversation has a sandbox, which ends with it', async () => {
+    const { host, context, call, sh } = await session();
     await call('write_file', { path: '/tmp/of-the-first', content: 'mine' });
-    await call('write_file', { path: 'a.txt', content: 'a' });
     expect((await sh('cat /tmp/of-the-first')).output).toBe('mine');
     expect((await sh('cat /tmp/of-the-first', {}, { conversationId: 'other' })).exit_code).toBe(1);
     await host.tools.endConversation(context.conversationId);
-    expect((await host.tools.undo(context.conversationId)).reverted).toEqual([at('work/a.txt')]);
     expect((await sh('cat /tmp/of-the-first')).exit_code).toBe(1);
   });
 
@@ -154,6 +152,12 @@ describe.skipIf(!canRun)('with no settings', () => {
   test('a file tool asks once for what is hidden or protected, and then works', async () => {
     const files = { 'work/AGENTS.md': 'old\n' };
     const { host, context, call, asked, at, read } = await session({ answers: Array(6).fill('once'), files });
+    const describeTurn = async () => ({ title: 'edit', position: 1 });
+    const endTurn = host.checkpoints.begin(context.turn.id, {
+      conversationId: 'c',
+      describe: describeTurn,
+      notify() {},
+    });
     expect(await call('read_file', { path: '../notes/a.txt' })).toContain('1|private');
     const found = JSON.parse(await call('search_files', { pattern: 'private', path: '~' }));
     expect(found.matches.map(({ path }) => path)).toEqual(['~/notes/a.txt']);
@@ -166,7 +170,9 @@ describe.skipIf(!canRun)('with no settings', () => {
     writeTree(elsewhere, { 'log.txt': 'logged' });
     expect(await call('read_file', { path: join(elsewhere, 'log.txt') })).toContain('1|logged');
     expect(asked).toHaveLength(6);
-    expect((await host.tools.undo(context.conversationId)).skipped).toEqual([]);
+    await endTurn();
+    const project = await host.checkpoints.project();
+    expect((await (await project.plan(await project.turns(), 'undo')).apply()).kept).toEqual([]);
     expect([read('work/AGENTS.md'), read('notes/a.txt'), existsSync(at('deep'))]).toEqual([
       'old\n',
       'private\n',

@@ -141,6 +141,17 @@ const retentionKeys = {
   approval_days: preset(count(0), 30, 'Days that a closed approval request is kept. 0 keeps it for good.'),
 };
 
+const undoKeys = {
+  enabled: preset(flag, true, 'Whether a turn takes a checkpoint before it changes the project.'),
+  max_file_mb: preset(count(1, 256), 20, 'A larger file is left out of checkpoints.'),
+  max_total_mb: preset(
+    count(1),
+    2048,
+    'The size of all checkpoints, past which the oldest go. One project may take half.',
+  ),
+  keep_days: preset(count(1), 14, 'Days that a turn can be undone.'),
+};
+
 const keys = {
   extends: optional(
     text,
@@ -177,6 +188,7 @@ const keys = {
   catalog: preset(section(catalogKeys), {}, 'Where servers are installed from.'),
   store: preset(section(storeKeys), {}, 'Where conversations, approvals and jobs are kept.'),
   retention: preset(section(retentionKeys), {}, 'How long the store keeps its records.'),
+  undo: preset(section(undoKeys), {}, 'The checkpoints behind [undo](undo.md).'),
 };
 
 /** The whole of `config.yaml`. The reader, its warnings, the JSON Schema and the docs' tables all come from this. */
@@ -227,6 +239,12 @@ export const root = preset(
       },
       catalog: { folders: values.catalog.folders, registryUrl: values.catalog.registry_url },
       storeUrl: values.store.url,
+      undo: {
+        enabled: values.undo.enabled,
+        maxFileBytes: values.undo.max_file_mb * 2 ** 20,
+        maxTotalBytes: values.undo.max_total_mb * 2 ** 20,
+        keepDays: values.undo.keep_days,
+      },
       retention: {
         eventDays: values.retention.event_days,
         auditDays: values.retention.audit_days,

@@ -66,6 +66,7 @@ const PROTECTIONS: Readonly<Record<string, Protection>> = {
   'approvals.smart_model': fixed,
   'approvals.smart_policy': fixed,
   'security.redact_secrets': staysOn,
+  'undo.enabled': staysOn,
   'security.protected_instruction_files': staysOn,
   'security.description_scan': ranked('warn'),
   'security.osv_url': fixed,

@@ -26,7 +26,7 @@ const RUNS = new Set(['terminal', 'process', 'execute_code', 'delegate_task']);
 /** These hand back text that a model wrote, here or in another conversation. */
 const MAY_ECHO = /^(?:kanban_|session_search|browser_console|browser_vision|vision_analyze)/;
 /** postern's own remarks in a user's message. */
-const REMARK = /^\[The (?:file|user undid) /;
+const REMARK = /^\[(?:The file|The user undid|A note from postern\.) /;
 
 export interface Reading {
   readonly name: string;

@@ -98,10 +98,9 @@ describe('a file keeps its form', () => {
 });
 
 describe('V4A', () => {
-  test('adds, updates, moves and deletes in one call, and one undo takes it all back', async () => {
-    const { call, read, at, builtins, work } = project({ a: 'one\ntwo\n', run: 'x\n', gone: 'bye\n' });
+  test('adds, updates, moves and deletes in one call', async () => {
+    const { call, read, at, work } = project({ a: 'one\ntwo\n', run: 'x\n', gone: 'bye\n' });
     chmodSync(at('run'), 0o755);
-    chmodSync(at('gone'), 0o600);
     const result = await call(
       ...v4a(
         '*** Add File: d/new',
@@ -123,10 +122,7 @@ describe('V4A', () => {
     });
     expect(result.diff).toContain('--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n');
     expect([read('d/new'), read('d/e/run'), statSync(at('d/e/run')).mode & 0o777]).toEqual(['hi\n', 'y\n', 0o755]);
-
-    expect((await builtins.undo('c1')).skipped).toEqual([]);
-    expect(readdirSync(work).sort()).toEqual(['a', 'gone', 'run']);
-    expect([read('a'), read('run'), statSync(at('gone')).mode & 0o777]).toEqual(['one\ntwo\n', 'x\n', 0o600]);
+    expect(readdirSync(work).sort()).toEqual(['a', 'd']);
   });
 
   test.each([
@@ -209,44 +205,5 @@ describe('masked secrets', () => {
       expect.stringContaining('literal'),
       file.replace('port: 1', '$&\n# logs show [REDACTED]'),
     ]);
-  });
-});
-
-describe('undo', () => {
-  const write = async (tools, path, content, context) => {
-    if (existsSync(tools.at(path))) await tools.run('read_file', { path }, context);
-    await tools.run('write_file', { path, content }, context);
-  };
-
-  test('goes back a turn at a time, in its own conversation only', async () => {
-    const tools = project({ a: '0', b: '0' });
-    await write(tools, 'a', '1', { turn: 't1' });
-    await write(tools, 'a', '2', { turn: 't2' });
-    await write(tools, 'b', 'other', { conversationId: 'c2' });
-    await write(tools, 'a', '3', { turn: 't2' });
-    await write(tools, 'a', '3', { turn: 'changes nothing' });
-    expect(await tools.builtins.undo('c1')).toEqual({ reverted: [tools.at('a')], skipped: [] });
-    expect(tools.read('a')).toBe('1');
-    await tools.builtins.undo('c1');
-    expect(await tools.builtins.undo('c1')).toEqual({ reverted: [], skipped: [] });
-    expect([tools.read('a'), tools.read('b')]).toEqual(['0', 'other']);
-  });
-
-  test("keeps someone else's change, whether it came after the edits or between them", async () => {
-    const tools = project({ after: '0', between: '0' });
-    for (const name of ['after', 'between']) {
-      await write(tools, name, '1');
-      writeFileSync(tools.at(name), 'theirs');
-    }
-    await write(tools, 'between', '2');
-    await write(tools, 'dir/ours', '1');
-    writeFileSync(tools.at('dir/theirs'), 'theirs');
-    const { reverted, skipped } = await tools.builtins.undo('c1');
-    expect(reverted).toEqual([tools.at('dir/ours')]);
-    expect(skipped).toEqual([
-      { path: tools.at('between'), reason: 'only its later edits were undone: it was changed after the edit' },
-      { path: tools.at('after'), reason: 'it was changed after the edit' },
-    ]);
-    expect(['after', 'between', 'dir/theirs'].map((name) => tools.read(name))).toEqual(['theirs', 'theirs', 'theirs']);
   });
 });

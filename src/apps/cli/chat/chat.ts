@@ -4,7 +4,7 @@ import { errorMessage } from '../../../lib/errors.js';
 import { clip, counted } from '../../../lib/text.js';
 import { wantedBackend } from '../../../sandbox/choice.js';
 import type { SandboxSupport } from '../../../sandbox/probe.js';
-import { ownConversationsHere } from '../../../session/find.js';
+import { ownConversationsHere, typedText } from '../../../session/find.js';
 import type { Session } from '../../../session/session.js';
 import type { ConversationInfo } from '../../../store/conversations.js';
 import type { Content } from '../../../types/content.js';
@@ -28,8 +28,8 @@ export interface Chat {
   readonly session: Session;
   /** Those of `--image`, which go with the first message. */
   readonly images: Content[];
-  /** Goes on in a new session, with the same model. */
-  startAnew(): Promise<void>;
+  /** Goes on in a new session, with the same model: of a new conversation, or of this one. */
+  startAnew(resume?: ConversationInfo): Promise<void>;
   quit(): void;
 }
 
@@ -128,9 +128,4 @@ export async function earlierInput(host: Host): Promise<string[]> {
 
 function recentMessages({ store }: Host, { id, messages }: ConversationInfo): Promise<Message[]> {
   return store.conversations.messages(id, messages - RECALLED_MESSAGES);
-}
-
-function typedText(message: Message): string[] {
-  const [first] = message.role === 'user' ? message.content : [];
-  return first?.type === 'text' ? [first.text] : [];
 }

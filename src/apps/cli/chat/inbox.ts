@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { errorMessage } from '../../../lib/errors.js';
-import { oneLine, visible } from '../../../lib/text.js';
+import { oneLine, printable, visible } from '../../../lib/text.js';
 import { type CommandInfo, type CommandOptions, parseCommand, unknownCommand } from '../../../session/commands.js';
 import { yesOrNo } from '../../../session/dialogue.js';
 import { progressLine } from '../ask/setup.js';
@@ -88,11 +88,12 @@ async function handle(chat: Chat, text: string, signal: AbortSignal): Promise<vo
     else if (command) {
       const known = commandsOf(chat);
       if (!known.some(({ name }) => name === command.name)) throw unknownCommand(command.name, known);
-      const { output, turn, ended } = await session
+      const { output, turn, ended, resume, draft } = await session
         .command(text, commandOptions(chat, signal))
         .finally(() => command.atOnce || screen.showProgress(undefined));
       if (turn) return;
-      if (ended) await chat.startAnew();
+      if (ended) await chat.startAnew(resume);
+      if (draft) screen.restore(printable(draft));
       for (const part of output) screen.show(typeof part === 'string' ? part : table(part));
     } else if (text.startsWith('!')) await runOwnCommand(chat, text.slice(1), signal);
     else {

@@ -65,8 +65,8 @@ export async function runChat(invocation: Invocation, flags: ChatFlags): Promise
     get session(): Session {
       return session;
     },
-    async startAnew() {
-      session = await host.session({ ...everySession, sameModelAs: session });
+    async startAnew(resume) {
+      session = await host.session({ ...everySession, resume, sameModelAs: session });
       void showEvents(chat);
     },
   };

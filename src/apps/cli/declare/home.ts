@@ -1,5 +1,5 @@
-// The commands that look after the home: conversations, memory, boards, settings, the store, doctor and completion.
-import { Argument, Option } from 'commander';
+// The commands that look after the home: conversations, checkpoints, memory, boards, settings, the store and more.
+import { Argument, type Command, Option } from 'commander';
 import type { Register } from '../command.js';
 import { positiveInteger } from '../flags.js';
 
@@ -46,6 +46,36 @@ export const registerMemory: Register = (program, run) => {
     .alias('rm')
     .description('Remove a note, also from conversations that have begun')
     .action((id: string) => run(async (it) => (await load()).remove(it, id)));
+};
+
+export const registerUndo: Register = (program, run) => {
+  const load = (): Promise<typeof import('../commands/undo.js')> => import('../commands/undo.js');
+  const restoring = (direction: 'undo' | 'redo', description: string): Command =>
+    program
+      .command(direction)
+      .description(description)
+      .option('-y, --yes', 'do not ask')
+      .option('--dry-run', 'only show what would change')
+      .option('--json', 'print one JSON object')
+      .action((flags) => run(async (it) => (await load()).undoOrRedo(it, direction, flags)));
+  restoring('undo', "Take back what the latest turn did to this project's files").option(
+    '--all',
+    'also what someone else may have changed during the turn',
+  );
+  restoring('redo', 'Bring back what the latest undo took away');
+  const checkpoints = program.command('checkpoints').description('List and remove the checkpoints behind undo');
+  checkpoints
+    .command('list')
+    .alias('ls')
+    .description('List the turns that changed this project, newest first')
+    .option('--json', 'print a JSON array')
+    .action((flags) => run(async (it) => (await load()).list(it, flags)));
+  checkpoints
+    .command('prune')
+    .description('Remove the checkpoints of any project that are past the limits of age and size')
+    .option('--all', 'remove every checkpoint')
+    .option('--json', 'print one JSON object')
+    .action((flags) => run(async (it) => (await load()).prune(it, flags)));
 };
 
 export const registerKanban: Register = (program, run) => {

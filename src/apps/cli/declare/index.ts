@@ -11,6 +11,7 @@ import {
   registerMemory,
   registerSessions,
   registerStore,
+  registerUndo,
 } from './home.js';
 import {
   registerAdd,
@@ -38,6 +39,7 @@ export function registerCommands(program: Command, run: Run): void {
   for (const register of [
     registerSessions,
     registerMemory,
+    registerUndo,
     registerApprovals,
     registerScan,
     registerAuth,

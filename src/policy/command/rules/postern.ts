@@ -23,6 +23,8 @@ const COMMON_VERBS = [
   'postern import !--dry-run',
   'postern sessions delete',
   'postern memory remove|rm',
+  'postern undo|redo !--dry-run',
+  'postern checkpoints prune',
   'postern store migrate|backup',
   'postern store check --remove',
   'postern dashboard',
@@ -69,7 +71,16 @@ function removesMarker({ program, args, assignments, code }: Subject): boolean {
   );
 }
 
-const OWN_FILES = ['config.yaml', '.env', 'auth.json', 'state.db', 'state.db-wal', 'state.db-shm', 'mcp-tokens'];
+const OWN_FILES = [
+  'config.yaml',
+  '.env',
+  'auth.json',
+  'state.db',
+  'state.db-wal',
+  'state.db-shm',
+  'mcp-tokens',
+  'checkpoints',
+];
 
 /** `KnownPaths` has links resolved, and a command would spell a linked home as `~/.postern`. */
 function homesOf({ posternHome, userHome }: KnownPaths): string[] {

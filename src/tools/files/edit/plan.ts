@@ -111,10 +111,7 @@ async function commit(edit: Edit, judged: Draft[], context: ExecutorContext): Pr
     return changesOf(drafts, context);
   };
   const names = judged.map(({ target }) => target.given).join(' or ');
-  const changes = await plainly(
-    names,
-    context.journal.commit(context.conversationId, context.turn.id, context.executor.files, prepare),
-  );
+  const changes = await plainly(names, context.journal.commit(context.executor.files, prepare));
   for (const draft of drafts) await remember(draft, context);
   return changes;
 }

@@ -7,6 +7,7 @@ import { deserialize, serialize } from 'node:v8';
 import { errorMessage, PosternError } from '../../../lib/errors.js';
 import { readBytesIfPresent, removeDeadDrafts, writeAtomic } from '../../../lib/files.js';
 import { withLock } from '../../../lib/lock.js';
+import { createQueue } from '../../../lib/queue.js';
 import type { Files } from '../../../types/executor.js';
 
 /** One file's change. Absent bytes mean that there is no file. */
@@ -14,7 +15,7 @@ export interface Change {
   readonly path: string;
   readonly before: Buffer | undefined;
   readonly after: Buffer | undefined;
-  /** For a file that has to be made: by this change, or by undoing it. */
+  /** For a file that has to be made: by this change, or by taking it back. */
   readonly mode: number | undefined;
   /** The folders that this change makes, innermost first. */
   readonly newFolders: readonly string[];
@@ -37,7 +38,24 @@ type State = 'before' | 'after' | 'torn' | 'other';
 
 const VERSION = 1;
 
-export function exclusively<T>(area: EditArea, work: () => Promise<T>): Promise<T> {
+export interface Journal {
+  /** Makes the changes that `prepare` gives, all or none. No other edit from this home comes between the two. */
+  commit(files: Files, prepare: () => Promise<Change[]>): Promise<Change[]>;
+  /** Resolves when no edit is under way. */
+  idle(): Promise<void>;
+}
+
+export function createJournal(area: EditArea): Journal {
+  const inTurn = createQueue();
+  const commit: Journal['commit'] = async (files, prepare) => {
+    const changes = await prepare();
+    await applyAll({ ...area, files }, changes);
+    return changes;
+  };
+  return { commit: (...edit) => inTurn(() => exclusively(area, () => commit(...edit))), idle: inTurn.idle };
+}
+
+function exclusively<T>(area: EditArea, work: () => Promise<T>): Promise<T> {
   return withLock(area.lock, async () => {
     // A note outlives the lock only where its edit was cut off.
     if (existsSync(area.note)) await settle(area);
@@ -50,7 +68,7 @@ export async function recover(area: EditArea): Promise<void> {
   await exclusively(area, async () => {}).catch((error: unknown) => area.warn(errorMessage(error)));
 }
 
-export async function applyAll(area: EditArea, changes: readonly Change[]): Promise<void> {
+async function applyAll(area: EditArea, changes: readonly Change[]): Promise<void> {
   const { files, note } = area;
   const isNoted = changes.length > 1 || changes.some((change) => change.inPlace);
   if (isNoted) {
@@ -72,7 +90,7 @@ export async function applyAll(area: EditArea, changes: readonly Change[]): Prom
   if (isNoted) await forget(area);
 }
 
-export function filesFor(area: EditArea, changes: readonly Change[]): Files {
+function filesFor(area: EditArea, changes: readonly Change[]): Files {
   return area.filesWith?.(changes.map(({ path }) => path)) ?? area.files;
 }
 
@@ -149,16 +167,6 @@ function isTorn(now: Buffer, before: Buffer, after: Buffer): boolean {
   return (
     at === now.length || (now.length >= before.length && now.subarray(at).equals(beneath.subarray(at, now.length)))
   );
-}
-
-/** Gives the reason where the change has to stay. */
-export async function revert(files: Files, change: Change): Promise<string | undefined> {
-  const { path, before, after } = change;
-  if ((await files.resolve(path)) !== path) return 'its path now leads elsewhere';
-  if (!(await holds(files, path, after))) return 'it was changed after the edit';
-  await put(files, change, before);
-  await removeFolders(files, change);
-  return undefined;
 }
 
 /** A folder that has gained other files refuses to go. */
