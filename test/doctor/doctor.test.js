@@ -7,13 +7,14 @@ import { startProvider } from '../fixtures/providers/index.js';
 import { httpServer, stdioServer } from '../fixtures/servers/index.js';
 import { newOwner, signal } from '../servers/owner.js';
 import { writeTree } from '../support/postern.js';
+import { lack } from '../support/sandbox.js';
 
 /** What is wrong, by area and subject. */
 async function findings(owner, offline = false) {
   const checks = await diagnose(findHome(owner.env), owner.open, { offline, signal });
   for (const { status, fix } of checks) expect(Boolean(fix)).toBe(status !== 'ok');
-  // A machine without bubblewrap is rightly warned of that.
-  const wrong = checks.filter(({ status, message }) => status !== 'ok' && !message.includes('needs bubblewrap'));
+  // A machine without a sandbox is rightly warned of that.
+  const wrong = checks.filter(({ status, message }) => status !== 'ok' && !(lack && message.includes(lack.reason)));
   return Object.fromEntries(wrong.map((c) => [`${c.area} ${c.subject}`, `${c.status}: ${c.message} | ${c.fix}`]));
 }
 

@@ -26,8 +26,9 @@ async function userWithout(config, lack = 'broken') {
 }
 
 describe.skipIf(process.platform !== 'linux')('on a machine with no sandbox', () => {
+  const canHide = !installed || needsProgram('hiding an installed bubblewrap', 'bwrap');
   test.each([
-    ['missing', 'The sandbox needs bubblewrap.'],
+    ...(canHide ? [['missing', 'The sandbox needs bubblewrap.']] : []),
     ['broken', 'uid map: Permission denied'],
   ])(
     'where bubblewrap is %s, only reading the project goes unasked, and the cause is said once',

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { done, scriptedUser } from '../support/chat.js';
 import { bin, until } from '../support/postern.js';
+import { restoreDefault } from '../support/sandbox.js';
 
 const NOBODY = 65534;
 
@@ -36,6 +37,7 @@ export async function playingUser(config = {}, env = {}, { uid, through } = {}) 
     config,
     env,
   );
+  restoreDefault(user);
   const asUser = (file, args, cwd = user.work) => {
     if (uid !== undefined) execFileSync('chown', ['-Rh', `${uid}:${uid}`, user.userHome]);
     return execFileSync(file, args, { cwd, env: user.env, uid, gid: uid, encoding: 'utf8', stdio: 'pipe' }).trim();

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 
@@ -18,9 +19,15 @@ export function findProgram(name) {
     .find((path) => existsSync(path));
 }
 
+/** Installed is not enough: Ubuntu and most containers forbid it. Not asked of postern, whose mistake would skip its own tests. */
+export const bubblewrapWorks =
+  spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev', 'perl', '-e1'])
+    .status === 0;
+
 /** The path of a program on PATH, or undefined after naming the skipped suite. */
 export function needsProgram(suite, name) {
   const path = findProgram(name);
+  if (name === 'bwrap') return available(suite, 'a working bwrap, with perl', bubblewrapWorks) ? path : undefined;
   return available(suite, name, path) ? path : undefined;
 }
 

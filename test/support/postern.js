@@ -6,6 +6,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { root } from './needs.js';
+import { doWithoutSandbox } from './sandbox.js';
 import { storeEnv } from './store.js';
 
 export const bin = join(root, 'dist/postern.js');
@@ -49,6 +50,7 @@ export function newUser(config, extraEnv = {}) {
     HF_ENDPOINT: NOWHERE,
     POSTERN_OSV_URL: NOWHERE,
     POSTERN_REGISTRY_URL: NOWHERE,
+    ...doWithoutSandbox(home),
     ...storeEnv(join(home, 'state.db')),
     ...extraEnv,
   };
