@@ -9,6 +9,7 @@ import { parse } from 'yaml';
 import { listener, PLANTED } from '../sandbox/backends.js';
 import { needsProgram, root } from '../support/needs.js';
 import { bin, newUser, scratch, writeTree } from '../support/postern.js';
+import { restoreDefault } from '../support/sandbox.js';
 
 const DOER = readFileSync(join(root, 'test/fixtures/servers/doer.mjs'), 'utf8');
 const NOBODY = 65534;
@@ -46,6 +47,7 @@ const failed = expect.stringMatching(/^failed/);
 /** A user with keys and documents, and the server `doer`. With `uid`, the command runs as that user. */
 function owner(entryOf = () => ({}), uid = undefined) {
   const user = newUser();
+  restoreDefault(user);
   const at = (name) => join(user.userHome, name);
   writeTree(user.userHome, {
     ...Object.fromEntries([
