@@ -85,6 +85,7 @@ test.runIf(hasCodex)('Codex CLI calls the hub and the bridge through the entries
     expect.stringMatching(/"count": ?0/),
   ]);
   expect(JSON.parse((await user.run(['audit', '--json'])).stdout)).toMatchObject([
-    { server: 'notes', principal: 'client:stdio', outcome: 'ok' },
+    { server: 'notes', tool: 'echo', principal: 'client:stdio', outcome: 'ok' },
+    { server: null, tool: 'conversations_list', principal: 'client:stdio', outcome: 'ok' },
   ]);
 });
