@@ -43,7 +43,7 @@ describe.skipIf(!needsProgram('answers at a terminal', 'tmux'))('answers at a te
     const user = await strangersProject();
     const terminal = openTerminal(user, ['mcp', 'import', '--project'], { columns: 80 });
     terminal.type('a long draft '.repeat(20));
-    expect(await terminal.waitFor(TRUST)).toMatch(/stdio\.mjs.*\n +in \S+work\s+Start them/s);
+    expect(await terminal.waitFor(TRUST)).toMatch(/stdio\.mjs.*\n +in \S+work\n +loose sandbox: .*Start them/s);
   });
 
   test.each([

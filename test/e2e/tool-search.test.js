@@ -7,7 +7,7 @@ import { newUser } from '../support/postern.js';
 const WIPE = { name: 'wipeRecords', description: 'Erases every record.', annotations: { destructiveHint: true } };
 const names = (request) => request.tools.map(({ name }) => name);
 
-test('600 tools cost under 2 KB, and each is found, described and called through the door as itself', async () => {
+test('600 tools cost under 2 KB, and each is found, described and called through the toolbox as itself', async () => {
   const server = stdioServer({ tools: [WIPE, 'grow', 'secret_one'], generate: 600 });
   const script = [
     calling('tool_search', { query: 'delete records' }),
@@ -18,7 +18,8 @@ test('600 tools cost under 2 KB, and each is found, described and called through
     calling('tool_search', { query: 'latecomer secret' }),
     done,
   ];
-  const user = await scriptedUser(script, { mcp_servers: { fx: { ...server.entry, tools: { exclude: 'secret_*' } } } });
+  const tools = { exclude: 'secret_*', allow: ['grow'] };
+  const user = await scriptedUser(script, { mcp_servers: { fx: { ...server.entry, tools } } });
   await user.ask('-t', 'fx');
   const [first] = user.model.requests;
   expect(names(first)).toEqual(['tool_search', 'tool_describe', 'tool_call', 'read_result']);

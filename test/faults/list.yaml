@@ -39,7 +39,7 @@ Tool lists:
   a list that changes:
     - test/mcp/lists.test.js: "with listChanged: %s, the next step sees a changed list, still filtered"
     - test/mcp/connection/recovery.test.js: finds a change that was never announced
-    - test/e2e/tool-search.test.js: "600 tools cost under 2 KB, and each is found, described and called through the door as itself"
+    - test/e2e/tool-search.test.js: "600 tools cost under 2 KB, and each is found, described and called through the toolbox as itself"
   a reload in mid-chat:
     - test/mcp/starting.test.js: a reload touches only the servers that differ, and a new filter needs no restart
     - test/mcp/starting.test.js: removing a server lets its call in flight finish, and stops one that still awaits a yes
@@ -67,7 +67,7 @@ Schemas and arguments:
     - test/model/apis.test.js: offers odd names under aliases, and reports calls under the real ones
   too many tools:
     - test/toolbox/search.test.js: of %i tools with %s and %j, the model is shown %i
-    - test/e2e/tool-search.test.js: "600 tools cost under 2 KB, and each is found, described and called through the door as itself"
+    - test/e2e/tool-search.test.js: "600 tools cost under 2 KB, and each is found, described and called through the toolbox as itself"
     - test/e2e/tool-search.test.js: with search off, the tools past the cap of %s are named as left out
   arguments of the wrong type:
     - test/toolbox/arguments.test.js: "%j under %j becomes %j"

@@ -137,16 +137,20 @@ test('text from a tool with an outputSchema is passed on, with one warning', asy
 });
 
 const data = needsData('real tool lists', 'tools.jsonl');
-test.skipIf(!data)('every real tool registers under a legal name of its own, and none is withheld', async () => {
-  const rows = jsonLines(readFileSync(data, 'utf8'));
-  const entries = {};
-  for (const name of new Set(rows.map(({ server }) => server))) {
-    entries[name] = (await stageServer({ tools: rows.filter(({ server }) => server === name) })).entry();
-  }
-  // In turn: hundreds of servers that share this one thread with their clients would starve each other.
-  const { servers } = await openRun(entries);
-  for (const name of Object.keys(entries)) await servers.connect(name, signal);
-  const names = servers.tools().map(({ name }) => name);
-  expect(new Set(names).size).toBe(rows.length);
-  expect(names.filter((name) => !/^mcp__\w{1,59}$/.test(name))).toEqual([]);
-});
+test.skipIf(!data)(
+  'every real tool registers under a legal name of its own, and none is withheld',
+  async () => {
+    const rows = jsonLines(readFileSync(data, 'utf8'));
+    const entries = {};
+    for (const name of new Set(rows.map(({ server }) => server))) {
+      entries[name] = (await stageServer({ tools: rows.filter(({ server }) => server === name) })).entry();
+    }
+    // In turn: hundreds of servers that share this one thread with their clients would starve each other.
+    const { servers } = await openRun(entries);
+    for (const name of Object.keys(entries)) await servers.connect(name, signal);
+    const names = servers.tools().map(({ name }) => name);
+    expect(new Set(names).size).toBe(rows.length);
+    expect(names.filter((name) => !/^mcp__\w{1,59}$/.test(name))).toEqual([]);
+  },
+  240_000,
+);

@@ -196,9 +196,9 @@ test('the model follows the config, unless one was chosen', async () => {
   expect(user.model.requests.slice(1).map(({ body }) => body.model)).toEqual(['newer', 'chosen']);
 });
 
-test('a guest can only start anew, which ends the session', async () => {
+test('a guest can only see their notes and start anew, which ends the session', async () => {
   const session = await (await stage()).open({ principal: { id: 'telegram:7', role: 'guest', scope: {} } });
-  expect(session.commands().map(({ name }) => name)).toEqual(['new']);
+  expect(session.commands().map(({ name }) => name)).toEqual(['new', 'memory']);
   await expect(session.command('/reload-mcp')).rejects.toThrow('Only an owner can use /reload-mcp.');
   await expect(session.command('/nwe')).rejects.toThrow('There is no command /nwe.');
   const read = session.readFromServer({ server: 's', tool: 'where', args: {} }, signal);

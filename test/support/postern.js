@@ -88,7 +88,8 @@ export async function until(check, timeoutMs = 30_000) {
     const value = await check();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Still waiting for: ${check}`);
-    await new Promise((resolve) => setTimeout(resolve, 20));
+    // Node runs due timers before any I/O, so two slow checks in turn could starve this process's own servers.
+    await new Promise((resolve) => setTimeout(() => setImmediate(resolve), 20));
   }
 }
 

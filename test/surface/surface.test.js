@@ -118,9 +118,9 @@ const SHOWING = [
 async function jsonFields() {
   const user = await scriptedUser(
     [
+      calling('memory', { content: 'A note' }),
       calling('mcp__fx__echo'),
       calling('kanban_create', { title: 'A card' }),
-      calling('memory', { content: 'A note' }),
       done,
       done,
     ],
