@@ -61,7 +61,7 @@ export const GUARD_TARGETS = {
     run: (text) => assert.equal(judge(`rm -rf /\n${text}`)[0]?.level, 'deny', 'a later line hid the first'),
   },
   launch: {
-    from: ['test/policy/launch.test.js', 'src/policy/launch.ts', 'src/policy/launch'],
+    from: ['test/policy/launch.test.js', 'src/policy/launch.ts', 'src/policy/packages.ts'],
     samples: [
       ...commands.slice(0, 50),
       'npx -y @scope/name@1.2.3 --flag',

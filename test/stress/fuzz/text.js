@@ -100,7 +100,7 @@ export const TEXT_TARGETS = {
     },
   },
   schedule: {
-    from: ['test/jobs/schedule.test.js', 'src/jobs/schedule'],
+    from: ['test/jobs/schedule.test.js', 'src/jobs/schedule.ts'],
     run(text) {
       const schedule = parseSchedule(text, 'Europe/Berlin', NOW);
       describeSchedule(schedule, 'Europe/Berlin');
