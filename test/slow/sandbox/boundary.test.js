@@ -3,12 +3,12 @@
 import { existsSync, linkSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { listener } from '../sandbox/backends.js';
-import { ACCOUNTS, canUse, playingUser } from '../sandbox/default-support.js';
-import { calling, command, done } from '../support/chat.js';
-import { needsProgram } from '../support/needs.js';
-import { until, writeTree } from '../support/postern.js';
-import { openTerminal } from '../support/terminal.js';
+import { listener } from '../../sandbox/backends.js';
+import { ACCOUNTS, canUse, playingUser } from '../../sandbox/default-support.js';
+import { calling, command, done } from '../../support/chat.js';
+import { needsProgram } from '../../support/needs.js';
+import { until, writeTree } from '../../support/postern.js';
+import { openTerminal } from '../../support/terminal.js';
 
 const canRun =
   process.platform === 'linux' &&

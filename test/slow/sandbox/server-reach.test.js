@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { text as collect } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { listener, PLANTED } from '../sandbox/backends.js';
-import { needsProgram, root } from '../support/needs.js';
-import { bin, newUser, scratch, writeTree } from '../support/postern.js';
-import { restoreDefault } from '../support/sandbox.js';
+import { listener, PLANTED } from '../../sandbox/backends.js';
+import { needsProgram, root } from '../../support/needs.js';
+import { bin, newUser, scratch, writeTree } from '../../support/postern.js';
+import { restoreDefault } from '../../support/sandbox.js';
 
 const DOER = readFileSync(join(root, 'test/fixtures/servers/doer.mjs'), 'utf8');
 const NOBODY = 65534;
